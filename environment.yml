@@ -1,0 +1,25 @@
+# Python, R and the compiled frameworks that the tests use. `make test` builds this
+# and then installs the package and its `dev` extra into it with pip.
+name: quantrecal
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - rpy2
+  - r-base=4.5
+  - r-ggplot2
+  - r-knitr
+  - r-lintr
+  - r-mass
+  - r-mgcv
+  - r-reticulate
+  - r-rmarkdown
+  - r-roxygen2
+  - r-testthat
+  - r-tibble
+  # Plain pytorch-cpu switches BLAS to MKL, which breaks rpy2's compiled mode.
+  - pytorch=*=cpu_generic*
+  - libblas=*=*openblas
+  - libopenblas=*=openmp*

@@ -1,0 +1,58 @@
+"""Work on rows in blocks: bounded memory, threads, a progress bar and a prompt Ctrl-C."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import joblib
+
+from quantrecal.checks import number
+
+#: The most floats that one block's temporary array should hold.
+BLOCK_VALUES = 2**18
+
+
+def row_blocks(rows: int, values_per_row: int = 1) -> Iterator[slice]:
+    """Slices that cover `rows`, each small enough to keep its temporaries in the CPU's cache."""
+    return slices(rows, max(1, BLOCK_VALUES // max(1, values_per_row)))
+
+
+def slices(rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def thread_count(n_jobs: Any) -> int:
+    """Threads for `n_jobs`, read as scikit-learn does: -1 is every core and None is one."""
+    if n_jobs is None:
+        return 1
+    if n_jobs == 0 or not number("n_jobs", n_jobs).is_integer():
+        raise ValueError(f"n_jobs must be a whole number other than 0, but it is {n_jobs}.")
+    return max(1, _cores() + 1 + int(n_jobs)) if n_jobs < 0 else min(int(n_jobs), _cores())
+
+
+_cores = cache(joblib.cpu_count)
+
+
+def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: Any = 1) -> None:
+    """Call `work` on every block. It runs in threads, so it should release the GIL.
+
+    A bar appears after two seconds on a terminal or in a notebook. The pool lives only as
+    long as the call, which keeps callers safe to fork.
+    """
+    pending, threads = list(blocks), thread_count(n_jobs)
+    if len(pending) <= 1:
+        for block in pending:
+            work(block)
+        return
+
+    from tqdm.auto import tqdm
+
+    pool = ThreadPoolExecutor(threads)
+    results = (pool.map if threads > 1 else map)(work, pending)
+    try:
+        with tqdm(total=pending[-1].stop, unit=" rows", delay=2, disable=None, leave=False) as bar:
+            for block, _ in zip(pending, results, strict=True):
+                bar.update(block.stop - block.start)
+    finally:
+        pool.shutdown(cancel_futures=True)

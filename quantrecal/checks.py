@@ -1,0 +1,133 @@
+"""Argument checks. Each error names the argument, the rule and the first row that breaks it."""
+
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def require(name: str, values: Array, valid: Array, rule: str, advice: str = "") -> Array:
+    """Return `values` if `valid` holds throughout. Rows lie along the first axis."""
+    if valid.all():
+        return values
+    first = tuple(np.argwhere(~valid)[0])
+    value = np.broadcast_to(values, valid.shape)[first]
+    if valid.size == 1:
+        found = f"it is {value:g}"
+    else:
+        count = np.count_nonzero(~valid.reshape(len(valid), -1).all(axis=1))
+        found = f"row {first[0]} has {value:g}" + (f" ({count} such rows)" if count > 1 else "")
+    raise ValueError(f"{name} must be {rule}, but {found.replace('nan', 'NaN')}. {advice}".strip())
+
+
+def numbers(name: str, values: Any) -> Array:
+    """A new float array of any shape, with NaN for every kind of missing value."""
+    array = np.asanyarray(values)
+    if array.dtype.kind in "cmM":
+        raise TypeError(f"{name} must hold real numbers, but its type is {array.dtype}.")
+    try:
+        if array.dtype == object:
+            import pandas as pd
+
+            array = np.where(pd.isna(array), np.nan, array)
+        return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must hold numbers: {error}.") from None
+
+
+def column(name: str, values: ArrayLike) -> Array:
+    """One float a row, from a scalar, a sequence or a single column."""
+    array = numbers(name, values)
+    if array.ndim > 1 and array.shape[1:] != (1,):
+        raise ValueError(f"{name} must have one value a row, but its shape is {array.shape}.")
+    return array.reshape(-1)
+
+
+def finite(name: str, values: ArrayLike) -> Array:
+    array = column(name, values)
+    return require(name, array, np.isfinite(array), "finite")
+
+
+def positive(name: str, values: ArrayLike) -> Array:
+    array = finite(name, values)
+    return require(name, array, array > 0, "positive")
+
+
+def non_negative(name: str, values: ArrayLike) -> Array:
+    array = finite(name, values)
+    return require(name, array, array >= 0, "zero or more")
+
+
+def probability(name: str, values: ArrayLike) -> Array:
+    array = column(name, values)
+    return require(name, array, (array >= 0) & (array <= 1), "between 0 and 1")
+
+
+def number(name: str, value: Any) -> float:
+    """A single finite number."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(float(value)):
+        raise ValueError(f"{name} must be a single finite number, but it is {value!r}.")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, minimum: int = 1) -> int:
+    """An integer. 20.0 counts as one, since R has no bare integers."""
+    if not number(name, value).is_integer() or value < minimum:
+        raise ValueError(f"{name} must be a whole number, {minimum} or more, but it is {value}.")
+    return int(value)
+
+
+def miss_rate(level: Any) -> float:
+    """α, the share of outcomes that an interval at `level` should miss."""
+    if not 0 < number("level", level) < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, but it is {level}.")
+    return 1 - float(level)
+
+
+def choice(name: str, value: Any, options: Any) -> str:
+    if not isinstance(value, str) or value not in options:
+        listed = ", ".join(map(repr, options))
+        raise ValueError(f"{name} must be one of {listed}, but it is {value!r}.")
+    return value
+
+
+def same_length(**lengths: int) -> int:
+    """The number of rows that all the named arguments share."""
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise ValueError(f"Lengths must match, with the same number of rows in each, but {listed}.")
+    return next(iter(lengths.values()))
+
+
+def broadcast_length(**lengths: int) -> int:
+    """Like `same_length`, but a single value stands for every row."""
+    several = {name: length for name, length in lengths.items() if length != 1}
+    return same_length(**several) if several else 1
+
+
+def sample_weights(values: ArrayLike | None, rows: int) -> Array:
+    """Importance weights, scaled so that the largest is 1."""
+    if values is None:
+        return np.ones(rows)
+    weights = non_negative("sample_weight", values)
+    same_length(y=rows, sample_weight=len(weights))
+    if not weights.any():
+        raise ValueError("sample_weight must have a positive value, but every weight is zero.")
+    return weights / weights.max()
+
+
+def fits_in_memory(request: str, values: int) -> None:
+    """Refuse a result of `values` floats that this machine cannot hold, before any is made."""
+    size = 8 * values
+    if size > 2**28:
+        import psutil
+
+        free = psutil.virtual_memory().available
+        if size > free:
+            raise MemoryError(
+                f"{request} needs {size / 1e9:,.1f} GB, but {free / 1e9:,.1f} GB of memory is "
+                "free. Ask for fewer rows at a time, as in dist[:100_000]."
+            )

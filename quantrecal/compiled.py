@@ -1,0 +1,36 @@
+"""The one way in which this package compiles a loop."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba import types
+from numba.extending import intrinsic
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """A serial Numba kernel that releases the GIL and is cached on disk.
+
+    Numba's cache watches only the function's own file, so kernels that call each other must
+    share one. Kernels may assume that they meet no NaN or infinity.
+    """
+    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No cache folder is writable.
+        return numba.njit(**options)(function)
+
+
+@intrinsic
+def recast(_: Any, given: Any) -> Any:
+    """In a kernel: a float's bits as an integer of the same width, or the other way round.
+
+    Floats that are not negative sort as their bits do, and a running minimum or maximum
+    vectorises for integers but not for floats.
+    """
+    wanted = getattr(types, f"{'int' if given in types.real_domain else 'float'}{given.bitwidth}")
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(wanted))
+
+    return wanted(given), generate

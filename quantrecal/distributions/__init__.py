@@ -1,0 +1,1 @@
+"""Batches of predictive distributions, one a row."""

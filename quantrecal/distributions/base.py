@@ -1,0 +1,220 @@
+"""`Distribution`: a batch of predictive distributions, one a row."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
+
+from quantrecal import checks
+from quantrecal.blocks import row_blocks
+from quantrecal.checks import Array
+from quantrecal.distributions import numerics
+from quantrecal.distributions.moments import numerical_moments
+
+Rows: TypeAlias = slice | Array
+
+
+class Summary(NamedTuple):
+    mean: Array
+    sd: Array
+    lower: Array
+    upper: Array
+
+
+class Origin(NamedTuple):
+    """Where a recalibrated distribution came from. Judging it has to allow for this."""
+
+    base: Distribution
+    #: `overlap.row_keys` of the calibration rows' y and `base.to_scores(y)`.
+    seen: Array
+    #: The effective number of calibration rows.
+    size: float
+
+
+class Distribution(ABC):
+    """A batch of distributions, one a row.
+
+    A subclass needs only `__len__`, `__getitem__` and `cdf`; the rest follows numerically.
+    Defining `sf` as well keeps the upper tail accurate.
+
+    Underneath, everything works in normal scores, z = Φ⁻¹(F(y)), which keep their rank where
+    F rounds to 0 or 1. The methods that take or give scores check nothing. They accept arrays
+    whose *last* axis is the rows or has length 1, so a grid of shape (points, 1) serves every
+    row, and their results broadcast likewise.
+    """
+
+    #: Whether single values can have positive probability.
+    has_atoms: bool = False
+    #: Whether all the probability lies on whole numbers.
+    is_count: bool = False
+    #: Set on what a recalibrator returns.
+    origin: Origin | None = None
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: Any) -> Distribution:
+        """The sub-batch for a slice, a mask or an array of positions."""
+
+    @abstractmethod
+    def cdf(self, y: ArrayLike) -> Array:
+        """P(Y ≤ y), from one value a row or a scalar."""
+
+    def sf(self, y: ArrayLike) -> Array:
+        """P(Y > y)."""
+        dist, y = self.align(y)
+        return 1 - dist.cdf(y)
+
+    def logpdf(self, y: ArrayLike) -> Array:
+        """The log density, or the log mass where y is an atom."""
+        dist, y = self.align(y)
+        return dist.log_density(y)
+
+    def ppf(self, p: ArrayLike) -> Array:
+        """The smallest y whose cdf reaches p."""
+        dist, p = self.align(checks.probability("p", p), "p")
+        return dist.from_scores(ndtri(p))
+
+    def quantiles(self, probs: ArrayLike) -> Array:
+        """Every row's quantiles at `probs`, as (rows, len(probs))."""
+        scores = ndtri(checks.probability("probs", probs))[:, None]
+        checks.fits_in_memory("quantiles()", len(self) * len(scores))
+        result = np.empty((len(self), len(scores)))
+        for rows in row_blocks(len(self), len(scores)):
+            result[rows] = self.block(rows).from_scores(scores).T
+        return result
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The equal-tailed interval that holds `level` of the probability."""
+        tail = checks.miss_rate(level) / 2
+        lower, upper = self.quantiles([tail, 1 - tail]).T
+        return lower, upper
+
+    def mean(self) -> Array:
+        return self._per_row(self._cached_moments[0])
+
+    def var(self) -> Array:
+        return self._per_row(self._cached_moments[1])
+
+    def std(self) -> Array:
+        return np.sqrt(self.var())
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The mean, sd and interval of every row."""
+        lower, upper = self.interval(level)
+        return Summary(self.mean(), self.std(), lower, upper)
+
+    def sample(self, size: int, rng: Any = None) -> Array:
+        """Independent draws, as (rows, size). `rng` is a seed or a NumPy generator."""
+        size = checks.whole_number("size", size, minimum=0)
+        checks.fits_in_memory("sample()", len(self) * size)
+        draws = np.random.default_rng(rng).standard_normal((len(self), size))
+        for rows in row_blocks(len(self), size):
+            draws[rows] = self.block(rows).from_scores(draws[rows].T).T
+        return draws
+
+    def weighted_samples(self) -> tuple[Array, Array]:
+        """Algorithm 1's values and weights, each (rows, k)."""
+        raise TypeError("weighted_samples() needs a recalibrator with smooth=False. Use sample().")
+
+    @property
+    def params(self) -> dict[str, Array]:
+        """A family's parameters by name, one value a row."""
+        return {}
+
+    def support(self) -> tuple[Any, Any]:
+        """The least and greatest possible y: each a scalar or one value a row."""
+        return -np.inf, np.inf
+
+    def to_scores(self, y: Array) -> Array:
+        """Φ⁻¹(P(Y ≤ y))."""
+        return numerics.scores_from_cdf(self, y)
+
+    def to_scores_below(self, y: Array) -> Array:
+        """Φ⁻¹(P(Y < y)), which is less than `to_scores` only at an atom."""
+        if not self.has_atoms:
+            return self.to_scores(y)
+        return self.to_scores(np.ceil(y) - 1 if self.is_count else np.nextafter(y, -np.inf))
+
+    def from_scores(self, z: Array) -> Array:
+        """The smallest y whose score reaches z. Infinite scores give the ends of the support."""
+        return numerics.invert_scores(self, z)
+
+    def log_density(self, y: Array) -> Array:
+        """`logpdf` on a grid."""
+        return numerics.differentiate_scores(self, y)
+
+    def moments(self) -> tuple[Array, Array]:
+        """The mean and the variance, uncached."""
+        return numerical_moments(self)
+
+    def align(self, values: ArrayLike, name: str = "y") -> tuple[Distribution, Array]:
+        """This batch and `values` at one length. A single row or value stands for all."""
+        array = checks.column(name, values)
+        checks.require(name, array, ~np.isnan(array), "a number")
+        rows = checks.broadcast_length(**{"dist": len(self), name: len(array)})
+        return self.broadcast(rows), array if len(array) == rows else array.repeat(rows)
+
+    def broadcast(self, rows: int) -> Distribution:
+        """A single distribution repeated `rows` times; any other batch as it is."""
+        return self[np.zeros(rows, dtype=np.intp)] if len(self) == 1 != rows else self
+
+    def block(self, rows: slice) -> Distribution:
+        """`self[rows]`, without a copy where that is the whole batch."""
+        return self if rows == slice(0, len(self)) else self[rows]
+
+    @cached_property
+    def _cached_moments(self) -> tuple[Array, Array]:
+        return self.moments()
+
+    def _per_row(self, values: Array) -> Array:
+        return np.full(len(self), values, dtype=np.float64)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self):,} rows>"
+
+
+class Scored(Distribution):
+    """A distribution that is defined by its normal scores. Every built-in kind is one."""
+
+    @abstractmethod
+    def to_scores(self, y: Array) -> Array: ...
+
+    @abstractmethod
+    def take(self, rows: Rows) -> Self:
+        """The sub-batch for a slice or a valid array of positions."""
+
+    def __getitem__(self, rows: Any) -> Self:
+        if not isinstance(rows, slice):
+            rows = _positions(rows, len(self))
+        part = self.take(rows)
+        if self.origin is not None:
+            part.origin = self.origin._replace(base=self.origin.base[rows])
+        return part
+
+    def cdf(self, y: ArrayLike) -> Array:
+        dist, y = self.align(y)
+        return ndtr(dist.to_scores(y))
+
+    def sf(self, y: ArrayLike) -> Array:
+        dist, y = self.align(y)
+        return ndtr(-dist.to_scores(y))
+
+
+def _positions(rows: Any, length: int) -> Array:
+    chosen = np.atleast_1d(rows)
+    if chosen.dtype == bool and chosen.shape == (length,):
+        return np.flatnonzero(chosen)
+    if chosen.size == 0:
+        return np.empty(0, dtype=np.intp)
+    if chosen.dtype.kind not in "iu" or chosen.ndim > 1:
+        raise IndexError(f"rows must be a slice, positions, or a mask of length {length}.")
+    if chosen.min() < -length or chosen.max() >= length:
+        raise IndexError(f"rows must be positions within the batch's {length} rows.")
+    return chosen

@@ -1,0 +1,87 @@
+"""Tables in and out: any data frame that narwhals reads, or an array."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from quantrecal.checks import Array
+
+
+def as_pandas(table: Any) -> pd.DataFrame | None:
+    """`table` as a pandas frame with its categories' order kept, or None if it has no names."""
+    if isinstance(table, np.ndarray):
+        return pd.DataFrame(table) if table.dtype.names else None
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, pd.Series):
+        return table.to_frame()
+    if isinstance(table, Mapping):
+        return pd.DataFrame(table)
+    frame = _wrap(table)
+    if frame is None:
+        return None
+    return pd.DataFrame({series.name: _pandas_column(series) for series in frame.iter_columns()})
+
+
+def select(frame: pd.DataFrame, names: Iterable[Hashable], argument: str = "X") -> pd.DataFrame:
+    """The named columns in that order. A missing or repeated column is an error that names it."""
+    names = list(names)
+    present = frame.columns.tolist()
+    if missing := [name for name in names if name not in frame.columns]:
+        listed = ", ".join(map(repr, missing))
+        raise ValueError(f"{argument} is missing the column {listed}. It has {present}.")
+    if not frame.columns.is_unique and (twice := [n for n in names if present.count(n) > 1]):
+        raise ValueError(f"{argument} has more than one column named {twice[0]!r}.")
+    return frame if names == present else frame[names]
+
+
+def count_rows(table: Any) -> int:
+    if isinstance(table, Mapping):
+        return len(next(iter(table.values()), ()))
+    return int(table.shape[0]) if getattr(table, "shape", ()) else len(table)
+
+
+def take_rows(table: Any, rows: slice | Array) -> Any:
+    """Rows by position, in the table's own type."""
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return table.iloc[rows]
+    if isinstance(table, Mapping):
+        return {name: take_rows(values, rows) for name, values in table.items()}
+    if isinstance(table, list | tuple):
+        return [table[row] for row in np.arange(len(table))[rows]]
+    wrapped = nw.from_native(table, eager_only=True, allow_series=True, pass_through=True)
+    return table[rows] if wrapped is table else wrapped[rows].to_native()
+
+
+def like(table: Any, **columns: Array) -> Any:
+    """`columns` in the library of `table`, with pandas' index. One column gives a series."""
+    single = len(columns) == 1
+    if isinstance(table, pd.DataFrame | pd.Series):
+        result = pd.DataFrame(columns, index=table.index)
+        return result.iloc[:, 0] if single else result
+    frame = None if isinstance(table, np.ndarray) else _wrap(table)
+    if frame is None:
+        stacked = np.column_stack(list(columns.values()))
+        return stacked[:, 0] if single else stacked
+    wrapped = nw.from_dict(columns, backend=frame.implementation)
+    return (wrapped[:, 0] if single else wrapped).to_native()
+
+
+def _wrap(table: Any) -> nw.DataFrame[Any] | None:
+    wrapped = nw.from_native(table, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        raise TypeError("This call needs rows in memory: collect or compute the lazy frame first.")
+    if isinstance(wrapped, nw.Series):
+        return wrapped.to_frame()
+    return wrapped if isinstance(wrapped, nw.DataFrame) else None
+
+
+def _pandas_column(series: nw.Series[Any]) -> Any:
+    if series.dtype not in (nw.Categorical, nw.Enum):
+        return series.to_numpy()
+    ordered = nw.is_ordered_categorical(series)
+    levels = series.cat.get_categories().to_list() if ordered else None
+    return pd.Categorical(series.cast(nw.String).to_numpy(), categories=levels, ordered=ordered)

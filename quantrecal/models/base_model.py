@@ -1,0 +1,124 @@
+"""A user's model with all that it takes to read a `Distribution` from it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from quantrecal import checks, frames
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.models.adapter import ROW_INPUTS, Adapter, Forecast, adapter_for
+from quantrecal.models.bounds import censor, check_bounds, find_bounds
+from quantrecal.models.point import PointPrediction
+from quantrecal.recalibration.base import without_caches
+
+
+class BaseModel:
+    """The forecast before recalibration. `recalibrate` documents the arguments."""
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        family: str | None = None,
+        dispersion: float | None = None,
+        bounds: Any = None,
+        features: Any = None,
+        **keywords: Any,
+    ) -> None:
+        self.model, self.family, self.features = model, family, features
+        self.dispersion = None if dispersion is None else checks.number("dispersion", dispersion)
+        auto = isinstance(bounds, str) and bounds == "auto"
+        #: None until `learn` has found them.
+        self.bounds = None if auto else check_bounds(bounds)
+        #: Row inputs in use: a column's name, or None where each call brings an array.
+        self.inputs = {
+            name: value if isinstance(value, str) else None
+            for name, value in row_inputs(keywords).items()
+        }
+        self.options = {name: v for name, v in keywords.items() if name not in ROW_INPUTS}
+
+    @cached_property
+    def adapter(self) -> Adapter:
+        return adapter_for(self.model, **self.options)
+
+    def forecast(self, X: Any, **inputs: Any) -> Forecast:
+        """The adapter's forecast, with the features that the user chose."""
+        forecast = self.adapter.forecast(X, **self.read_inputs(X, inputs))
+        if self.features is None:
+            return forecast
+        if callable(self.features):
+            return Forecast(forecast.base, self.features(X))
+        return Forecast(forecast.base, _columns(X, self.features))
+
+    def learn(self, forecast: Forecast, y: Array, weights: Array) -> None:
+        """Estimate what the model leaves open, from the rows with positive weight."""
+        if isinstance(forecast.base, PointPrediction) and self.dispersion is None:
+            self.dispersion = forecast.base.estimate_dispersion(self.family or "normal", y, weights)
+        if self.bounds is None:
+            self.bounds = find_bounds(y[weights > 0], self.distribution(forecast))
+
+    def distribution(self, forecast: Forecast) -> Distribution:
+        base = forecast.base
+        if isinstance(base, PointPrediction):
+            base = base.distribution(self.family or "normal", self.dispersion)
+        elif self.family is not None or self.dispersion is not None:
+            raise ValueError(
+                f"family and dispersion describe a point prediction, but this model gives a "
+                f"distribution of its own, {type(base).__name__}. Leave them out."
+            )
+        return censor(base, self.bounds or (None, None))
+
+    def read_inputs(self, X: Any, given: dict[str, Any]) -> dict[str, Array]:
+        """Each row input as one float a row. A column named once serves every later call."""
+        inputs = {}
+        for name, value in (self.inputs | {n: v for n, v in given.items() if v is not None}).items():
+            if name not in self.adapter.row_inputs:
+                raise TypeError(f"{name} is not an input of this {type(self.model).__name__}.")
+            if value is None:
+                raise ValueError(f"{name} is needed for these rows, as it was in calibration.")
+            values = checks.finite(name, _columns(X, value) if isinstance(value, str) else value)
+            rows = frames.count_rows(X)
+            inputs[name] = np.full(rows, values[0]) if len(values) == 1 else values
+            checks.same_length(**{"X": rows, name: len(inputs[name])})
+        return inputs
+
+    def __getstate__(self) -> dict[str, Any]:
+        return without_caches(self)
+
+
+def row_inputs(keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that are row inputs and have a value."""
+    return {name: keywords[name] for name in ROW_INPUTS if keywords.get(name) is not None}
+
+
+def read_response(X: Any, y: Any) -> Array:
+    """One finite outcome for each row of X, from values or a column's name."""
+    y = checks.finite("y", _columns(X, y) if isinstance(y, str) else y)
+    if checks.same_length(X=frames.count_rows(X), y=len(y)) == 0:
+        raise ValueError("X and y are empty: at least one row is needed.")
+    return y
+
+
+def predict_dist(model: Any, X: Any, **keywords: Any) -> Distribution:
+    """A model's own predictive distribution for the rows X.
+
+    It takes the keywords of `recalibrate`. A point prediction needs `dispersion=`.
+    """
+    base = BaseModel(model, **keywords)
+    return base.distribution(base.forecast(X, **row_inputs(keywords)))
+
+
+def _columns(X: Any, names: Any) -> Any:
+    names = [names] if isinstance(names, str | int) else names
+    if np.ndim(names) != 1 or np.asarray(names).dtype.kind == "f":
+        raise TypeError("features must be column names or a function of X, so new rows have them.")
+    frame = frames.as_pandas(X)
+    if frame is not None:
+        return frames.select(frame, names)
+    if any(isinstance(name, str) for name in names):
+        raise TypeError(f"X must be a data frame to have the column {names[0]!r}.")
+    return np.asarray(X)[:, names]

@@ -1,0 +1,1 @@
+"""Which calibration rows are near a new row, and what their scores say."""

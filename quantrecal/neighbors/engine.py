@@ -1,0 +1,157 @@
+"""The engine: for each new row, the weighted distribution of its neighbours' scores."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.special import ndtr
+from threadpoolctl import ThreadpoolController
+
+from quantrecal.blocks import run_blocks, slices, thread_count
+from quantrecal.checks import Array
+from quantrecal.neighbors import scan
+from quantrecal.neighbors.rule import Rule
+from quantrecal.neighbors.search import Candidates, Search, build_search
+
+#: Queries are pulled in to this many units from the centre, so no squared distance overflows.
+_FARTHEST = 1e12
+
+
+class Engine:
+    """Calibration rows, in order of their normal `scores`, ready to be searched.
+
+    `points` are centred and of about unit scale. Their type sets the precision: float32 for
+    `knots`, and float64 for `atoms`. An engine never changes, so threads can share it.
+    """
+
+    def __init__(
+        self, points: Array, scores: Array, weights: Array, search: str = "exact", eps: float = 0.0
+    ) -> None:
+        self.points, self.scores, self.search_name, self.eps = points, scores, search, eps
+        equal = weights.min() == weights.max()
+        self.importance = weights[: 0 if equal else None].clip(1e-30).astype(points.dtype)
+
+    def knots(
+        self, queries: Array, rule: Rule, levels: Array, n_jobs: Any = 1, own: Array | None = None
+    ) -> Array:
+        """The neighbours' score quantiles at `levels`, as (levels, queries).
+
+        `own` names a calibration row for each query to leave out.
+        """
+        queries, grid = self._cast(queries), _grid(levels)
+        order, copies = _spatial_order(queries, merge=own is None)
+        queries = queries[order]
+        left_out = np.full(len(order), -1) if own is None else own[order].astype(np.int64)
+        table = np.empty((len(order), len(levels)))
+
+        def by_tiles(block: slice) -> None:
+            rows = (self._columns, self.importance, self.scores, queries[block], left_out[block])
+            table[block] = scan.knots_by_tiles(*rows, rule, grid)
+
+        def by_lists(block: slice) -> None:
+            for rows, *lists in self._lists(queries[block], rule, own is not None):
+                known = (self.importance, self.scores, left_out[block][rows])
+                table[block][rows] = scan.knots_from_lists(*lists, *known, rule, grid)
+
+        if self._tiles_are_faster(rule):
+            _ = self._columns  # Built once, before the threads start.
+            size = _tile_block(len(order), self.points.size, thread_count(n_jobs))
+            run_blocks(by_tiles, slices(len(order), size), n_jobs)
+        else:
+            blocks = slices(len(order), self._search.block_rows(rule))
+            with _one_blas_thread() if len(order) > 1 else nullcontext():
+                run_blocks(by_lists, blocks, n_jobs)
+        return table[copies].T
+
+    def atoms(self, queries: Array, rule: Rule, own: Array | None = None) -> tuple[Array, Array]:
+        """The neighbours' scores in order and their weights, each (queries, most neighbours).
+
+        Weights sum to 1 along a row. A row with fewer neighbours repeats its last, unweighted.
+        """
+        queries, parts = self._cast(queries), []
+        left_out = np.full(len(queries), -1) if own is None else own.astype(np.int64)
+        for found in self._lists(queries, rule, own is not None):
+            scan.weights_from_lists(*found[1:], self.importance, left_out[found.rows], rule)
+            width = found.counts.max()
+            parts.append(found._replace(ranks=found.ranks[:, :width], dist2=found.dist2[:, :width]))
+        width = max(rule.k, *(part.ranks.shape[1] for part in parts))
+        scores, weights = np.zeros((2, len(queries), min(width, len(self.scores))))
+        for rows, ranks, weight, counts in parts:
+            places = np.minimum(np.arange(scores.shape[1]), counts[:, None] - 1)
+            scores[rows] = self.scores[np.take_along_axis(ranks, places, axis=1)]
+            weights[rows, : weight.shape[1]] = weight / weight.sum(axis=1, keepdims=True)
+        return scores, weights
+
+    def _cast(self, queries: Array) -> Array:
+        return queries.clip(-_FARTHEST, _FARTHEST).astype(self.points.dtype, order="C")
+
+    def _lists(self, queries: Array, rule: Rule, one_more: bool) -> Iterator[Candidates]:
+        for found in self._search.candidates(queries, rule._replace(k=rule.k + one_more)):
+            scan.sort_lists(found.ranks, found.dist2, found.counts, len(self.scores))
+            yield found
+
+    def _tiles_are_faster(self, rule: Rule) -> bool:
+        """Compare the two exact routes' costs for one query, in nanoseconds."""
+        rows, width = self.points.shape
+        tiles = rows * (0.4 + 0.05 * width)
+        lists = 3000 + rows * 0.02 * width + rule.k * (20 + 0.1 * width)
+        return self.search_name == "exact" and (width <= 3 or tiles < lists)
+
+    @cached_property
+    def _columns(self) -> Array:
+        rows, width = self.points.shape
+        columns = np.zeros((width, scan.padded(rows)), self.points.dtype)
+        columns[:, :rows] = self.points.T
+        return columns
+
+    @cached_property
+    def _search(self) -> Search:
+        return build_search(self.search_name, self.points, self.eps)
+
+
+def pooled_knots(scores: Array, weights: Array, levels: Array) -> Array:
+    """The quantiles of all the sorted `scores` at `levels`, as (levels, 1)."""
+    return scan.pooled_knots(scores, weights / weights.max(), _grid(levels))[:, None]
+
+
+def _grid(levels: Array) -> Array:
+    return np.array([levels, ndtr(levels)])
+
+
+def _spatial_order(queries: Array, merge: bool) -> tuple[Array, Array]:
+    """An order in which near queries follow each other, and each query's place in it.
+
+    With `merge`, a query that equals the one before it is left out and takes that one's place.
+    """
+    if len(queries) < 4:
+        return np.arange(len(queries)), np.arange(len(queries))
+    if queries.shape[1] == 1:
+        order = queries[:, 0].argsort()
+    else:
+        order = cKDTree(queries[:, :16], leafsize=4, compact_nodes=False).indices
+    fresh = np.ones(len(order), dtype=bool)
+    if merge:
+        ordered = queries[order]
+        fresh[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    places = np.empty_like(order)
+    places[order] = fresh.cumsum() - 1
+    return order[fresh], places
+
+
+def _tile_block(queries: int, values: int, threads: int) -> int:
+    """Queries for one task: a part of the k-d order, small enough to share out and interrupt."""
+    size = float(queries)
+    while size > 256 and (size * threads * 2 > queries or size > 2**14 or size * values > 2**33):
+        size /= 2
+    return max(1, int(np.ceil(size)))
+
+
+def _one_blas_thread() -> AbstractContextManager[Any]:
+    """The engine's own threads fill the cores, so each matrix product stays on one."""
+    return _blas().limit(limits=1, user_api="blas")
+
+
+_blas = cache(ThreadpoolController)

@@ -1,0 +1,32 @@
+"""What counts as a neighbourhood, and at which levels its quantiles are kept."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from quantrecal.checks import Array
+
+#: A kernel's weight is 1 − (distance / bandwidth) ** power, and infinity stands as 0.
+KERNEL_POWERS = {"epanechnikov": 2, "triangular": 1, "uniform": 0}
+
+
+class Rule(NamedTuple):
+    """The bandwidth is the distance to the (k + 1)-th nearest row, or `radius` if that is more."""
+
+    k: int
+    radius: float = 0.0
+    power: int = 2
+
+
+def knot_levels(rows: float) -> Array:
+    """Evenly spaced normal scores at which to keep the quantiles of `rows` effective rows.
+
+    There are about rows^(1/3), since more make the density noisy. They include the ends of the
+    95% interval, and go further while four rows lie beyond. The first and last levels are one
+    step further still: they carry the tails' slopes.
+    """
+    steps = int(np.clip(round(rows ** (1 / 3) / 3), 2, 8))
+    gap = ndtri(0.975) / steps
+    outer = 1 + max(steps, int(-ndtri(min(0.5, 3.5 / rows)) / gap))
+    return gap * np.arange(-outer, outer + 1)

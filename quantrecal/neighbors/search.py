@@ -1,0 +1,41 @@
+"""The interface of a search back end, and the list of those that exist."""
+
+from collections.abc import Iterator
+from pkgutil import resolve_name
+from typing import NamedTuple, Protocol
+
+from quantrecal.checks import Array
+from quantrecal.neighbors.rule import Rule
+
+SEARCHES = {
+    "exact": "quantrecal.neighbors.exact:ExactSearch",
+    "hnsw": "quantrecal.neighbors.hnsw:HnswSearch",
+    "cuda": "quantrecal.neighbors.cuda:CudaSearch",
+}
+
+
+class Candidates(NamedTuple):
+    """For some of the queries, calibration rows that include all of each one's neighbours."""
+
+    #: Positions among the queries.
+    rows: Array
+    #: Calibration rows (int32) and their squared distances, in any order: (rows, width), with a
+    #: width that is a whole number of `scan.BLOCK`s.
+    ranks: Array
+    dist2: Array
+    #: How many entries of each row are filled.
+    counts: Array
+
+
+class Search(Protocol):
+    def __init__(self, points: Array, eps: float) -> None: ...
+
+    def block_rows(self, rule: Rule) -> int:
+        """How many queries to hand over at once."""
+
+    def candidates(self, queries: Array, rule: Rule) -> Iterator[Candidates]:
+        """For each query once, every row up to and including the rule's bandwidth."""
+
+
+def build_search(name: str, points: Array, eps: float) -> Search:
+    return resolve_name(SEARCHES[name])(points, eps)

@@ -1,0 +1,27 @@
+"""Notice rows that were used before: training rows in calibration, calibration rows in a test."""
+
+import numpy as np
+
+from quantrecal.checks import Array
+
+
+def row_keys(y: Array, forecast: Array) -> Array:
+    """One integer a row that stands for its outcome and a number forecast for it.
+
+    Single precision lets a row match itself when the arithmetic differs in its last digits.
+    """
+    with np.errstate(over="ignore"):
+        return np.column_stack([y, forecast]).astype(np.float32).view(np.uint64).ravel()
+
+
+def reused(keys: Array, seen: Array) -> bool:
+    """Whether far more of `keys` are among `seen` than honest duplicates would explain."""
+    from scipy.special import bdtrc
+
+    distinct, counts = np.unique(seen, return_counts=True)
+    # A fresh row matches about as often as a seen row has a twin (Good and Turing).
+    chance = (counts[counts > 1].sum() + 1) / (len(seen) + 1)
+    nearest = np.searchsorted(distinct, keys).clip(max=len(distinct) - 1)
+    matches = np.count_nonzero(distinct[nearest] == keys)
+    wholesale = matches > len(keys) * (chance + 0.25 * (1 - chance))
+    return bool(wholesale and bdtrc(matches - 1, len(keys), chance) < 1e-6)

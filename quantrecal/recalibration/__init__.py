@@ -1,0 +1,1 @@
+"""Recalibrators, and the distributions that they return."""

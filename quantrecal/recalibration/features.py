@@ -1,0 +1,129 @@
+"""Turn users' tables into the matrix in which neighbours are found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from quantrecal import checks, frames
+from quantrecal.checks import Array
+
+#: Only this many of a column's commonest categories get an indicator, so that a column of
+#: identifiers cannot make a square matrix.
+MOST_CATEGORIES = 100
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column becomes numbers: as it is, as ranks, or as one indicator a level."""
+
+    name: Any
+    kind: Literal["number", "rank", "category"]
+    levels: tuple[str, ...] = ()
+
+    @classmethod
+    def learn(cls, name: Any, values: pd.Series) -> Column:
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            if values.dtype.ordered:
+                return cls(name, "rank", tuple(map(_label, values.dtype.categories)))
+        elif pd.api.types.infer_dtype(values) not in ("string", "bytes", "mixed", "mixed-integer"):
+            return cls(name, "number")
+        counts = values.value_counts()
+        commonest = sorted((-count, _label(level)) for level, count in counts.items() if count)
+        return cls(name, "category", tuple(sorted({v for _, v in commonest[:MOST_CATEGORIES]})))
+
+    def encode(self, values: pd.Series) -> Array:
+        if self.kind == "number":
+            return _as_numbers(self.name, values)[:, None]
+        codes, found = pd.factorize(values)
+        known = {level: rank for rank, level in enumerate(self.levels)}
+        ranks = np.array([known.get(_label(level), -1) for level in found] + [np.nan])[:, None]
+        if self.kind == "category":
+            return np.where(np.isnan(ranks), np.nan, ranks == np.arange(len(self.levels)))[codes]
+        if (ranks < 0).any():
+            raise ValueError(
+                f"The ordered column {self.name!r} has the level {found[np.nanargmin(ranks)]!r}, "
+                f"which is not one of {list(self.levels)}."
+            )
+        return ranks[codes]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Encodes new rows as it did the calibration rows: by name for frames, else by position.
+
+    An unordered category that calibration never saw is equally far from all the others.
+    """
+
+    columns: tuple[Column, ...]
+    named: bool
+
+    @classmethod
+    def learn(cls, features: Any) -> Encoder:
+        table, named = _read(features)
+        if isinstance(table, np.ndarray):
+            return cls(tuple(Column(j, "number") for j in range(table.shape[1])), named)
+        table = frames.select(table, table.columns, "features")
+        return cls(tuple(Column.learn(name, values) for name, values in table.items()), named)
+
+    @property
+    def sources(self) -> list[Any]:
+        """For each encoded column, the name of the column that it came from."""
+        widths = (len(c.levels) if c.kind == "category" else 1 for c in self.columns)
+        return [c.name for c, width in zip(self.columns, widths, strict=True) for _ in range(width)]
+
+    def encode(self, features: Any, allow_missing: bool = False) -> Array:
+        """A (rows, width) float matrix."""
+        table, named = _read(features)
+        if named and self.named:
+            table = frames.select(table, (column.name for column in self.columns), "features")
+        elif table.shape[1] != len(self.columns):
+            raise ValueError(
+                f"features must have the {len(self.columns)} columns that calibration had, but "
+                f"it has {table.shape[1]}."
+            )
+        if isinstance(table, np.ndarray) and all(c.kind == "number" for c in self.columns):
+            matrix = table
+        else:
+            pairs = zip(self.columns, pd.DataFrame(table).items(), strict=True)
+            parts = [column.encode(values) for column, (_, values) in pairs]
+            matrix = np.hstack([np.empty((len(table), 0)), *parts])
+        valid = ~np.isinf(matrix) if allow_missing else np.isfinite(matrix)
+        if not valid.all():
+            j = int(np.argmin(valid.all(axis=0)))
+            advice = "" if allow_missing else "AutoRecalibrator accepts missing values."
+            name = f"The column {self.sources[j]!r} of features"
+            checks.require(name, matrix[:, j], valid[:, j], "finite", advice)
+        return matrix
+
+
+def _read(features: Any) -> tuple[Any, bool]:
+    """A frame or a float matrix, and whether its columns have names."""
+    frame = frames.as_pandas(features)
+    if frame is not None:
+        return frame, True
+    array = features.toarray() if hasattr(features, "toarray") else np.asanyarray(features)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"features must be rows by columns, but its shape is {array.shape}.")
+    if array.dtype.kind in "OUSMm":
+        return pd.DataFrame(features if isinstance(features, list) else array), False
+    if type(array) is not np.ndarray or array.dtype != np.float64:
+        array = checks.numbers("features", array)
+    return array[:, None] if array.ndim == 1 else array, False
+
+
+def _as_numbers(name: Any, values: pd.Series) -> Array:
+    if values.dtype.kind == "M" or pd.api.types.infer_dtype(values) in ("date", "datetime"):
+        values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
+    if values.dtype.kind == "m":
+        values = values.dt.total_seconds()
+    return checks.numbers(f"The column {name!r} of features", values)
+
+
+def _label(level: Any) -> str:
+    """A level as text, so that 3, 3.0 and "3" are the same category."""
+    whole = isinstance(level, float | np.floating) and float(level).is_integer()
+    return str(int(level) if whole else level)

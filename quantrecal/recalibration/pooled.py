@@ -1,0 +1,42 @@
+"""The global method: one correction for all rows."""
+
+from typing import Any
+
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.neighbors.rule import knot_levels
+from quantrecal.recalibration.atoms import Atoms, PooledAtoms
+from quantrecal.recalibration.base import Recalibrator
+from quantrecal.recalibration.rows import CalibrationRows
+from quantrecal.recalibration.warped import Warped
+
+
+class GlobalRecalibrator(Recalibrator):
+    """Corrects every row by the distribution of all the calibration PITs. It ignores features.
+
+    Parameters
+    ----------
+    smooth
+        True gives a continuous correction with a density and tails. False gives Algorithm 1's
+        weighted samples.
+    random_state
+        Seeds the randomised PIT of counts and other atoms.
+    """
+
+    uses_features = False
+
+    def __init__(self, smooth: bool = True, random_state: Any = 0) -> None:
+        self.smooth = smooth
+        self.random_state = random_state
+
+    def _fit(self, rows: CalibrationRows) -> None:
+        from quantrecal.neighbors.engine import pooled_knots
+
+        self.scores_, self.weights_ = rows.scores, rows.weights
+        self.levels_ = knot_levels(self.effective_rows_)
+        self.knots_ = pooled_knots(rows.scores, rows.weights, self.levels_)
+
+    def _predict(self, dist: Distribution, features: Array) -> Distribution:
+        if self.smooth:
+            return Warped(dist, self.levels_, self.knots_)
+        return Atoms(dist, PooledAtoms(self.scores_, self.weights_))

@@ -1,0 +1,104 @@
+"""The calibration rows: checked, scored, and in an order that does not depend on the input's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantrecal import checks
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.numerics import score_between
+
+#: The largest normal score that a CDF in double precision can tell from 1.
+_LAST_SCORE = 8.2
+
+
+@dataclass(frozen=True)
+class CalibrationRows:
+    """Held-out rows with positive weight, sorted by their normal score."""
+
+    dist: Distribution
+    y: Array
+    #: Φ⁻¹ of each row's PIT, randomised at atoms.
+    scores: Array
+    #: (rows, width), and width is 0 where there are no features.
+    features: Array
+    weights: Array
+
+    @classmethod
+    def score(
+        cls, dist: Distribution, y: Array, features: Array, weights: Array, random_state: Any
+    ) -> CalibrationRows:
+        upper = dist.to_scores(y)
+        lower = dist.to_scores_below(y) if dist.has_atoms else upper
+        _check_support(dist, y, (weights == 0) | (lower < upper) | np.isfinite(upper))
+        order = canonical_order(upper, y, weights, *features.T)
+        order = order[weights[order] > 0]
+        scores = upper[order]
+        if dist.has_atoms:
+            draws = np.random.default_rng(random_state).random(len(order))
+            scores = score_between(lower[order], scores, draws)
+            again = scores.argsort(kind="stable")
+            order, scores = order[again], scores[again]
+        return cls(dist[order], y[order], _finite(scores), features[order], weights[order])
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Array) -> CalibrationRows:
+        """A mask or increasing positions keep the rows sorted."""
+        parts = (self.y, self.scores, self.features, self.weights)
+        return CalibrationRows(self.dist[rows], *(part[rows] for part in parts))
+
+
+def effective_size(weights: Array) -> float:
+    """The number of equally weighted rows that would be as informative (Kish)."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
+def canonical_order(first: Array, *others: Array) -> Array:
+    """The order that sorts rows by `first`, with ties settled by each of `others` in turn."""
+    order = first.argsort()
+    ranked = first[order]
+    same = ranked[1:] == ranked[:-1]
+    if same.any():
+        tied = np.append(same, False) | np.append(False, same)
+        rows = order[tied]
+        order[tied] = rows[np.lexsort([key[rows] for key in (first, *others)][::-1])]
+    return order
+
+
+def _check_support(dist: Distribution, y: Array, plainly_possible: Array) -> None:
+    if plainly_possible.all() and not dist.is_count:
+        return
+    low, high = dist.support()
+    name = type(dist).__name__
+    if dist.is_count:
+        advice = 'For a continuous response use a family such as "normal", "gamma" or "tweedie".'
+        checks.require("y", y, y == np.floor(y), f"a whole number under {name}", advice)
+    advice = (
+        "Normal allows any y, Tweedie allows zeros beside positive amounts, and Poisson and "
+        "NegativeBinomial allow any count."
+    )
+    inside = plainly_possible | ((low < y) & (y < high))
+    checks.require("y", y, inside, f"inside the support of the base, {name}", advice)
+
+
+def _finite(scores: Array) -> Array:
+    """Put the odd row whose CDF rounded to 0 or 1 beyond all the others."""
+    lost = ~np.isfinite(scores)
+    if not lost.any():
+        return scores
+    if np.isnan(scores).any():
+        raise ValueError(f"The cdf of dist is NaN at y on {np.isnan(scores).sum()} rows.")
+    if lost.all() or lost.sum() > max(1, 0.01 * len(scores)):
+        raise ValueError(
+            f"The cdf of dist rounds to 0 or 1 at y on {lost.sum()} of {len(scores)} rows, so "
+            "their ranks are lost. Widen the distribution, define its to_scores method, or use "
+            "a built-in family: those stay accurate far into the tails."
+        )
+    reach = max(_LAST_SCORE, abs(scores[~lost]).max())
+    return scores.clip(-reach, reach)
