@@ -75,7 +75,9 @@ class BaseModel:
     def read_inputs(self, X: Any, given: dict[str, Any]) -> dict[str, Array]:
         """Each row input as one float a row. A column named once serves every later call."""
         inputs = {}
-        for name, value in (self.inputs | {n: v for n, v in given.items() if v is not None}).items():
+        for name, value in (
+            self.inputs | {n: v for n, v in given.items() if v is not None}
+        ).items():
             if name not in self.adapter.row_inputs:
                 raise TypeError(f"{name} is not an input of this {type(self.model).__name__}.")
             if value is None:

@@ -16,14 +16,11 @@ from quantrecal.neighbors import scan
 from quantrecal.neighbors.rule import Rule
 from quantrecal.neighbors.search import Candidates, Search, build_search
 
-#: Queries are pulled in to this many units from the centre, so no squared distance overflows.
-_FARTHEST = 1e12
-
 
 class Engine:
     """Calibration rows, in order of their normal `scores`, ready to be searched.
 
-    `points` are centred and of about unit scale. Their type sets the precision: float32 for
+    `points` and queries come from one `Space`. Their type sets the precision: float32 for
     `knots`, and float64 for `atoms`. An engine never changes, so threads can share it.
     """
 
@@ -41,7 +38,7 @@ class Engine:
 
         `own` names a calibration row for each query to leave out.
         """
-        queries, grid = self._cast(queries), _grid(levels)
+        grid = _grid(levels)
         order, copies = _spatial_order(queries, merge=own is None)
         queries = queries[order]
         left_out = np.full(len(order), -1) if own is None else own[order].astype(np.int64)
@@ -61,7 +58,8 @@ class Engine:
             size = _tile_block(len(order), self.points.size, thread_count(n_jobs))
             run_blocks(by_tiles, slices(len(order), size), n_jobs)
         else:
-            blocks = slices(len(order), self._search.block_rows(rule))
+            share = max(64, -(-len(order) // thread_count(n_jobs)))
+            blocks = slices(len(order), min(share, self._search.block_rows(rule)))
             with _one_blas_thread() if len(order) > 1 else nullcontext():
                 run_blocks(by_lists, blocks, n_jobs)
         return table[copies].T
@@ -71,7 +69,7 @@ class Engine:
 
         Weights sum to 1 along a row. A row with fewer neighbours repeats its last, unweighted.
         """
-        queries, parts = self._cast(queries), []
+        parts = []
         left_out = np.full(len(queries), -1) if own is None else own.astype(np.int64)
         for found in self._lists(queries, rule, own is not None):
             scan.weights_from_lists(*found[1:], self.importance, left_out[found.rows], rule)
@@ -84,9 +82,6 @@ class Engine:
             scores[rows] = self.scores[np.take_along_axis(ranks, places, axis=1)]
             weights[rows, : weight.shape[1]] = weight / weight.sum(axis=1, keepdims=True)
         return scores, weights
-
-    def _cast(self, queries: Array) -> Array:
-        return queries.clip(-_FARTHEST, _FARTHEST).astype(self.points.dtype, order="C")
 
     def _lists(self, queries: Array, rule: Rule, one_more: bool) -> Iterator[Candidates]:
         for found in self._search.candidates(queries, rule._replace(k=rule.k + one_more)):

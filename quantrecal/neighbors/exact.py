@@ -19,7 +19,7 @@ from quantrecal.neighbors.rule import Rule
 from quantrecal.neighbors.scan import FAR, padded
 from quantrecal.neighbors.search import Candidates
 
-_LEAF = 512
+_LEAF = 256
 #: Beyond this many features, boxes rule out too little to repay their cost.
 _BOXED_FEATURES = 12
 #: The most list entries that one call holds.
@@ -47,7 +47,7 @@ class ExactSearch:
         self.sample = np.column_stack([-2 * self.points[drawn], self.norms[drawn]])
 
     def block_rows(self, rule: Rule) -> int:
-        return 128 if self.points.shape[1] < 64 else 512
+        return 512
 
     def candidates(self, queries: Array, rule: Rule) -> Iterator[Candidates]:
         needed = min(rule.k + 1, len(self.points))

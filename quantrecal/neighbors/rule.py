@@ -26,7 +26,7 @@ def knot_levels(rows: float) -> Array:
     95% interval, and go further while four rows lie beyond. The first and last levels are one
     step further still: they carry the tails' slopes.
     """
-    steps = int(np.clip(round(rows ** (1 / 3) / 3), 2, 8))
+    steps = int(np.clip(round(rows ** (1 / 3) / 3), 3 if rows > 80 else 2, 8))
     gap = ndtri(0.975) / steps
     outer = 1 + max(steps, int(-ndtri(min(0.5, 3.5 / rows)) / gap))
     return gap * np.arange(-outer, outer + 1)

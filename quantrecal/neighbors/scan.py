@@ -320,7 +320,9 @@ def pooled_knots(scores: Array, importance: Array, grid: Array) -> Array:
         weights[i] = round(importance[i] * UNIT)
     total, effective = _sum_blocks(weights, sums)
     knots = np.empty(grid.shape[1])
-    _knots(weights, sums, total, effective, np.arange(len(scores), dtype=np.int32), scores, grid, knots)
+    _knots(
+        weights, sums, total, effective, np.arange(len(scores), dtype=np.int32), scores, grid, knots
+    )
     return knots
 
 
@@ -431,6 +433,9 @@ def sort_lists(ranks: Array, dist2: Array, counts: Array, rows: int) -> None:
     bitmap, by_rank = np.zeros(rows // 64 + 1, np.uint64), np.empty(rows, dist2.dtype)
     one = np.uint64(1)
     for row in range(len(counts)):
+        dist2[row, counts[row] : padded(counts[row])] = FAR
+        if _in_order(ranks[row, : counts[row]]):
+            continue
         for i in range(counts[row]):
             rank = np.uint64(ranks[row, i])
             bitmap[rank >> np.uint64(6)] |= one << (rank & np.uint64(63))
@@ -443,7 +448,14 @@ def sort_lists(ranks: Array, dist2: Array, counts: Array, rows: int) -> None:
                 ranks[row, found], dist2[row, found] = rank, by_rank[rank]
                 found += one
                 bits &= bits - one
-        dist2[row, counts[row] : padded(counts[row])] = FAR
+
+
+@compiled
+def _in_order(ranks: Array) -> bool:
+    falls = 0
+    for i in range(len(ranks) - 1):
+        falls += ranks[i] > ranks[i + 1]
+    return falls == 0
 
 
 @compiled

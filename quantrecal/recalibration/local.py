@@ -87,13 +87,14 @@ class LocalRecalibrator(Recalibrator):
     def _fit(self, rows: CalibrationRows) -> None:
         from quantrecal.neighbors.engine import Engine
 
-        if rows.features.shape[1] == 0:
+        if rows.table.shape[1] == 0:
             raise ValueError(
                 "features is needed to find neighbours. Without any, use GlobalRecalibrator."
             )
         self._check_options()
-        self.space_ = Space.learn(rows.features, self.standardize)
-        self.points_ = self.space_.place(rows.features, np.float32 if self.smooth else np.float64)
+        self.space_ = Space.learn(rows.table, rows.order, self.standardize, self.n_jobs)
+        precision = np.float32 if self.smooth else np.float64
+        self.points_ = self.space_.place(rows.table, precision, rows.order, self.n_jobs)
         self.scores_, self.weights_ = rows.scores, rows.weights
         power = KERNEL_POWERS[self.kernel]
         if self.radius is not None:
@@ -111,7 +112,7 @@ class LocalRecalibrator(Recalibrator):
         self.eps_ = float(self.eps)
 
     def _predict(self, dist: Distribution, features: Array) -> Distribution:
-        queries, rule = self.space_.place(features, self.points_.dtype.type), Rule(*self.rule_)
+        queries, rule = self.space_.place(features, self.points_.dtype), Rule(*self.rule_)
         if self.points_.dtype == np.float64:
             find = partial(self._engine.atoms, rule=rule)
             return Atoms(dist, NeighbourAtoms(find, queries, self.n_neighbors_))

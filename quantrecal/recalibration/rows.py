@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,11 @@ class CalibrationRows:
     y: Array
     #: Φ⁻¹ of each row's PIT, randomised at atoms.
     scores: Array
-    #: (rows, width), and width is 0 where there are no features.
-    features: Array
     weights: Array
+    #: The encoded features in the user's order, with no columns where there are none.
+    table: Array
+    #: Each row's place in `table`. A wide table is costly to copy.
+    order: Array
 
     @classmethod
     def score(
@@ -43,15 +46,19 @@ class CalibrationRows:
             scores = score_between(lower[order], scores, draws)
             again = scores.argsort(kind="stable")
             order, scores = order[again], scores[again]
-        return cls(dist[order], y[order], _finite(scores), features[order], weights[order])
+        return cls(dist[order], y[order], _finite(scores), weights[order], features, order)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Array) -> CalibrationRows:
         """A mask or increasing positions keep the rows sorted."""
-        parts = (self.y, self.scores, self.features, self.weights)
-        return CalibrationRows(self.dist[rows], *(part[rows] for part in parts))
+        parts = (self.dist[rows], self.y[rows], self.scores[rows], self.weights[rows])
+        return CalibrationRows(*parts, self.table, self.order[rows])
+
+    @cached_property
+    def features(self) -> Array:
+        return self.table[self.order]
 
 
 def effective_size(weights: Array) -> float:
