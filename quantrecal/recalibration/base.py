@@ -27,6 +27,8 @@ class Recalibrator(BaseEstimator, ABC):
     """
 
     random_state: Any
+    #: Whether intervals carry a coverage guarantee. A parameter of the methods that offer one.
+    guarantee: bool = False
     uses_features: ClassVar[bool] = True
     allows_missing: ClassVar[bool] = False
 
@@ -53,6 +55,10 @@ class Recalibrator(BaseEstimator, ABC):
             matrix = encoder.encode(features, self.allows_missing)
             checks.same_length(y=len(y), features=len(matrix))
         weights = checks.sample_weights(sample_weight, len(y))
+        if self.guarantee and weights.min() < 1:
+            raise ValueError(
+                "guarantee=True needs exchangeable rows, so sample_weight must be equal for all."
+            )
         rows = CalibrationRows.score(dist, y, matrix, weights, self.random_state)
 
         # A fit that fails leaves the earlier one whole.

@@ -7,6 +7,7 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.atoms import Atoms, PooledAtoms
 from quantrecal.recalibration.base import Recalibrator
+from quantrecal.recalibration.guarantee import Guaranteed
 from quantrecal.recalibration.rows import CalibrationRows
 from quantrecal.recalibration.warped import Warped
 
@@ -16,6 +17,10 @@ class GlobalRecalibrator(Recalibrator):
 
     Parameters
     ----------
+    guarantee
+        True makes `interval` and `summary` split conformal: they cover a new row that is
+        exchangeable with the calibration rows with at least the stated probability. Where there
+        are too few rows for that (39 at 95%), the interval is the whole support.
     smooth
         True gives a continuous correction with a density and tails. False gives Algorithm 1's
         weighted samples.
@@ -25,7 +30,8 @@ class GlobalRecalibrator(Recalibrator):
 
     uses_features = False
 
-    def __init__(self, smooth: bool = True, random_state: Any = 0) -> None:
+    def __init__(self, guarantee: bool = False, smooth: bool = True, random_state: Any = 0) -> None:
+        self.guarantee = guarantee
         self.smooth = smooth
         self.random_state = random_state
 
@@ -37,6 +43,7 @@ class GlobalRecalibrator(Recalibrator):
         self.knots_ = pooled_knots(rows.scores, rows.weights, self.levels_)
 
     def _predict(self, dist: Distribution, features: Array) -> Distribution:
-        if self.smooth:
-            return Warped(dist, self.levels_, self.knots_)
-        return Atoms(dist, PooledAtoms(self.scores_, self.weights_))
+        forecast: Distribution = Warped(dist, self.levels_, self.knots_)
+        if not self.smooth:
+            forecast = Atoms(dist, PooledAtoms(self.scores_, self.weights_))
+        return Guaranteed(forecast, dist, self.scores_) if self.guarantee else forecast
