@@ -1,0 +1,254 @@
+"""The Poisson, negative binomial and binomial families."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from quantrecal import checks
+from quantrecal.checks import Array
+from quantrecal.distributions.family import Family
+
+#: Tail probabilities below this are about to underflow.
+_LAST_TAIL = 1e-280
+#: Scores this close count as equal, so that rounding cannot make `ppf(cdf(k))` exceed k.
+_FUZZ = 1e-10
+
+
+class CountFamily(Family):
+    """A family on 0, 1, 2, … in which P(k) / P(k − 1) = a + b / k (Panjer's class).
+
+    Its formulas see one whole number k a row.
+    """
+
+    has_atoms = is_count = True
+
+    @abstractmethod
+    def _log_mass(self, k: Array) -> Array: ...
+
+    @abstractmethod
+    def _at_most(self, k: Array) -> Array: ...
+
+    @abstractmethod
+    def _above(self, k: Array) -> Array: ...
+
+    @abstractmethod
+    def _dispersion(self) -> Any:
+        """The variance over the mean. With the mean it settles a, b and the skewness."""
+
+    def to_scores(self, y: Array) -> Array:
+        k, (least, greatest) = np.floor(y), self.support()
+        k = np.broadcast_to(k, np.broadcast_shapes(k.shape, self._shape()))
+        scores = np.where(k < greatest, -np.inf, np.inf)
+        inside, high = (least <= k) & (k < greatest), k + 1 > self.moments()[0]
+        for upper, chosen in ((False, inside & ~high), (True, inside & high)):
+            scores[chosen] = self._where(chosen)._tail_scores(k[chosen], upper)
+        return scores
+
+    def from_scores(self, z: Array) -> Array:
+        z, (least, greatest) = z - _FUZZ, self.support()
+        z = np.broadcast_to(z, np.broadcast_shapes(z.shape, self._shape()))
+        counts = np.where(z > 0, greatest, least).astype(np.float64)
+        chosen = np.isfinite(z) & (least < greatest)
+        counts[chosen] = self._where(chosen)._search(z[chosen])
+        return counts
+
+    def log_density(self, y: Array) -> Array:
+        least, greatest = self.support()
+        possible = (least <= y) & (y <= greatest) & (y == np.floor(y)) & (y < np.inf)
+        return np.where(possible, self._log_mass(np.where(possible, y, least)), -np.inf)
+
+    def moments(self) -> tuple[Array, Array]:
+        return self._par.mean, self._par.mean * self._dispersion()
+
+    def support(self) -> tuple[Any, Any]:
+        return 0.0, np.where(self._par.mean > 0, np.inf, 0.0)
+
+    def _shape(self) -> tuple[int, ...]:
+        return np.broadcast_shapes(*(values.shape for values in vars(self._par).values()))
+
+    def _where(self, chosen: Array) -> "CountFamily":
+        """One row for each chosen point of a grid."""
+        return self.take(np.broadcast_to(np.arange(chosen.shape[-1]), chosen.shape)[chosen])
+
+    def _tail_scores(self, k: Array, upper: bool) -> Array:
+        tail = self._above(k) if upper else self._at_most(k)
+        scores = special.ndtri(tail)
+        if len(far := np.flatnonzero(tail < _LAST_TAIL)):
+            scores[far] = special.ndtri_exp(self.take(far)._log_far_tail(k[far] + upper, upper))
+        return -scores if upper else scores
+
+    def _log_far_tail(self, k: Array, upper: bool) -> Array:
+        """The log probability of k and all beyond it, where the masses fall almost geometrically.
+
+        With r and r' the first two ratios of masses, the sum is P(k) / (1 − r) times
+        1 + r (r' − r) / (1 − r)², to about one part in a million.
+        """
+        mean, dispersion = self.moments()[0], self._dispersion()
+        a = 1 - 1 / dispersion
+        b = mean / dispersion - a
+        if upper:
+            ratio, change = a + b / (k + 1), -b / (k + 1) / (k + 2)
+        else:
+            ratio = k / (a * np.maximum(k, 1) + b)
+            change = -b / (a * np.maximum(k, 1) + b) / (a * np.maximum(k - 1, 1) + b)
+        return self._log_mass(k) + np.log1p(ratio * change / (1 - ratio) ** 2) - np.log1p(-ratio)
+
+    def _search(self, z: Array) -> Array:
+        """The smallest count whose score reaches z, by secant steps inside a bracket.
+
+        The Cornish–Fisher expansion starts them, and is usually right at once.
+        """
+        variance, bend = self.moments()[1], (2 * self._dispersion() - 1) / 6
+        sd = np.sqrt(variance)
+        start = np.where(2 * bend * z < -sd, -sd / np.where(bend == 0, 1, 2 * bend), z)
+        guess = self.moments()[0] - 0.5 + sd * start + bend * (start**2 - 1)
+        slope = np.maximum(sd + 2 * bend * start, sd / 2)
+
+        least, greatest = self.support()
+        low, high = np.full(len(z), least - 1), np.full(len(z), greatest)
+        counts, rows, last = np.empty(len(z)), np.arange(len(z)), None
+        for step in range(2100):
+            if step > 4 and step % 2:
+                guess = np.minimum(low / 2 + high / 2, 2 * low + 2)
+            k = np.ceil(guess).clip(low + 1, high - 1)
+            miss = z - self.take(rows).to_scores(k)
+            low, high = np.where(miss > 0, k, low), np.where(miss > 0, high, k)
+            if last is not None:
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    slope = np.nan_to_num(abs((k - last[0]) / (miss - last[1])), posinf=0)
+            counts[rows] = high
+            # Past 2⁵³, neighbouring floats are more than 1 apart.
+            keep = np.flatnonzero(high - low > np.maximum(1, 1e-15 * low))
+            if not len(keep):
+                break
+            guess, last = (k + slope * miss)[keep], (k[keep], miss[keep])
+            rows, z, low, high = rows[keep], z[keep], low[keep], high[keep]
+        return counts
+
+
+class Poisson(CountFamily):
+    """Poisson distributions. A mean of zero puts all the probability on zero.
+
+    >>> Poisson(mean=[0.5, 20]).ppf(0.975)
+    array([ 2., 29.])
+    """
+
+    def __init__(self, *, mean: ArrayLike) -> None:
+        super().__init__(mean=checks.non_negative("mean", mean))
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        return rng.poisson(self._par.mean[:, None], (len(self), size))
+
+    def _log_mass(self, k: Array) -> Array:
+        return log_poisson(k, self._par.mean)
+
+    def _at_most(self, k: Array) -> Array:
+        return special.gammaincc(k + 1, self._par.mean)
+
+    def _above(self, k: Array) -> Array:
+        return special.gammainc(k + 1, self._par.mean)
+
+    def _dispersion(self) -> Any:
+        return 1.0
+
+
+class NegativeBinomial(CountFamily):
+    """Negative binomial distributions, with variance `mean + mean**2 / size`.
+
+    `size` is R's `theta`, and 1 / `alpha` in statsmodels.
+
+    >>> NegativeBinomial(mean=4, size=2).var()
+    array([12.])
+    """
+
+    def __init__(self, *, mean: ArrayLike, size: ArrayLike) -> None:
+        super().__init__(mean=checks.non_negative("mean", mean), size=checks.positive("size", size))
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        mean, shape = self._par.mean[:, None], self._par.size[:, None]
+        return rng.poisson(mean / shape * rng.standard_gamma(shape, (len(self), size)))
+
+    def _log_mass(self, k: Array) -> Array:
+        size = self._par.size
+        return _log_split(size, k, *self._chances()) - np.log1p(k / size)
+
+    def _at_most(self, k: Array) -> Array:
+        return _beta(self._par.size, k + 1, *self._chances())
+
+    def _above(self, k: Array) -> Array:
+        return _beta(k + 1, self._par.size, *self._chances()[::-1])
+
+    def _dispersion(self) -> Any:
+        return 1 + self._par.mean / self._par.size
+
+    def _chances(self) -> tuple[Array, Array]:
+        total = self._par.size + self._par.mean
+        return self._par.size / total, self._par.mean / total
+
+
+class Binomial(CountFamily):
+    """The number of successes in `trials` independent trials.
+
+    >>> Binomial(trials=2, prob=0.5).cdf([0, 1, 2])
+    array([0.25, 0.75, 1.  ])
+    """
+
+    def __init__(self, *, trials: ArrayLike, prob: ArrayLike) -> None:
+        trials = checks.non_negative("trials", trials)
+        checks.require("trials", trials, trials == np.floor(trials), "a whole number")
+        super().__init__(trials=trials, prob=checks.probability("prob", prob))
+
+    def moments(self) -> tuple[Array, Array]:
+        mean = self._par.trials * self._par.prob
+        return mean, mean * self._dispersion()
+
+    def support(self) -> tuple[Any, Any]:
+        return self._par.trials * (self._par.prob == 1), self._par.trials * (self._par.prob > 0)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        trials = self._par.trials.astype(np.int64)
+        return rng.binomial(trials[:, None], self._par.prob[:, None], (len(self), size))
+
+    def _log_mass(self, k: Array) -> Array:
+        return _log_split(k, self._par.trials - k, self._par.prob, 1 - self._par.prob)
+
+    def _at_most(self, k: Array) -> Array:
+        return _beta(self._par.trials - k, k + 1, 1 - self._par.prob, self._par.prob)
+
+    def _above(self, k: Array) -> Array:
+        return _beta(k + 1, self._par.trials - k, self._par.prob, 1 - self._par.prob)
+
+    def _dispersion(self) -> Any:
+        return 1 - self._par.prob
+
+
+def log_poisson(k: Array, mean: Array) -> Array:
+    """log(meanᵏ e⁻ᵐᵉᵃⁿ / k!), for any real k ≥ 0."""
+    result = special.xlogy(k, mean) - mean - special.gammaln(k + 1)
+    # Where k is large and near the mean those terms cancel, so Stirling's series replaces them.
+    if np.any(k > 1e4):
+        large = (k > 1e4) & (abs(k - mean) < k / 2)
+        k, mean = (np.broadcast_to(values, large.shape)[large] for values in (k, mean))
+        deviance = k * np.log1p((k - mean) / mean) - (k - mean)
+        result[large] = -deviance - np.log(2 * np.pi * k) / 2 - 1 / (12 * k)
+    return result
+
+
+def _log_split(first: Array, second: Array, p: Array, q: Array) -> Array:
+    """The log probability that trials with chances p and q fall into these two counts."""
+    total = first + second
+    return (
+        log_poisson(first, total * p) + log_poisson(second, total * q) - log_poisson(total, total)
+    )
+
+
+def _beta(a: Array, b: Array, x: Array, rest: Array) -> Array:
+    """The regularised incomplete beta function. `rest` is 1 − x, whose digits x near 1 loses."""
+    result = special.betainc(a, b, x)
+    if np.any(rest < 1e-4):
+        lossy = np.broadcast_to(rest < 1e-4, result.shape)
+        result[lossy] = special.betaincc(*(v[lossy] for v in np.broadcast_arrays(b, a, rest)))
+    return result
