@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri, ndtri_exp
 
+from quantrecal.blocks import slices
 from quantrecal.checks import Array
 
 if TYPE_CHECKING:
     from quantrecal.distributions.base import Distribution
+
+_ROWS_A_CALL = 2**13
 
 
 def log_phi(z: Array) -> Array:
@@ -35,56 +39,79 @@ def score_between(low: Array, high: Array, share: Array) -> Array:
         return np.where(low < high, sign * ndtri_exp(np.logaddexp(*parts)), high)
 
 
+@np.errstate(all="ignore")
 def scores_from_cdf(dist: Distribution, y: Array) -> Array:
     """Normal scores from a `cdf` and an `sf` that take one value a row."""
-    scores = np.empty(np.broadcast_shapes(np.shape(y), (len(dist),)))
-    y = np.broadcast_to(y, scores.shape)
-    with np.errstate(all="ignore"):
-        for line in np.ndindex(scores.shape[:-1]):
-            below = np.clip(dist.cdf(y[line]), 0, 1)
-            scores[line] = ndtri(below)
-            # The upper tail goes through sf: cdf rounds to 1 beyond about 8 sd.
-            if (high := below > 0.999).any():
-                scores[line][high] = -ndtri(np.clip(dist.sf(y[line]), 0, 1)[high])
-    return scores
+    grid = np.broadcast_shapes(np.shape(y), (len(dist),))
+    y = np.broadcast_to(y, grid).ravel()
+    scores = np.empty(len(y))
+    # A short batch is repeated, so that a grid takes a few calls and not one for each line.
+    for part in slices(len(y), max(len(dist), _ROWS_A_CALL)):
+        rows = np.arange(part.start, part.stop) % len(dist)
+        batch = dist if len(rows) == len(dist) and rows[0] == 0 else dist[rows]
+        below = np.clip(batch.cdf(y[part]), 0, 1)
+        scores[part] = ndtri(below)
+        # The upper tail goes through sf: cdf rounds to 1 beyond about 8 sd.
+        if (high := np.flatnonzero(below > 0.999)).size:
+            scores[part][high] = -ndtri(np.clip(batch[high].sf(y[part][high]), 0, 1))
+    return scores.reshape(grid)
 
 
 def invert_scores(dist: Distribution, z: Array) -> Array:
-    """The smallest float whose score reaches z.
+    """The smallest float whose score reaches z."""
+    z = np.broadcast_to(z, np.broadcast_shapes(np.shape(z), (len(dist),)))
+    return bisect_floats(dist.to_scores, z, *dist.support())
 
-    Bisecting the floats in their bit order takes 64 steps and needs no starting bracket, so
-    scale, flat stretches and jumps do not matter.
+
+@np.errstate(all="ignore")
+def bisect_floats(
+    rising: Callable[[Array], Array], target: Array, least: Any = -np.inf, greatest: Any = np.inf
+) -> Array:
+    """The smallest float from `least` to `greatest` at which `rising` reaches `target`.
+
+    Bisecting the floats in their bit order takes about 64 steps and needs no starting bracket,
+    so scale, flat stretches and jumps do not matter.
     """
-    shape = np.broadcast_shapes(np.shape(z), (len(dist),))
-    least, greatest = (np.full(shape, end, dtype=np.float64) for end in dist.support())
-    low, high = _bit_order(least.view(np.int64)) - 1, _bit_order(greatest.view(np.int64))
-    for _ in range(64):
-        middle = (low >> 1) + (high >> 1) + ((low | high) & 1)
-        y = _bit_order(middle).view(np.float64)
-        with np.errstate(all="ignore"):
-            scores = dist.to_scores(y)
-        # A formula may overflow to NaN far outside the range that it was written for.
-        reached = np.where(np.isnan(scores), y > 0, scores >= z)
+    start = np.where(target == np.inf, greatest, least).astype(np.float64)
+    end = np.where(target == -np.inf, least, greatest).astype(np.float64)
+    low, high = float_rank(start) - 1, float_rank(end)
+    while (low + 1 < high).any():
+        middle = ranked_float((low >> 1) + (high >> 1) + ((low | high) & 1))
+        # Growing outward spares a formula values far beyond those that it was written for.
+        reach = 4 * (1 + np.fmin(abs(ranked_float(low)), abs(ranked_float(high)))) ** 1.5
+        y = middle.clip(-reach, reach)
+        values = rising(y)
+        reached = np.where(np.isnan(values), y > 0, values >= target) | (low + 1 == high)
+        middle = float_rank(y)
         low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-    return np.where(z == np.inf, greatest, _bit_order(high).view(np.float64))
+    return ranked_float(high)
 
 
-def _bit_order(bits: Array) -> Array:
-    """Turn floats' bits into integers that sort as the floats do, or back again."""
+def float_rank(values: Array) -> Array:
+    """Integers that sort as the floats do, with neighbouring floats one apart."""
+    return _mirror(values.view(np.int64))
+
+
+def ranked_float(ranks: Array) -> Array:
+    return _mirror(ranks).view(np.float64)
+
+
+def _mirror(bits: Array) -> Array:
     return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
 
 
+@np.errstate(all="ignore")
 def differentiate_scores(dist: Distribution, y: Array) -> Array:
     """The log density by a central difference in normal scores, and the log mass at atoms."""
     z = dist.to_scores(y)
     if dist.is_count:
         return log_normal_mass(dist.to_scores_below(y), z)
     inside = np.isfinite(z)
-    centre = np.where(inside, z, 0).clip(-6, 6)
-    step = 1e-2 * (dist.from_scores(centre + 1e-2) - dist.from_scores(centre - 1e-2))
-    with np.errstate(all="ignore"):
-        slope = (dist.to_scores(y + step) - dist.to_scores(y - step)) / ((y + step) - (y - step))
-        density = np.where(inside & np.isfinite(slope), log_phi(z) + np.log(slope), -np.inf)
+    local_scale = np.where(inside, y - dist.from_scores(np.where(inside, z - 0.02, 0)), 0)
+    # Close to 1 a cdf rises in coarse stairs, and the step has to span many of them.
+    step = np.where(z > 6, 0.5, 0.005) * local_scale
+    slope = (dist.to_scores(y + step) - dist.to_scores(y - step)) / ((y + step) - (y - step))
+    density = np.where(inside & np.isfinite(slope), log_phi(z) + np.log(abs(slope)), -np.inf)
     return with_atoms(density, dist.to_scores_below(y), z) if dist.has_atoms else density
 
 
