@@ -1,0 +1,1 @@
+"""How good a forecast is: the PIT, Frosini's test, proper scores and divergence."""

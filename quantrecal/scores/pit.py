@@ -1,0 +1,61 @@
+"""The probability integral transform: where each outcome falls in its forecast."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from quantrecal import checks
+from quantrecal.blocks import row_blocks
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.foreign import as_distribution
+from quantrecal.distributions.numerics import score_between
+
+# Not a seed that people pick: draws from the stream that simulated the data would follow them.
+_SEED = 0x5C0_4E5_917
+
+
+def pit(y: ArrayLike, dist: Any, rng: Any = None) -> Array:
+    """F(y) for each row, which is uniform if the forecasts are right.
+
+    Where y is an atom, as a count is, the PIT is drawn uniformly between P(Y < y) and P(Y ≤ y).
+    `rng` is a seed or a NumPy generator for those draws. Without it, the same input gives the
+    same result.
+
+    >>> from quantrecal import Normal
+    >>> pit([0, 1.96], Normal(mean=0, sd=1)).round(3)
+    array([0.5  , 0.975])
+    """
+    return ndtr(normal_scores(y, dist, rng))
+
+
+def normal_scores(y: ArrayLike, dist: Any, rng: Any = None) -> Array:
+    """Φ⁻¹ of `pit`, accurate where the PIT rounds to 0 or 1, and infinite outside the support."""
+    y, dist = paired(y, dist)
+    below, at = score_span(y, dist)
+    if not dist.has_atoms:
+        return at
+    # Drawing in sorted order gives the same set of scores however the rows are ordered.
+    draws = np.empty(len(y))
+    generator = np.random.default_rng(_SEED if rng is None else rng)
+    draws[np.lexsort((below, at))] = generator.random(len(y))
+    return score_between(below, at, draws)
+
+
+def paired(y: ArrayLike, dist: Any) -> tuple[Array, Distribution]:
+    """Finite outcomes and their forecasts, at one length."""
+    y, dist = checks.finite("y", y), as_distribution(dist)
+    rows = checks.broadcast_length(dist=len(dist), y=len(y))
+    return np.broadcast_to(y, rows), dist.broadcast(rows)
+
+
+def score_span(y: Array, dist: Distribution) -> tuple[Array, Array]:
+    """The normal scores of P(Y < y) and P(Y ≤ y), which differ only at an atom."""
+    below, at = np.empty((2, len(y)))
+    for rows in row_blocks(len(y), 8):
+        part = dist.block(rows)
+        at[rows] = part.to_scores(y[rows])
+        below[rows] = part.to_scores_below(y[rows]) if dist.has_atoms else at[rows]
+    return below, at

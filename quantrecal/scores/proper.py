@@ -1,0 +1,77 @@
+"""Scores of intervals and densities. The outcome comes first, and lower is better."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from quantrecal import checks
+from quantrecal.blocks import row_blocks
+from quantrecal.checks import Array
+from quantrecal.scores.pit import paired, score_span
+
+
+def interval_score(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
+    """(u − l) + (2/α)(l − y)₊ + (2/α)(y − u)₊ for each row's interval (l, u), α = 1 − `level`.
+
+    >>> from quantrecal import Normal
+    >>> interval_score([0, 3], Normal(mean=0, sd=1)).round(2)
+    array([ 3.92, 45.52])
+    """
+    y, dist = paired(y, dist)
+    lower, upper = dist.interval(level)
+    return upper - lower + 2 / checks.miss_rate(level) * abs(y - y.clip(lower, upper))
+
+
+def smis(y: ArrayLike, dist: Any, level: float = 0.95, scale: float | None = None) -> float:
+    """The scaled mean interval score: the mean `interval_score` over `scale`, or the mean |y|."""
+    y, dist = paired(y, dist)
+    score = _average(interval_score(y, dist, level))
+    if scale is None and not y.any():
+        raise ValueError("scale is needed, since its default, the mean of |y|, is zero.")
+    scale = abs(y).mean() if scale is None else checks.number("scale", scale)
+    return float(score / checks.positive("scale", scale)[0])
+
+
+def coverage(y: ArrayLike, dist: Any, level: float = 0.95) -> float:
+    """The share of outcomes inside their intervals, which is `level` for a right forecast.
+
+    An outcome at an atom counts in part: see `covered`.
+    """
+    return _average(covered(y, dist, level))
+
+
+def covered(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
+    """1 for each y inside its interval, and 0 for each outside.
+
+    An interval that ends on an atom holds more than `level`: a right Poisson(0.5) would cover
+    98.6% for 95%. So a y at an atom gets the chance that its randomised PIT is in the middle
+    `level` of (0, 1).
+    """
+    y, dist = paired(y, dist)
+    lower, upper = dist.interval(level)
+    inside = ((lower <= y) & (y <= upper)).astype(np.float64)
+    if not dist.has_atoms:
+        return inside
+    tail = checks.miss_rate(level) / 2
+    below, at = map(ndtr, score_span(y, dist))
+    share, mass = at.clip(tail, 1 - tail) - below.clip(tail, 1 - tail), at - below
+    if dist.is_count:
+        inside[y != np.floor(y)] = 0
+    return np.divide(share, mass, out=inside, where=mass > 0)
+
+
+def log_score(y: ArrayLike, dist: Any) -> Array:
+    """Minus the log density at y, or the log mass at an atom. It is infinite off the support."""
+    y, dist = paired(y, dist)
+    result = np.empty(len(y))
+    for rows in row_blocks(len(y), 8):
+        result[rows] = -dist.block(rows).log_density(y[rows])
+    return result
+
+
+def _average(values: Array) -> float:
+    if len(values) == 0:
+        raise ValueError("y is empty: an average needs at least one row.")
+    return float(values.mean())
