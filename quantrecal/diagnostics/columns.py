@@ -1,0 +1,148 @@
+"""Cut each column into bins, whose runs are the regions in which faults are sought."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quantrecal.checks import Array
+from quantrecal.recalibration.features import MOST_CATEGORIES, Column
+
+_MOST_BINS = 20
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Binned:
+    """A column in bins. Rows that lack a value share the last bin, which may be empty."""
+
+    name: str
+    #: Each row's bin.
+    codes: Array
+    #: Each row's number or rank; NaN where it is missing or an unordered category.
+    values: Array
+    #: What each bin holds, as text; the bin of missing values is not listed.
+    labels: list[str]
+    #: The boundaries between a number's bins, as text. A bin includes its upper one.
+    edges: list[str] | None = None
+    ordered: bool = True
+    #: Whether `values` are in the column's own units, and so can be drawn to scale.
+    to_scale: bool = False
+
+    @property
+    def bins(self) -> int:
+        return len(self.labels) + 1
+
+    def runs(self) -> Array:
+        """Every region as its first bin and the bin after its last: (2, regions)."""
+        if not self.ordered:
+            return np.arange(self.bins) + np.array([[0], [1]])
+        return np.column_stack([np.triu_indices(self.bins, 1), [self.bins - 1, self.bins]])
+
+    def holds(self, start: int, stop: int) -> Array:
+        return (start <= self.codes) & (self.codes < stop)
+
+    def describe(self, start: int, stop: int) -> str:
+        """A run of bins in words, such as "carat above 1.8"."""
+        last = len(self.labels)
+        if start == last or stop - start == last > 1:
+            return f"{self.name} {'missing' if start else 'not missing'}"
+        if self.edges is not None:
+            if not self.edges:
+                return f"{self.name} not missing"
+            return f"{self.name} {_span(self.edges, start, stop)}"
+        if stop - start == 1:
+            return f"{self.name} = {self.labels[start]}"
+        return f"{self.name} from {self.labels[start]} to {self.labels[stop - 1]}"
+
+
+def bin_column(name: str, values: pd.Series, as_group: bool = False) -> Binned:
+    """Bins of about equal size for a number, and one bin a level for anything else.
+
+    A feature's rarest categories are pooled. A group keeps every level, and may be coded
+    as whole numbers.
+    """
+    column = Column.learn(name, values)
+    if column.kind == "rank" and len(column.levels) <= MOST_CATEGORIES:
+        ranks = column.encode(values)[:, 0]
+        codes = np.nan_to_num(ranks, nan=len(column.levels)).astype(np.intp)
+        return Binned(name, codes, ranks, list(column.levels))
+    if column.kind != "number" or pd.api.types.infer_dtype(values) == "boolean":
+        return _bin_categories(name, values, len(values) if as_group else MOST_CATEGORIES)
+    if as_group and values.dtype.kind in "iu":
+        return _bin_categories(name, values, len(values))
+    numbers = column.encode(values)[:, 0]
+    if pd.api.types.infer_dtype(values) in ("date", "datetime", "datetime64"):
+        return _bin_numbers(name, numbers / _DAY, _date_text)
+    return _bin_numbers(name, numbers, _number_text)
+
+
+def _bin_categories(name: str, values: pd.Series, most: int) -> Binned:
+    codes, levels = pd.factorize(values, sort=True)
+    counts = np.bincount(codes[codes >= 0])
+    kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+    labels = [str(level) for level in levels[kept]] + ["(any other)"] * (len(levels) > most)
+    bins = np.full(len(levels) + 1, len(kept))
+    bins[kept], bins[-1] = np.arange(len(kept)), len(labels)
+    return Binned(name, bins[codes], np.full(len(values), np.nan), labels, ordered=False)
+
+
+def _bin_numbers(name: str, numbers: Array, text: Callable[[Any], str]) -> Binned:
+    ranked = np.sort(numbers[np.isfinite(numbers)])
+    # A cut at position i leaves the i smallest values below it, and never parts equal ones.
+    cuts = np.flatnonzero(np.diff(ranked)) + 1
+    bins = int(np.clip(2 * (np.sqrt(len(ranked)) // 7), 2, _MOST_BINS))
+    if len(cuts) < min(2 * bins, _MOST_BINS) and len(ranked) > 2 * len(cuts):
+        levels = np.unique(ranked)
+        codes, labels, edges = levels[:-1].searchsorted(numbers), list(map(text, levels)), None
+    else:
+        bounds = _round_edges(ranked, cuts, bins)
+        codes, edges = bounds.searchsorted(numbers), list(map(text, bounds))
+        labels = [_span(edges, j, j + 1) for j in range(len(edges) + 1)] if edges else []
+    codes[np.isnan(numbers)] = len(labels)
+    values = np.where(np.isfinite(numbers), numbers, np.nan)
+    return Binned(name, codes, values, labels, edges, to_scale=text is _number_text)
+
+
+def _round_edges(ranked: Array, cuts: Array, bins: int) -> Array:
+    """The roundest boundaries that leave about as many rows in each bin."""
+    if len(cuts) == 0:
+        return np.empty(0)
+    size = len(ranked) / bins
+    places = np.interp(np.arange(1, bins) * size, cuts, np.arange(len(cuts)))
+    chosen = np.unique(cuts[places.round().astype(np.intp)])
+    slack = int(0.15 * size)
+    lows = ranked[(chosen - 1 - slack).clip(min=0)]
+    highs = ranked[(chosen + slack).clip(max=len(ranked) - 1)]
+    return np.unique([_roundest(*ends) for ends in zip(lows.tolist(), highs.tolist(), strict=True)])
+
+
+def _roundest(low: float, high: float) -> float:
+    """A number with few digits that is at least `low` and less than `high`."""
+    enough = 1 - int(np.floor(np.log10(high - low)))
+    options = (
+        round(end, digits)
+        for digits in range(enough - 3, enough + 1)
+        for end in ((low + high) / 2, low)
+    )
+    return next((option + 0.0 for option in options if low <= option < high), low)
+
+
+def _span(edges: list[str], start: int, stop: int) -> str:
+    if start == 0:
+        return f"up to {edges[stop - 1]}"
+    if stop > len(edges):
+        return f"above {edges[start - 1]}"
+    return f"between {edges[start - 1]} and {edges[stop - 1]}"
+
+
+def _number_text(value: float) -> str:
+    return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.12g}"
+
+
+def _date_text(days: float) -> str:
+    return str(pd.Timestamp(round(days * _DAY), unit="s")).removesuffix(" 00:00:00")

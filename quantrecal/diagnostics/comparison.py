@@ -1,0 +1,123 @@
+"""`compare`: several forecasts of the same rows, scored side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from quantrecal import checks
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.foreign import as_distribution
+from quantrecal.scores.crps import crps
+from quantrecal.scores.divergence import kl_divergence
+from quantrecal.scores.pit import score_span
+from quantrecal.scores.proper import covered, interval_score, log_score
+
+
+def compare(
+    y: ArrayLike,
+    forecasts: Mapping[Any, Any],
+    *,
+    level: float = 0.95,
+    truth: Any = None,
+    scale: float | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> pd.DataFrame:
+    """A table of mean scores, with one row for each of the named `forecasts`.
+
+    The scores are `mse`, `coverage`, `width`, `smis`, `crps`, `log_score`, and `kl` from `truth`
+    if that is given. Each has two more columns: `_se` is its standard error, and `_diff_se` is
+    that of its difference from the first forecast's, paired row by row. `scale` divides the
+    interval score, and defaults to the mean |y|.
+
+    A mass cannot be ranked against a density. `log_score` is NaN for a forecast that has
+    neither, or that gives a mass where the first with a log score gives a density, or the reverse.
+
+    >>> from quantrecal import Normal
+    >>> forecasts = {"wide": Normal(mean=0, sd=3), "narrow": Normal(mean=0, sd=1)}
+    >>> compare([-1, 0, 0.5, 2], forecasts)[["crps", "crps_se", "crps_diff_se"]].round(2)
+              crps  crps_se  crps_diff_se
+    forecast
+    wide      0.87     0.12          0.00
+    narrow    0.66     0.28          0.16
+    """
+    y = checks.finite("y", y)
+    if len(y) < 2:
+        raise ValueError(f"y must have at least 2 rows for a standard error, but has {len(y)}.")
+    if not isinstance(forecasts, Mapping) or not forecasts:
+        raise TypeError('forecasts must name at least one distribution, as in {"GLM": dist}.')
+    weights = checks.sample_weights(sample_weight, len(y))
+    kept = np.flatnonzero(weights)
+
+    def read(name: str, forecast: Any) -> Distribution:
+        dist = as_distribution(forecast).broadcast(len(weights))
+        checks.same_length(**{"y": len(weights), name: len(dist)})
+        return dist if weights.all() else dist[kept]
+
+    dists = {name: read(f"the forecast {name!r}", dist) for name, dist in forecasts.items()}
+    truth = None if truth is None else read("truth", truth)
+    y, shares = y[kept], weights[kept] / weights.sum()
+    if scale is None:
+        scale = shares @ abs(y) or np.nan
+    else:
+        scale = checks.positive("scale", checks.number("scale", scale))[0]
+    logs = log_scores(y, dists)
+    per_row = []
+    for name, dist in dists.items():
+        lower, upper = dist.interval(level)
+        scores = {
+            "mse": np.square(y - dist.mean()),
+            "coverage": covered(y, dist, level),
+            "width": upper - lower,
+            "smis": interval_score(y, dist, level) / scale,
+            "crps": crps(y, dist),
+            "log_score": logs[name],
+        }
+        per_row.append(scores if truth is None else scores | {"kl": kl_divergence(truth, dist)})
+    records = [_summarise(scores, per_row[0], shares) for scores in per_row]
+    return pd.DataFrame(records, pd.Index(list(dists), name="forecast", tupleize_cols=False))
+
+
+def log_scores(y: Array, dists: Mapping[Any, Distribution]) -> dict[Any, Array]:
+    """Each forecast's log scores, or NaN where they are not comparable with the first one's."""
+    result, reference = {}, None
+    for name, dist in dists.items():
+        result[name] = np.full(len(y), np.nan)
+        try:
+            scores = log_score(y, dist)
+        except TypeError:
+            # Weighted samples have no density.
+            continue
+        masses = _is_mass(y, dist)
+        reference = masses if reference is None else reference
+        if np.array_equal(masses, reference):
+            result[name] = scores
+    return result
+
+
+def _is_mass(y: Array, dist: Distribution) -> Array:
+    if dist.is_count or not dist.has_atoms:
+        return np.full(len(y), dist.is_count)
+    below, at = score_span(y, dist)
+    return at > below + 1e-9
+
+
+def _summarise(
+    scores: dict[str, Array], first: dict[str, Array], shares: Array
+) -> dict[str, float]:
+    def error(values: Array) -> float:
+        squares = np.square(shares * (values - shares @ values)).sum()
+        return np.sqrt(squares / (1 - shares @ shares))
+
+    # An infinite score has no standard error.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return (
+            {name: shares @ values for name, values in scores.items()}
+            | {f"{name}_se": error(values) for name, values in scores.items()}
+            | {f"{name}_diff_se": error(values - first[name]) for name, values in scores.items()}
+        )

@@ -1,0 +1,199 @@
+"""`diagnose`: is a forecast calibrated, and if not, where and how is it wrong?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from quantrecal import checks
+from quantrecal.diagnostics import wording
+from quantrecal.diagnostics.evidence import Evidence, HeldOut, origins
+from quantrecal.diagnostics.faults import FEWEST_ROWS
+from quantrecal.diagnostics.figures import Figures
+from quantrecal.diagnostics.inputs import Subject, read_columns, read_model
+from quantrecal.diagnostics.report import render_report
+from quantrecal.diagnostics.search import search
+from quantrecal.diagnostics.tables import Tables
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.foreign import as_distribution
+from quantrecal.models.base_model import read_response
+from quantrecal.plots.page import Verdict
+from quantrecal.recalibration.rows import effective_size
+
+_MEASURES = ["coverage", "coverage_low", "coverage_high", "below", "above", "bias", "spread"]
+
+
+class Diagnosis:
+    """What `diagnose` found. It prints as its verdict, and shows as a report in a notebook.
+
+    Attributes
+    ----------
+    calibrated
+        False if any fault is both significant and large enough to matter.
+    frosini
+        Frosini's test of all the PITs, allowing for the weights and for the calibration rows.
+    gap
+        The effect size that goes with it: the mean distance of the calibration curve from
+        the diagonal.
+    """
+
+    def __init__(self, evidence: Evidence, notes: Sequence[str] = ()) -> None:
+        self._evidence, self._found, self._notes = evidence, search(evidence), list(notes)
+        self.calibrated = not (self._found.overall.faulty or self._found.regions)
+        self.frosini, self.gap = self._found.frosini, self._found.gap
+
+    @property
+    def verdict(self) -> str:
+        """The answer in words, one statement a line."""
+        _, headline, statements, notes = self._words()
+        return "\n".join([headline, *(f"  {statement}" for statement in statements), *notes])
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """One row for each faulty region in the verdict, which may be the whole.
+
+        `below` and `above` are the shares of outcomes beyond each end of the interval. `bias`
+        and `spread` are the mean and the sd of the normal scores, clipped at ±2.5.
+        """
+        records = []
+        for finding in [self._found.overall, *self._found.regions]:
+            if finding.faulty:
+                m = finding.measures
+                values = [m.coverage, *m.coverage_interval(), m.below, m.above, m.bias, m.spread]
+                words = [wording.where(finding), "; ".join(wording.causes(finding))]
+                records.append([*words, int(m.rows[0]), *(value[0] for value in values)])
+        types = {"where": str, "fault": str, "rows": int} | dict.fromkeys(_MEASURES, float)
+        return pd.DataFrame(records, columns=list(types)).astype(types)
+
+    @cached_property
+    def before(self) -> Diagnosis | None:
+        """The diagnosis of the forecast before recalibration, on the same rows, if there is one."""
+        steps = list(origins(self._evidence.dist))
+        return Diagnosis(Evidence.gather(self._evidence.rows, steps[-1].base)) if steps else None
+
+    @property
+    def tables(self) -> Tables:
+        """The numbers behind each figure, as in `diagnosis.tables.coverage("carat")`."""
+        return Tables({name: stage._evidence for name, stage in self._stages().items()})
+
+    @property
+    def plot(self) -> Figures:
+        """The figures, as in `diagnosis.plot.coverage("carat", ax=ax)`."""
+        return Figures(self.tables)
+
+    def to_html(self, path: str | PathLike[str] | None = None, title: str = "Calibration") -> str:
+        """One self-contained page, which is also written to `path` if that is given.
+
+        A recalibrated forecast is shown beside its base.
+        """
+        page = self._render(title, standalone=True)
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8")
+        return page
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return self._render("Calibration", standalone=False)
+        except ImportError:
+            # Without the plot extra, a notebook shows the verdict as text.
+            return None
+
+    def __repr__(self) -> str:
+        return self.verdict
+
+    def _stages(self) -> dict[str, Diagnosis]:
+        return {"model": self} if self.before is None else {"before": self.before, "after": self}
+
+    def _words(self) -> Verdict:
+        found = self._found
+        statements = [wording.sentence(finding) for finding in [found.overall, *found.regions]]
+        method = wording.method(found, self._evidence.dist.origin is not None)
+        notes = [wording.frosini_line(found), *self._notes, method]
+        return Verdict(self.calibrated, wording.headline(found), statements, notes)
+
+    def _render(self, title: str, standalone: bool) -> str:
+        stages = self._stages()
+        verdicts = {name: stage._words() for name, stage in stages.items()}
+        blamed = [
+            column.name
+            for stage in stages.values()
+            for finding in stage._found.regions
+            for column, _, _ in finding.conditions
+        ]
+        return render_report(title, verdicts, self.tables, blamed, standalone)
+
+
+def diagnose(
+    model: Any,
+    X: Any = None,
+    y: ArrayLike | str | None = None,
+    *,
+    groups: Any = None,
+    level: float = 0.95,
+    sample_weight: ArrayLike | None = None,
+    random_state: Any = 0,
+    **keywords: Any,
+) -> Diagnosis:
+    """Say whether a forecast is calibrated on new rows, and if not, where and how it is wrong.
+
+    Parameters
+    ----------
+    model
+        A fitted model, a `RecalibratedModel`, or a distribution with one row for each y.
+    X, y
+        Rows that took no part in training or calibration. y may name a column of X. With a
+        distribution, X holds the features to look along, and may be None.
+    groups
+        More places to look: names of columns of X, one label a row, or a dict of such labels.
+    level
+        The level of the intervals whose coverage and tails are judged.
+    sample_weight
+        Importance weights.
+    random_state
+        Seeds the randomised PIT of counts, and the split of the rows in the search for boxes.
+    **keywords
+        The model's row inputs, such as `exposure`. A raw model takes `recalibrate`'s keywords.
+
+    Examples
+    --------
+    >>> import numpy as np, quantrecal as qr
+    >>> rng = np.random.default_rng(0)
+    >>> age = rng.uniform(20, 80, 2000)
+    >>> y = rng.normal(0, np.where(age > 50, 1.25, 0.78))
+    >>> diagnosis = diagnose(qr.Normal(mean=0, sd=1), {"age": age}, y)
+    >>> diagnosis.calibrated
+    False
+    >>> diagnosis.findings[["where", "fault"]]
+              where                         fault
+    0  age above 50  the intervals are too narrow
+    1  age up to 50    the intervals are too wide
+    """
+    miss_rate = checks.miss_rate(level)
+    with suppress(TypeError):
+        model = as_distribution(model)
+    given_dist = isinstance(model, Distribution)
+    if given_dist and X is None:
+        X = keywords.pop("features", None)
+    if y is None or (X is None and not given_dist):
+        raise TypeError("Call diagnose(model, X, y), or diagnose(dist, features or None, y).")
+    y = checks.finite("y", y) if X is None else read_response(X, y)
+    weights = checks.sample_weights(sample_weight, len(y))
+    if (size := effective_size(weights) if len(y) else 0) < FEWEST_ROWS:
+        raise ValueError(f"y must have at least {FEWEST_ROWS} effective rows, but has {size:.3g}.")
+    if not given_dist:
+        subject = read_model(model, X, y, weights, keywords)
+    elif keywords:
+        raise TypeError(f"{next(iter(keywords))} describes a model, but this is a distribution.")
+    else:
+        subject = Subject(model.broadcast(len(y)), X, [])
+    checks.same_length(dist=len(subject.dist), y=len(y))
+    columns = read_columns(subject.features, groups, X, y)
+    rows = HeldOut.read(subject.dist, columns, y, weights, miss_rate, random_state)
+    return Diagnosis(Evidence.gather(rows, subject.dist), subject.notes)

@@ -1,0 +1,164 @@
+"""The test rows: their outcomes, their bins, and how a forecast scores them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from quantrecal import checks
+from quantrecal.checks import Array
+from quantrecal.diagnostics.columns import Binned, bin_column
+from quantrecal.diagnostics.faults import Measures, summands
+from quantrecal.distributions.base import Distribution, Origin
+from quantrecal.distributions.numerics import score_between
+from quantrecal.overlap import reused, row_keys
+from quantrecal.recalibration.rows import canonical_order
+from quantrecal.scores.pit import score_span
+
+#: A local correction leans on some calibration rows more than others, so a region inherits
+#: this many times the noise of a plain average over its share of them.
+_LOCAL_NOISE = 1.5
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What the diagnoses before and after recalibration share."""
+
+    y: Array
+    weights: Array
+    miss_rate: float
+    #: The user's features and groups, and then what the base forecast itself predicts.
+    given: list[Binned]
+    predicted: list[Binned]
+    #: One uniform a row for the randomised PIT, and a random half of the rows.
+    draws: Array
+    searched: Array
+
+    @classmethod
+    def read(
+        cls,
+        dist: Distribution,
+        given: list[Binned],
+        y: Array,
+        weights: Array,
+        miss_rate: float,
+        random_state: Any,
+    ) -> HeldOut:
+        # A recalibrated prediction holds the calibration rows' noise, and sorting rows by it
+        # would find that noise. The base's prediction holds none.
+        base = [dist, *(origin.base for origin in origins(dist))][-1]
+        taken = {column.name for column in given}
+        predicted = [
+            bin_column(f"{name} (the model's)" if name in taken else name, pd.Series(values))
+            for name, values in _predictions(base).items()
+        ]
+        order = canonical_order(y, weights, *(column.codes for column in given + predicted))
+        # Simulated data often come from this very seed, and would then match the draws.
+        rng = np.random.default_rng(np.random.default_rng(random_state).integers(2**63))
+        draws = np.empty((2, len(y)))
+        draws[:, order] = rng.random(draws.shape)
+        return cls(y, weights, miss_rate, given, predicted, draws[0], draws[1] < 0.5)
+
+    @property
+    def columns(self) -> list[Binned]:
+        return self.given + self.predicted
+
+    def column(self, name: Any, argument: str) -> Binned:
+        by_name = {column.name: column for column in self.columns}
+        return by_name[checks.choice(argument, str(name), by_name)]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One forecast's normal scores on the test rows, randomised at atoms."""
+
+    rows: HeldOut
+    dist: Distribution
+    scores: Array
+    #: The calibration rows' noise, as `faults.calibration_rows` takes it.
+    noise: tuple[float, float]
+
+    @classmethod
+    def gather(cls, rows: HeldOut, dist: Distribution) -> Evidence:
+        below, upper = score_span(rows.y, dist)
+        checks.require("The cdf of dist at y", upper, ~np.isnan(upper), "a number")
+        scores = score_between(below, upper, rows.draws) if dist.has_atoms else upper
+        shared = local = 0.0
+        for origin in origins(dist):
+            inner = origin.base.to_scores(rows.y)
+            if reused(row_keys(rows.y, inner), origin.seen):
+                raise ValueError(
+                    "X and y hold rows that the model was calibrated on. It fits those by "
+                    "construction, so they say nothing about new rows. Diagnose on rows that "
+                    "took no part in training or calibration."
+                )
+            if _same_order(inner, upper):
+                shared += 1 / origin.size
+            else:
+                local += _LOCAL_NOISE / origin.size
+            upper = inner
+        return cls(rows, dist, scores, (shared, local))
+
+    @cached_property
+    def terms(self) -> Array:
+        return summands(self.scores, self.rows.weights, self.rows.miss_rate)
+
+    @cached_property
+    def order(self) -> Array:
+        """The rows by score, with ties in random order."""
+        return canonical_order(self.scores, self.rows.draws)
+
+    def measure(self, sums: Array) -> Measures:
+        return Measures.of(sums, self.rows.weights.sum(), self.noise, self.rows.miss_rate)
+
+    def sums(self, inside: Array | slice = slice(None)) -> Array:
+        """The sums for one region, as (7, 1)."""
+        return self.terms[:, inside].sum(axis=1, keepdims=True)
+
+    def quantiles(self, count: int) -> Array:
+        """`count` evenly spaced weighted quantiles of the scores."""
+        running = self.rows.weights[self.order].cumsum()
+        places = running.searchsorted((np.arange(count) + 0.5) / count * running[-1])
+        return self.scores[self.order[places]]
+
+    def mended(self, inside: Array) -> Evidence:
+        """The evidence as it would be if the forecast were calibrated over these rows."""
+        ranked = self.order[(inside & (self.rows.weights > 0))[self.order]]
+        weights, scores = self.rows.weights[ranked], self.scores.copy()
+        scores[ranked] = ndtri(((weights.cumsum() - weights / 2) / weights.sum()).clip(max=1))
+        return replace(self, scores=scores)
+
+
+def sum_by_bin(terms: Array, codes: Array, bins: int) -> Array:
+    return np.array([np.bincount(codes, term, bins) for term in terms])
+
+
+def origins(dist: Distribution) -> Iterator[Origin]:
+    """Every recalibration behind `dist`, the latest first."""
+    while dist.origin is not None:
+        yield dist.origin
+        dist = dist.origin.base
+
+
+def _same_order(inner: Array, outer: Array) -> bool:
+    """Whether one monotone map turns every row's `inner` into its `outer`: a global fit."""
+    return bool((np.diff(outer[inner.argsort()].clip(-1e9, 1e9)) > -1e-9).all())
+
+
+def _predictions(dist: Distribution) -> dict[str, Array]:
+    """The forecast's centre, and its spread where that tells rows apart in another way."""
+    if dist.has_atoms:
+        centre, spread = dist.mean(), dist.std()
+    else:
+        low, centre, high = dist.quantiles([0.16, 0.5, 0.84]).T
+        spread = (high - low) / 2
+    follows_centre = centre.max() > centre.min() and _same_order(centre, spread)
+    if follows_centre or spread.max() <= 1.1 * spread.min():
+        return {"prediction": centre}
+    return {"prediction": centre, "predicted spread": spread}

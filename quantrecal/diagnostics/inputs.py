@@ -1,0 +1,107 @@
+"""Read what `diagnose` is given: a model or a distribution, its features and the groups."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from quantrecal import checks, frames
+from quantrecal.checks import Array
+from quantrecal.diagnostics.columns import Binned, bin_column
+from quantrecal.distributions.base import Distribution
+from quantrecal.models.base_model import BaseModel, row_inputs
+from quantrecal.models.recalibrated import RecalibratedModel
+
+
+class Subject(NamedTuple):
+    dist: Distribution
+    features: Any
+    notes: list[str]
+
+
+def read_model(model: Any, X: Any, y: Array, weights: Array, keywords: dict[str, Any]) -> Subject:
+    """The forecast of a raw or a recalibrated model for the rows X."""
+    notes = []
+    if isinstance(model, RecalibratedModel):
+        base, forecast = model.base, model.base.forecast(X, **keywords)
+        dist = model.recalibrator.predict_dist(base.distribution(forecast), forecast.features)
+    else:
+        base = BaseModel(model, **{"bounds": "auto"} | keywords)
+        forecast = base.forecast(X, **row_inputs(keywords))
+        base.learn(forecast, y, weights)
+        dist = base.distribution(forecast)
+        if base.dispersion is not None and keywords.get("dispersion") is None:
+            family = base.family or "normal"
+            notes.append(
+                f"The model predicts only a mean, so it is judged as {family} with the dispersion "
+                f"of these rows, {base.dispersion:.4g}."
+            )
+    if base.adapter.was_trained_on(X, y, forecast):
+        notes.append("The model was trained on these rows, so new rows may well fare worse.")
+    return Subject(dist, forecast.features, notes)
+
+
+def read_columns(features: Any, groups: Any, X: Any, y: Array) -> list[Binned]:
+    """The features and the groups in bins. A group replaces a feature of the same name.
+
+    Even the true model fails on rows that were grouped by their outcome, so a feature that
+    restates y is left out, and such a group is refused.
+    """
+    order, columns = y.argsort(), {}
+    for as_group, named in ((False, _features(features)), (True, _groups(groups, X, len(y)))):
+        for name, values in named:
+            checks.same_length(**{"y": len(y), "groups" if as_group else "features": len(values)})
+            if not _restates(values, y, order):
+                columns[name] = bin_column(name, values, as_group)
+            elif as_group:
+                raise ValueError(
+                    f"The group {name!r} restates y. Even the true model fails on rows that are "
+                    "grouped by their outcome: group them by what is known beforehand."
+                )
+    return list(columns.values())
+
+
+def _features(features: Any) -> Iterator[tuple[str, pd.Series]]:
+    if features is None:
+        return
+    frame = frames.as_pandas(features)
+    if frame is None:
+        array = features.toarray() if hasattr(features, "toarray") else features
+        if np.ndim(array) not in (1, 2):
+            raise ValueError(
+                f"features must be rows by columns, but its shape is {np.shape(array)}."
+            )
+        frame = pd.DataFrame(array).infer_objects()
+    for name, values in frames.select(frame, frame.columns, "features").items():
+        yield f"x{name}" if isinstance(name, int) else str(name), values
+
+
+def _groups(groups: Any, X: Any, rows: int) -> Iterator[tuple[str, pd.Series]]:
+    if groups is None:
+        return
+    names = [groups] if isinstance(groups, str) else groups
+    if isinstance(names, list | tuple) and len(names) == len(set(names)) != rows:
+        table = frames.as_pandas(X)
+        if table is None:
+            raise TypeError("groups must have one label a row, unless X is a data frame.")
+        groups = frames.select(table, names)
+    if isinstance(groups, Mapping):
+        for name, labels in groups.items():
+            yield from ((str(name), values) for _, values in _features(labels))
+    elif frames.as_pandas(groups) is None or getattr(groups, "name", "") is None:
+        yield from (("group", values) for _, values in _features(groups))
+    else:
+        yield from _features(groups)
+
+
+def _restates(values: pd.Series, y: Array, order: Array) -> bool:
+    """Whether `values` is y, or a strictly monotone function of it."""
+    if values.dtype.kind not in "iuf":
+        return False
+    with np.errstate(invalid="ignore"):
+        steps = np.sign(np.diff(checks.column("features", values)[order]))
+    rises = np.diff(y[order]) > 0
+    return bool(rises.any() and (np.array_equal(steps, rises) or np.array_equal(-steps, rises)))

@@ -1,0 +1,191 @@
+"""Look for faults overall, along each column and in boxes, allowing for every look."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from quantrecal.checks import Array
+from quantrecal.diagnostics.columns import Binned
+from quantrecal.diagnostics.evidence import Evidence, sum_by_bin
+from quantrecal.diagnostics.faults import FAULTS, FEWEST_ROWS, LEAST_GAP, Measures, Tests
+from quantrecal.scores.frosini import FrosiniResult, frosini_test
+
+#: The chance of calling a right forecast wrong is at most this. The whole, the runs of bins
+#: and the boxes get a third each, which Bonferroni's rule divides among their tests.
+FALSE_ALARMS = 0.05
+MOST_FINDINGS = 5
+
+_MOST_CONDITIONS = 3
+#: A box takes a further condition only if its squared statistic gains this much.
+_CONDITION_COST = 10.0
+#: The search for boxes can find the calibration rows' noise, which both halves of the test
+#: rows share. So a box allows for this many times the noise of other regions.
+_SEARCHED_NOISE = 2.0
+
+Condition = tuple[Binned, int, int]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A region, its measures, and the sign of each of `FAULTS` that it has (0 for none)."""
+
+    conditions: tuple[Condition, ...]
+    measures: Measures
+    signs: dict[str, int]
+    #: Whether Frosini's test finds a fault of some size beyond bias. Only the whole has one.
+    misshapen: bool = False
+
+    @property
+    def faulty(self) -> bool:
+        return self.misshapen or any(self.signs.values())
+
+
+@dataclass(frozen=True)
+class Search:
+    frosini: FrosiniResult
+    #: The mean distance between the calibration curve and the diagonal.
+    gap: float
+    overall: Finding
+    #: Faulty regions, each of which adds something to those before it.
+    regions: list[Finding]
+    #: How many regions were judged.
+    looked_at: int
+
+
+def search(evidence: Evidence) -> Search:
+    whole = evidence.measure(evidence.sums())
+    scores = evidence.quantiles(round(whole.tested[0]))
+    frosini = frosini_test(ndtr(scores), whole.calibrated_on[0] if any(evidence.noise) else None)
+    tests = len(FAULTS) + 1
+    misshapen = frosini.pvalue < FALSE_ALARMS / 3 / tests and _gap(scores - whole.bias) > LEAST_GAP
+    overall = Finding((), whole, _signs(whole.test(), _critical(tests)), bool(misshapen))
+
+    candidates = _Candidates(evidence)
+    rest = evidence.mended(np.ones(len(evidence.scores), bool)) if overall.faulty else evidence
+    faulty, regions = candidates.priority(evidence) > 0, []
+    while faulty.any() and len(regions) < MOST_FINDINGS:
+        # Mending each region in turn keeps its echoes in related columns from being reported.
+        priority = candidates.priority(rest) * faulty
+        if not priority.any():
+            break
+        best = int(priority.argmax())
+        regions.append(candidates.finding(best))
+        rest, faulty[best] = rest.mended(_inside(regions[-1].conditions)), False
+    return Search(frosini, _gap(scores), overall, regions, candidates.judged)
+
+
+class _Candidates:
+    """Every run of bins, and then the boxes, which are scored on rows that did not choose them."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, rows = evidence, evidence.rows
+        self.runs = [(column, column.runs()) for column in rows.columns]
+        self.boxes = _find_boxes(evidence)
+        self.conditions = [
+            ((column, start, stop),)
+            for column, runs in self.runs
+            for start, stop in runs.T.tolist()
+        ] + self.boxes
+        self.is_box = np.array([len(conditions) > 1 for conditions in self.conditions])
+        self.sums = self._sums(evidence)
+        measures = self._measure(self.sums, self.is_box)
+        self.open = (measures.tested >= FEWEST_ROWS) & (measures.rows < evidence.sums()[0])
+        self.judged = int(self.open.sum())
+        tests = len(FAULTS) * np.where(self.is_box, len(self.boxes), max(1, self.judged))
+        self.critical = _critical(tests)
+        # A feature tells the user more than the prediction does, and a box has half its rows.
+        by_model = [any(c[0][0] is own for own in rows.predicted) for c in self.conditions]
+        self.preference = np.select([self.is_box, np.array(by_model)], [1.3, 0.8], 1.0)
+
+    def priority(self, evidence: Evidence) -> Array:
+        """The strength of each region's worst fault, or 0 if none is significant and large."""
+        sums = self.sums if evidence is self.evidence else self._sums(evidence)
+        strength, large = self._measure(sums, self.is_box).test()
+        counted = large & (abs(strength) > self.critical) & self.open
+        return self.preference * (abs(strength) * counted).max(axis=0)
+
+    def finding(self, index: int) -> Finding:
+        measures = self._measure(self.sums[:, [index]], self.is_box[[index]])
+        return Finding(
+            self.conditions[index], measures, _signs(measures.test(), self.critical[index])
+        )
+
+    def _sums(self, evidence: Evidence) -> Array:
+        terms, unseen = evidence.terms, ~evidence.rows.searched
+        along = [_sum_runs(sum_by_bin(terms, c.codes, c.bins), runs) for c, runs in self.runs]
+        return np.hstack(along + [evidence.sums(_inside(box) & unseen) for box in self.boxes])
+
+    def _measure(self, sums: Array, is_box: Array) -> Measures:
+        measures = self.evidence.measure(sums)
+        # Half of a box's rows stand for all of its share of the calibration rows.
+        factor = np.where(is_box & (self.evidence.noise[1] > 0), 2 / _SEARCHED_NOISE, 1)
+        return replace(measures, calibrated_on=measures.calibrated_on * factor)
+
+
+def _find_boxes(evidence: Evidence) -> list[tuple[Condition, ...]]:
+    """The boxes with the most bias and the most wrong spread, either way, in the searched half."""
+    rows = evidence.rows
+    half = np.flatnonzero(rows.searched & (rows.weights > 0))
+    if len(half) < 4 * FEWEST_ROWS or len(rows.given) < 2:
+        return []
+    columns = [replace(column, codes=column.codes[half]) for column in rows.given]
+    weights, z = rows.weights[half], evidence.terms[3, half] / rows.weights[half]
+    boxes = {}
+    for target in (z, abs(z - np.average(z, weights=weights))):
+        target = (target - np.average(target, weights=weights)) / max(target.std(), 1e-9)
+        for sign in (1, -1):
+            box = _grow_box(columns, np.array([sign * target * weights, weights**2]))
+            if len(box) > 1:
+                boxes[tuple(sorted(box))] = tuple((rows.given[j], *run) for j, *run in sorted(box))
+    return list(boxes.values())
+
+
+def _grow_box(columns: list[Binned], terms: Array) -> list[tuple[int, int, int]]:
+    """Choose each condition as the best one given the others, twice over."""
+    box: list[tuple[int, int, int] | None] = [None] * _MOST_CONDITIONS
+    for slot in [*range(_MOST_CONDITIONS)] * 2:
+        box[slot] = None
+        others = {c[0]: (columns[c[0]], c[1], c[2]) for c in box if c is not None}
+        inside = np.flatnonzero(_inside(others.values())) if others else slice(None)
+        kept = terms[:, inside]
+        best = _squared_excess(kept.sum(axis=1)) + _CONDITION_COST if others else 0.0
+        for j, column in enumerate(columns):
+            if j not in others:
+                runs = column.runs()
+                sums = _sum_runs(sum_by_bin(kept, column.codes[inside], column.bins), runs)
+                gains = _squared_excess(sums)
+                if gains.max() > best:
+                    start, stop = runs[:, gains.argmax()].tolist()
+                    best, box[slot] = gains.max(), (j, start, stop)
+    return [condition for condition in box if condition is not None]
+
+
+def _squared_excess(sums: Array) -> Array:
+    return sums[0].clip(min=0) ** 2 / np.maximum(sums[1], 1e-12)
+
+
+def _sum_runs(by_bin: Array, runs: Array) -> Array:
+    running = np.hstack([np.zeros((len(by_bin), 1)), by_bin.cumsum(axis=1)])
+    return running[:, runs[1]] - running[:, runs[0]]
+
+
+def _inside(conditions: Any) -> Array:
+    return np.all([column.holds(start, stop) for column, start, stop in conditions], axis=0)
+
+
+def _critical(tests: Any) -> Any:
+    return -ndtri(FALSE_ALARMS / 3 / tests / 2)
+
+
+def _signs(tests: Tests, critical: float) -> dict[str, int]:
+    signs = np.sign(tests.strength) * (tests.large & (abs(tests.strength) > critical))
+    return dict(zip(FAULTS, signs[:, 0].astype(int).tolist(), strict=True))
+
+
+def _gap(sorted_scores: Array) -> float:
+    evenly = (np.arange(len(sorted_scores)) + 0.5) / len(sorted_scores)
+    return float(abs(ndtr(sorted_scores) - evenly).mean())

@@ -1,0 +1,192 @@
+"""The numbers behind every figure, as plain data frames."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from quantrecal import checks
+from quantrecal.checks import Array
+from quantrecal.diagnostics.columns import Binned
+from quantrecal.diagnostics.comparison import log_scores
+from quantrecal.diagnostics.evidence import Evidence, sum_by_bin
+from quantrecal.diagnostics.faults import chance_band
+
+#: A table of single rows holds an even sample of at most this many.
+MOST_POINTS = 3000
+
+
+class Tables:
+    """Each method gives one frame, whose `forecast` is "model", or "before" and "after".
+
+    `band_low` and `band_high` hold what a calibrated forecast would give 95% of the time.
+    """
+
+    def __init__(self, forecasts: dict[str, Evidence]) -> None:
+        self.forecasts, self.rows = forecasts, next(iter(forecasts.values())).rows
+
+    @property
+    def names(self) -> list[str]:
+        """The features, groups and predictions that a table can run along."""
+        return [column.name for column in self.rows.columns]
+
+    def pit_histogram(self, near: int | None = None, fraction: float = 0.1) -> pd.DataFrame:
+        """The PITs' density: overall, or in the `fraction` of rows nearest to the row `near`."""
+        inside = slice(None) if near is None else self._neighbours(near, fraction)
+        weights = self.rows.weights[inside]
+        edges = np.linspace(0, 1, 21 if len(weights) >= 2000 else 11)
+        width = edges[1]
+
+        def histogram(evidence: Evidence) -> dict[str, Any]:
+            pits = ndtr(evidence.scores[inside])
+            density = np.histogram(pits, edges, weights=weights, density=True)[0]
+            band = _band(width, evidence.measure(evidence.sums(inside)).effective_rows)
+            scaled = {name: end[0] / width for name, end in band.items()}
+            return {"left": edges[:-1], "right": edges[1:], "density": density} | scaled
+
+        return self._stack(histogram)
+
+    def calibration_curve(self) -> pd.DataFrame:
+        """The share of outcomes at or below each predicted quantile."""
+        nominal = np.linspace(0, 1, 101)
+
+        def curve(evidence: Evidence) -> dict[str, Any]:
+            counts = np.histogram(ndtr(evidence.scores), nominal, weights=self.rows.weights)[0]
+            observed = np.append(0, counts.cumsum()) / counts.sum()
+            band = _band(nominal, evidence.measure(evidence.sums()).effective_rows)
+            return {"nominal": nominal, "observed": observed} | band
+
+        return self._stack(curve)
+
+    def coverage(self, along: str = "prediction") -> pd.DataFrame:
+        """Coverage in each bin of a column. `x` is a number's median there, and otherwise NaN."""
+        column, nominal = self.rows.column(along, "along"), 1 - self.rows.miss_rate
+        medians = pd.Series(column.values).groupby(column.codes).median()
+        x = medians.reindex(range(column.bins)).to_numpy() if column.to_scale else np.nan
+        bins = {"along": column.name, "bin": [*column.labels, "missing"], "x": x}
+
+        def cover(evidence: Evidence) -> dict[str, Any]:
+            m = evidence.measure(sum_by_bin(evidence.terms, column.codes, column.bins))
+            shares = {"coverage": m.coverage, "below": m.below, "above": m.above}
+            band = {"nominal": nominal} | _band(nominal, m.effective_rows)
+            return bins | {"rows": m.rows.astype(int)} | shares | band
+
+        return self._stack(cover).query("rows > 0").reset_index(drop=True)
+
+    def misses(self, x: str, y: str) -> pd.DataFrame:
+        """Rows by two columns, and whether each outcome is "below", "inside" or "above"."""
+        rows = self._sample()
+        places = {}
+        for argument, name in (("x", x), ("y", y)):
+            column = self.rows.column(name, argument)
+            places |= {f"{argument}_name": column.name, argument: _places(column)[rows]}
+
+        def sides(evidence: Evidence) -> dict[str, Any]:
+            scores, limit = evidence.scores[rows], ndtri(self.rows.miss_rate / 2)
+            side = np.select([scores < limit, scores > -limit], ["below", "above"], "inside")
+            return {"row": rows} | places | {"outcome": side}
+
+        return self._stack(sides)
+
+    def density(self, row: int = 0) -> pd.DataFrame:
+        """One row's predictive density, or its `mass` for counts, beside the `observed` outcome."""
+        row = self._position("row", row)
+        dists = [evidence.dist[[row]] for evidence in self.forecasts.values()]
+        ends = np.array([dist.quantiles([0.002, 0.998]) for dist in dists])
+        grid = np.linspace(ends.min(), ends.max(), 300)
+        counts = dists[0].is_count
+        grid = np.unique(grid.round()) if counts else grid
+
+        def heights(evidence: Evidence) -> dict[str, Any]:
+            dist = evidence.dist[[row]]
+            if counts:
+                height = {"y": grid, "mass": np.exp(dist.logpdf(grid))}
+            else:
+                # Differences of the cdf also serve forecasts with atoms, which have no density.
+                edges = grid[::10] if dist.has_atoms else grid
+                slope = np.diff(dist.cdf(edges)) / np.maximum(np.diff(edges), 1e-300)
+                height = {"y": (edges[1:] + edges[:-1]) / 2, "density": slope}
+            return {"row": row} | height | {"observed": self.rows.y[row]}
+
+        return self._stack(heights)
+
+    def fan(self, along: str = "prediction") -> pd.DataFrame:
+        """Rows in the order of a column, with their outcome, median and two central intervals.
+
+        `lower` and `upper` are at the diagnosis's level, and the quartiles hold half.
+        """
+        column, rows = self.rows.column(along, "along"), self._sample()
+        rows = rows[np.lexsort([column.values[rows], column.codes[rows]])]
+        tail = self.rows.miss_rate / 2
+        probs = {"lower": tail, "q25": 0.25, "median": 0.5, "q75": 0.75, "upper": 1 - tail}
+        seen = {"row": rows, "along": column.name, "x": _places(column)[rows]}
+        seen |= {"observed": self.rows.y[rows], "level": 1 - self.rows.miss_rate}
+
+        def intervals(evidence: Evidence) -> dict[str, Any]:
+            values = evidence.dist[rows].quantiles(list(probs.values()))
+            return seen | dict(zip(probs, values.T, strict=True))
+
+        return self._stack(intervals)
+
+    def log_scores(self) -> pd.DataFrame:
+        """A histogram of the rows' negative log-likelihoods. The end bins hold all beyond them."""
+        scores = log_scores(self.rows.y, {n: e.dist for n, e in self.forecasts.items()})
+        pooled = np.concatenate(list(scores.values()))
+        if not np.isfinite(pooled).any():
+            raise ValueError("The forecast has no density at any y, so it has no log scores.")
+        ends = np.quantile(pooled[np.isfinite(pooled)], [0.001, 0.995])
+        edges, weights = np.histogram_bin_edges(ends, 40), self.rows.weights
+        parts = {}
+        for name, values in scores.items():
+            if not np.isnan(values).any():
+                share = np.histogram(values.clip(*ends), edges, weights=weights / weights.sum())[0]
+                parts[name] = {"left": edges[:-1], "right": edges[1:], "share": share}
+        return _concat(parts)
+
+    def _stack(self, table: Callable[[Evidence], dict[str, Any]]) -> pd.DataFrame:
+        return _concat({name: table(evidence) for name, evidence in self.forecasts.items()})
+
+    def _sample(self) -> Array:
+        rows = np.flatnonzero(self.rows.weights > 0)
+        order = next(iter(self.forecasts.values())).order
+        rows = order[np.isin(order, rows)]
+        return np.sort(rows[:: -(-len(rows) // MOST_POINTS)])
+
+    def _position(self, name: str, row: Any) -> int:
+        if checks.whole_number(name, row, minimum=0) >= len(self.rows.y):
+            raise ValueError(f"{name} must be a position below {len(self.rows.y)}, not {row}.")
+        return int(row)
+
+    def _neighbours(self, near: int, fraction: float) -> Array:
+        """The nearest rows in standardised features. Categories are equal, or 1 apart."""
+        near, distance = self._position("near", near), np.zeros(len(self.rows.y))
+        if not 0 < checks.number("fraction", fraction) <= 1:
+            raise ValueError(f"fraction must be above 0 and at most 1, not {fraction}.")
+        for column in self.rows.given or self.rows.predicted:
+            values = pd.Series(column.values)
+            apart = ((values - values[near]) / values.std()).to_numpy() ** 2
+            distance += np.where(np.isnan(apart), column.codes != column.codes[near], apart)
+        counted = self.rows.weights > 0
+        return counted & (distance <= np.quantile(distance[counted], fraction))
+
+
+def _concat(parts: dict[str, dict[str, Any]]) -> pd.DataFrame:
+    tables = [pd.DataFrame({"forecast": name} | columns) for name, columns in parts.items()]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _band(expected: Any, rows: Array) -> dict[str, Array]:
+    return dict(zip(("band_low", "band_high"), chance_band(expected, rows), strict=True))
+
+
+def _places(column: Binned) -> Any:
+    """Each row's number, or else its bin as an ordered category."""
+    if column.to_scale:
+        return column.values
+    labels = np.array([*column.labels, "missing"], dtype=object)
+    places = pd.Categorical(labels[column.codes], pd.unique(labels), ordered=True)
+    return places.remove_unused_categories()

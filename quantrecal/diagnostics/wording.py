@@ -1,0 +1,79 @@
+"""Put findings into words."""
+
+from __future__ import annotations
+
+from quantrecal.diagnostics import faults
+from quantrecal.diagnostics.search import FALSE_ALARMS, Finding, Search
+
+#: With fewer rows than this, a clean verdict says how little it shows.
+_FEW_ROWS = 200
+
+
+def headline(found: Search) -> str:
+    if found.overall.faulty:
+        return "Not calibrated."
+    if found.regions:
+        return "Not calibrated: no fault overall, but wrong in places."
+    few = found.overall.measures.effective_rows[0] < _FEW_ROWS
+    caveat = " So few rows can show only gross faults." if few else ""
+    return f"Calibrated: no fault is both significant and large enough to matter.{caveat}"
+
+
+def where(finding: Finding) -> str:
+    return " and ".join(column.describe(*run) for column, *run in finding.conditions) or "Overall"
+
+
+def sentence(finding: Finding) -> str:
+    """Such as "carat above 1.8: 95% intervals cover 81% (78–84%); the model predicts too high"."""
+    measures = finding.measures
+    low, high = 100 * measures.coverage_interval()[:, 0]
+    digits = 0 if high - low > 4 else 1
+    covered = f"{measures.coverage[0]:.{digits}%} ({low:.{digits}f}–{high:.{digits}f}%)"
+    cover = f"{100 * (1 - measures.miss_rate):.6g}% intervals cover {covered}"
+    return "; ".join([f"{where(finding)}: {cover}", *causes(finding)]) + "."
+
+
+def causes(finding: Finding) -> list[str]:
+    """What is wrong, leaving out a tail's fault where the bias or the spread explains it."""
+    measures, bias, spread = finding.measures, finding.signs["bias"], finding.signs["spread"]
+    said = []
+    if bias:
+        said.append(f"the model predicts too {'low' if bias > 0 else 'high'}")
+    if spread > 0:
+        said.append("the intervals are too narrow")
+    elif spread < 0 and 1 - measures.coverage[0] < 0.8 * measures.miss_rate:
+        said.append("the intervals are too wide")
+    elif spread < 0:
+        spread = 0
+        if abs(measures.bias[0]) < 1:
+            said.append("the forecast is too wide in the middle, though not in the tails")
+    for side, tail, toward in (("below", "lower", -1), ("above", "upper", 1)):
+        sign = finding.signs[side]
+        if sign and sign not in (spread, bias * toward):
+            share = getattr(measures, side)[0]
+            said.append(
+                f"the {tail} tail is too {'short' if sign > 0 else 'long'} ({share:.1%} of "
+                f"outcomes fall {side} the interval, not {50 * measures.miss_rate:.6g}%)"
+            )
+    if finding.misshapen and not said:
+        said.append("the errors have another shape than the forecast")
+    return said
+
+
+def frosini_line(found: Search) -> str:
+    p = "p < 0.001" if found.frosini.pvalue < 0.001 else f"p = {found.frosini.pvalue:.2g}"
+    return (
+        f"Frosini's test: B = {found.frosini.statistic:.2f}, {p}. Predicted probabilities are "
+        f"off by {100 * found.gap:.1f} points on average."
+    )
+
+
+def method(found: Search, recalibrated: bool) -> str:
+    noise = " and for the calibration rows' own noise" if recalibrated else ""
+    return (
+        f"From {found.overall.measures.rows[0]:,.0f} rows. A fault counts if it is significant at "
+        f"{FALSE_ALARMS:.0%}, allowing for the {found.looked_at:,} regions searched{noise}, and "
+        f"exceeds a bias of {faults.LEAST_BIAS} sd, a factor of {faults.LEAST_SPREAD} in spread "
+        f"or of {faults.LEAST_TAIL} in one tail's misses, or {100 * faults.LEAST_GAP:.0f} points "
+        "in shape."
+    )

@@ -1,0 +1,17 @@
+"""Draw the plain tables of a diagnosis. No plot computes; each takes `ax=` and returns it.
+
+`diagnosis.plot.coverage("carat")` is short for `coverage(diagnosis.tables.coverage("carat"))`.
+"""
+
+from quantrecal.plots.calibration import calibration_curve, coverage, log_scores, pit_histogram
+from quantrecal.plots.rows import density, fan, misses
+
+__all__ = [
+    "calibration_curve",
+    "coverage",
+    "density",
+    "fan",
+    "log_scores",
+    "misses",
+    "pit_histogram",
+]
