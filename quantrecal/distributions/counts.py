@@ -1,7 +1,7 @@
 """The Poisson, negative binomial and binomial families."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,18 +10,16 @@ from scipy import special
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.family import Family
+from quantrecal.distributions.gamma import Gamma
 
 #: Tail probabilities below this are about to underflow.
 _LAST_TAIL = 1e-280
 #: Scores this close count as equal, so that rounding cannot make `ppf(cdf(k))` exceed k.
-_FUZZ = 1e-10
+SCORE_FUZZ = 1e-10
 
 
 class CountFamily(Family):
-    """A family on 0, 1, 2, … in which P(k) / P(k − 1) = a + b / k (Panjer's class).
-
-    Its formulas see one whole number k a row.
-    """
+    """A family on 0, 1, 2, …, whose formulas see only whole numbers inside the support."""
 
     has_atoms = is_count = True
 
@@ -29,26 +27,23 @@ class CountFamily(Family):
     def _log_mass(self, k: Array) -> Array: ...
 
     @abstractmethod
-    def _at_most(self, k: Array) -> Array: ...
-
-    @abstractmethod
-    def _above(self, k: Array) -> Array: ...
+    def _scores(self, k: Array) -> Array:
+        """From one k a row, below the greatest count."""
 
     @abstractmethod
     def _dispersion(self) -> Any:
-        """The variance over the mean. With the mean it settles a, b and the skewness."""
+        """The variance over the mean. With the mean it settles the skewness."""
 
     def to_scores(self, y: Array) -> Array:
         k, (least, greatest) = np.floor(y), self.support()
         k = np.broadcast_to(k, np.broadcast_shapes(k.shape, self._shape()))
         scores = np.where(k < greatest, -np.inf, np.inf)
-        inside, high = (least <= k) & (k < greatest), k + 1 > self.moments()[0]
-        for upper, chosen in ((False, inside & ~high), (True, inside & high)):
-            scores[chosen] = self._where(chosen)._tail_scores(k[chosen], upper)
+        inside = (least <= k) & (k < greatest)
+        scores[inside] = self._where(inside)._scores(k[inside])
         return scores
 
     def from_scores(self, z: Array) -> Array:
-        z, (least, greatest) = z - _FUZZ, self.support()
+        z, (least, greatest) = z - SCORE_FUZZ, self.support()
         z = np.broadcast_to(z, np.broadcast_shapes(z.shape, self._shape()))
         counts = np.where(z > 0, greatest, least).astype(np.float64)
         chosen = np.isfinite(z) & (least < greatest)
@@ -69,32 +64,9 @@ class CountFamily(Family):
     def _shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*(values.shape for values in vars(self._par).values()))
 
-    def _where(self, chosen: Array) -> "CountFamily":
+    def _where(self, chosen: Array) -> Self:
         """One row for each chosen point of a grid."""
         return self.take(np.broadcast_to(np.arange(chosen.shape[-1]), chosen.shape)[chosen])
-
-    def _tail_scores(self, k: Array, upper: bool) -> Array:
-        tail = self._above(k) if upper else self._at_most(k)
-        scores = special.ndtri(tail)
-        if len(far := np.flatnonzero(tail < _LAST_TAIL)):
-            scores[far] = special.ndtri_exp(self.take(far)._log_far_tail(k[far] + upper, upper))
-        return -scores if upper else scores
-
-    def _log_far_tail(self, k: Array, upper: bool) -> Array:
-        """The log probability of k and all beyond it, where the masses fall almost geometrically.
-
-        With r and r' the first two ratios of masses, the sum is P(k) / (1 − r) times
-        1 + r (r' − r) / (1 − r)², to about one part in a million.
-        """
-        mean, dispersion = self.moments()[0], self._dispersion()
-        a = 1 - 1 / dispersion
-        b = mean / dispersion - a
-        if upper:
-            ratio, change = a + b / (k + 1), -b / (k + 1) / (k + 2)
-        else:
-            ratio = k / (a * np.maximum(k, 1) + b)
-            change = -b / (a * np.maximum(k, 1) + b) / (a * np.maximum(k - 1, 1) + b)
-        return self._log_mass(k) + np.log1p(ratio * change / (1 - ratio) ** 2) - np.log1p(-ratio)
 
     def _search(self, z: Array) -> Array:
         """The smallest count whose score reaches z, by secant steps inside a bracket.
@@ -114,7 +86,7 @@ class CountFamily(Family):
             if step > 4 and step % 2:
                 guess = np.minimum(low / 2 + high / 2, 2 * low + 2)
             k = np.ceil(guess).clip(low + 1, high - 1)
-            miss = z - self.take(rows).to_scores(k)
+            miss = z - self.take(rows)._scores(k)
             low, high = np.where(miss > 0, k, low), np.where(miss > 0, high, k)
             if last is not None:
                 with np.errstate(divide="ignore", invalid="ignore"):
@@ -145,17 +117,55 @@ class Poisson(CountFamily):
     def _log_mass(self, k: Array) -> Array:
         return log_poisson(k, self._par.mean)
 
-    def _at_most(self, k: Array) -> Array:
-        return special.gammaincc(k + 1, self._par.mean)
-
-    def _above(self, k: Array) -> Array:
-        return special.gammainc(k + 1, self._par.mean)
+    def _scores(self, k: Array) -> Array:
+        # There are at most k events by a time when event k + 1 comes later than that.
+        return -Gamma(mean=k + 1, shape=k + 1).to_scores(self._par.mean)
 
     def _dispersion(self) -> Any:
         return 1.0
 
 
-class NegativeBinomial(CountFamily):
+class _Trials(CountFamily):
+    """A count of independent trials. Its tails are incomplete beta functions."""
+
+    @abstractmethod
+    def _at_most(self, k: Array) -> Array: ...
+
+    @abstractmethod
+    def _above(self, k: Array) -> Array: ...
+
+    def _scores(self, k: Array) -> Array:
+        scores, high = np.empty(len(k)), k + 1 > self.moments()[0]
+        for upper, rows in ((False, np.flatnonzero(~high)), (True, np.flatnonzero(high))):
+            scores[rows] = self.take(rows)._tail_scores(k[rows], upper)
+        return scores
+
+    def _tail_scores(self, k: Array, upper: bool) -> Array:
+        tail = self._above(k) if upper else self._at_most(k)
+        scores = special.ndtri(tail)
+        if len(far := np.flatnonzero(tail < _LAST_TAIL)):
+            scores[far] = special.ndtri_exp(self.take(far)._log_far_tail(k[far] + upper, upper))
+        return -scores if upper else scores
+
+    def _log_far_tail(self, k: Array, upper: bool) -> Array:
+        """The log probability of k and all beyond it, where the masses fall almost geometrically.
+
+        With r and r' the first two ratios of masses, the sum is P(k) / (1 − r) times
+        1 + r (r' − r) / (1 − r)², to about one part in a million.
+        """
+        mean, dispersion = self.moments()[0], self._dispersion()
+        # In both families P(k) / P(k − 1) = a + b / k.
+        a = 1 - 1 / dispersion
+        b = mean / dispersion - a
+        if upper:
+            ratio, change = a + b / (k + 1), -b / (k + 1) / (k + 2)
+        else:
+            ratio = k / (a * np.maximum(k, 1) + b)
+            change = -b / (a * np.maximum(k, 1) + b) / (a * np.maximum(k - 1, 1) + b)
+        return self._log_mass(k) + np.log1p(ratio * change / (1 - ratio) ** 2) - np.log1p(-ratio)
+
+
+class NegativeBinomial(_Trials):
     """Negative binomial distributions, with variance `mean + mean**2 / size`.
 
     `size` is R's `theta`, and 1 / `alpha` in statsmodels.
@@ -189,7 +199,7 @@ class NegativeBinomial(CountFamily):
         return self._par.size / total, self._par.mean / total
 
 
-class Binomial(CountFamily):
+class Binomial(_Trials):
     """The number of successes in `trials` independent trials.
 
     >>> Binomial(trials=2, prob=0.5).cdf([0, 1, 2])

@@ -6,14 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize.elementwise import find_root
 from scipy.special import log_ndtr, ndtri_exp
 
 from quantrecal import checks
+from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Rows, Scored
-from quantrecal.distributions.counts import Poisson
+from quantrecal.distributions.counts import SCORE_FUZZ, Poisson
 from quantrecal.distributions.foreign import as_distribution
-from quantrecal.distributions.numerics import with_atoms
+from quantrecal.distributions.numerics import bisect_floats, with_atoms
+
+#: Around this number the floats are exactly the whole numbers.
+_WHOLE = 1.5 * 2**52
+_CLOSE = {"fatol": 1e-13}
 
 
 class Mixture(Scored):
@@ -63,6 +69,19 @@ class Mixture(Scored):
     def to_scores_below(self, y: Array) -> Array:
         return self._mix_scores([part.to_scores_below(y) for part in self.components])
 
+    def from_scores(self, z: Array) -> Array:
+        # A mixture's quantile lies between those of its components.
+        low, high = self._hull((part.from_scores(z),) * 2 for part in self.components)
+        z, low, high = np.broadcast_arrays(z, low, high)
+        if self.is_count:
+            shifted = bisect_floats(
+                lambda y: self.to_scores(y - _WHOLE), z - SCORE_FUZZ, low + _WHOLE, high + _WHOLE
+            )
+            return shifted - _WHOLE
+        if self.has_atoms:
+            return bisect_floats(self.to_scores, z, low, high)
+        return self._solve(z.ravel(), low.ravel(), high.ravel(), z.shape[-1]).reshape(z.shape)
+
     def log_density(self, y: Array) -> Array:
         density = self._mix_logs(part.log_density(y) for part in self.components)
         if self.is_count or not self.has_atoms:
@@ -81,6 +100,22 @@ class Mixture(Scored):
         for part, start in zip(self.components[1:], self.weights.cumsum(axis=0), strict=False):
             draws = np.where(choice >= start[:, None], part.sample(size, rng), draws)
         return draws
+
+    def _solve(self, z: Array, low: Array, high: Array, rows: int) -> Array:
+        """Continuous quantiles for a flattened grid, in a fraction of bisection's steps."""
+
+        def miss(y: Array, target: Array, row: Array) -> Array:
+            return np.arcsinh(self.take(row).to_scores(y) - target).clip(-1e3, 1e3)
+
+        y = np.where(z > 0, high, low)
+        points = np.flatnonzero(np.isfinite(z) & (low < high))
+        for part in slices(len(points), max(rows, 2**13)):
+            at = points[part]
+            found = find_root(miss, (low[at], high[at]), args=(z[at], at % rows), tolerances=_CLOSE)
+            # Rounding can leave the root just outside its bracket.
+            nearer = np.where(found.f_bracket[0] > 0, *found.bracket)
+            y[at] = np.where(found.success, found.x, nearer)
+        return y
 
     def _mix_logs(self, logs: Iterable[Array]) -> Array:
         """The log of the weighted sum of each component's exp(log)."""
@@ -118,9 +153,9 @@ class ZeroInflated(Mixture):
         return self.components[0].params | {"zero_prob": self._per_row(self.weights[1])}
 
     def from_scores(self, z: Array) -> Array:
-        """Zero, or the quantile of `dist` that leaves the same probability on the far side of it."""
+        """Zero, or the quantile of `dist` that leaves as much probability beyond it."""
         dist, (rest, zero) = self.components[0], self.weights
-        positive = z > self.to_scores(np.zeros(1))
+        positive = z - SCORE_FUZZ > self.to_scores(np.zeros(1))
         sign = np.where(positive, -1.0, 1.0)
         with np.errstate(divide="ignore", invalid="ignore"):
             inner = sign * ndtri_exp(np.fmin(log_ndtr(sign * z) - np.log(rest), 0))

@@ -12,6 +12,7 @@ from quantrecal.distributions.normal import Normal
 from quantrecal.distributions.numerics import log_normal_mass, log_phi, with_atoms
 
 #: Moments are winsorised at this probability in each tail: a steepened t may have none.
+#: Counts are not, and beside an atom at a bound it is a share of the remaining probability.
 WINSORISED = 1e-4
 _REACH = -float(ndtri(WINSORISED))
 
@@ -27,6 +28,7 @@ class Warped(Scored):
     def __init__(self, base: Distribution, levels: Array, knots: Array) -> None:
         self.base, self.levels, self.knots = base, levels, knots
         self.has_atoms, self.is_count = base.has_atoms, base.is_count
+        self.has_gaps, self.kinks = getattr(base, "has_gaps", False), tuple(levels[1:-1].tolist())
 
     def __len__(self) -> int:
         return len(self.base)
