@@ -6,18 +6,23 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.adapter import ROW_INPUTS, Adapter, Forecast, adapter_for
 from quantrecal.models.bounds import censor, check_bounds, find_bounds
-from quantrecal.models.point import PointPrediction
+from quantrecal.models.point import PointPrediction, transformed
+from quantrecal.models.targets import Transform, read_transform
 from quantrecal.recalibration.base import without_caches
 
 
 class BaseModel:
-    """The forecast before recalibration. `recalibrate` documents the arguments."""
+    """The forecast before recalibration. `recalibrate` documents the arguments.
+
+    Apart from `model`, every attribute is plain JSON wherever the user's arguments are.
+    """
 
     def __init__(
         self,
@@ -25,12 +30,23 @@ class BaseModel:
         *,
         family: str | None = None,
         dispersion: float | None = None,
+        power: float | None = None,
+        target_transform: Any = None,
         bounds: Any = None,
         features: Any = None,
         **keywords: Any,
     ) -> None:
         self.model, self.family, self.features = model, family, features
+        self.target_transform = target_transform
         self.dispersion = None if dispersion is None else checks.number("dispersion", dispersion)
+        if self.dispersion is not None:
+            checks.positive("dispersion", self.dispersion)
+        self.power = None if power is None else checks.number("power", power)
+        if self.power is not None and not (family == "tweedie" and 1 < self.power < 2):
+            raise ValueError(
+                f'power goes with family="tweedie" and lies between 1 and 2, but it is {power} '
+                f"with {family=}."
+            )
         auto = isinstance(bounds, str) and bounds == "auto"
         #: None until `learn` has found them.
         self.bounds = None if auto else check_bounds(bounds)
@@ -40,35 +56,56 @@ class BaseModel:
             for name, value in row_inputs(keywords).items()
         }
         self.options = {name: v for name, v in keywords.items() if name not in ROW_INPUTS}
+        #: The calibration frame's columns: those that hold y, and the others in their order.
+        self.response: list[Any] = []
+        self.columns: list[Any] = []
 
     @cached_property
     def adapter(self) -> Adapter:
         return adapter_for(self.model, **self.options)
 
+    @cached_property
+    def transform(self) -> Transform:
+        return read_transform(self.target_transform)
+
     def forecast(self, X: Any, **inputs: Any) -> Forecast:
-        """The adapter's forecast, with the features that the user chose."""
-        forecast = self.adapter.forecast(X, **self.read_inputs(X, inputs))
-        if self.features is None:
-            return forecast
-        if callable(self.features):
-            return Forecast(forecast.base, self.features(X))
-        return Forecast(forecast.base, _columns(X, self.features))
+        """The adapter's forecast on y's scale, with the features that the user chose."""
+        own = self.adapter.forecast(self._arrange(X), **self.read_inputs(X, inputs))
+        return self._complete(own, X)
+
+    def first_forecast(self, X: Any, y: Array, **inputs: Any) -> tuple[Forecast, bool]:
+        """`forecast` for rows with outcomes, and whether the model was trained on them."""
+        self.note_columns(X, y)
+        arranged = self._arrange(X)
+        own = self.adapter.forecast(arranged, **self.read_inputs(X, inputs))
+        trained = self.adapter.was_trained_on(arranged, self.transform.of_response(y), own)
+        return self._complete(own, X), trained
+
+    def note_columns(self, X: Any, y: Array) -> None:
+        """Remember X's layout, for models that know no column names of their own."""
+        frame = frames.as_pandas(X)
+        if frame is None:
+            return
+        self.response = [name for name, values in frame.items() if _holds(values, y)]
+        self.columns = [name for name in frame.columns.tolist() if name not in self.response]
 
     def learn(self, forecast: Forecast, y: Array, weights: Array) -> None:
         """Estimate what the model leaves open, from the rows with positive weight."""
-        if isinstance(forecast.base, PointPrediction) and self.dispersion is None:
-            self.dispersion = forecast.base.estimate_dispersion(self.family or "normal", y, weights)
+        base, family = forecast.base, self.family or "normal"
+        if isinstance(base, PointPrediction) and self.dispersion is None:
+            self.dispersion = base.estimate_dispersion(family, y, weights, self.power)
         if self.bounds is None:
             self.bounds = find_bounds(y[weights > 0], self.distribution(forecast))
 
     def distribution(self, forecast: Forecast) -> Distribution:
         base = forecast.base
         if isinstance(base, PointPrediction):
-            base = base.distribution(self.family or "normal", self.dispersion)
+            base = base.distribution(self.family or "normal", self.dispersion, self.power)
         elif self.family is not None or self.dispersion is not None:
             raise ValueError(
                 f"family and dispersion describe a point prediction, but this model gives a "
-                f"distribution of its own, {type(base).__name__}. Leave them out."
+                f"distribution of its own, {type(base).__name__}. Leave them out, or pass a "
+                "function that returns only the means, such as model.predict."
             )
         return censor(base, self.bounds or (None, None))
 
@@ -87,6 +124,21 @@ class BaseModel:
             inputs[name] = np.full(rows, values[0]) if len(values) == 1 else values
             checks.same_length(**{"X": rows, name: len(inputs[name])})
         return inputs
+
+    def _arrange(self, X: Any) -> Any:
+        """X as calibration had it, for an adapter that reads columns by position."""
+        if not (self.columns and getattr(self.adapter, "by_position", False)):
+            return X
+        frame = frames.as_pandas(X)
+        return X if frame is None else frames.select(frame, self.columns)
+
+    def _complete(self, own: Forecast, X: Any) -> Forecast:
+        features = own.features
+        if self.features is not None:
+            features = self.features(X) if callable(self.features) else _columns(X, self.features)
+        if self.response and (frame := frames.as_pandas(features)) is not None:
+            features = frame.drop(columns=self.response, errors="ignore")
+        return Forecast(transformed(own.base, self.transform), features)
 
     def __getstate__(self) -> dict[str, Any]:
         return without_caches(self)
@@ -114,6 +166,14 @@ def predict_dist(model: Any, X: Any, **keywords: Any) -> Distribution:
     return base.distribution(base.forecast(X, **row_inputs(keywords)))
 
 
+def _holds(column: pd.Series, y: Array) -> bool:
+    """Whether the column is y, allowing for a copy in single precision."""
+    if column.dtype.kind not in "biuf":
+        return False
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    return np.allclose(values, y, rtol=0, atol=1e-6 * np.ptp(y))
+
+
 def _columns(X: Any, names: Any) -> Any:
     names = [names] if isinstance(names, str | int) else names
     if np.ndim(names) != 1 or np.asarray(names).dtype.kind == "f":
@@ -123,4 +183,4 @@ def _columns(X: Any, names: Any) -> Any:
         return frames.select(frame, names)
     if any(isinstance(name, str) for name in names):
         raise TypeError(f"X must be a data frame to have the column {names[0]!r}.")
-    return np.asarray(X)[:, names]
+    return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, names]

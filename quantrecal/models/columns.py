@@ -1,0 +1,81 @@
+"""Match a table's columns to those on which an estimator was fitted."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.utils import _safe_indexing
+
+from quantrecal import frames
+from quantrecal.models import boosters
+
+
+class FittedColumns:
+    """What the first estimator to see X knows of its columns: names, a number, or nothing."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.is_booster = boosters.library(estimator) is not None
+        if self.is_booster:
+            names, self.width = boosters.columns(estimator)
+        else:
+            names = getattr(estimator, "feature_names_in_", None)
+            self.width = getattr(
+                estimator, "n_features_in_", getattr(estimator, "n_features", None)
+            )
+        self.names = None if names is None else list(names)
+        #: The names that matter, which leaves out those that a ColumnTransformer drops.
+        self.used = self.names
+        if self.names and isinstance(estimator, ColumnTransformer):
+            self.used = _used_by(estimator, self.names)
+        self.by_position = self.names is None and self.width is not None
+
+    def match(self, X: Any) -> tuple[Any, Any]:
+        """X as the estimator takes it, and the covariates in it."""
+        frame = frames.as_pandas(X) if self.width else None
+        if frame is None:
+            return self._match_array(X)
+        if self.names is None or self.used is None:
+            self._check_width(frame.shape[1])
+            named = any(isinstance(name, str) for name in frame.columns)
+            return frame.to_numpy() if named else frame, frame
+        if self.is_booster:
+            # Both libraries make names text, and LightGBM turns spaces into underscores.
+            spellings = {str(name).replace(" ", "_"): name for name in frame.columns}
+            spellings |= {str(name): name for name in frame.columns}
+            return (frames.select(frame, [spellings.get(name, name) for name in self.names]),) * 2
+        covariates = frames.select(frame, self.used)
+        if self.used != self.names:
+            return covariates.reindex(columns=self.names), covariates
+        return covariates, covariates
+
+    def _match_array(self, X: Any) -> tuple[Any, Any]:
+        if sparse.issparse(X):
+            X = X.tocsr()
+        elif self.width is not None:
+            X = np.array(X, dtype=object if self.names else None) if isinstance(X, list) else X
+            X = np.reshape(X, (-1, 1)) if np.ndim(X) == 1 == self.width else X
+        if self.width is not None:
+            self._check_width(np.shape(X)[1] if np.ndim(X) > 1 else 1)
+        if self.names is None or sparse.issparse(X):
+            return X, X
+        return self.match(pd.DataFrame(X, columns=self.names).infer_objects())
+
+    def _check_width(self, width: int) -> None:
+        if width != self.width:
+            raise ValueError(
+                f"X must have the {self.width} columns that the model was fitted on, in the same "
+                f"order, but it has {width}."
+            )
+
+
+def _used_by(transformer: ColumnTransformer, names: list[str]) -> list[str]:
+    header = pd.DataFrame([names], columns=names)
+    used = {
+        name
+        for _, step, columns in transformer.transformers_
+        if step != "drop"
+        for name in np.ravel(_safe_indexing(header, columns, axis=1))
+    }
+    return [name for name in names if name in used]

@@ -1,0 +1,228 @@
+"""`RecalibratedRegressor`: recalibration on out-of-fold predictions, with no rows set aside."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GroupKFold, KFold, check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, column_or_1d, get_tags, indexable
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+
+from quantrecal import checks, frames
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.models.adapter import Forecast
+from quantrecal.models.base_model import BaseModel, read_response
+from quantrecal.models.point import PointPrediction
+from quantrecal.models.stacked import Stacked
+from quantrecal.recalibration.auto import AutoRecalibrator
+from quantrecal.recalibration.base import Recalibrator
+from quantrecal.recalibration.features import Encoder
+
+
+class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
+    """Fits `estimator` on all the rows, and recalibrates it on out-of-fold predictions.
+
+    Parameters
+    ----------
+    estimator
+        An unfitted regressor or pipeline. It is cloned, never changed.
+    cv
+        A number of shuffled folds (whole groups, if `fit` gets `groups`), a splitter, or pairs of
+        training and test rows. Each row is calibrated on once, in the first split that tests it.
+    recalibrator
+        The method; `AutoRecalibrator()` by default.
+    family, power, bounds, features
+        As in `recalibrate`.
+    n_jobs
+        The number of folds fitted at once.
+    random_state
+        Seeds the shuffle, where `cv` is a number.
+
+    Attributes
+    ----------
+    estimator_, recalibrator_
+        The estimator fitted on all the rows, and the fitted recalibrator.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from quantrecal.datasets import simulate_quadratic
+    >>> X, y, _ = simulate_quadratic(500, 0)
+    >>> RecalibratedRegressor(LinearRegression()).fit(X, y).predict_interval(X[:3]).shape
+    (3, 2)
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        cv: Any = 5,
+        *,
+        recalibrator: Recalibrator | None = None,
+        family: str | None = None,
+        power: float | None = None,
+        bounds: Any = "auto",
+        features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.recalibrator = recalibrator
+        self.family = family
+        self.power = power
+        self.bounds = bounds
+        self.features = features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """`sample_weight` weights the calibration, and the estimator too if its `fit` takes it."""
+        recalibrator = AutoRecalibrator() if self.recalibrator is None else clone(self.recalibrator)
+        if getattr(recalibrator, "guarantee", False):
+            raise ValueError(
+                "guarantee=True needs rows that the final model never saw, and cross-validation "
+                "leaves none. Hold some rows out and use recalibrate."
+            )
+        (X,) = indexable(X)
+        validate_data(self, X, y, skip_check_array=True)
+        y = read_response(X, column_or_1d(y, warn=True, dtype=np.float64))
+        weights = checks.sample_weights(sample_weight, len(y))
+        given = None if sample_weight is None else checks.column("sample_weight", sample_weight)
+
+        base = self._read(_fit(self.estimator, X, y, given))
+        base.note_columns(X, y)
+        final = base.forecast(X)
+        folds = list(self._folds(X, y, groups, weights > 0))
+        parts = Parallel(self.n_jobs)(
+            delayed(self._out_of_fold)(X, y, given, train, test) for train, test in folds
+        )
+        rows = np.concatenate([test for _, test in folds])
+        forecast = Forecast(_join(parts, final.base), frames.take_rows(final.features, rows))
+        y, weights = y[rows], weights[rows]
+        weights = _merge_copies(forecast.features, y, weights, [len(test) for _, test in folds])
+        base.learn(forecast, y, weights)
+        recalibrator.fit(base.distribution(forecast), y, forecast.features, weights)
+        self.estimator_, self.base_, self.recalibrator_ = base.model, base, recalibrator
+        return self
+
+    def predict_dist(self, X: Any) -> Distribution:
+        """The recalibrated forecast."""
+        check_is_fitted(self, "recalibrator_")
+        (X,) = indexable(X)
+        if frames.as_pandas(X) is None and not hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        forecast = self.base_.forecast(X)
+        return self.recalibrator_.predict_dist(self.base_.distribution(forecast), forecast.features)
+
+    def predict(self, X: Any) -> Array:
+        """The recalibrated mean."""
+        return self.predict_dist(X).mean()
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> Array:
+        """Equal-tailed prediction intervals, as (rows, 2)."""
+        return np.column_stack(self.predict_dist(X).interval(level))
+
+    def _read(self, fitted: Any) -> BaseModel:
+        names = ("family", "power", "bounds", "features")
+        return BaseModel(fitted, **{name: getattr(self, name) for name in names})
+
+    def _folds(self, X: Any, y: Array, groups: Any, wanted: Array) -> Iterator[tuple[Array, Array]]:
+        """Each split's training rows, and the `wanted` test rows that no earlier split had."""
+        cv = self.cv
+        if isinstance(cv, Real):
+            kind = KFold if groups is None else GroupKFold
+            cv = kind(
+                checks.whole_number("cv", cv, 2), shuffle=True, random_state=self.random_state
+            )
+        positions, waiting = np.arange(len(y)), wanted.copy()
+        for train, test in check_cv(cv).split(X, y, groups):
+            train, test = positions[train], positions[test]
+            if np.isin(test, train).any():
+                raise ValueError("cv must keep each split's test rows out of its training rows.")
+            test = test[waiting[test]]
+            waiting[test] = False
+            if len(test):
+                yield train, test
+        if (waiting == wanted).all():
+            raise ValueError("cv must test at least one row with a positive weight.")
+
+    def _out_of_fold(
+        self, X: Any, y: Array, weights: Array | None, train: Array, test: Array
+    ) -> Distribution | PointPrediction:
+        weights = None if weights is None else weights[train]
+        fitted = _fit(self.estimator, frames.take_rows(X, train), y[train], weights)
+        return self._read(fitted).forecast(frames.take_rows(X, test)).base
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags.sparse = inner.input_tags.sparse
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        tags.input_tags.positive_only = inner.input_tags.positive_only
+        tags.target_tags.positive_only = inner.target_tags.positive_only
+        return tags
+
+
+def _fit(estimator: Any, X: Any, y: Array, weights: Array | None) -> Any:
+    keyword = None if weights is None else _weight_keyword(estimator)
+    return clone(estimator).fit(X, y, **({} if keyword is None else {keyword: weights}))
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    """The keyword of `fit` that reaches the final regressor's weights."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = _weight_keyword(last)
+        return inner and f"{name}__{inner}"
+    if isinstance(estimator, TransformedTargetRegressor):
+        inner = estimator.regressor
+        return _weight_keyword(LinearRegression() if inner is None else inner)
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def _join(
+    parts: list[Any], final: Distribution | PointPrediction
+) -> Distribution | PointPrediction:
+    """The folds' forecasts as one."""
+    if isinstance(final, Distribution):
+        return Stacked.of(parts)
+    # Each fold fits its own transform of y, and one dispersion needs one scale.
+    means = [
+        part.mean
+        if part.transform == final.transform
+        else final.transform.forward(part.on_response_scale())
+        for part in parts
+    ]
+    return PointPrediction(np.concatenate(means), final.transform)
+
+
+def _merge_copies(features: Any, y: Array, weights: Array, fold_sizes: list[int]) -> Array:
+    """Weights that put all the copies of a row within a fold on the first of them.
+
+    Where rows with equal features always have equal y, they are copies rather than fresh draws.
+    They then count as one heavier row, and repeating a row is the same as weighting it.
+    """
+    matrix = Encoder.learn(features).encode(features, allow_missing=True)
+    row = pd.util.hash_pandas_object(pd.DataFrame(matrix), index=False).to_numpy()
+    fold = np.repeat(np.arange(len(fold_sizes)), fold_sizes)
+    table = pd.DataFrame({"row": row, "fold": fold, "y": y, "weight": weights})
+    if (table.groupby("row")["y"].nunique() > 1).any():
+        return weights
+    totals = table.groupby(["row", "fold"])["weight"].transform("sum")
+    return np.where(table.duplicated(["row", "fold"]), 0, totals)
