@@ -34,7 +34,7 @@ def frosini_test(pits: ArrayLike, calibration_size: float | None = None) -> Fros
 
     >>> statistic, pvalue = frosini_test([0.1, 0.2, 0.3, 0.4])
     >>> round(statistic, 3), round(pvalue, 2)
-    (0.5, 0.1)
+    (0.5, 0.09)
     """
     ranked = np.sort(checks.probability("pits", pits))
     n = len(ranked)

@@ -46,6 +46,8 @@ def normal_scores(y: ArrayLike, dist: Any, rng: Any = None) -> Array:
 
 def paired(y: ArrayLike, dist: Any) -> tuple[Array, Distribution]:
     """Finite outcomes and their forecasts, at one length."""
+    if isinstance(y, Distribution):
+        raise TypeError("y is a Distribution, but the outcome comes first and the forecast second.")
     y, dist = checks.finite("y", y), as_distribution(dist)
     rows = checks.broadcast_length(dist=len(dist), y=len(y))
     return np.broadcast_to(y, rows), dist.broadcast(rows)

@@ -1,0 +1,72 @@
+"""The continuous ranked probability score of any distribution."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from quantrecal.blocks import row_blocks
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.scores import quadrature
+from quantrecal.scores.crps_formulas import closed_form
+from quantrecal.scores.pit import paired
+
+
+def crps(y: ArrayLike, dist: Any) -> Array:
+    """∫ (F(x) − 1{y ≤ x})² dx for each row, in the units of y. Lower is better.
+
+    `Empirical` is scored by its draws, as ensembles usually are, without the tails that it adds.
+
+    >>> from quantrecal import Normal
+    >>> crps([0, 3], Normal(mean=0, sd=1)).round(4)
+    array([0.2337, 2.4366])
+    """
+    y, dist = paired(y, dist)
+    result = np.empty(len(y))
+    for rows in row_blocks(len(y), 16):
+        result[rows] = closed_form(y[rows], dist.block(rows))
+    if (rest := np.isnan(result)).any():
+        numerical = _sum_over_counts if dist.is_count else _integrate
+        method = _sum_over_samples if quadrature.is_weighted(dist) else numerical
+        result[rest] = method(y[rest], dist if rest.all() else dist[rest])
+    return result
+
+
+def _integrate(y: Array, dist: Distribution) -> Array:
+    """Quadrature between quantiles, which follow any scale and shape, and settle on atoms."""
+    scores = quadrature.score_edges(dist)
+    # A piece that spans the gap between two modes has all its change at its ends.
+    order = 12 if dist.has_gaps else 3
+    result = np.empty(len(y))
+    for rows in row_blocks(len(y), 3 * order * len(scores)):
+        part, outcome = dist.block(rows), y[rows]
+        quantiles = np.broadcast_to(part.from_scores(scores), (len(scores), len(outcome)))
+        nearest = outcome.clip(quantiles[0], quantiles[-1])
+        edges = np.sort(np.vstack([quantiles, nearest]), axis=0)
+        x, weights = quadrature.gauss_rule(edges, order)
+        z = part.to_scores(x)
+        squares = np.square(ndtr(np.where(x < outcome, z, -z)))
+        result[rows] = (weights * squares).sum(axis=0) + abs(outcome - nearest)
+    return result
+
+
+def _sum_over_counts(y: Array, dist: Distribution) -> Array:
+    result = np.empty(len(y))
+    for rows, row, first, length in quadrature.count_cells(dist):
+        outcome, below = y[rows], ndtr(dist.block(rows)[row].to_scores(first + length // 2))
+        before = (outcome[row] - first).clip(0, length)
+        inside = np.bincount(row, before * below**2 + (length - before) * (1 - below) ** 2)
+        start = first[row.searchsorted(np.arange(len(outcome)))]
+        result[rows] = inside + abs(outcome - outcome.clip(start, start + np.bincount(row, length)))
+    return result
+
+
+def _sum_over_samples(y: Array, dist: Distribution) -> Array:
+    """Twice the pinball loss of each sorted value, at the middle of its share of the weight."""
+    result = np.empty(len(y))
+    for rows, values, weights in quadrature.sample_blocks(dist):
+        errors, levels = values - y[rows], weights.cumsum(axis=0) - weights / 2
+        result[rows] = 2 * (weights * errors * ((errors > 0) - levels)).sum(axis=0)
+    return result
