@@ -1,6 +1,7 @@
 """The Poisson, negative binomial and binomial families."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +15,6 @@ from quantrecal.distributions.gamma import Gamma
 
 #: Tail probabilities below this are about to underflow.
 _LAST_TAIL = 1e-280
-#: Scores this close count as equal, so that rounding cannot make `ppf(cdf(k))` exceed k.
-SCORE_FUZZ = 1e-10
 
 
 class CountFamily(Family):
@@ -27,12 +26,20 @@ class CountFamily(Family):
     def _log_mass(self, k: Array) -> Array: ...
 
     @abstractmethod
-    def _scores(self, k: Array) -> Array:
-        """From one k a row, below the greatest count."""
+    def _at_most(self, k: Array) -> Array: ...
+
+    @abstractmethod
+    def _above(self, k: Array) -> Array: ...
 
     @abstractmethod
     def _dispersion(self) -> Any:
         """The variance over the mean. With the mean it settles the skewness."""
+
+    def cdf(self, y: ArrayLike) -> Array:
+        return self._probability(y, upper=False)
+
+    def sf(self, y: ArrayLike) -> Array:
+        return self._probability(y, upper=True)
 
     def to_scores(self, y: Array) -> Array:
         k, (least, greatest) = np.floor(y), self.support()
@@ -43,7 +50,7 @@ class CountFamily(Family):
         return scores
 
     def from_scores(self, z: Array) -> Array:
-        z, (least, greatest) = z - SCORE_FUZZ, self.support()
+        z, (least, greatest) = lenient(z), self.support()
         z = np.broadcast_to(z, np.broadcast_shapes(z.shape, self._shape()))
         counts = np.where(z > 0, greatest, least).astype(np.float64)
         chosen = np.isfinite(z) & (least < greatest)
@@ -61,12 +68,48 @@ class CountFamily(Family):
     def support(self) -> tuple[Any, Any]:
         return 0.0, np.where(self._par.mean > 0, np.inf, 0.0)
 
+    def _probability(self, y: ArrayLike, upper: bool) -> Array:
+        k, (least, greatest) = np.floor(self.align(y)[1]), self.support()
+        inside = (least <= k) & (k < greatest)
+        tail = (self._above if upper else self._at_most)(np.where(inside, k, 0))
+        return np.where(inside, tail, (k < least) == upper)
+
     def _shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*(values.shape for values in vars(self._par).values()))
 
     def _where(self, chosen: Array) -> Self:
         """One row for each chosen point of a grid."""
         return self.take(np.broadcast_to(np.arange(chosen.shape[-1]), chosen.shape)[chosen])
+
+    def _scores(self, k: Array) -> Array:
+        scores, high = np.empty(len(k)), k + 1 > self.moments()[0]
+        for upper, rows in ((False, np.flatnonzero(~high)), (True, np.flatnonzero(high))):
+            scores[rows] = self.take(rows)._tail_scores(k[rows], upper)
+        return scores
+
+    def _tail_scores(self, k: Array, upper: bool) -> Array:
+        tail = self._above(k) if upper else self._at_most(k)
+        scores = special.ndtri(tail)
+        if len(far := np.flatnonzero(tail < _LAST_TAIL)):
+            scores[far] = special.ndtri_exp(self.take(far)._log_far_tail(k[far] + upper, upper))
+        return -scores if upper else scores
+
+    def _log_far_tail(self, k: Array, upper: bool) -> Array:
+        """The log probability of k and all beyond it, where the masses fall almost geometrically.
+
+        With r and r' the first two ratios of masses, the sum is P(k) / (1 − r) times
+        1 + r (r' − r) / (1 − r)², to about one part in a million.
+        """
+        mean, dispersion = self.moments()[0], self._dispersion()
+        # In all three families P(k) / P(k − 1) = a + b / k.
+        a = 1 - 1 / dispersion
+        b = mean / dispersion - a
+        if upper:
+            ratio, change = a + b / (k + 1), -b / (k + 1) / (k + 2)
+        else:
+            ratio = k / (a * np.maximum(k, 1) + b)
+            change = -b / (a * np.maximum(k, 1) + b) / (a * np.maximum(k - 1, 1) + b)
+        return self._log_mass(k) + np.log1p(ratio * change / (1 - ratio) ** 2) - np.log1p(-ratio)
 
     def _search(self, z: Array) -> Array:
         """The smallest count whose score reaches z, by secant steps inside a bracket.
@@ -117,55 +160,25 @@ class Poisson(CountFamily):
     def _log_mass(self, k: Array) -> Array:
         return log_poisson(k, self._par.mean)
 
-    def _scores(self, k: Array) -> Array:
-        # There are at most k events by a time when event k + 1 comes later than that.
-        return -Gamma(mean=k + 1, shape=k + 1).to_scores(self._par.mean)
+    def _at_most(self, k: Array) -> Array:
+        return self._mend(special.gammaincc(k + 1, self._par.mean), k, Gamma.sf)
+
+    def _above(self, k: Array) -> Array:
+        return self._mend(special.gammainc(k + 1, self._par.mean), k, Gamma.cdf)
+
+    def _mend(self, tail: Array, k: Array, exact: Callable[[Gamma, Array], Array]) -> Array:
+        """SciPy's incomplete gamma function loses digits well above a huge mean."""
+        mean = np.broadcast_to(self._par.mean, k.shape)
+        if len(rows := np.flatnonzero(k > 1e5)):
+            rows = rows[k[rows] > mean[rows] + 4 * np.sqrt(mean[rows])]
+            tail[rows] = exact(Gamma(mean=k[rows] + 1, shape=k[rows] + 1), mean[rows])
+        return tail
 
     def _dispersion(self) -> Any:
         return 1.0
 
 
-class _Trials(CountFamily):
-    """A count of independent trials. Its tails are incomplete beta functions."""
-
-    @abstractmethod
-    def _at_most(self, k: Array) -> Array: ...
-
-    @abstractmethod
-    def _above(self, k: Array) -> Array: ...
-
-    def _scores(self, k: Array) -> Array:
-        scores, high = np.empty(len(k)), k + 1 > self.moments()[0]
-        for upper, rows in ((False, np.flatnonzero(~high)), (True, np.flatnonzero(high))):
-            scores[rows] = self.take(rows)._tail_scores(k[rows], upper)
-        return scores
-
-    def _tail_scores(self, k: Array, upper: bool) -> Array:
-        tail = self._above(k) if upper else self._at_most(k)
-        scores = special.ndtri(tail)
-        if len(far := np.flatnonzero(tail < _LAST_TAIL)):
-            scores[far] = special.ndtri_exp(self.take(far)._log_far_tail(k[far] + upper, upper))
-        return -scores if upper else scores
-
-    def _log_far_tail(self, k: Array, upper: bool) -> Array:
-        """The log probability of k and all beyond it, where the masses fall almost geometrically.
-
-        With r and r' the first two ratios of masses, the sum is P(k) / (1 − r) times
-        1 + r (r' − r) / (1 − r)², to about one part in a million.
-        """
-        mean, dispersion = self.moments()[0], self._dispersion()
-        # In both families P(k) / P(k − 1) = a + b / k.
-        a = 1 - 1 / dispersion
-        b = mean / dispersion - a
-        if upper:
-            ratio, change = a + b / (k + 1), -b / (k + 1) / (k + 2)
-        else:
-            ratio = k / (a * np.maximum(k, 1) + b)
-            change = -b / (a * np.maximum(k, 1) + b) / (a * np.maximum(k - 1, 1) + b)
-        return self._log_mass(k) + np.log1p(ratio * change / (1 - ratio) ** 2) - np.log1p(-ratio)
-
-
-class NegativeBinomial(_Trials):
+class NegativeBinomial(CountFamily):
     """Negative binomial distributions, with variance `mean + mean**2 / size`.
 
     `size` is R's `theta`, and 1 / `alpha` in statsmodels.
@@ -199,7 +212,7 @@ class NegativeBinomial(_Trials):
         return self._par.size / total, self._par.mean / total
 
 
-class Binomial(_Trials):
+class Binomial(CountFamily):
     """The number of successes in `trials` independent trials.
 
     >>> Binomial(trials=2, prob=0.5).cdf([0, 1, 2])
@@ -235,6 +248,11 @@ class Binomial(_Trials):
         return 1 - self._par.prob
 
 
+def lenient(z: Array) -> Array:
+    """z, less the rounding in a probability, so that `ppf(cdf(y))` cannot step past an atom y."""
+    return z - (1e-12 + 5e-16 * np.exp(np.minimum(abs(z), 6) ** 2 / 2))
+
+
 def log_poisson(k: Array, mean: Array) -> Array:
     """log(meanᵏ e⁻ᵐᵉᵃⁿ / k!), for any real k ≥ 0."""
     result = special.xlogy(k, mean) - mean - special.gammaln(k + 1)
@@ -258,7 +276,7 @@ def _log_split(first: Array, second: Array, p: Array, q: Array) -> Array:
 def _beta(a: Array, b: Array, x: Array, rest: Array) -> Array:
     """The regularised incomplete beta function. `rest` is 1 − x, whose digits x near 1 loses."""
     result = special.betainc(a, b, x)
-    if np.any(rest < 1e-4):
-        lossy = np.broadcast_to(rest < 1e-4, result.shape)
+    if np.any(rest < 1e-7):
+        lossy = np.broadcast_to(rest < 1e-7, result.shape)
         result[lossy] = special.betaincc(*(v[lossy] for v in np.broadcast_arrays(b, a, rest)))
     return result

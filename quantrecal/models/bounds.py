@@ -27,20 +27,38 @@ def check_bounds(bounds: Any) -> Bounds:
     return low, high
 
 
-def find_bounds(y: Array, dist: Distribution) -> Bounds:
-    """The ends of y's range on which it piles up, where `dist` has no atoms of its own.
+def check_within(y: Array, bounds: Bounds) -> None:
+    """Refuse outcomes that the user's bounds rule out."""
+    low, high = bounds
+    advice = "Widen bounds, or clip y to them if values beyond count as the bound itself."
+    if low is not None:
+        checks.require("y", y, y >= low, f"at least {low:g}, the lower of bounds", advice)
+    if high is not None:
+        checks.require("y", y, y <= high, f"at most {high:g}, the upper of bounds", advice)
 
-    A pile is at least three rows and 1% of them, and holds at least as many as the next value
-    does, so the thin end of a rounded response is not taken for a wall.
-    """
+
+def find_bounds(y: Array, dist: Distribution) -> Bounds:
+    """The ends of y's range on which it piles up, where `dist` would run past them."""
     values, counts = np.unique(y, return_counts=True)
     if dist.is_count or len(values) < 2:
         return None, None
     least, greatest = dist.support()
-    enough = max(3, 0.01 * len(y))
-    low = counts[0] >= max(enough, counts[1]) and np.all(least < values[0])
-    high = counts[-1] >= max(enough, counts[-2]) and np.all(greatest > values[-1])
+    low = _is_wall(values[0], counts) and np.any(least < values[0])
+    high = _is_wall(values[-1], counts[::-1]) and np.any(greatest > values[-1])
     return float(values[0]) if low else None, float(values[-1]) if high else None
+
+
+def _is_wall(end: float, counts: Array) -> bool:
+    """Whether y stops at `end`, given how many rows hold each value from that end inward.
+
+    A rounded response has ties everywhere, and a small sample of it often ends on a common
+    value, so ties alone are not enough.
+    """
+    pile, beside = counts[:2]
+    natural = end == 0 and pile >= 2
+    spike = pile >= 3 * beside and pile > counts[1:-1].max(initial=0)
+    cliff = pile >= max(50, beside / 2)
+    return natural or spike or cliff
 
 
 def censor(dist: Distribution, bounds: Bounds) -> Distribution:
