@@ -72,5 +72,8 @@ class Gamma(Positive):
     def _shape(self) -> Array:
         return self._par.shape
 
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        return rng.gamma(self._par.shape, self._par.mean / self._par.shape, (size, len(self))).T
+
     def moments(self) -> tuple[Array, Array]:
         return self._par.mean, self._par.mean**2 / self._par.shape

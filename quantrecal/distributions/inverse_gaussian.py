@@ -50,7 +50,9 @@ class InverseGaussian(Positive):
     array([1.])
     """
 
-    _standard = Standard(_scores, _log_density, lambda u, shape: -shape * np.sinh(u) - 0.5, _guess)
+    _standard = Standard(
+        _scores, _log_density, lambda u, shape: -shape * np.sinh(u) - 0.5, _guess, tabulate=False
+    )
 
     def __init__(self, *, mean: ArrayLike, dispersion: ArrayLike) -> None:
         super().__init__(mean=positive("mean", mean), dispersion=positive("dispersion", dispersion))
@@ -58,6 +60,9 @@ class InverseGaussian(Positive):
     @property
     def _shape(self) -> Array:
         return 1 / (self._par.dispersion * self._par.mean)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        return rng.wald(self._par.mean, 1 / self._par.dispersion, (size, len(self))).T
 
     def moments(self) -> tuple[Array, Array]:
         return self._par.mean, self._par.dispersion * self._par.mean**3

@@ -17,6 +17,8 @@ from quantrecal.distributions.numerics import log_phi, with_atoms
 _TAIL = 8.0
 #: The tails' scale for a row with no spread of its own, as a share of its value (or of 1, at 0).
 _FLAT_ROW_SCALE = 1e-3
+#: More kinks than this are each too slight to be worth an integral's stopping at them.
+_MOST_KINKS = 32
 
 _legendre = cache(np.polynomial.legendre.leggauss)
 
@@ -32,6 +34,7 @@ class Piecewise(Scored):
     def __init__(self, name: str, values: Array, levels: Array) -> None:
         self.levels = np.concatenate([levels[:1] - _TAIL, levels, levels[-1:] + _TAIL])
         self.knots, self._rows = np.empty((len(values), len(self.levels))), len(values)
+        self.kinks = tuple(levels.tolist()) if len(levels) <= _MOST_KINKS else ()
         given = self.knots[:, 1:-1]
         for rows in row_blocks(*given.shape):
             given[rows] = checks.numbers(name, values[rows])

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri, ndtri_exp
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows
-from quantrecal.distributions.counts import Binomial, NegativeBinomial, Poisson
+from quantrecal.distributions.counts import SCORE_FUZZ, Binomial, NegativeBinomial, Poisson
 from quantrecal.distributions.family import Family
 from quantrecal.distributions.gamma import Gamma
 from quantrecal.distributions.inverse_gaussian import InverseGaussian
@@ -97,7 +97,7 @@ class _SciPy(Family):
     @np.errstate(all="ignore")
     def from_scores(self, z: Array) -> Array:
         # A count's own cdf must lead back to it, whatever rounding did to the score.
-        z = self._on_grid(z - 1e-10 if self.is_count else z)
+        z = self._on_grid(z - SCORE_FUZZ if self.is_count else z)
         y = np.where(z > 0, *self.support()[::-1])
         # Beyond this, many of SciPy's quantile functions fail while its cdfs still hold.
         far, tail = abs(z) > 7.5, ndtr(-abs(z))
@@ -147,6 +147,9 @@ class Frozen(_SciPy):
     def _call(self, method: str, *values: Array) -> Any:
         return getattr(self._source, method)(*values, **vars(self._par))
 
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        return self._source.rvs(size=(size, len(self)), random_state=rng, **vars(self._par)).T
+
 
 class RandomVariable(_SciPy):
     """One of SciPy's newer objects, such as `scipy.stats.Uniform(a=0, b=ends)`."""
@@ -159,9 +162,8 @@ class RandomVariable(_SciPy):
     def _call(self, method: str, *values: Array) -> Any:
         variable = self._source
         if params := vars(self._par):
-            # SciPy has no public way to select rows, and `copy` loses a Normal's parameters.
-            variable = object.__new__(type(variable))
-            vars(variable).update(vars(self._source), _original_parameters={})
+            # SciPy has no public way to select rows.
+            variable = _clone(variable)
             variable._update_parameters(**params)
         renamed = {
             "sf": "ccdf",
@@ -171,3 +173,12 @@ class RandomVariable(_SciPy):
             "var": "variance",
         }
         return getattr(variable, renamed.get(method, method))(*values)
+
+
+def _clone(variable: Any) -> Any:
+    """A copy that shares no cache with `variable`. `copy` would make a Normal a standard one."""
+    clone = object.__new__(type(variable))
+    vars(clone).update(vars(variable), _original_parameters=dict(variable._original_parameters))
+    if hasattr(variable, "_dist"):
+        clone._dist = _clone(variable._dist)
+    return clone

@@ -1,8 +1,8 @@
-"""Quantiles of a standardised family that has a shape parameter and no closed-form inverse."""
+"""Scores and quantiles of a standardised family that has a shape and no closed-form inverse."""
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,23 +10,12 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.distributions.family import Family
 from quantrecal.distributions.numerics import bisect_floats, log_phi
+from quantrecal.distributions.spline import Spline
 
 Formula: TypeAlias = Callable[[Array, Array], Array]
 
-#: The table covers normal scores up to `_REACH` either way, in cells of `_CELL`.
-_REACH, _CELL = 16, 1 / 32
-_CELLS_A_SIDE = round(_REACH / _CELL)
-#: From the value, slope and curvature at both ends of a cell to a quintic's coefficients.
-_HERMITE = np.array(
-    [
-        [-6, -3, -0.5, 6, -3, 0.5],
-        [15, 8, 1.5, -15, 7, -1],
-        [-10, -6, -1.5, 10, -4, 0.5],
-        [0, 0, 0.5, 0, 0, 0],
-        [0, 1, 0, 0, 0, 0],
-        [1, 0, 0, 0, 0, 0],
-    ]
-)
+#: The tables cover normal scores up to this, either way.
+_REACH = 12.0
 
 
 class Standard(NamedTuple):
@@ -37,24 +26,20 @@ class Standard(NamedTuple):
     log_density_slope: Formula
     #: A rough u from a normal score and the shape.
     guess: Formula
+    #: Whether batches tend to share one shape, which makes tables for it worth building.
+    tabulate: bool = True
+
+    @np.errstate(all="ignore")
+    def to_scores(self, u: Array, shape: Array) -> Array:
+        if self.tabulate and len(shape) == 1:
+            return _score_table(self, shape[0])(u)
+        return self.scores(u, shape)
 
     @np.errstate(all="ignore")
     def from_scores(self, z: Array, shape: Array) -> Array:
-        """The u whose normal score is z. A shape that all rows share is read from a table."""
-        if len(shape) != 1:
-            return self.solve(z, shape)
-        place = np.clip(np.atleast_1d(z) / _CELL, -_CELLS_A_SIDE - 1, _CELLS_A_SIDE)
-        start = np.floor(place)
-        place -= start
-        cell = start.astype(np.intp) + (_CELLS_A_SIDE + 1)
-        leading, *others = _table(self, float(shape[0]))
-        u = leading.take(cell, mode="clip")
-        for coefficients in others:
-            u *= place
-            u += coefficients.take(cell, mode="clip")
-        if (beyond := np.isnan(u)).any():
-            u[beyond] = self.solve(np.atleast_1d(z)[beyond], shape)
-        return u
+        if self.tabulate and len(shape) == 1:
+            return _quantile_table(self, shape[0])(z)
+        return self.solve(z, shape)
 
     def solve(self, z: Array, shape: Array) -> Array:
         """Halley's method. Each value stops by itself, so its batch does not matter."""
@@ -86,19 +71,26 @@ class Standard(NamedTuple):
         return slope, -z - slope * self.log_density_slope(u, shape)
 
 
-@lru_cache(maxsize=128)
-def _table(standard: Standard, value: float) -> Array:
-    """Each cell's quintic as (coefficients, cells), with a cell of NaN at either end."""
-    z, shape = _CELL * np.arange(-_CELLS_A_SIDE, _CELLS_A_SIDE + 1), np.array([value])
-    u = standard.solve(z, shape)
-    # A very heavy tail leaves the range of floats before the table ends.
-    u[~(abs(standard.scores(u, shape) - z) < 1e-6)] = np.nan
-    slope, bend = standard.derivatives(u, z, shape)
-    slope, curvature = slope * _CELL, slope * bend * _CELL**2
-    ends = [0 * u[1:], slope[:-1], curvature[:-1], np.diff(u), slope[1:], curvature[1:]]
-    quintics = _HERMITE @ np.array(ends)
-    quintics[-1] += u[:-1]
-    return np.pad(quintics, ((0, 0), (1, 1)), constant_values=np.nan)
+@lru_cache(maxsize=64)
+def _quantile_table(standard: Standard, value: float) -> Spline:
+    def derivatives(z: Array, u: Array) -> tuple[Array, Array]:
+        slope, bend = standard.derivatives(u, z, shape)
+        return slope, slope * bend
+
+    shape = np.array([value])
+    return Spline(partial(standard.solve, shape=shape), derivatives, -_REACH, _REACH)
+
+
+@lru_cache(maxsize=64)
+def _score_table(standard: Standard, value: float) -> Spline:
+    def derivatives(u: Array, z: Array) -> tuple[Array, Array]:
+        slope, bend = standard.derivatives(u, z, shape)
+        return 1 / slope, -bend / slope**2
+
+    # A heavy tail stretches u, so covering less of it keeps the cells narrow.
+    shape = np.array([value])
+    low, high = standard.guess(np.array([-0.5, 0.5]) * _REACH, shape)
+    return Spline(lambda u: standard.scores(u, shape), derivatives, low, high)
 
 
 class Positive(Family):
@@ -115,7 +107,7 @@ class Positive(Family):
 
     @np.errstate(all="ignore")
     def to_scores(self, y: Array) -> Array:
-        return self._standard.scores(np.log(np.maximum(y, 0) / self._par.mean), self._shape)
+        return self._standard.to_scores(np.log(np.maximum(y, 0) / self._par.mean), self._shape)
 
     @np.errstate(over="ignore")
     def from_scores(self, z: Array) -> Array:

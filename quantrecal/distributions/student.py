@@ -9,12 +9,12 @@ from quantrecal.distributions.family import Family
 from quantrecal.distributions.standard import Standard
 
 
-def _scores(t: Array, df: Array) -> Array:
-    size, df = np.broadcast_arrays(abs(t), df)
+def _scores(u: Array, df: Array) -> Array:
+    size, df = np.broadcast_arrays(np.sinh(abs(u)), df)
     z = ndtri(stdtr(df, -size))
     if (far := (size > 30) & (size < np.inf)).any():
         z[far] = ndtri_exp(_log_tail(size[far], df[far]))
-    return np.copysign(z, t)
+    return np.copysign(z, u)
 
 
 def _log_tail(t: Array, df: Array) -> Array:
@@ -39,7 +39,7 @@ def _guess(z: Array, df: Array) -> Array:
 
 
 _STANDARD = Standard(
-    lambda u, df: _scores(np.sinh(u), df),
+    _scores,
     lambda u, df: _log_density(np.sinh(u), df) + np.log(np.cosh(u)),
     lambda u, df: np.tanh(u) * (1 - (df + 1) / (1 + (df - 1) / np.cosh(u) ** 2)),
     _guess,
@@ -60,7 +60,8 @@ class StudentT(Family):
 
     @np.errstate(all="ignore")
     def to_scores(self, y: Array) -> Array:
-        return _scores((y - self._par.loc) / self._par.scale, self._par.df)
+        t = (y - self._par.loc) / self._par.scale
+        return _STANDARD.to_scores(np.arcsinh(t), self._par.df)
 
     @np.errstate(over="ignore")
     def from_scores(self, z: Array) -> Array:
@@ -70,6 +71,9 @@ class StudentT(Family):
     def log_density(self, y: Array) -> Array:
         t = (y - self._par.loc) / self._par.scale
         return _log_density(t, self._par.df) - np.log(self._par.scale)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        return (self._par.loc + self._par.scale * rng.standard_t(self._par.df, (size, len(self)))).T
 
     @np.errstate(divide="ignore")
     def moments(self) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored
 from quantrecal.distributions.censored import Censored
+from quantrecal.distributions.counts import SCORE_FUZZ
 from quantrecal.distributions.foreign import as_distribution
 from quantrecal.distributions.numerics import float_rank, ranked_float, with_atoms
 
@@ -47,7 +48,8 @@ class Transformed(Scored):
         if np.any(least < low - _slack(low)) or np.any(greatest > high + _slack(high)):
             dist = Censored(dist, low, high)
         self.dist: Distribution = dist
-        self.has_atoms = dist.has_atoms
+        self.has_atoms, self.has_gaps = dist.has_atoms, dist.has_gaps
+        self.kinks = tuple(sorted(z if self._rising else -z for z in dist.kinks))
 
     def __len__(self) -> int:
         return len(self.dist)
@@ -71,7 +73,7 @@ class Transformed(Scored):
     def from_scores(self, z: Array) -> Array:
         if not self._rising:
             # On the boundary between two atoms the smaller y is the larger x.
-            z = -z + (1e-10 if self.has_atoms else 0)
+            z = -z + (2 * SCORE_FUZZ if self.has_atoms else 0)
         return _apply(self.forward, self.dist.from_scores(z))
 
     @np.errstate(all="ignore")
@@ -86,6 +88,9 @@ class Transformed(Scored):
         if not self.has_atoms:
             return density
         return with_atoms(density, self._scores(x, False), self._scores(x, True))
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        return _apply(self.forward, self.dist.draw(size, rng))
 
     @property
     def _range(self) -> Array:
