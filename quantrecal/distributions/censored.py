@@ -33,6 +33,7 @@ class Censored(Scored):
         checks.require("high", self.high, self.high > -np.inf, "a number or None")
         checks.require("low", self.low, self.low < self.high, "below high")
         self.dist = dist.broadcast(rows)
+        self.kinks = dist.kinks
         self.is_count = dist.is_count and all(
             (bound == np.floor(bound)).all() for bound in (self.low, self.high)
         )
@@ -57,6 +58,9 @@ class Censored(Scored):
 
     def from_scores(self, z: Array) -> Array:
         return self._clip(self.dist.from_scores(z))
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        return self._clip(self.dist.draw(size, rng).T).T
 
     def log_density(self, y: Array) -> Array:
         density = np.where(y == self._clip(y), self.dist.log_density(y), -np.inf)

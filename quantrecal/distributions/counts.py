@@ -15,6 +15,8 @@ from quantrecal.distributions.gamma import Gamma
 
 #: Tail probabilities below this are about to underflow.
 _LAST_TAIL = 1e-280
+#: Scores this close count as equal, so that rounding cannot make `ppf(cdf(k))` exceed k.
+SCORE_FUZZ = 1e-10
 
 
 class CountFamily(Family):
@@ -50,7 +52,7 @@ class CountFamily(Family):
         return scores
 
     def from_scores(self, z: Array) -> Array:
-        z, (least, greatest) = lenient(z), self.support()
+        z, (least, greatest) = z - SCORE_FUZZ, self.support()
         z = np.broadcast_to(z, np.broadcast_shapes(z.shape, self._shape()))
         counts = np.where(z > 0, greatest, least).astype(np.float64)
         chosen = np.isfinite(z) & (least < greatest)
@@ -246,11 +248,6 @@ class Binomial(CountFamily):
 
     def _dispersion(self) -> Any:
         return 1 - self._par.prob
-
-
-def lenient(z: Array) -> Array:
-    """z, less the rounding in a probability, so that `ppf(cdf(y))` cannot step past an atom y."""
-    return z - (1e-12 + 5e-16 * np.exp(np.minimum(abs(z), 6) ** 2 / 2))
 
 
 def log_poisson(k: Array, mean: Array) -> Array:

@@ -13,7 +13,7 @@ from quantrecal import checks
 from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Rows, Scored
-from quantrecal.distributions.counts import Poisson, lenient
+from quantrecal.distributions.counts import SCORE_FUZZ, Poisson
 from quantrecal.distributions.foreign import as_distribution
 from quantrecal.distributions.numerics import bisect_floats, with_atoms
 
@@ -75,11 +75,11 @@ class Mixture(Scored):
         z, low, high = np.broadcast_arrays(z, low, high)
         if self.is_count:
             shifted = bisect_floats(
-                lambda y: self.to_scores(y - _WHOLE), lenient(z), low + _WHOLE, high + _WHOLE
+                lambda y: self.to_scores(y - _WHOLE), z - SCORE_FUZZ, low + _WHOLE, high + _WHOLE
             )
             return shifted - _WHOLE
         if self.has_atoms:
-            return bisect_floats(self.to_scores, lenient(z), low, high)
+            return bisect_floats(self.to_scores, z - SCORE_FUZZ, low, high)
         return self._solve(z.ravel(), low.ravel(), high.ravel(), z.shape[-1]).reshape(z.shape)
 
     def log_density(self, y: Array) -> Array:
@@ -96,9 +96,9 @@ class Mixture(Scored):
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         choice = rng.random((len(self), size))
-        draws = self.components[0].sample(size, rng)
+        draws = self.components[0].draw(size, rng)
         for part, start in zip(self.components[1:], self.weights.cumsum(axis=0), strict=False):
-            draws = np.where(choice >= start[:, None], part.sample(size, rng), draws)
+            draws = np.where(choice >= start[:, None], part.draw(size, rng), draws)
         return draws
 
     def _solve(self, z: Array, low: Array, high: Array, rows: int) -> Array:
@@ -155,7 +155,7 @@ class ZeroInflated(Mixture):
     def from_scores(self, z: Array) -> Array:
         """Zero, or the quantile of `dist` that leaves as much probability beyond it."""
         dist, (rest, zero) = self.components[0], self.weights
-        positive = lenient(z) > self.to_scores(np.zeros(1))
+        positive = z - SCORE_FUZZ > self.to_scores(np.zeros(1))
         sign = np.where(positive, -1.0, 1.0)
         with np.errstate(divide="ignore", invalid="ignore"):
             inner = sign * ndtri_exp(np.fmin(log_ndtr(sign * z) - np.log(rest), 0))

@@ -51,9 +51,7 @@ def numerical_moments(
     dist: Distribution, breaks: tuple[float, ...] = (-7.0, 7.0)
 ) -> tuple[Array, Array]:
     """Moments over the normal scores in `breaks`: the two ends, and any kinks between them."""
-    method = (
-        _uneven_moments if dist.has_atoms or getattr(dist, "has_gaps", False) else _smooth_moments
-    )
+    method = _uneven_moments if dist.has_atoms or dist.has_gaps else _smooth_moments
     method = _count_moments if dist.is_count else method
     moments = np.empty((2, len(dist)))
 

@@ -9,7 +9,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions import compound
-from quantrecal.distributions.counts import lenient
+from quantrecal.distributions.counts import SCORE_FUZZ
 from quantrecal.distributions.family import Family
 
 
@@ -55,7 +55,7 @@ class Tweedie(Family):
         tail, some = log_ndtr(-abs(z)), _log_some(rate)
         given = ndtri_exp(np.where(z > 0, tail, tail + np.log(-np.expm1(-rate - tail))) - some)
         given = np.where(z > 0, -given, given)
-        positive = lenient(z) > ndtri_exp(-rate)
+        positive = z - SCORE_FUZZ > ndtri_exp(-rate)
         amounts = _where(positive, compound.quantiles, given, rate, shape, otherwise=0)
         return np.where(z == np.inf, np.inf, scale * amounts)
 

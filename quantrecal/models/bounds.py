@@ -27,7 +27,17 @@ def check_bounds(bounds: Any) -> Bounds:
     return low, high
 
 
-def check_within(y: Array, bounds: Bounds) -> None:
+def learn_bounds(given: Bounds | None, y: Array, usable: Array, dist: Distribution) -> Bounds:
+    """The `given` bounds, checked against y, or else those that its `usable` rows show."""
+    if given is not None:
+        _check_within(y, given)
+        return given
+    low, high = find_bounds(y[usable], dist)
+    # The other rows cannot put up a wall, but one of them beyond it takes it down.
+    return low if low == y.min() else None, high if high == y.max() else None
+
+
+def _check_within(y: Array, bounds: Bounds) -> None:
     """Refuse outcomes that the user's bounds rule out."""
     low, high = bounds
     advice = "Widen bounds, or clip y to them if values beyond count as the bound itself."

@@ -28,7 +28,7 @@ class Warped(Scored):
     def __init__(self, base: Distribution, levels: Array, knots: Array) -> None:
         self.base, self.levels, self.knots = base, levels, knots
         self.has_atoms, self.is_count = base.has_atoms, base.is_count
-        self.has_gaps, self.kinks = getattr(base, "has_gaps", False), tuple(levels[1:-1].tolist())
+        self.has_gaps, self.kinks = base.has_gaps, tuple(levels[1:-1].tolist())
 
     def __len__(self) -> int:
         return len(self.base)
