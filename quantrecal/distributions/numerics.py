@@ -78,7 +78,7 @@ def bisect_floats(
     while (low + 1 < high).any():
         middle = ranked_float((low >> 1) + (high >> 1) + ((low | high) & 1))
         # Growing outward spares a formula values far beyond those that it was written for.
-        reach = 4 * (1 + np.fmin(abs(ranked_float(low)), abs(ranked_float(high)))) ** 1.5
+        reach = 4 * (1 + ranked_float(np.minimum(abs(low), abs(high)))) ** 1.5
         y = middle.clip(-reach, reach)
         values = rising(y)
         reached = np.where(np.isnan(values), y > 0, values >= target) | (low + 1 == high)

@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri, ndtri_exp
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows
-from quantrecal.distributions.counts import Binomial, NegativeBinomial, Poisson, lenient
+from quantrecal.distributions.counts import SCORE_FUZZ, Binomial, NegativeBinomial, Poisson
 from quantrecal.distributions.family import Family
 from quantrecal.distributions.gamma import Gamma
 from quantrecal.distributions.inverse_gaussian import InverseGaussian
@@ -96,7 +96,7 @@ class _SciPy(Family):
 
     @np.errstate(all="ignore")
     def from_scores(self, z: Array) -> Array:
-        z = self._on_grid(lenient(z) if self.is_count else z)
+        z = self._on_grid(z - SCORE_FUZZ if self.is_count else z)
         y = np.where(z > 0, *self.support()[::-1])
         # Beyond this, many of SciPy's quantile functions fail while its cdfs still hold.
         far, tail = abs(z) > 7.5, ndtr(-abs(z))

@@ -9,7 +9,7 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored
 from quantrecal.distributions.censored import Censored
-from quantrecal.distributions.counts import lenient
+from quantrecal.distributions.counts import SCORE_FUZZ
 from quantrecal.distributions.foreign import as_distribution
 from quantrecal.distributions.numerics import float_rank, ranked_float, with_atoms
 
@@ -72,8 +72,8 @@ class Transformed(Scored):
 
     def from_scores(self, z: Array) -> Array:
         if not self._rising:
-            # Between two atoms the smaller y is the larger x, against the leniency of `dist`.
-            z = -lenient(lenient(z)) if self.has_atoms else -z
+            # Between two atoms the smaller y is the larger x, against the fuzz in `dist`.
+            z = -z + (2 * SCORE_FUZZ if self.has_atoms else 0)
         return _apply(self.forward, self.dist.from_scores(z))
 
     @np.errstate(all="ignore")

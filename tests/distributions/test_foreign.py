@@ -101,6 +101,7 @@ class OnlyCdf(qr.Distribution):
 
     def cdf(self, y):
         assert np.shape(y) == self.scale.shape
+        assert not np.isnan(y).any()
         return self.formula(y / self.scale)
 
 
