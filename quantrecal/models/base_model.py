@@ -12,7 +12,7 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.adapter import ROW_INPUTS, Adapter, Forecast, adapter_for
-from quantrecal.models.bounds import censor, check_bounds, find_bounds
+from quantrecal.models.bounds import censor, check_bounds, learn_bounds
 from quantrecal.models.point import PointPrediction, transformed
 from quantrecal.models.targets import Transform, read_transform
 from quantrecal.recalibration.base import without_caches
@@ -88,14 +88,16 @@ class BaseModel:
             return
         self.response = [name for name, values in frame.items() if _holds(values, y)]
         self.columns = [name for name in frame.columns.tolist() if name not in self.response]
+        if not (self.features is None or callable(self.features)):
+            for name in set(self.response) & set(_columns(frame, self.features)):
+                raise ValueError(f"features must be known before y is, but {name!r} is y itself.")
 
     def learn(self, forecast: Forecast, y: Array, weights: Array) -> None:
         """Estimate what the model leaves open, from the rows with positive weight."""
         base, family = forecast.base, self.family or "normal"
         if isinstance(base, PointPrediction) and self.dispersion is None:
             self.dispersion = base.estimate_dispersion(family, y, weights, self.power)
-        if self.bounds is None:
-            self.bounds = find_bounds(y[weights > 0], self.distribution(forecast))
+        self.bounds = learn_bounds(self.bounds, y, weights > 0, self.distribution(forecast))
 
     def distribution(self, forecast: Forecast) -> Distribution:
         base = forecast.base

@@ -16,6 +16,7 @@ class FittedColumns:
     """What the first estimator to see X knows of its columns: names, a number, or nothing."""
 
     def __init__(self, estimator: Any) -> None:
+        self.width: int | None
         self.is_booster = boosters.library(estimator) is not None
         if self.is_booster:
             names, self.width = boosters.columns(estimator)
@@ -57,10 +58,16 @@ class FittedColumns:
             X = np.array(X, dtype=object if self.names else None) if isinstance(X, list) else X
             X = np.reshape(X, (-1, 1)) if np.ndim(X) == 1 == self.width else X
         if self.width is not None:
-            self._check_width(np.shape(X)[1] if np.ndim(X) > 1 else 1)
+            if np.ndim(X) < 2:
+                raise ValueError(
+                    f"X must be rows by {self.width} columns, but its shape is {np.shape(X)}. "
+                    "Reshape your data with X.reshape(1, -1) if it is one row."
+                )
+            self._check_width(np.shape(X)[1])
         if self.names is None or sparse.issparse(X):
             return X, X
-        return self.match(pd.DataFrame(X, columns=self.names).infer_objects())
+        frame = pd.DataFrame(X, columns=self.names, copy=False)
+        return self.match(frame.infer_objects() if (frame.dtypes == "object").any() else frame)
 
     def _check_width(self, width: int) -> None:
         if width != self.width:

@@ -38,8 +38,8 @@ class PointPrediction:
     """A model's predicted means, which lack a dispersion.
 
     `mean` is on the model's own scale, and `transform` says how that relates to y. The normal
-    family describes the errors on the model's scale, and any other describes y itself. With
-    `trials`, `mean` is the probability of success in one trial.
+    family describes the errors on the model's scale (ranks aside), and any other describes y
+    itself. With `trials`, `mean` is the probability of success in one trial.
 
     >>> point = PointPrediction(np.array([10.0]))
     >>> point.distribution("gamma", dispersion=0.5).quantiles([0.05, 0.95]).round(3)
@@ -52,6 +52,9 @@ class PointPrediction:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mean", checks.finite("The model's prediction", self.mean))
+
+    def __len__(self) -> int:
+        return len(self.mean)
 
     def on_response_scale(self) -> Array:
         """The predictions in y's units."""
@@ -119,6 +122,8 @@ class PointPrediction:
                 'trials and family="binomial" go together: give both or neither. For outcomes '
                 "of 0 or 1, trials=1."
             )
+        if family == "normal" and self.transform.has_walls:
+            return family, self.on_response_scale(), IDENTITY
         if family == "normal" or (family == "lognormal" and self.transform == LOG):
             return "normal", self.mean, self.transform
         mean = self.transform.inverse(self.mean)
@@ -136,6 +141,8 @@ def transformed(
     base: Distribution | PointPrediction, transform: Transform
 ) -> Distribution | PointPrediction:
     """A forecast of `transform.forward(y)` as a forecast of y."""
+    if transform == IDENTITY:
+        return base
     if isinstance(base, Distribution):
         return transform.restore(base)
     return replace(base, transform=transform.then(base.transform))

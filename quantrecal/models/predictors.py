@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
@@ -31,7 +32,7 @@ from quantrecal.models.adapter import Adapter, Forecast
 from quantrecal.models.columns import FittedColumns
 from quantrecal.models.memorised import has_memorised
 from quantrecal.models.point import PointPrediction, transformed
-from quantrecal.models.targets import IDENTITY, read_transform
+from quantrecal.models.targets import IDENTITY, Transform, read_transform
 
 #: The most floats in one block of a kernel method's (rows, training rows) matrix.
 _KERNEL_VALUES = 2**22
@@ -96,7 +97,7 @@ class PredictorAdapter(Adapter):
         super().__init__(model)
         #: The transformers that X passes through on its way to `regressor`.
         self.steps: list[Any] = []
-        self.transform = IDENTITY
+        self.transform: Transform = IDENTITY
         self.regressor = self._unwrap(model)
         _check_regressor(self.regressor)
         self.columns = FittedColumns([*self.steps, self.regressor][0])
@@ -120,17 +121,17 @@ class PredictorAdapter(Adapter):
 
     def _unwrap(self, model: Any) -> Any:
         # A subclass with a `predict` of its own may do anything, so it stays whole.
-        predict = getattr(type(model), "predict", None)
+        owner = next((cls for cls in type(model).__mro__ if "predict" in vars(cls)), None)
         if isinstance(model, FrozenEstimator):
             return self._unwrap(model.estimator)
-        if predict is Pipeline.predict:
+        if owner is Pipeline:
             *steps, last = (step for _, step in model.steps)
             self.steps += [step for step in steps if step not in (None, "passthrough")]
             return self._unwrap(last)
-        if predict is BaseSearchCV.predict:
+        if owner is BaseSearchCV:
             check_is_fitted(model)
             return self._unwrap(model.best_estimator_)
-        if predict is TransformedTargetRegressor.predict:
+        if owner is TransformedTargetRegressor:
             check_is_fitted(model)
             self.transform = self.transform.then(read_transform(model.transformer_))
             return self._unwrap(model.regressor_)
@@ -148,7 +149,7 @@ class PredictorAdapter(Adapter):
             return Normal(mean=[], sd=[]) if spread else PointPrediction(np.empty(0))
         if has_dist:
             return as_distribution(self.regressor.pred_dist(self._prepare(table)))
-        outputs = np.concatenate([self._outputs(block) for block in self._blocks(table)])
+        outputs = self._outputs_in_blocks(table)
         if self.has_std:
             mean, sd = outputs.T
             # A Gaussian process rounds its sd to zero at a training point.
@@ -158,21 +159,22 @@ class PredictorAdapter(Adapter):
             return QuantileGrid(np.sort(self.levels), outputs[:, order])
         return PointPrediction(outputs)
 
-    def _blocks(self, table: Any) -> list[Any]:
+    def _outputs_in_blocks(self, table: Any) -> Array:
         """Kernel methods compare every row with every training row, so they get a few at a time."""
         training = getattr(self.regressor, "X_train_", getattr(self.regressor, "X_fit_", None))
         if training is None:
-            return [table]
+            return self._outputs(table)
         size = max(1, _KERNEL_VALUES // frames.count_rows(training))
-        return [frames.take_rows(table, rows) for rows in slices(frames.count_rows(table), size)]
+        blocks = slices(frames.count_rows(table), size)
+        return np.concatenate([self._outputs(frames.take_rows(table, rows)) for rows in blocks])
 
     def _outputs(self, table: Any) -> Array:
         """One column of means, two with `return_std`, or one for each quantile."""
-        table = self._prepare(table)
+        rows, table = frames.count_rows(table), self._prepare(table)
         if self.has_std:
             outputs = np.column_stack(self.regressor.predict(table, return_std=True))
         else:
-            outputs = np.column_stack([self.regressor.predict(table)])
+            outputs = np.reshape(np.asarray(self.regressor.predict(table)), (rows, -1))
         if outputs.shape[1] != (2 if self.has_std else max(1, len(self.levels))):
             raise ValueError(
                 f"model must predict one response, but this {type(self.regressor).__name__} "
@@ -182,27 +184,24 @@ class PredictorAdapter(Adapter):
 
 
 def _forecast(base: Distribution | PointPrediction, X: Any, inputs: dict[str, Array]) -> Forecast:
-    is_point = isinstance(base, PointPrediction)
-    rows = len(base.mean) if isinstance(base, PointPrediction) else len(base)
-    checks.same_length(**{"X": frames.count_rows(X), "the model's prediction": rows})
-    if inputs and not is_point:
-        raise TypeError("trials goes with a point prediction, but this model gives a distribution.")
-    if inputs and isinstance(base, PointPrediction):
-        base = PointPrediction(base.mean, base.transform, inputs["trials"])
+    checks.same_length(**{"X": frames.count_rows(X), "the model's prediction": len(base)})
+    if inputs:
+        if isinstance(base, Distribution):
+            raise TypeError("trials goes with a point prediction, but this model gives more.")
+        base = replace(base, trials=inputs["trials"])
     if _has_distances(X):
         return Forecast(base, X)
-    return Forecast(base, base.mean if isinstance(base, PointPrediction) else base.ppf(0.5))
+    return Forecast(base, base.ppf(0.5) if isinstance(base, Distribution) else base.mean)
 
 
 def _has_distances(X: Any) -> bool:
-    """Whether neighbours can be found in X. Among documents, images or wide sparse rows they
-    cannot, and the prediction stands in."""
+    """False for documents, images and wide sparse rows, where the prediction has to stand in."""
     if sparse.issparse(X):
         return bool(X.shape[1] <= _WIDEST_SPARSE)
-    if isinstance(X, list | tuple | pd.Series | np.ndarray):
-        first = np.asarray(frames.take_rows(X, slice(1)))
-        return first.ndim == 2 or (first.ndim == 1 and first.dtype.kind in "biuf")
-    return True
+    if isinstance(X, Mapping) or len(getattr(X, "shape", ())) == 2:
+        return True
+    first = np.asarray(frames.take_rows(X, slice(1)))
+    return first.ndim == 2 or (first.ndim == 1 and first.dtype.kind in "biufV")
 
 
 def _check_regressor(model: Any) -> None:

@@ -126,7 +126,8 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         """The recalibrated forecast."""
         check_is_fitted(self, "recalibrator_")
         (X,) = indexable(X)
-        if frames.as_pandas(X) is None and not hasattr(self, "feature_names_in_"):
+        # Frames are matched by name, and the estimator has the last word on a single column.
+        if len(getattr(X, "shape", ())) == 2 and not (self.base_.columns or hasattr(X, "columns")):
             validate_data(self, X, reset=False, skip_check_array=True)
         forecast = self.base_.forecast(X)
         return self.recalibrator_.predict_dist(self.base_.distribution(forecast), forecast.features)

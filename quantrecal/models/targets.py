@@ -23,7 +23,7 @@ from quantrecal.distributions.normal import Normal
 from quantrecal.distributions.student import StudentT
 from quantrecal.distributions.transformed import Transformed
 
-Function: TypeAlias = Callable[[Array], Array]
+Function: TypeAlias = Callable[[Array], Any]
 
 _SCALERS = (
     preprocessing.StandardScaler,
@@ -45,6 +45,11 @@ class Transform(ABC):
     def restore(self, dist: Distribution) -> Distribution:
         """The distribution of y, where t follows `dist`."""
         return Transformed(dist, self.inverse, self.forward)
+
+    @property
+    def has_walls(self) -> bool:
+        """Whether the data stop dead at the ends of t's range, so that errors cannot be normal."""
+        return False
 
     def then(self, other: Transform) -> Transform:
         """This transform followed by `other`."""
@@ -118,6 +123,10 @@ class Chain(Transform):
     def restore(self, dist: Distribution) -> Distribution:
         return self.first.restore(self.second.restore(dist))
 
+    @property
+    def has_walls(self) -> bool:
+        return self.first.has_walls or self.second.has_walls
+
 
 @dataclass(frozen=True)
 class Functions(Transform):
@@ -165,6 +174,12 @@ class Continued(Transform):
     def _line(self) -> tuple[float, float, float]:
         t_inner, t_end = self.core.forward(np.array([self.inner, self.end]))
         return t_end, (t_end - t_inner) / (self.end - self.inner), np.sign(self.end - self.inner)
+
+
+class Ranks(Continued):
+    """y's rank between 0 and 1. Normal errors there would pile up on the most extreme y."""
+
+    has_walls = True
 
 
 def read_transform(transform: Any) -> Transform:
@@ -279,13 +294,15 @@ def _from_quantiles(transformer: Any) -> Transform:
     y, tie = np.unique(transformer.quantiles_[:, 0], return_inverse=True)
     p = np.bincount(tie, transformer.references_) / np.bincount(tie)
     core: Transform = Functions(partial(np.interp, xp=y, fp=p), partial(np.interp, xp=p, fp=y))
-    if transformer.output_distribution == "normal":
+    is_normal = transformer.output_distribution == "normal"
+    if is_normal:
         core, y = core.then(Functions(special.ndtri, special.ndtr)), y[(p > 0) & (p < 1)]
     if len(y) < 2:
         raise ValueError("The target's QuantileTransformer has too few distinct quantiles.")
     # A tenth of the table sets each slope, since the last gap alone is noise.
     span = max(1, len(y) // 10)
-    return Continued(Continued(core, y[span], y[0]), y[-1 - span], y[-1])
+    kind = Continued if is_normal else Ranks
+    return kind(Continued(core, y[span], y[0]), y[-1 - span], y[-1])
 
 
 def _on_column(function: Function, values: Array) -> Array:

@@ -1,0 +1,119 @@
+"""Each adapter's time beside the model's own prediction: python benchmarks/adapters.py"""
+
+import argparse
+import timeit
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.linear_model import BayesianRidge, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PowerTransformer, StandardScaler
+
+from quantrecal.datasets import simulate_nonlinear
+from quantrecal.models.base_model import BaseModel
+
+
+class Case(NamedTuple):
+    name: str
+    model: Any
+    #: What the user would call for the same numbers; `model.predict` if None.
+    own: Callable[[pd.DataFrame], Any] | None = None
+
+
+def cases(X: pd.DataFrame, y: np.ndarray) -> Iterator[Case]:
+    ridge = Ridge().fit(X, y)
+    yield Case("ridge", ridge)
+    yield Case("function", ridge.predict, ridge.predict)
+    yield Case("pipeline", make_pipeline(StandardScaler(), Ridge()).fit(X, y))
+    yield Case("random forest", RandomForestRegressor(20, max_features=5).fit(X, y))
+    yield Case("LightGBM", lightgbm.LGBMRegressor(verbose=-1).fit(X, y))
+    power = TransformedTargetRegressor(
+        HistGradientBoostingRegressor(), transformer=PowerTransformer()
+    )
+    yield Case("transformed target", power.fit(X, y))
+
+    bayes = BayesianRidge().fit(X, y)
+    yield Case("Bayesian ridge", bayes, lambda X: bayes.predict(X, return_std=True))
+    process = GaussianProcessRegressor(alpha=0.1, optimizer=None).fit(X[:200], y[:200])
+    yield Case("Gaussian process", process, lambda X: process.predict(X, return_std=True))
+    quantiles = [
+        lightgbm.LGBMRegressor(objective="quantile", alpha=p, verbose=-1).fit(X, y)
+        for p in (0.1, 0.5, 0.9)
+    ]
+    yield Case("quantile set", quantiles, lambda X: [model.predict(X) for model in quantiles])
+    members = [lightgbm.LGBMRegressor(verbose=-1).fit(X[j::3], y[j::3]) for j in range(3)]
+    yield Case("ensemble", members, lambda X: [model.predict(X) for model in members])
+
+    formula, table = "y ~ " + " + ".join(X.columns), X.assign(y=np.exp(y / 100))
+    ols = smf.ols(formula, table).fit()
+    yield Case("statsmodels OLS", ols, lambda X: ols.get_prediction(X).se_obs)
+    gamma = sm.families.Gamma(sm.families.links.Log())
+    yield Case("statsmodels GLM", smf.glm(formula, table, family=gamma).fit())
+
+
+def optional_cases(X: pd.DataFrame, y: np.ndarray) -> Iterator[Case]:
+    """Networks are left untrained, which does not change their time."""
+    if find_spec("xgboost"):
+        import xgboost
+
+        yield Case("XGBoost", xgboost.XGBRegressor().fit(X, y))
+    if find_spec("ngboost"):
+        import ngboost
+
+        boosted = ngboost.NGBRegressor(n_estimators=20, verbose=False).fit(X, y)
+        yield Case("NGBoost", boosted, boosted.pred_dist)
+    if find_spec("torch"):
+        import torch
+        from torch import nn
+
+        hidden = (nn.Linear(X.shape[1], 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU())
+        net = nn.Sequential(*hidden, nn.Linear(128, 1))
+        run = torch.no_grad()(lambda X: net(torch.from_numpy(X.to_numpy(np.float32))))
+        yield Case("PyTorch", net, run)
+    if find_spec("keras"):
+        import keras
+
+        layers = [keras.layers.Dense(128, activation="relu") for _ in range(2)]
+        stack = keras.Sequential([keras.Input(X.shape[1:]), *layers, keras.layers.Dense(1)])
+        yield Case("Keras", stack, lambda X: stack.predict(X, batch_size=4096, verbose=0))
+
+
+def reader(model: Any, X: pd.DataFrame, y: np.ndarray) -> Callable[[pd.DataFrame], Any]:
+    """A function from rows to the base distribution, as a recalibrated model calls it."""
+    base = BaseModel(model)
+    base.learn(base.first_forecast(X, y)[0], y, np.ones(len(y)))
+    return lambda X: base.distribution(base.forecast(X))
+
+
+def milliseconds(call: Callable[[Any], Any], X: pd.DataFrame, repeats: int) -> float:
+    return 1000 * min(timeit.repeat(lambda: call(X), number=1, repeat=repeats))
+
+
+def main(sizes: tuple[int, ...] = (100, 100_000), repeats: int = 7) -> None:
+    X, y, _ = simulate_nonlinear(1000, 0)
+    tables = [simulate_nonlinear(size, 1).X for size in sizes]
+    print("| model | rows | own prediction, ms | adapter, ms | added |")
+    print("|---|--:|--:|--:|--:|")
+    for name, model, own in (*cases(X, y), *optional_cases(X, y)):
+        calls = (own or model.predict, reader(model, X, y))
+        for table in tables:
+            plain, adapted = (milliseconds(call, table, repeats) for call in calls)
+            added = adapted / plain - 1
+            print(f"| {name} | {len(table):,} | {plain:.2f} | {adapted:.2f} | {added:+.0%} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 100_000])
+    parser.add_argument("--repeats", type=int, default=7)
+    arguments = parser.parse_args()
+    main(tuple(arguments.rows), arguments.repeats)
