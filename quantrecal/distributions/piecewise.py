@@ -106,7 +106,10 @@ class Piecewise(Scored):
 
 def as_table(name: str, values: ArrayLike, columns: str) -> Array:
     """`values` as (rows, columns), unconverted. A plain sequence is one row."""
-    table = np.atleast_2d(values)
+    try:
+        table = np.atleast_2d(values)
+    except ValueError:
+        raise ValueError(f"{name} must have the same number of {columns} in every row.") from None
     if table.ndim > 2 or table.shape[1] < 2:
         raise ValueError(
             f"{name} must have the shape (rows, {columns}), with two or more {columns}, "

@@ -180,4 +180,5 @@ def _clone(variable: Any) -> Any:
     vars(clone).update(vars(variable), _original_parameters=dict(variable._original_parameters))
     if hasattr(variable, "_dist"):
         clone._dist = _clone(variable._dist)
+    clone.reset_cache()
     return clone

@@ -43,7 +43,10 @@ class Transformed(Scored):
         self.forward, self.inverse, self.log_derivative = forward, inverse, log_derivative
         dist = as_distribution(dist)
         centre, self._rising = self._direction(dist)
-        low, high = self._domain = self._edge(centre, -np.inf), self._edge(centre, np.inf)
+        self._domain, self._ends = np.transpose(
+            [self._edge(centre, end) for end in (-np.inf, np.inf)]
+        )
+        low, high = self._domain
         least, greatest = dist.support()
         if np.any(least < low - _slack(low)) or np.any(greatest > high + _slack(high)):
             dist = Censored(dist, low, high)
@@ -61,7 +64,7 @@ class Transformed(Scored):
         return part
 
     def support(self) -> tuple[Any, Any]:
-        least, greatest = (_apply(self.forward, end) for end in self.dist.support())
+        least, greatest = (self._map(end) for end in self.dist.support())
         return (least, greatest) if self._rising else (greatest, least)
 
     def to_scores(self, y: Array) -> Array:
@@ -74,7 +77,7 @@ class Transformed(Scored):
         if not self._rising:
             # Between two atoms the smaller y is the larger x, against the fuzz in `dist`.
             z = -z + (2 * SCORE_FUZZ if self.has_atoms else 0)
-        return _apply(self.forward, self.dist.from_scores(z))
+        return self._map(self.dist.from_scores(z))
 
     @np.errstate(all="ignore")
     def log_density(self, y: Array) -> Array:
@@ -82,7 +85,7 @@ class Transformed(Scored):
         if self.log_derivative is None:
             stretch = -np.log(self._slope(x))
         else:
-            stretch = _apply(self.log_derivative, np.clip(y, *self._range))
+            stretch = _apply(self.log_derivative, np.clip(y, *sorted(self._ends)))
         density = self.dist.log_density(x) + stretch
         density = np.where(np.isnan(density), -np.inf, density)
         if not self.has_atoms:
@@ -90,15 +93,16 @@ class Transformed(Scored):
         return with_atoms(density, self._scores(x, False), self._scores(x, True))
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
-        return _apply(self.forward, self.dist.draw(size, rng))
+        return self._map(self.dist.draw(size, rng))
 
-    @property
-    def _range(self) -> Array:
-        return np.sort(_apply(self.forward, self._domain))
+    def _map(self, x: Array) -> Array:
+        """`forward`, with its limits at the ends of its domain, where a formula may give NaN."""
+        at_ends = [x <= self._domain[0], x >= self._domain[1]]
+        return np.select(at_ends, list(self._ends), _apply(self.forward, x))
 
     def _undo(self, y: Array) -> Array:
         """x, which is infinite where y is beyond what `forward` can give."""
-        low, high = self._range
+        low, high = sorted(self._ends)
         x = _apply(self.inverse, np.clip(y, low, high))
         beyond = np.inf if self._rising else -np.inf
         return np.select([y < low, y > high], [-beyond, beyond], x)
@@ -137,8 +141,8 @@ class Transformed(Scored):
         )
 
     @np.errstate(invalid="ignore")
-    def _edge(self, centre: float, limit: float) -> float:
-        """How far from `centre` towards `limit` `forward` stays strictly monotone."""
+    def _edge(self, centre: float, limit: float) -> tuple[float, float]:
+        """The last x and y, from `centre` towards `limit`, at which `forward` is still monotone."""
         sign = 1 if self._rising == (limit > 0) else -1
         start, end = float_rank(np.array([centre, limit])).tolist()
         while True:
@@ -152,7 +156,7 @@ class Transformed(Scored):
             start, end = float_rank(x[[max(last - 1, 0), last + 1]]).tolist()
         # Where `forward` ends flat, `inverse` knows where the flat stretch begins.
         begins = _apply(self.inverse, sign * y[last])
-        return float(x[last] if np.isnan(begins) else begins)
+        return float(x[last] if np.isnan(begins) else begins), sign * y[last]
 
 
 @np.errstate(all="ignore")

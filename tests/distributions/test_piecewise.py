@@ -74,6 +74,7 @@ def test_tails_follow_the_whole_spread_and_not_the_last_gap():
         (lambda: qr.Empirical([[1, 2], [np.nan, 2]]), "samples must be finite, but row 1 has NaN"),
         (lambda: qr.Empirical([[1, None, 2]]), "samples must be finite"),
         (lambda: qr.Empirical([[1, -np.inf]]), "samples must be finite"),
+        (lambda: qr.Empirical([[1, 2], [1, 2, 3]]), "same number of draws in every row"),
         (lambda: qr.Empirical([[1], [2]]), "two or more draws"),
         (lambda: qr.Empirical(np.ones((2, 3, 4))), r"shape \(rows, draws\)"),
         (lambda: qr.QuantileGrid([0, 0.5], [[1, 2]]), "probs must be above 0 and below 1"),

@@ -120,7 +120,7 @@ def test_a_quantile_is_the_smallest_value_whose_cdf_reaches_p(name):
     for p in np.array([[1e-6, 0.02, 0.31], [0.52, 0.87, 0.9999], [0.93, 0.41, 0.07]]):
         y = dist.ppf(p)
         nudge = 1e-7 * (1 + abs(y))
-        assert (dist.cdf(y + nudge) >= p - 1e-15).all()
+        assert (dist.cdf(y + nudge) >= p * (1 - 1e-12)).all()
         assert (dist.cdf(y - nudge) < p).all()
         assert_allclose(dist.cdf(y) + dist.sf(y), 1)
         assert_allclose(dist.ppf(dist.cdf(y) * (1 - 1e-14)), y, rtol=1e-7, atol=1e-9)

@@ -62,6 +62,12 @@ def test_probability_beyond_the_maps_domain_is_an_atom_at_the_end(forward, inver
     assert (np.diff(dist.quantiles(np.linspace(0, 1, 50))) >= 0).all()
 
 
+def test_a_map_that_is_nan_at_infinity_ends_at_its_limits():
+    dist = qr.Transformed(NORMAL, lambda x: x / (1 + abs(x)), lambda y: y / (1 - abs(y)))
+    assert_array_equal(dist.quantiles([0, 1]), [[-1, 1]] * 3)
+    assert not dist.has_atoms
+
+
 def test_a_falling_map_of_counts_keeps_their_masses():
     dist, k = qr.Transformed(qr.Poisson(mean=3), lambda x: -x / 10, lambda y: -10 * y), np.arange(9)
     assert_allclose(dist.logpdf(-k / 10), stats.poisson.logpmf(k, 3))

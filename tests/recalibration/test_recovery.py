@@ -92,7 +92,7 @@ def test_one_wild_calibration_row_hardly_moves_anything(kind, method, sds):
     ids=["Poisson", "NegativeBinomial", "Binomial", "Tweedie"],
 )
 def test_a_base_with_atoms_50_sd_off_is_repaired(kind, shift, method):
-    mean = 100 * outcomes()[0]
+    mean = 10_000 + outcomes()[0]
     y = kind(mean).sample(1, rng=3)[:, 0]
     dist = recalibrate(method, kind(shift * mean), y, mean)
     assert qr.coverage(y[ROWS:], dist) == pytest.approx(0.95, abs=0.02)
