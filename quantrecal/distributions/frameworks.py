@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
@@ -21,6 +22,7 @@ from quantrecal.distributions.mixture import Mixture
 from quantrecal.distributions.normal import Normal
 from quantrecal.distributions.student import StudentT
 from quantrecal.distributions.tensors import CdfBatch, TfpCdf, TorchCdf, as_numpy
+from quantrecal.distributions.transformed import Transformed
 
 
 class Recipe(NamedTuple):
@@ -119,7 +121,12 @@ def _read(obj: Any) -> Recipe:
         axis = len(components.batch_shape) - 1
         split = zip(*(np.moveaxis(column, axis, 0) for column in columns), strict=True)
         return _mix(obj.mixture_distribution, [Recipe(build, list(part)) for part in split])
-    return _through_cdf(obj)
+    if len(obj.event_shape):
+        raise _refusal(obj, "it is multivariate")
+    kind = _CDF_KINDS[_package(obj) or ""]
+    if name == "TransformedDistribution" and (recipe := _through_base(obj, kind)):
+        return recipe
+    return _through_cdf(obj, kind)
 
 
 def _mix(choice: Any, parts: Sequence[Recipe]) -> Recipe:
@@ -136,10 +143,28 @@ def _mix(choice: Any, parts: Sequence[Recipe]) -> Recipe:
     )
 
 
-def _through_cdf(obj: Any) -> Recipe:
-    if len(obj.event_shape):
-        raise _refusal(obj, "it is multivariate")
-    kind = _CDF_KINDS[_package(obj) or ""]
+def _through_base(obj: Any, kind: type[CdfBatch]) -> Recipe | None:
+    """A transform that all rows share keeps its base's exact tails and quantiles."""
+    sizes = []
+
+    def collect(tensor: Any) -> Any:
+        sizes.append((values := _column(tensor)).size)
+        return kind.tensor(values)
+
+    transform = kind.swap(_attribute(obj, "transforms", "bijector"), collect)
+    if any(size > 1 for size in sizes):
+        return None
+
+    def on_arrays(function: Callable[[Any], Any]) -> Callable[[Array], Array]:
+        # A constant slope comes back as a single value.
+        return lambda values: np.resize(as_numpy(function(kind.tensor(values))), len(values))
+
+    maps = [on_arrays(function) for function in kind.maps(transform)]
+    build, columns = _read(_attribute(obj, "base_dist", "distribution"))
+    return Recipe(lambda *parameters: Transformed(build(*parameters), *maps), columns)
+
+
+def _through_cdf(obj: Any, kind: type[CdfBatch]) -> Recipe:
     columns: list[Array] = []
 
     def collect(tensor: Any) -> Any:
@@ -163,7 +188,8 @@ def _defining_class(obj: Any) -> str | None:
     """The framework's class whose formulas `obj` uses, or None if a subclass has its own."""
     for cls in type(obj).__mro__:
         if cls.__module__.partition(".")[0] in _CDF_KINDS:
-            return cls.__name__
+            # TFP's layers return private variants, such as `_MixtureSameFamily`.
+            return cls.__name__.lstrip("_")
         if vars(cls).keys() & {"cdf", "log_prob", "_cdf", "_log_prob"}:
             break
     return None
@@ -173,7 +199,7 @@ def _attribute(obj: Any, *names: str) -> Any:
     """The first of `names` that `obj` has. TFP computes `probs` in `probs_parameter()`."""
     name = next(n for name in names for n in (f"{name}_parameter", name) if hasattr(obj, n))
     value = getattr(obj, name)
-    return value() if callable(value) and not hasattr(value, "log_prob") else value
+    return value() if inspect.ismethod(value) else value
 
 
 def _column(tensor: Any, obj: Any = None) -> Array:

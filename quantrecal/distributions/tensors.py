@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import weakref
+from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -36,13 +37,19 @@ class CdfBatch(Distribution):
         self._template, self._columns = template, columns
 
     @staticmethod
+    @abstractmethod
     def tensor(values: Array) -> Any:
-        raise NotImplementedError
+        """The framework's tensor, in double precision."""
+
+    @staticmethod
+    @abstractmethod
+    def maps(transform: Any) -> tuple[Callable[[Any], Any], ...]:
+        """A transform's forward map, its inverse, and the log of the inverse's slope."""
 
     @classmethod
+    @abstractmethod
     def swap(cls, obj: Any, change: Callable[[Any], Any]) -> Any:
         """A copy of `obj` with `change` applied to every tensor in it."""
-        raise NotImplementedError
 
     @cached_property
     def _double(self) -> Any:
@@ -76,6 +83,13 @@ class TorchCdf(CdfBatch):
 
         return torch.tensor(values, dtype=torch.float64)
 
+    @staticmethod
+    def maps(transform: Any) -> tuple[Callable[[Any], Any], ...]:
+        import torch
+
+        chain = torch.distributions.ComposeTransform(transform)
+        return chain, chain.inv, lambda y: -chain.log_abs_det_jacobian(chain.inv(y), y)
+
     @classmethod
     def swap(cls, obj: Any, change: Callable[[Any], Any]) -> Any:
         import torch
@@ -94,9 +108,11 @@ class TorchCdf(CdfBatch):
         return twin
 
     def support(self) -> tuple[Any, Any]:
+        import torch
+
         # A transformed distribution's own `support` is only its last transform's whole range.
         inner, transforms = self._double, []
-        while hasattr(inner, "transforms"):
+        while type(inner).support is torch.distributions.TransformedDistribution.support:
             inner, transforms = inner.base_dist, [*inner.transforms, *transforms]
         ends = np.empty((2, len(self)))
         ends[0] = as_numpy(getattr(inner.support, "lower_bound", -np.inf))
@@ -114,6 +130,10 @@ class TfpCdf(CdfBatch):
         import tensorflow as tf
 
         return tf.constant(values, dtype=tf.float64)
+
+    @staticmethod
+    def maps(transform: Any) -> tuple[Callable[[Any], Any], ...]:
+        return transform.forward, transform.inverse, transform.inverse_log_det_jacobian
 
     @classmethod
     def swap(cls, obj: Any, change: Callable[[Any], Any]) -> Any:

@@ -94,6 +94,8 @@ class NetworkAdapter(Adapter):
         self.dropout_samples = _count("dropout_samples", dropout_samples, minimum=2)
         self.random_state = _count("random_state", random_state, minimum=0)
         self.batch_size = _count("batch_size", batch_size, minimum=1)
+        #: The number of columns in the first table of floats that the network accepted.
+        self._width: int | None = None
 
     @abstractmethod
     def layers(self) -> dict[str, Any]:
@@ -110,6 +112,12 @@ class NetworkAdapter(Adapter):
     def forecast(self, X: Any, **inputs: Array) -> Forecast:
         frame = frames.as_pandas(X)
         values = _read_array(X) if frame is None else _read_frame(frame)
+        # Sequences of codes or of vectors may change their length, but a table may not.
+        width = values.shape[1] if values.ndim == 2 and values.dtype.kind == "f" else None
+        if width and self._width not in (None, width):
+            raise ValueError(
+                f"X must have the {self._width} columns that calibration had, but it has {width}."
+            )
         rng = np.random.default_rng(self.random_state)
         seed = int(rng.integers(2**31))
         with _LOCK:
@@ -120,6 +128,7 @@ class NetworkAdapter(Adapter):
             else:
                 with self.running(dropout=True, seed=seed) as run:
                     base = self._draw(run, values, self.dropout_samples, rng)
+        self._width = self._width or width
         if self.layer == "input":
             return Forecast(base, _side_by_side([values]) if frame is None else frame)
         return Forecast(base, _side_by_side(output.arrays if self.layer == "output" else hidden))
@@ -147,7 +156,12 @@ class NetworkAdapter(Adapter):
                 if len(batch) < 2:
                     # A model that ends in `squeeze()` would lose a single row's axis.
                     batch = np.resize(batch, (2, *batch.shape[1:]))
-                pack, arrays = Output.read(run(batch))
+                try:
+                    raw = run(batch)
+                except Exception as error:
+                    error.add_note(f"The network failed on rows of X, as an array {batch.shape}.")
+                    raise
+                pack, arrays = Output.read(raw)
                 if watch and not seen:
                     raise ValueError(f"layer must name a layer that runs, unlike {self.layer!r}.")
                 outputs.fill(rows, arrays, len(batch))
@@ -174,13 +188,16 @@ class NetworkAdapter(Adapter):
         result = output.pack(*output.arrays)
         if isinstance(self.output, type) and issubclass(self.output, Family):
             return _from_parameters(self.output, result, output.arrays)
-        if self.output is not None:
-            result = self.output(result)
-            if not hasattr(result, "cdf"):
-                return _as_means([_copy(result)])
-        elif not isinstance(result, Distribution):
-            return _as_means(output.arrays)
-        return as_distribution(result).broadcast(len(output.arrays[0]))
+        if self.output is None:
+            return result if isinstance(result, Distribution) else _as_means(output.arrays)
+        result, rows = self.output(result), len(output.arrays[0])
+        if hasattr(result, "cdf"):
+            dist = as_distribution(result).broadcast(rows)
+            checks.same_length(X=rows, output=len(dist))
+            return dist
+        means = np.atleast_1d(_copy(result))
+        checks.same_length(X=rows, output=len(means))
+        return _as_means([means])
 
 
 class _Table:
@@ -242,8 +259,8 @@ def _read_array(X: Any) -> Array:
 
 
 def _read_frame(frame: Any) -> Array:
-    if all(dtype.kind in "iu" for dtype in frame.dtypes) and not frame.isna().any(axis=None):
-        return frame.to_numpy(dtype=np.int64)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes):
+        return frame.to_numpy()
     columns = [checks.numbers(f"The column {name!r} of X", v) for name, v in frame.items()]
     return np.column_stack(columns)
 

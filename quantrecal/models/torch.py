@@ -40,8 +40,10 @@ class TorchAdapter(NetworkAdapter):
 
         def run(batch: Array) -> Any:
             dtype = torch.int64 if embeds and batch.dtype.kind in "iu" else like.dtype
-            # The copy keeps an in-place first layer from changing the user's X.
-            return network(torch.from_numpy(batch.copy()).to(like.device, dtype))
+            if min(batch.strides) < 0:  # torch has no reversed views.
+                batch = batch.copy()
+            # `tensor` copies, so an in-place first layer cannot change the user's X.
+            return network(torch.tensor(batch, dtype=dtype, device=like.device).contiguous())
 
         with ExitStack() as stack:
             for module in network.modules():

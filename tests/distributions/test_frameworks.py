@@ -46,6 +46,7 @@ CASES = [
     td.Pareto(A, B),
     td.HalfCauchy(A),
     td.TransformedDistribution(td.Normal(P, B), [td.ExpTransform(), td.AffineTransform(A, -2.0)]),
+    td.TransformedDistribution(td.Gamma(A, B), td.AffineTransform(torch.ones(1), -2.0)),
     td.TransformedDistribution(td.Normal(P, B), td.SigmoidTransform()),
     td.MixtureSameFamily(td.Categorical(WIDE), td.Gamma(WIDE, 2.0)),
     td.MixtureSameFamily(td.Categorical(WIDE), td.Independent(td.Normal(WIDE[..., None], 1.0), 1)),
@@ -72,15 +73,19 @@ def test_families_map_to_our_own():
 
 
 def test_a_single_precision_cdf_is_evaluated_in_double_precision():
-    obj = td.TransformedDistribution(td.Normal(torch.zeros(1), 1.0), td.ExpTransform())
-    dist = qr.as_distribution(obj)
-    assert_allclose(dist.sf(np.exp(6)), stats.norm.sf(6), rtol=1e-6)
-    assert_allclose(dist.mean(), np.exp(0.5), rtol=1e-3)
+    dist = qr.as_distribution(td.Pareto(1.0, 4.0))
+    assert_allclose(dist.sf(100), 1e-8, rtol=1e-6)
+    assert_allclose(dist.mean(), 4 / 3, rtol=1e-3)
     assert dist.cdf(-1) == 0
 
 
+def test_a_shared_transform_keeps_the_far_tails():
+    obj = td.TransformedDistribution(td.Normal(0.0, 1.0), td.AffineTransform(10, 2))
+    assert_allclose(qr.as_distribution(obj).sf(70), stats.norm.sf(30))
+
+
 def test_an_outlier_beyond_a_cdfs_precision_can_be_calibrated_on():
-    obj = td.TransformedDistribution(td.Normal(torch.zeros(500), 1.0), td.AffineTransform(0, 2))
+    obj = Doubled(torch.zeros(500), 1.0)
     y = np.r_[np.random.default_rng(0).normal(0, 2, 498), 100, -100]
     dist = qr.GlobalRecalibrator().fit(obj, y).predict_dist(obj)
     assert_allclose(np.transpose(dist.interval())[0], [-3.92, 3.92], rtol=0.15)

@@ -171,7 +171,7 @@ def test_columns_are_matched_by_name_and_the_response_is_not_one():
 def test_a_saved_model_keeps_its_options():
     network, file = mlp(Apply(torch.exp), outputs=2), io.BytesIO()
     y, local = np.exp(X[:, 0]), qr.LocalRecalibrator(n_neighbors=20)
-    model = qr.recalibrate(network, X32, y, local, layer="2", output=qr.Gamma)
+    model = qr.recalibrate(network, X32, y, local, layer="2", output="gamma")
     qr.save(model, file)
     file.seek(0)
     assert_array_equal(qr.load(file, model=network).predict(X), model.predict(X))
@@ -334,6 +334,8 @@ def with_unused_layer():
         (mlp(), {"output": "gauss"}, "output must be one of"),
         (mlp(Apply(lambda r: {"mu": r})), {"output": "poisson"}, r"named \['mu'\]"),
         (mlp(Apply(normal), outputs=2), {"output": "normal"}, "leave output out"),
+        (mlp(), {"output": lambda raw: raw[0]}, "X has 50, output has 1"),
+        (mlp(), {"output": lambda raw: qr.Poisson(mean=[1, 2])}, "X has 50, output has 2"),
         (mlp(Apply(torch.t)), {}, "one result a row"),
         (mlp(Apply(lambda r: r / 0)), {}, "The network's output must be finite, but row 0"),
     ],
@@ -346,3 +348,10 @@ def test_mistakes_are_explained(network, keywords, message):
 def test_a_column_of_text_is_named():
     with pytest.raises(TypeError, match="'cut' of X must hold numbers"):
         means(mlp(), pd.DataFrame({"a": [1.0], "b": [2.0], "cut": ["good"]}))
+
+
+def test_new_rows_of_another_width_are_refused():
+    network = Apply(lambda x: x[:, 0])
+    model = qr.recalibrate(network, X, X[:, 1], qr.GlobalRecalibrator(), layer="output")
+    with pytest.raises(ValueError, match="X must have the 3 columns"):
+        model.predict(X[:, 1:])

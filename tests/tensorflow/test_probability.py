@@ -41,6 +41,8 @@ CASES = [
     tfd.JohnsonSU(P, B, A, 1.0),
     tfd.SinhArcsinh(A, B, skewness=P),
     tfd.TransformedDistribution(tfd.Normal(P, B), tfb.Chain([tfb.Shift(A), tfb.Exp()])),
+    tfd.TransformedDistribution(tfd.Normal(P, B), tfb.Chain([tfb.Scale(-2.0), tfb.Exp()])),
+    tfd.TransformedDistribution(tfd.Gamma(A, B), tfb.Scale(3.0)),
     tfd.MixtureSameFamily(tfd.Categorical(WIDE), tfd.Gamma(WIDE, 2.0)),
     tfd.Mixture(tfd.Categorical(WIDE), [tfd.Normal(A, B), tfd.Laplace(B, A)]),
     tfp.layers.MixtureNormal(2, [1])(np.hstack([WIDE, -WIDE, WIDE])),
