@@ -1,0 +1,106 @@
+#' Is the model calibrated? If not, where and how?
+#'
+#' Judges the recalibrated model on test rows, beside the model as it was. Without `newdata` it
+#' shows what was wrong with the original model on the calibration rows, since those rows cannot
+#' also judge the correction.
+#'
+#' @param object,x The result of [recalibrate()]. `plot()` also takes a summary.
+#' @param newdata Test rows, with the response, that were used for neither fitting nor calibration.
+#' @param level The level of the intervals whose coverage is judged.
+#' @param along What to plot coverage against: `"prediction"` or the name of a feature.
+#' @param ... Row inputs, as in [recalibrate()].
+#' @return `summary()` gives a list that prints as a verdict. It has `calibrated` (`TRUE` or
+#'   `FALSE`), `verdict`, and the data frames `findings`, `pit_histogram`, `calibration_curve` and
+#'   `coverage`. `plot()` draws the last three, each with the grey band in which a calibrated
+#'   forecast falls 95% of the time, and returns the summary invisibly.
+#' @examplesIf reticulate::py_module_available("quantrecal")
+#' fit <- lm(stations ~ mag, quakes[1:300, ])
+#' rec <- recalibrate(fit, quakes[301:700, ], method = "local")
+#' summary(rec, quakes[701:1000, ])
+#' plot(rec, quakes[701:1000, ], along = "mag")
+#' @export
+summary.recalibrated <- function(object, newdata, level = 0.95, ...) {
+  if (missing(newdata)) {
+    dist <- object$calibration
+    dist$cache <- new_cache()
+    dist$recalibration <- object$recalibration["bounds"]
+    y <- object$y
+    title <- "Before recalibration, on the calibration rows. Pass newdata to judge the result."
+  } else {
+    dist <- predict_dist(object, newdata, ...)
+    y <- outcomes(object$model, as_rows(newdata), with_remembered(list(...), object$inputs))
+    title <- "After recalibration, on newdata."
+  }
+  features <- dist$covariates[!is.na(y[dist$complete]), , drop = FALSE]
+  overall(list(dist), y, function(parts, y) {
+    diagnosis <- module()$diagnose(parts[[1]], to_frame(features), y, level = level)
+    tables <- diagnosis$tables
+    coverage <- lapply(from_python(tables$names), function(name) from_frame(tables$coverage(name)))
+    structure(class = "summary.recalibrated", list(
+      title = title,
+      calibrated = from_python(diagnosis$calibrated),
+      verdict = from_python(diagnosis$verdict),
+      findings = from_frame(diagnosis$findings),
+      pit_histogram = from_frame(tables$pit_histogram()),
+      calibration_curve = from_frame(tables$calibration_curve()),
+      coverage = do.call(rbind, coverage)
+    ))
+  })
+}
+
+#' @export
+print.summary.recalibrated <- function(x, ...) {
+  cat(x$title, "", x$verdict, sep = "\n")
+  invisible(x)
+}
+
+#' @rdname summary.recalibrated
+#' @export
+plot.recalibrated <- function(x, newdata, level = 0.95, along = "prediction", ...) {
+  plot(summary.recalibrated(x, newdata, level, ...), along = along)
+}
+
+#' @rdname summary.recalibrated
+#' @export
+plot.summary.recalibrated <- function(x, along = "prediction", ...) {
+  chkDots(...)
+  if (!isTRUE(along %in% x$coverage$along)) {
+    refuse("along must be one of ", listed(unique(x$coverage$along)), ".")
+  }
+  old <- graphics::par(mfrow = c(1, 3))
+  on.exit(graphics::par(old))
+
+  pits <- x$pit_histogram
+  steps <- pits[rep(seq_len(nrow(pits)), each = 2), ]
+  draw_panel(steps, c(rbind(pits$left, pits$right)), steps$density, "PIT", "Density")
+  curve <- x$calibration_curve
+  draw_panel(curve, curve$nominal, curve$observed, "Nominal probability", "Observed share")
+  forecasts <- unique(curve$forecast)
+  graphics::legend("topleft", forecasts, col = colour_of(forecasts), lwd = 2, bty = "n")
+
+  bins <- x$coverage[x$coverage$along == along, ]
+  if (anyNA(bins$x)) {
+    labels <- unique(bins$bin)
+    at <- match(bins$bin, labels)
+    draw_panel(bins, at, bins$coverage, along, "Coverage", type = "b", xaxt = "n")
+    graphics::axis(1, seq_along(labels), labels)
+  } else {
+    draw_panel(bins, bins$x, bins$coverage, along, "Coverage", type = "b")
+  }
+  invisible(x)
+}
+
+# One line for each forecast in `table`, over the last one's band.
+draw_panel <- function(table, x, y, xlab, ylab, type = "l", ...) {
+  ylim <- range(y, table$band_low, table$band_high, finite = TRUE)
+  plot(x, y, type = "n", ylim = ylim, xlab = xlab, ylab = ylab, bty = "l", ...)
+  last <- table$forecast == table$forecast[[nrow(table)]]
+  edge <- c(table$band_low[last], rev(table$band_high[last]))
+  graphics::polygon(c(x[last], rev(x[last])), edge, col = "grey88", border = NA)
+  for (forecast in unique(table$forecast)) {
+    own <- table$forecast == forecast
+    graphics::lines(x[own], y[own], type = type, col = colour_of(forecast), lwd = 2, pch = 16)
+  }
+}
+
+colour_of <- function(forecast) ifelse(forecast == "after", "#0072B2", "#D55E00")

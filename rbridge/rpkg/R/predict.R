@@ -1,0 +1,79 @@
+#' Predict or simulate from a recalibrated model
+#'
+#' Everything is on the response's own scale. A row with NA in a column that the model uses
+#' gives NA.
+#'
+#' @param object The result of [recalibrate()], [predict_dist()] or [distribution()].
+#' @param newdata A data frame. The default is the calibration rows.
+#' @param type `"response"` is the mean. `"quantile"` gives the quantiles at `probs`,
+#'   `"probability"` the probability of `at` or less, and `"density"` the density at `at`, or the
+#'   mass for counts.
+#' @param interval `"prediction"` adds an equal-tailed interval to the mean.
+#' @param level The probability that the interval holds.
+#' @param probs Probabilities, one for each column of the result.
+#' @param at Values of the response: one, or one a row.
+#' @param nsim The number of draws for each row.
+#' @param seed A whole number that fixes the draws. By default [set.seed()] governs them.
+#' @param ... Row inputs, as in [recalibrate()].
+#' @return `predict()` gives a vector, or a matrix for quantiles and for intervals (columns `fit`,
+#'   `lwr` and `upr`). `simulate()` gives a data frame with `nsim` columns. Row names are kept.
+#' @examplesIf reticulate::py_module_available("quantrecal")
+#' fit <- lm(stations ~ mag, quakes[1:400, ])
+#' rec <- recalibrate(fit, quakes[401:900, ], method = "local")
+#' new <- quakes[901:903, ]
+#' predict(rec, new, interval = "prediction", level = 0.9)
+#' predict(rec, new, type = "quantile", probs = c(0.1, 0.5, 0.9))
+#' predict(rec, new, type = "probability", at = 30)
+#' simulate(rec, nsim = 2, seed = 1, newdata = new)
+#' @export
+predict.recalibrated <- function(object, newdata, type = "response", interval = "none",
+                                 level = 0.95, probs = c(0.025, 0.5, 0.975), at = NULL, ...) {
+  stats::predict(predict_dist(object, newdata, ...), type, interval, level, probs, at)
+}
+
+#' @rdname predict.recalibrated
+#' @export
+predict.quantrecal_dist <- function(object, type = "response", interval = "none", level = 0.95,
+                                    probs = c(0.025, 0.5, 0.975), at = NULL, ...) {
+  chkDots(...)
+  type <- match.arg(type, c("response", "quantile", "probability", "density"))
+  if (match.arg(interval, c("none", "prediction")) == "prediction") {
+    if (type != "response") refuse("An interval needs type = \"response\".")
+    type <- "interval"
+  }
+  if (is.null(at) == type %in% c("probability", "density")) {
+    refuse("at, the response's value, goes with type = \"probability\" or \"density\", always.")
+  }
+  switch(type,
+    response = per_row(object, function(dist, y) dist$mean()),
+    interval = per_row(object, columns = c("fit", "lwr", "upr"), function(dist, y) {
+      ends <- from_python(dist$interval(to_scalar(level, "level")))
+      cbind(from_python(dist$mean()), ends[[1]], ends[[2]])
+    }),
+    quantile = per_row(object, columns = paste0(100 * probs, "%"), function(dist, y) {
+      dist$quantiles(to_array(probs, "probs"))
+    }),
+    probability = per_row(object, function(dist, y) dist$cdf(y), at, "at"),
+    density = exp(per_row(object, function(dist, y) dist$logpdf(y), at, "at"))
+  )
+}
+
+#' @rdname predict.recalibrated
+#' @importFrom stats simulate
+#' @export
+simulate.recalibrated <- function(object, nsim = 1, seed = NULL, newdata, ...) {
+  simulate(predict_dist(object, newdata, ...), nsim, seed)
+}
+
+#' @rdname predict.recalibrated
+#' @export
+simulate.quantrecal_dist <- function(object, nsim = 1, seed = NULL, ...) {
+  chkDots(...)
+  nsim <- to_scalar(nsim, "nsim")
+  if (!is.integer(nsim) || nsim < 1) refuse("nsim must be a whole number, 1 or more.")
+  seed <- if (is.null(seed)) draw_seed() else to_scalar(seed, "seed")
+  draws <- per_row(object, columns = paste0("sim_", seq_len(nsim)), function(dist, y) {
+    dist$sample(nsim, rng = seed)
+  })
+  structure(as.data.frame(draws), seed = seed)
+}

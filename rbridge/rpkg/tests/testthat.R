@@ -1,0 +1,4 @@
+library(testthat)
+library(quantrecal)
+
+test_check("quantrecal")
