@@ -100,7 +100,9 @@ def _uneven_moments(dist: Distribution, breaks: tuple[float, ...]) -> tuple[Arra
     low = np.maximum(floor, ndtri_exp(log_ndtr(breaks[0]) + log_ndtr(ceiling)))
     high = np.minimum(ceiling, -ndtri_exp(log_ndtr(-breaks[-1]) + log_ndtr(-floor))).clip(low)
     first, centre, last = dist.from_scores(np.array([low, 0 * low, high]))
-    ends = np.where([low == floor, high == ceiling], [least, greatest], [first, last]) - centre
+    walls = np.array([least, greatest])
+    reached = np.array([low == floor, high == ceiling]) & np.isfinite(walls)
+    ends = np.where(reached, walls, [first, last]) - centre
     tails = ndtr([low, -high])
 
     kinks = np.array(breaks[1:-1])[:, None].clip(low, high)
