@@ -42,15 +42,16 @@ def read_statsmodels(model: Any) -> Adapter:
         raise TypeError(
             f"A statsmodels {type(model).__name__} of {name} is not supported; plain fits of "
             f"{', '.join(_ADAPTERS)} are. Pass its predict method as the model, or give a "
-            "recalibrator a Distribution, as in LocalRecalibrator().fit(Normal(mean=…, sd=…), y, X)."
+            "recalibrator a Distribution: LocalRecalibrator().fit(Normal(mean=…, sd=…), y, X)."
         )
     if model.model.exog is None:
         raise ValueError(
             "This fit has lost its weights, offset and training rows to remove_data(). Use the "
             "fit as it was before."
         )
-    search = getattr(model, "mle_retvals", None) or {}
-    converged = search.get("converged", getattr(model, "converged", True))
+    search = getattr(model, "results_constrained", model)
+    outcome = getattr(search, "mle_retvals", None) or {}
+    converged = outcome.get("converged", getattr(search, "converged", True))
     if not converged or not np.isfinite(np.asarray(model.params)).all():
         raise ValueError(
             f"This {name} fit did not converge, so its coefficients cannot be trusted. Fit it "
@@ -131,6 +132,7 @@ class LeastSquaresAdapter(_Regression):
     """Student's t, whose scale includes the uncertainty of the fitted mean."""
 
     def _training_inputs(self) -> dict[str, Any]:
+        checks.positive("The fit's residual degrees of freedom", self.model.df_resid)
         return {"var_weights": self.model.model.weights}
 
     def _base(self, matrix: Array, inputs: dict[str, Any]) -> Distribution:
@@ -172,8 +174,8 @@ class GLMAdapter(_Regression):
         checks.choice("The GLM's family", self.name, ["Binomial", "NegativeBinomial", "Poisson"])
         if model.scale != 1 or (not self.binomial and np.any(model.model.var_weights != 1)):
             raise ValueError(
-                f"A {self.name} GLM with a scale or var_weights is a quasi-likelihood fit, which has "
-                "no distribution. Fit the counts without them, with exposure= for rates: "
+                f"A {self.name} GLM with a scale or var_weights is a quasi-likelihood fit, which "
+                "has no distribution. Fit the counts without them, with exposure= for rates: "
                 "recalibration corrects overdispersion."
             )
 
@@ -186,9 +188,7 @@ class GLMAdapter(_Regression):
         if self.power is not None:
             inputs["var_weights"] = glm.var_weights
         elif self.binomial:
-            # With a proportion as the response, the weights are its trials.
-            shares = np.any(glm.endog % 1) and np.all(glm.n_trials == 1)
-            inputs["trials"] = glm.n_trials * glm.var_weights * (glm.freq_weights if shares else 1)
+            inputs["trials"] = _trials(glm)
         return inputs
 
     def _base(self, matrix: Array, inputs: dict[str, Any]) -> Distribution:
@@ -255,6 +255,19 @@ class ZeroInflatedAdapter(CountAdapter):
         zero_prob = model.model_infl.predict(self.params[:split], matrix[:, :split])
         counts = _counts(model.model_main, self.params[split:], matrix[:, split:], inputs)
         return ZeroInflated(counts, zero_prob)
+
+
+def _trials(glm: Any) -> Any:
+    """Successes plus failures, or the weights of a response that is a proportion."""
+    if np.any(glm.n_trials != 1) or not np.any(glm.endog % 1):
+        return glm.n_trials
+    trials = glm.var_weights * glm.freq_weights
+    if np.any(trials % 1) or np.all(trials == 1):
+        raise ValueError(
+            "A binomial GLM of proportions needs their whole numbers of trials as var_weights. "
+            "Without them it is a quasi-likelihood fit, which has no distribution."
+        )
+    return trials
 
 
 def _linear(matrix: Array, coefficients: Array, inputs: dict[str, Any]) -> Array:

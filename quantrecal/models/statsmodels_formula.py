@@ -10,6 +10,8 @@ import pandas as pd
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 
+_ARRAYS = (list, np.ndarray, pd.Series, pd.Categorical, pd.DataFrame)
+
 
 class FormulaDesign:
     """Reads new rows as the formula read the training rows."""
@@ -19,10 +21,11 @@ class FormulaDesign:
         spec = getattr(model.data, "model_spec", None) or model.data.design_info
         self.engine = _Patsy(spec) if hasattr(spec, "factor_infos") else _Formulaic(spec)
         self.columns = list(spec.column_names)
-        training = _as_frame(model.data.frame)
+        training = frames.as_pandas(model.data.frame)
+        if training is None:
+            raise TypeError("The formula must have been fitted to a data frame.")
         #: The training values of each raw covariate.
         self.training = self.engine.covariates(training)
-        self.levels = {name: _levels_seen(values) for name, values in self.training.items()}
         self.coded = {name for code in self.engine.codes for name in _declared_categories(code)}
         if not all(code.isidentifier() for code in self.engine.codes):
             self._check_rows_stand_alone()
@@ -51,11 +54,13 @@ class FormulaDesign:
                 f"({len(missing)} in all). The model cannot predict such rows: drop or fill them."
             )
         if isinstance(dtype, pd.CategoricalDtype):
-            seen = self.levels[name]
-            codes = dtype.categories.get_indexer(seen)[_level_codes(name, values, seen)]
-            return pd.Categorical.from_codes(codes, dtype=dtype)
-        if dtype.kind not in "biuf" or (values.dtype.kind in "iu" and dtype.kind in "iu"):
-            return values.to_numpy(np.int64) if dtype.kind in "iu" else values.array
+            return pd.Categorical.from_codes(
+                _level_codes(name, values, dtype.categories), dtype=dtype
+            )
+        if dtype.kind not in "biuf":
+            return values.astype(dtype).reset_index(drop=True)
+        if dtype.kind in "iu" and values.dtype.kind in "iu":
+            return values.to_numpy(np.int64)
         numbers = checks.finite(f"The column {name!r} of X", values)
         if dtype.kind == "b":
             return _level_codes(name, pd.Series(numbers), [0, 1]).astype(bool)
@@ -77,7 +82,7 @@ class FormulaDesign:
             raise ValueError(
                 f"The term {self.columns[differs.argmax()]!r} depends on the "
                 "other rows in a batch, so it means something else on new data. Compute it as a "
-                "column before fitting, or use center() or scale(), which remember the training rows."
+                "column before fitting, or use center(), which remembers the training rows."
             )
 
 
@@ -91,11 +96,16 @@ class _Patsy:
         found = {}
         for factor, info in self.spec.factor_infos.items():
             scope = info.state["eval_env"].namespace
-            for name in variables(factor.name()):
+            for name in _variables(factor.name()):
                 if name in training:
                     found[name] = training[name].reset_index(drop=True)
-                elif np.shape(scope.get(name))[:1] == (len(training),):
-                    found[name] = pd.Series(np.ravel(scope[name]))
+                elif isinstance(value := scope.get(name), _ARRAYS) and len(value) == len(training):
+                    if np.ndim(value) > 1:
+                        raise ValueError(
+                            f"The formula reads the table {name!r} from outside its data, so new "
+                            "rows cannot take its place. Write the formula with column names."
+                        )
+                    found[name] = pd.Series(value).reset_index(drop=True)
         return found
 
     @np.errstate(all="ignore")
@@ -136,7 +146,7 @@ class _Formulaic:
 
     def covariates(self, training: pd.DataFrame) -> dict[Any, pd.Series]:
         used = {str(variable) for variable in self.spec.variables}
-        used |= {name for code in self.codes for name in variables(code)}
+        used |= {name for code in self.codes for name in _variables(code)}
         return {name: training[name].reset_index(drop=True) for name in training if name in used}
 
     @np.errstate(all="ignore")
@@ -156,7 +166,7 @@ class _Formulaic:
         return np.asarray(matrix, dtype=np.float64)
 
 
-def variables(code: str) -> list[str]:
+def _variables(code: str) -> list[str]:
     """The names in one factor of a formula, those quoted in Q("…") included."""
     nodes = _nodes(code)
     quoted = [argument.value for argument in _arguments(nodes, "Q", ast.Constant)]
@@ -178,21 +188,6 @@ def _arguments(nodes: list[ast.AST], function: str, kind: type) -> list[Any]:
     """The first arguments of that kind in the calls of `function`."""
     calls = (n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == function)
     return [first for call in calls for first in call.args[:1] if isinstance(first, kind)]
-
-
-def _as_frame(data: Any) -> pd.DataFrame:
-    frame = frames.as_pandas(data)
-    if frame is None:
-        raise TypeError(f"The formula's data must be a data frame, not a {type(data).__name__}.")
-    return frame
-
-
-def _levels_seen(values: pd.Series) -> Any:
-    """A declared category with no training rows has a coefficient, but it means nothing."""
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        return None
-    codes = values.array.codes
-    return values.dtype.categories[np.flatnonzero(np.bincount(codes[codes >= 0]))]
 
 
 def _level_codes(name: Any, values: pd.Series, levels: Any) -> Array:

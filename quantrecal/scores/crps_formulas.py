@@ -24,6 +24,7 @@ from quantrecal.distributions.student import StudentT
 _ROOT_2, _ROOT_PI = np.sqrt(2), np.sqrt(np.pi)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def closed_form(y: Array, dist: Distribution) -> Array | float:
     """The CRPS of each row that has a formula, and NaN for the others."""
     formula = _FORMULAS.get(type(dist))
@@ -85,9 +86,9 @@ def _poisson(y: Array, dist: Poisson) -> Array:
 
 def _negative_binomial(y: Array, dist: NegativeBinomial) -> Array:
     mean, size = _params(dist)
-    # SciPy's hypergeometric function loses its accuracy at large sizes.
-    odds, order = mean / size, np.where(size < 50, size + 1, np.nan)
-    spread = mean * (1 + odds) * special.hyp2f1(order, 0.5, 2, -4 * odds * (1 + odds))
+    odds = mean / size
+    spread = mean * (1 + odds) * special.hyp2f1(size + 1, 0.5, 2, -4 * odds * (1 + odds))
+    # SciPy's hypergeometric function overflows where both the mean and the size are large.
     return _count_distance(y, dist, mean, size) - np.where(np.isfinite(spread), spread, np.nan)
 
 

@@ -23,8 +23,8 @@ from quantrecal.scores import quadrature
 def kl_divergence(p: Any, q: Any) -> Array:
     """KL(p ‖ q) = E log(p(Y) / q(Y)) for each row, with Y drawn from p.
 
-    It is infinite where p has probability and q has none: outside q's support, and between
-    atoms and a density.
+    It is infinite where p has probability and q has none: outside q's support, at an atom where
+    q has only a density, and between q's atoms.
 
     >>> kl_divergence(Normal(mean=0, sd=1), Normal(mean=[0, 1], sd=1))
     array([0. , 0.5])

@@ -15,6 +15,8 @@ _legendre = cache(np.polynomial.legendre.leggauss)
 _COUNT_EDGES = np.array([-7, -3.5, 0, 2, 3.5, 5, 7])[:, None]
 #: A stretch of counts between two edges is summed in steps when it is longer than this.
 _MOST_CELLS = 200
+#: Summing a support this short costs less than finding its likely part.
+_SHORT_SUPPORT = 50
 
 
 def score_edges(dist: Distribution) -> Array:
@@ -41,7 +43,9 @@ def count_cells(dist: Distribution) -> Iterator[tuple[slice, Array, Array, Array
     """
     for block in row_blocks(len(dist), 4 * len(_COUNT_EDGES)):
         part = dist.block(block)
-        edges = np.broadcast_to(part.from_scores(_COUNT_EDGES), (len(_COUNT_EDGES), len(part)))
+        edges = np.vstack([np.full(len(part), end) for end in part.support()])
+        if np.diff(edges, axis=0).max() > _SHORT_SUPPORT:
+            edges = np.broadcast_to(part.from_scores(_COUNT_EDGES), (len(_COUNT_EDGES), len(part)))
         starts = edges[:-1].T
         stops = np.column_stack([starts[:, 1:], edges[-1] + 1])
         steps = (stops - starts) // (2 * _MOST_CELLS) * 2 + 1

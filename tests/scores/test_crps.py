@@ -54,8 +54,8 @@ CASES = {
 
 def literal(y, dist, low, high, step):
     """The definition, on a grid so fine that whole numbers and y lie on its cells' edges."""
-    x = np.arange(low, high, step) + step / 2
-    return [((dist[row].cdf(x) - (x >= y[row])) ** 2).sum() * step for row in range(len(y))]
+    x = np.arange(low, high, step)[:, None] + step / 2
+    return ((stats.norm.cdf(dist.to_scores(x)) - (x >= y)) ** 2).sum(axis=0) * step
 
 
 @pytest.mark.parametrize("case", CASES)
