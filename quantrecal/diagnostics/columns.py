@@ -16,7 +16,7 @@ _MOST_BINS = 20
 _DAY = 86_400
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Binned:
     """A column in bins. Rows that lack a value share the last bin, which may be empty."""
 
@@ -43,6 +43,12 @@ class Binned:
             return np.arange(self.bins) + np.array([[0], [1]])
         return np.column_stack([np.triu_indices(self.bins, 1), [self.bins - 1, self.bins]])
 
+    def likeness(self, other: Binned) -> float:
+        """How closely two ordered columns move together, from 0 to 1."""
+        if not (self.ordered and other.ordered and np.ptp(self.codes) and np.ptp(other.codes)):
+            return float(self is other)
+        return abs(np.corrcoef(self.codes, other.codes)[0, 1])
+
     def holds(self, start: int, stop: int) -> Array:
         return (start <= self.codes) & (self.codes < stop)
 
@@ -52,8 +58,6 @@ class Binned:
         if start == last or stop - start == last > 1:
             return f"{self.name} {'missing' if start else 'not missing'}"
         if self.edges is not None:
-            if not self.edges:
-                return f"{self.name} not missing"
             return f"{self.name} {_span(self.edges, start, stop)}"
         if stop - start == 1:
             return f"{self.name} = {self.labels[start]}"
@@ -102,7 +106,7 @@ def _bin_numbers(name: str, numbers: Array, text: Callable[[Any], str]) -> Binne
     else:
         bounds = _round_edges(ranked, cuts, bins)
         codes, edges = bounds.searchsorted(numbers), list(map(text, bounds))
-        labels = [_span(edges, j, j + 1) for j in range(len(edges) + 1)] if edges else []
+        labels = [_span(edges, j, j + 1, "{} to {}") for j in range(len(edges) + 1)]
     codes[np.isnan(numbers)] = len(labels)
     values = np.where(np.isfinite(numbers), numbers, np.nan)
     return Binned(name, codes, values, labels, edges, to_scale=text is _number_text)
@@ -115,7 +119,7 @@ def _round_edges(ranked: Array, cuts: Array, bins: int) -> Array:
     size = len(ranked) / bins
     places = np.interp(np.arange(1, bins) * size, cuts, np.arange(len(cuts)))
     chosen = np.unique(cuts[places.round().astype(np.intp)])
-    slack = int(0.15 * size)
+    slack = int(0.25 * size)
     lows = ranked[(chosen - 1 - slack).clip(min=0)]
     highs = ranked[(chosen + slack).clip(max=len(ranked) - 1)]
     return np.unique([_roundest(*ends) for ends in zip(lows.tolist(), highs.tolist(), strict=True)])
@@ -132,12 +136,14 @@ def _roundest(low: float, high: float) -> float:
     return next((option + 0.0 for option in options if low <= option < high), low)
 
 
-def _span(edges: list[str], start: int, stop: int) -> str:
+def _span(edges: list[str], start: int, stop: int, between: str = "between {} and {}") -> str:
+    if not edges:
+        return "not missing"
     if start == 0:
         return f"up to {edges[stop - 1]}"
     if stop > len(edges):
         return f"above {edges[start - 1]}"
-    return f"between {edges[start - 1]} and {edges[stop - 1]}"
+    return between.format(edges[start - 1], edges[stop - 1])
 
 
 def _number_text(value: float) -> str:

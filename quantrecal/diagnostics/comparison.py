@@ -40,11 +40,8 @@ def compare(
 
     >>> from quantrecal import Normal
     >>> forecasts = {"wide": Normal(mean=0, sd=3), "narrow": Normal(mean=0, sd=1)}
-    >>> compare([-1, 0, 0.5, 2], forecasts)[["crps", "crps_se", "crps_diff_se"]].round(2)
-              crps  crps_se  crps_diff_se
-    forecast
-    wide      0.87     0.12          0.00
-    narrow    0.66     0.28          0.16
+    >>> compare([-1, 0, 0.5, 2], forecasts)[["crps", "crps_diff_se"]].round(2).to_dict()
+    {'crps': {'wide': 0.87, 'narrow': 0.66}, 'crps_diff_se': {'wide': 0.0, 'narrow': 0.16}}
     """
     y = checks.finite("y", y)
     if len(y) < 2:
@@ -107,9 +104,7 @@ def _is_mass(y: Array, dist: Distribution) -> Array:
     return at > below + 1e-9
 
 
-def _summarise(
-    scores: dict[str, Array], first: dict[str, Array], shares: Array
-) -> dict[str, float]:
+def _summarise(scores: dict[str, Array], first: dict[str, Array], shares: Array) -> dict[str, Any]:
     def error(values: Array) -> float:
         squares = np.square(shares * (values - shares @ values)).sum()
         return np.sqrt(squares / (1 - shares @ shares))

@@ -172,8 +172,8 @@ def diagnose(
     False
     >>> diagnosis.findings[["where", "fault"]]
               where                         fault
-    0  age above 50  the intervals are too narrow
-    1  age up to 50    the intervals are too wide
+    0  age up to 50    the intervals are too wide
+    1  age above 50  the intervals are too narrow
     """
     miss_rate = checks.miss_rate(level)
     with suppress(TypeError):

@@ -92,7 +92,8 @@ class Evidence:
         shared = local = 0.0
         for origin in origins(dist):
             inner = origin.base.to_scores(rows.y)
-            if reused(row_keys(rows.y, inner), origin.seen):
+            keys = row_keys(rows.y, inner)[rows.weights > 0]
+            if reused(keys, origin.seen) or reused(origin.seen, keys):
                 raise ValueError(
                     "X and y hold rows that the model was calibrated on. It fits those by "
                     "construction, so they say nothing about new rows. Diagnose on rows that "

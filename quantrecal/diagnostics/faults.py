@@ -11,14 +11,14 @@ from scipy.special import betaincinv, ndtr, ndtri, rel_entr
 from quantrecal.checks import Array
 
 #: The least size that counts: a bias in predicted sds, the ratio of the true sd to the
-#: predicted one, and the ratio of one tail's misses to its due. Ratios count either way.
+#: predicted one, and the ratio of misses in one tail or both to their due. Ratios go both ways.
 LEAST_BIAS, LEAST_SPREAD, LEAST_TAIL = 0.1, 1.1, 1.5
 #: The least mean gap between the calibration curve and the diagonal, once bias is removed.
 LEAST_GAP = 0.02
 #: A region with fewer effective rows is not judged.
 FEWEST_ROWS = 10
-#: The order of the first axis of `Measures.strength` and `Measures.large`.
-FAULTS = ("bias", "spread", "below", "above")
+#: The order of the first axis of both arrays in `Tests`.
+FAULTS = ("bias", "spread", "below", "above", "misses")
 #: Half the width of a 95% interval, in standard errors.
 MARGIN = 1.96
 
@@ -85,7 +85,9 @@ class Measures:
         variance = (square - mean**2).clip(min=1e-12) * tested / np.maximum(tested - 1, 1)
         spread = np.sqrt(variance / _CLIPPED_VARIANCE)
         behind = calibration_rows(weight / total, noise)
-        return cls(rows, tested, behind, mean, spread, *np.clip([below, above], 0, 1), miss_rate)
+        return cls(
+            rows, tested, behind, mean, spread, below.clip(0, 1), above.clip(0, 1), miss_rate
+        )
 
     @property
     def effective_rows(self) -> Array:
@@ -111,11 +113,11 @@ class Measures:
             (self.bias - np.copysign(LEAST_BIAS, self.bias)) / bias_error,
             self._spread_against(sizes),
         ]
-        due = self.miss_rate / 2
-        for share in (self.below, self.above):
+        tail, misses = self.miss_rate / 2, 1 - self.coverage
+        for share, due in ((self.below, tail), (self.above, tail), (misses, self.miss_rate)):
             sizes = np.where(share > due, LEAST_TAIL, 1 / LEAST_TAIL)
             strength.append(self._share_against(share, due))
-            beyond.append(self._share_against(share, due * sizes))
+            beyond.append(self._share_against(share, np.minimum(due * sizes, (1 + due) / 2)))
         judged = np.where(self.tested >= FEWEST_ROWS - 1e-9, strength, 0.0)
         return Tests(judged, np.sign(judged) * beyond > MARGIN)
 

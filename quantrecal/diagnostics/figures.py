@@ -37,6 +37,10 @@ class Figures:
         """Coverage along a feature, a group or the prediction."""
         return plots.coverage(self.tables.coverage(along), ax=ax)
 
+    def bias(self, along: str = "prediction", *, ax: Axes | None = None) -> Axes:
+        """How far outcomes lie above their forecasts, along any column."""
+        return plots.bias(self.tables.bias(along), ax=ax)
+
     def misses(
         self, x: str, y: str, *, forecast: str | None = None, ax: Axes | None = None
     ) -> Axes:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from quantrecal import checks, frames
 from quantrecal.checks import Array
@@ -14,6 +15,8 @@ from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.base_model import BaseModel, row_inputs
 from quantrecal.models.recalibrated import RecalibratedModel
+from quantrecal.models.regressor import RecalibratedRegressor
+from quantrecal.recalibration.base import Recalibrator
 
 
 class Subject(NamedTuple):
@@ -24,24 +27,30 @@ class Subject(NamedTuple):
 
 def read_model(model: Any, X: Any, y: Array, weights: Array, keywords: dict[str, Any]) -> Subject:
     """The forecast of a raw or a recalibrated model for the rows X."""
-    notes = []
+    if isinstance(model, RecalibratedRegressor):
+        check_is_fitted(model, "recalibrator_")
+        return _recalibrated(model.base_, model.recalibrator_, X, keywords)
     if isinstance(model, RecalibratedModel):
-        base, forecast = model.base, model.base.forecast(X, **keywords)
-        dist = model.recalibrator.predict_dist(base.distribution(forecast), forecast.features)
-    else:
-        base = BaseModel(model, **{"bounds": "auto"} | keywords)
-        forecast = base.forecast(X, **row_inputs(keywords))
-        base.learn(forecast, y, weights)
-        dist = base.distribution(forecast)
-        if base.dispersion is not None and keywords.get("dispersion") is None:
-            family = base.family or "normal"
-            notes.append(
-                f"The model predicts only a mean, so it is judged as {family} with the dispersion "
-                f"of these rows, {base.dispersion:.4g}."
-            )
-    if base.adapter.was_trained_on(X, y, forecast):
+        return _recalibrated(model.base, model.recalibrator, X, keywords)
+    base, notes = BaseModel(model, **keywords), []
+    forecast, trained = base.first_forecast(X, y, **row_inputs(keywords))
+    base.learn(forecast, y, weights)
+    if base.dispersion is not None and keywords.get("dispersion") is None:
+        notes.append(
+            f"The model predicts only a mean, so it is judged as {base.family or 'normal'} with "
+            f"the dispersion of these rows, {base.dispersion:.4g}."
+        )
+    if trained:
         notes.append("The model was trained on these rows, so new rows may well fare worse.")
-    return Subject(dist, forecast.features, notes)
+    return Subject(base.distribution(forecast), forecast.features, notes)
+
+
+def _recalibrated(
+    base: BaseModel, recalibrator: Recalibrator, X: Any, inputs: dict[str, Any]
+) -> Subject:
+    forecast = base.forecast(X, **inputs)
+    dist = recalibrator.predict_dist(base.distribution(forecast), forecast.features)
+    return Subject(dist, forecast.features, [])
 
 
 def read_columns(features: Any, groups: Any, X: Any, y: Array) -> list[Binned]:

@@ -6,30 +6,40 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from quantrecal import plots
 from quantrecal.diagnostics.tables import Tables
 from quantrecal.plots.page import Panel, Section, Verdict, render_page
 
-_MOST_COLUMNS = 6
+_MOST_COLUMNS = 4
 
 
 def render_report(
     title: str, verdicts: dict[str, Verdict], tables: Tables, blamed: list[str], standalone: bool
 ) -> str:
     """The page. The `blamed` columns come first among those that it shows."""
-    names = list(dict.fromkeys([*blamed, "prediction", *tables.names]))[:_MOST_COLUMNS]
-    numbers = {c.name for c in tables.rows.given if c.to_scale and c.edges}
-    axes = [name for name in dict.fromkeys([*blamed, *tables.names]) if name in numbers]
+    ranked = [
+        tables.rows.column(n, "along")
+        for n in dict.fromkeys([*blamed, "prediction", *tables.names])
+    ]
+    shown = [column.name for column in ranked[: max(_MOST_COLUMNS, len(set(blamed)))]]
+    numbers = [column for column in ranked if column in tables.rows.given and column.edges]
     level = f"{100 * (1 - tables.rows.miss_rate):.6g}%"
-    chance = "A calibrated forecast stays in the grey band 19 times in 20."
+    chance = "Chance alone keeps 19 points in 20 within the grey band."
     sections = [
         Section(
-            "Coverage",
-            f"How often the {level} intervals hold the outcome. {chance}",
-            [Panel(f"Along {n}", partial(plots.coverage, tables.coverage(n))) for n in names],
+            "Coverage and bias",
+            f"How often the {level} intervals hold the outcome, and how far outcomes lie above "
+            f"their forecasts. {chance}",
+            [
+                Panel(f"{measure} along {name}", partial(draw, table(name)))
+                for name in shown
+                for measure, draw, table in (
+                    ("Coverage", plots.coverage, tables.coverage),
+                    ("Bias", plots.bias, tables.bias),
+                )
+            ],
         ),
         Section(
             "All rows",
@@ -44,7 +54,7 @@ def render_report(
             ],
         ),
     ]
-    along = axes[0] if len(tables.rows.given) == len(axes) == 1 else "prediction"
+    along = numbers[0].name if len(tables.rows.given) == len(numbers) == 1 else "prediction"
     sections.append(
         Section(
             "Intervals",
@@ -53,8 +63,10 @@ def render_report(
             same_limits=True,
         )
     )
-    if len(axes) > 1:
-        x, y = axes[0], _least_related(tables, axes[0], axes[1:_MOST_COLUMNS])
+    if len(numbers) > 1:
+        # A map over two columns that move together would be a line.
+        partner = min(numbers[1:10], key=lambda c: (numbers[0].likeness(c) > 0.8, numbers.index(c)))
+        x, y = numbers[0].name, partner.name
         sections.append(
             Section(
                 "Misses",
@@ -70,9 +82,3 @@ def _each_forecast(draw: Callable[..., Any], table: pd.DataFrame, caption: str) 
         Panel(caption if name == "model" else f"{caption}, {name}", partial(draw, part))
         for name, part in table.groupby("forecast", sort=False)
     ]
-
-
-def _least_related(tables: Tables, name: str, others: list[str]) -> str:
-    """A map over two columns that move together would be a line."""
-    codes = {column.name: column.codes for column in tables.rows.given}
-    return min(others, key=lambda other: abs(np.corrcoef(codes[name], codes[other])[0, 1]))

@@ -19,6 +19,9 @@ from quantrecal.scores.frosini import FrosiniResult, frosini_test
 FALSE_ALARMS = 0.05
 MOST_FINDINGS = 5
 
+_MOST_A_COLUMN = 3
+#: Columns that are this alike tell the same story.
+_TWINS = 0.95
 _MOST_CONDITIONS = 3
 #: A box takes a further condition only if its squared statistic gains this much.
 _CONDITION_COST = 10.0
@@ -59,14 +62,19 @@ class Search:
 def search(evidence: Evidence) -> Search:
     whole = evidence.measure(evidence.sums())
     scores = evidence.quantiles(round(whole.tested[0]))
-    frosini = frosini_test(ndtr(scores), whole.calibrated_on[0] if any(evidence.noise) else None)
-    tests = len(FAULTS) + 1
-    misshapen = frosini.pvalue < FALSE_ALARMS / 3 / tests and _gap(scores - whole.bias) > LEAST_GAP
+    calibration_size = whole.calibrated_on[0] if any(evidence.noise) else None
+    frosini = frosini_test(ndtr(scores), calibration_size)
+    centred, tests = scores - whole.bias, len(FAULTS) + 1
+    misshapen = (
+        _gap(centred) > LEAST_GAP
+        and frosini_test(ndtr(centred), calibration_size).pvalue < FALSE_ALARMS / 3 / tests
+    )
     overall = Finding((), whole, _signs(whole.test(), _critical(tests)), bool(misshapen))
 
     candidates = _Candidates(evidence)
     rest = evidence.mended(np.ones(len(evidence.scores), bool)) if overall.faulty else evidence
-    faulty, regions = candidates.priority(evidence) > 0, []
+    faulty = candidates.priority(evidence) > 0
+    regions: list[Finding] = []
     while faulty.any() and len(regions) < MOST_FINDINGS:
         # Mending each region in turn keeps its echoes in related columns from being reported.
         priority = candidates.priority(rest) * faulty
@@ -74,7 +82,8 @@ def search(evidence: Evidence) -> Search:
             break
         best = int(priority.argmax())
         regions.append(candidates.finding(best))
-        rest, faulty[best] = rest.mended(_inside(regions[-1].conditions)), False
+        rest = rest.mended(_inside(regions[-1].conditions))
+        faulty &= ~candidates.repeats(regions)
     return Search(frosini, _gap(scores), overall, regions, candidates.judged)
 
 
@@ -98,7 +107,7 @@ class _Candidates:
         tests = len(FAULTS) * np.where(self.is_box, len(self.boxes), max(1, self.judged))
         self.critical = _critical(tests)
         # A feature tells the user more than the prediction does, and a box has half its rows.
-        by_model = [any(c[0][0] is own for own in rows.predicted) for c in self.conditions]
+        by_model = [conditions[0][0] in rows.predicted for conditions in self.conditions]
         self.preference = np.select([self.is_box, np.array(by_model)], [1.3, 0.8], 1.0)
 
     def priority(self, evidence: Evidence) -> Array:
@@ -107,6 +116,22 @@ class _Candidates:
         strength, large = self._measure(sums, self.is_box).test()
         counted = large & (abs(strength) > self.critical) & self.open
         return self.preference * (abs(strength) * counted).max(axis=0)
+
+    def repeats(self, reported: list[Finding]) -> Array:
+        """The regions that would add little to the last one `reported`.
+
+        They share bins with it, or lie along a column that moves with its own, or along its own
+        once that has had its share of the findings.
+        """
+        last = reported[-1].conditions
+        spent = set()
+        if len(last) == 1:
+            own = last[0][0]
+            spent = {c for c in self.evidence.rows.columns if own.likeness(c) > _TWINS} - {own}
+            if sum(finding.conditions[0][0] is own for finding in reported) >= _MOST_A_COLUMN:
+                spent.add(own)
+        along_spent = np.array([conditions[0][0] in spent for conditions in self.conditions])
+        return along_spent & ~self.is_box | [_overlap(last, other) for other in self.conditions]
 
     def finding(self, index: int) -> Finding:
         measures = self._measure(self.sums[:, [index]], self.is_box[[index]])
@@ -134,14 +159,13 @@ def _find_boxes(evidence: Evidence) -> list[tuple[Condition, ...]]:
         return []
     columns = [replace(column, codes=column.codes[half]) for column in rows.given]
     weights, z = rows.weights[half], evidence.terms[3, half] / rows.weights[half]
-    boxes = {}
+    boxes = []
     for target in (z, abs(z - np.average(z, weights=weights))):
         target = (target - np.average(target, weights=weights)) / max(target.std(), 1e-9)
         for sign in (1, -1):
             box = _grow_box(columns, np.array([sign * target * weights, weights**2]))
-            if len(box) > 1:
-                boxes[tuple(sorted(box))] = tuple((rows.given[j], *run) for j, *run in sorted(box))
-    return list(boxes.values())
+            boxes.append(tuple((rows.given[j], start, stop) for j, start, stop in sorted(box)))
+    return [box for box in dict.fromkeys(boxes) if len(box) > 1]
 
 
 def _grow_box(columns: list[Binned], terms: Array) -> list[tuple[int, int, int]]:
@@ -175,6 +199,13 @@ def _sum_runs(by_bin: Array, runs: Array) -> Array:
 
 def _inside(conditions: Any) -> Array:
     return np.all([column.holds(start, stop) for column, start, stop in conditions], axis=0)
+
+
+def _overlap(first: tuple[Condition, ...], second: tuple[Condition, ...]) -> bool:
+    return len(first) == len(second) and all(
+        a is b and max(a_start, b_start) < min(a_stop, b_stop)
+        for (a, a_start, a_stop), (b, b_start, b_stop) in zip(first, second, strict=True)
+    )
 
 
 def _critical(tests: Any) -> Any:

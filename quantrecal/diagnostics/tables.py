@@ -14,7 +14,7 @@ from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned
 from quantrecal.diagnostics.comparison import log_scores
 from quantrecal.diagnostics.evidence import Evidence, sum_by_bin
-from quantrecal.diagnostics.faults import chance_band
+from quantrecal.diagnostics.faults import MARGIN, Measures, chance_band
 
 #: A table of single rows holds an even sample of at most this many.
 MOST_POINTS = 3000
@@ -64,23 +64,27 @@ class Tables:
 
     def coverage(self, along: str = "prediction") -> pd.DataFrame:
         """Coverage in each bin of a column. `x` is a number's median there, and otherwise NaN."""
-        column, nominal = self.rows.column(along, "along"), 1 - self.rows.miss_rate
-        medians = pd.Series(column.values).groupby(column.codes).median()
-        x = medians.reindex(range(column.bins)).to_numpy() if column.to_scale else np.nan
-        bins = {"along": column.name, "bin": [*column.labels, "missing"], "x": x}
+        nominal = 1 - self.rows.miss_rate
 
-        def cover(evidence: Evidence) -> dict[str, Any]:
-            m = evidence.measure(sum_by_bin(evidence.terms, column.codes, column.bins))
-            shares = {"coverage": m.coverage, "below": m.below, "above": m.above}
-            band = {"nominal": nominal} | _band(nominal, m.effective_rows)
-            return bins | {"rows": m.rows.astype(int)} | shares | band
+        def shares(m: Measures) -> dict[str, Any]:
+            found = {"coverage": m.coverage, "below": m.below, "above": m.above}
+            return found | {"nominal": nominal} | _band(nominal, m.effective_rows)
 
-        return self._stack(cover).query("rows > 0").reset_index(drop=True)
+        return self._by_bin(along, shares)
+
+    def bias(self, along: str = "prediction") -> pd.DataFrame:
+        """How far outcomes lie above their forecasts in each bin of a column, in predicted sds."""
+
+        def shifts(m: Measures) -> dict[str, Any]:
+            reach = MARGIN / np.sqrt(m.effective_rows)
+            return {"bias": m.bias, "band_low": -reach, "band_high": reach}
+
+        return self._by_bin(along, shifts)
 
     def misses(self, x: str, y: str) -> pd.DataFrame:
         """Rows by two columns, and whether each outcome is "below", "inside" or "above"."""
         rows = self._sample()
-        places = {}
+        places: dict[str, Any] = {}
         for argument, name in (("x", x), ("y", y)):
             column = self.rows.column(name, argument)
             places |= {f"{argument}_name": column.name, argument: _places(column)[rows]}
@@ -150,10 +154,21 @@ class Tables:
     def _stack(self, table: Callable[[Evidence], dict[str, Any]]) -> pd.DataFrame:
         return _concat({name: table(evidence) for name, evidence in self.forecasts.items()})
 
+    def _by_bin(self, along: str, table: Callable[[Measures], dict[str, Any]]) -> pd.DataFrame:
+        column = self.rows.column(along, "along")
+        medians = pd.Series(column.values).groupby(column.codes).median()
+        x = medians.reindex(range(column.bins)).to_numpy() if column.to_scale else np.nan
+        bins = {"along": column.name, "bin": [*column.labels, "missing"], "x": x}
+
+        def measure(evidence: Evidence) -> dict[str, Any]:
+            measures = evidence.measure(sum_by_bin(evidence.terms, column.codes, column.bins))
+            return bins | {"rows": measures.rows.astype(int)} | table(measures)
+
+        return self._stack(measure).query("rows > 0").reset_index(drop=True)
+
     def _sample(self) -> Array:
-        rows = np.flatnonzero(self.rows.weights > 0)
         order = next(iter(self.forecasts.values())).order
-        rows = order[np.isin(order, rows)]
+        rows = order[self.rows.weights[order] > 0]
         return np.sort(rows[:: -(-len(rows) // MOST_POINTS)])
 
     def _position(self, name: str, row: Any) -> int:
@@ -169,7 +184,7 @@ class Tables:
         for column in self.rows.given or self.rows.predicted:
             values = pd.Series(column.values)
             apart = ((values - values[near]) / values.std()).to_numpy() ** 2
-            distance += np.where(np.isnan(apart), column.codes != column.codes[near], apart)
+            distance += np.where(np.isfinite(apart), apart, column.codes != column.codes[near])
         counted = self.rows.weights > 0
         return counted & (distance <= np.quantile(distance[counted], fraction))
 

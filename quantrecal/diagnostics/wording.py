@@ -38,15 +38,17 @@ def causes(finding: Finding) -> list[str]:
     measures, bias, spread = finding.measures, finding.signs["bias"], finding.signs["spread"]
     said = []
     if bias:
-        said.append(f"the model predicts too {'low' if bias > 0 else 'high'}")
-    if spread > 0:
-        said.append("the intervals are too narrow")
-    elif spread < 0 and 1 - measures.coverage[0] < 0.8 * measures.miss_rate:
-        said.append("the intervals are too wide")
-    elif spread < 0:
+        # Clipped scores understate a gross bias.
+        size = f"{abs(measures.bias[0]):.1f}" if abs(measures.bias[0]) < 1.5 else "over 1.5"
+        said.append(f"the model predicts too {'low' if bias > 0 else 'high'}, by {size} sd")
+    # Heavy or lopsided tails also shrink the clipped scores' spread, as a gross bias does.
+    tails_too = abs(measures.bias[0]) < 1 if bias else _most_misses(measures) < 0.7
+    if spread < 0 and not tails_too:
         spread = 0
-        if abs(measures.bias[0]) < 1:
-            said.append("the forecast is too wide in the middle, though not in the tails")
+    if not (bias or spread or finding.signs["below"] or finding.signs["above"]):
+        spread = finding.signs["misses"]
+    if spread:
+        said.append(f"the intervals are too {'narrow' if spread > 0 else 'wide'}")
     for side, tail, toward in (("below", "lower", -1), ("above", "upper", 1)):
         sign = finding.signs[side]
         if sign and sign not in (spread, bias * toward):
@@ -55,9 +57,14 @@ def causes(finding: Finding) -> list[str]:
                 f"the {tail} tail is too {'short' if sign > 0 else 'long'} ({share:.1%} of "
                 f"outcomes fall {side} the interval, not {50 * measures.miss_rate:.6g}%)"
             )
-    if finding.misshapen and not said:
-        said.append("the errors have another shape than the forecast")
-    return said
+    if finding.signs["spread"] and not said:
+        said.append("the forecast is too wide in the middle, though not in the tails")
+    return said or ["the forecast has the wrong shape"] * finding.faulty
+
+
+def _most_misses(measures: faults.Measures) -> float:
+    """The misses in the worse tail, over their due."""
+    return max(measures.below[0], measures.above[0]) / (measures.miss_rate / 2)
 
 
 def frosini_line(found: Search) -> str:
@@ -74,6 +81,6 @@ def method(found: Search, recalibrated: bool) -> str:
         f"From {found.overall.measures.rows[0]:,.0f} rows. A fault counts if it is significant at "
         f"{FALSE_ALARMS:.0%}, allowing for the {found.looked_at:,} regions searched{noise}, and "
         f"exceeds a bias of {faults.LEAST_BIAS} sd, a factor of {faults.LEAST_SPREAD} in spread "
-        f"or of {faults.LEAST_TAIL} in one tail's misses, or {100 * faults.LEAST_GAP:.0f} points "
+        f"or of {faults.LEAST_TAIL} in misses, or {100 * faults.LEAST_GAP:.0f} points "
         "in shape."
     )

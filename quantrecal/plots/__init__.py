@@ -3,10 +3,17 @@
 `diagnosis.plot.coverage("carat")` is short for `coverage(diagnosis.tables.coverage("carat"))`.
 """
 
-from quantrecal.plots.calibration import calibration_curve, coverage, log_scores, pit_histogram
+from quantrecal.plots.calibration import (
+    bias,
+    calibration_curve,
+    coverage,
+    log_scores,
+    pit_histogram,
+)
 from quantrecal.plots.rows import density, fan, misses
 
 __all__ = [
+    "bias",
     "calibration_curve",
     "coverage",
     "density",

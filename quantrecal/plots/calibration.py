@@ -42,48 +42,61 @@ def calibration_curve(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def coverage(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """From the columns `along`, `bin`, `x`, `coverage`, `nominal`, `band_low` and `band_high`.
-
-    Bins are drawn to scale if every one has an `x`, and otherwise side by side under their names.
-    """
-    latest = _latest(table)
-    nominal = latest["nominal"].iloc[0]
-    ax = style.axes(ax, latest["along"].iloc[0], f"coverage of {100 * nominal:.6g}% intervals")
-    to_scale = len(latest) > 2 and latest["x"].notna().all()
-    x = latest["x"].to_numpy() if to_scale else np.arange(len(latest))
-    if to_scale:
-        ax.fill_between(x, latest["band_low"], latest["band_high"], **_BAND)
-    else:
-        ax.bar(x, latest["band_high"] - latest["band_low"], 0.7, latest["band_low"], **_BAND)
-        style.name_ticks(ax.xaxis, latest["bin"].tolist())
-    ax.axhline(nominal, **_REFERENCE)
-    for part, look in style.forecasts(table):
-        marker = "s" if look["color"] == style.ORANGE else "o"
-        line = (
-            {"linewidth": 1.4, "markersize": 3.5}
-            if to_scale
-            else {"linestyle": "", "markersize": 5}
-        )
-        ax.plot(x, part["coverage"], marker=marker, clip_on=False, **line, **look)
-    shown = table[["coverage", "band_low", "band_high"]].to_numpy()
-    low, high = min(shown.min(), nominal - 0.04), max(shown.max(), nominal + 0.04)
-    ax.set_ylim(max(0, low - 0.06 * (high - low)), min(1, high + 0.06 * (high - low)))
+    """From the columns `along`, `bin`, `x`, `coverage`, `nominal`, `band_low` and `band_high`."""
+    nominal = table["nominal"].iloc[0]
+    ax = _along(table, ax, "coverage", f"coverage of {100 * nominal:.6g}% intervals", nominal)
+    low, high = ax.get_ylim()
+    ax.set_ylim(max(0, min(low, nominal - 0.04)), min(1, max(high, nominal + 0.04)))
     style.percent(ax.yaxis)
-    return style.legend(ax)
+    return ax
+
+
+def bias(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """From the columns `along`, `bin`, `x`, `bias`, `band_low` and `band_high`."""
+    return _along(table, ax, "bias", "outcome − forecast, in sd", 0)
 
 
 def log_scores(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From the columns `left`, `right` and `share`."""
     ax = style.axes(ax, "negative log-likelihood (lower is better)", "share of rows")
     _histograms(ax, table, "share")
+    ax.set_ylim(bottom=0)
     style.percent(ax.yaxis)
+    return style.legend(ax)
+
+
+def _along(table: pd.DataFrame, ax: Axes | None, height: str, label: str, ideal: float) -> Axes:
+    """Bins with an `x` are joined and drawn to scale. Others stand apart, under their names."""
+    latest = _latest(table)
+    ax = style.axes(ax, latest["along"].iloc[0], label)
+    x, low, high = latest[["x", "band_low", "band_high"]].to_numpy(dtype=float, copy=True).T
+    apart, width = np.isnan(x), 0.7
+    if np.count_nonzero(~apart) > 2:
+        ax.fill_between(x, low, high, **_BAND)
+        width = 0.04 * np.ptp(x[~apart])
+        x[apart] = np.nanmax(x) + 3 * width
+        for place, name in zip(x[apart], latest["bin"][apart], strict=True):
+            foot = ax.get_xaxis_transform()
+            ax.text(place, 0.02, name, transform=foot, ha="center", size=8, color=style.INK)
+    else:
+        x, apart = np.arange(len(x)), np.ones(len(x), dtype=bool)
+        style.name_ticks(ax.xaxis, latest["bin"].tolist())
+    ax.use_sticky_edges = False
+    ax.bar(x[apart], (high - low)[apart], width, low[apart], **_BAND)
+    ax.axhline(ideal, **_REFERENCE)
+    for part, look in style.forecasts(table):
+        y = part[height].to_numpy()
+        # Hollow squares stay visible under a dot, and differ from dots in grey print too.
+        hollow = {"marker": "s", "markerfacecolor": "white"} if look["label"] == "before" else {}
+        marks: dict[str, Any] = {"marker": "o", "markersize": 4, "clip_on": False} | look | hollow
+        ax.plot(x, y, linestyle="", **marks)
+        ax.plot(x[~apart], y[~apart], linewidth=1.4, color=look["color"], zorder=1.5)
     return style.legend(ax)
 
 
 def _histograms(ax: Axes, table: pd.DataFrame, height: str) -> None:
     for part, look in style.forecasts(table):
         edges = [*part["left"], part["right"].iloc[-1]]
-        ax.stairs(part[height], edges, fill=True, alpha=0.08, color=look["color"])
         ax.stairs(part[height], edges, baseline=None, linewidth=1.6, zorder=2, **look)
 
 

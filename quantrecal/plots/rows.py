@@ -50,7 +50,7 @@ def fan(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
             x, table[low], table[high], colors=[tint], linewidth=2.5, label=label, rasterized=True
         )
     ax.scatter(x, table["observed"], s=3, color=style.INK, alpha=0.55, zorder=3, **_DOTS)
-    ax.scatter(x, table["median"], s=3, color=colour, zorder=4, **_DOTS)
+    ax.scatter(x, table["median"], s=3, color=colour, zorder=2.5, **_DOTS)
     return style.legend(ax)
 
 

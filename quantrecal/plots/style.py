@@ -17,7 +17,18 @@ if TYPE_CHECKING:
 BLUE, ORANGE = "#0072b2", "#d55e00"
 INK, GREY, BAND = "#333a40", "#8c949b", "#e6e9ec"
 
-_LONGEST_TICK, _LONGEST_LABEL, _MOST_TICKS = 22, 50, 24
+_LEGEND: dict[str, Any] = {
+    "loc": "lower right",
+    "bbox_to_anchor": (1, 1),
+    "borderaxespad": 0,
+    "columnspacing": 1.2,
+    "handlelength": 1.4,
+    "frameon": False,
+    "fontsize": 9,
+    "labelcolor": INK,
+}
+_SLANT: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+_LONGEST_TICK, _LONGEST_LABEL, _MOST_TICKS = 24, 50, 24
 
 
 def from_extra(module: str) -> ModuleType:
@@ -63,9 +74,7 @@ def legend(ax: Axes) -> Axes:
     handles, labels = ax.get_legend_handles_labels()
     named = {label: h for h, label in zip(handles, labels, strict=True) if label != "model"}
     if named:
-        look = {"frameon": False, "fontsize": 9, "labelcolor": INK, "handlelength": 1.4}
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-        ax.legend(named.values(), named, ncols=len(named), columnspacing=1.2, **look, **place)
+        ax.legend(named.values(), named, ncols=len(named), **_LEGEND)
     return ax
 
 
@@ -74,8 +83,7 @@ def name_ticks(axis: Axis, labels: list[str]) -> None:
     step = -(-len(labels) // _MOST_TICKS)
     shown = [plain(label, _LONGEST_TICK) for label in labels[::step]]
     crowded = axis is axis.axes.xaxis and len(shown) * (max(map(len, shown)) + 1) > 52
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axis.set_ticks(range(0, len(labels), step), shown, **slant)
+    axis.set_ticks(range(0, len(labels), step), shown, **(_SLANT if crowded else {}))
 
 
 def percent(axis: Axis) -> None:

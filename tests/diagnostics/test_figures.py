@@ -1,0 +1,136 @@
+import re
+import sys
+from base64 import b64decode
+from xml.etree import ElementTree
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy import stats
+
+import quantrecal as qr
+
+NAME, LEVEL = r"cost $\frac$ <b>&", "<i>$5_$ 東京\x07"
+
+
+@pytest.fixture(scope="module")
+def case():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({NAME: rng.uniform(0, 1, 4000), "b": rng.normal(size=4000)})
+    X["kind"] = rng.choice([LEVEL, "plain"], 4000)
+    y = rng.normal(X["kind"] == LEVEL, 0.5 + X[NAME])
+    base = qr.Normal(mean=X["b"] / 10, sd=1)
+    fitted = qr.LocalRecalibrator(fraction=0.1).fit(base[:2000], y[:2000], X[:2000])
+    dist = fitted.predict_dist(base[2000:], X[2000:])
+    return qr.diagnose(dist, X[2000:], y[2000:]), dist, X[2000:], y[2000:]
+
+
+def after(table):
+    return table.query("forecast == 'after'")
+
+
+def test_tables_of_all_rows_hold_the_plain_numbers(case):
+    diagnosis, dist, X, y = case
+    tables, pits = diagnosis.tables, dist.cdf(y)
+    expected = np.histogram(pits, 20, (0, 1), density=True)[0]
+    np.testing.assert_allclose(after(tables.pit_histogram())["density"], expected)
+    curve = after(tables.calibration_curve())
+    np.testing.assert_allclose(curve["observed"], stats.ecdf(pits).cdf.evaluate(curve["nominal"]))
+    hits = (abs(pits - 0.5) < 0.475) * pd.Series(1.0, X["kind"])
+    np.testing.assert_allclose(
+        after(tables.coverage("kind"))["coverage"], hits.groupby("kind").mean()
+    )
+    assert tables.bias("kind")["bias"].tolist() == pytest.approx([1, 0, 0, 0], abs=0.12)
+    scores = after(tables.log_scores())
+    middle = ((scores["left"] + scores["right"]) / 2) @ scores["share"]
+    assert middle == pytest.approx(-dist.logpdf(y).mean(), abs=0.03)
+
+
+def test_tables_of_single_rows_hold_the_plain_numbers(case):
+    diagnosis, dist, _, y = case
+    lower, upper = dist.interval()
+    fan = after(diagnosis.tables.fan(NAME))
+    np.testing.assert_allclose(fan["upper"], upper[fan["row"]])
+    assert fan["x"].is_monotonic_increasing
+    misses = after(diagnosis.tables.misses(NAME, "b"))
+    np.testing.assert_array_equal(misses["outcome"] == "below", (y < lower)[misses["row"]])
+    density = diagnosis.tables.density(5).query("forecast == 'before'")
+    expected = dist.origin.base[5].logpdf(density["y"])
+    np.testing.assert_allclose(np.log(density["density"]), expected, atol=1e-3)
+
+
+def test_a_neighbourhood_shows_its_own_fault():
+    x = np.linspace(0, 1, 4000)
+    y = np.random.default_rng(0).normal(0, np.where(x < 0.5, 0.3, 3))
+    tables = qr.diagnose(qr.Normal(mean=0, sd=1), x, y).tables
+    assert tables.pit_histogram(near=100)["density"][0] == 0
+    assert tables.pit_histogram(near=3900)["density"][0] > 2.5
+
+
+def test_the_band_holds_a_right_forecast_19_times_in_20():
+    rng = np.random.default_rng(0)
+    tables = qr.diagnose(
+        qr.Normal(mean=0, sd=1), rng.random((6000, 30)), rng.normal(size=6000)
+    ).tables
+    for measure in ("coverage", "bias"):
+        bins = pd.concat(getattr(tables, measure)(f"x{j}") for j in range(30))
+        assert 0.92 < bins[measure].between(bins["band_low"], bins["band_high"]).mean() < 0.98
+
+
+@pytest.mark.parametrize(
+    ("figure", "arguments"),
+    [
+        ("pit_histogram", [3]),
+        ("calibration_curve", []),
+        ("coverage", [NAME]),
+        ("bias", [NAME]),
+        ("misses", [NAME, "b"]),
+        ("density", [3]),
+        ("fan", [NAME]),
+        ("log_scores", []),
+    ],
+)
+def test_each_figure_draws_on_the_axes_that_it_is_given(case, figure, arguments):
+    ax = Figure().subplots()
+    assert getattr(case[0].plot, figure)(*arguments, ax=ax) is ax
+    assert ax.has_data()
+    ax.figure.draw_without_rendering()
+
+
+def test_a_figure_makes_its_own_axes_and_draws_its_table(case):
+    plt.switch_backend("agg")
+    ax = case[0].plot.coverage("b")
+    drawn = {line.get_label(): line.get_ydata() for line in ax.lines}
+    np.testing.assert_array_equal(drawn["after"], after(case[0].tables.coverage("b"))["coverage"])
+    plt.close(ax.figure)
+    with pytest.raises(ValueError, match="along must be one of"):
+        case[0].plot.coverage("c")
+
+
+def test_the_report_is_self_contained_and_keeps_names_as_text(case, tmp_path):
+    case[0].to_html(tmp_path / "report.html", title="<u>")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert len(page.encode()) < 2e6
+    assert page.index("Not calibrated") < page.index("Calibrated:") < page.index("<img")
+    assert not re.search('<b>|<i>|<u>|<script|href=|src="(?!data:)', page)
+    assert "&lt;i&gt;$5_$ 東京" in page
+    images = [ElementTree.fromstring(b64decode(code)) for code in re.findall('base64,(.*?)"', page)]
+    texts = {text for image in images for text in image.itertext()}
+    assert {NAME, LEVEL.replace("\x07", " ")} <= texts
+
+
+def test_a_notebook_gets_a_fragment_even_for_a_few_awkward_rows():
+    X = {"same": np.ones(12), "none": np.full(12, np.nan), "id": list("abcdefghijkl")}
+    fragment = qr.diagnose(qr.Poisson(mean=0.5), X, np.arange(12) % 2)._repr_html_()
+    assert fragment.startswith("<div")
+    assert "only gross faults" in fragment
+
+
+@pytest.mark.parametrize("module", ["jinja2", "matplotlib.figure"])
+def test_without_the_extra_the_error_names_it(case, module, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=r"quantrecal\[plot\]"):
+        case[0].to_html()
+    assert case[0]._repr_html_() is None
