@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -30,6 +31,7 @@ class FittedColumns:
         self.used = self.names
         if self.names and isinstance(estimator, ColumnTransformer):
             self.used = _used_by(estimator, self.names)
+        self.transforms = not hasattr(estimator, "predict")
         self.by_position = self.names is None and self.width is not None
 
     def match(self, X: Any) -> tuple[Any, Any]:
@@ -47,6 +49,9 @@ class FittedColumns:
             spellings |= {str(name): name for name in frame.columns}
             return (frames.select(frame, [spellings.get(name, name) for name in self.names]),) * 2
         covariates = frames.select(frame, self.used)
+        if self.transforms and _is_other_frame(X) and set(self.names) <= set(frame.columns):
+            # A transformer may run the user's own code, written for this library's frames.
+            return nw.from_native(X).select(self.names).to_native(), covariates
         if self.used != self.names:
             return covariates.reindex(columns=self.names), covariates
         return covariates, covariates
@@ -55,7 +60,7 @@ class FittedColumns:
         if sparse.issparse(X):
             X = X.tocsr()
         elif self.width is not None:
-            X = np.array(X, dtype=object if self.names else None) if isinstance(X, list) else X
+            X = pd.DataFrame(X).to_numpy() if isinstance(X, list) else X
             X = np.reshape(X, (-1, 1)) if np.ndim(X) == 1 == self.width else X
         if self.width is not None:
             if np.ndim(X) < 2:
@@ -75,6 +80,10 @@ class FittedColumns:
                 f"X must have the {self.width} columns that the model was fitted on, in the same "
                 f"order, but it has {width}."
             )
+
+
+def _is_other_frame(X: Any) -> bool:
+    return nw.dependencies.is_into_dataframe(X) and not isinstance(X, pd.DataFrame)
 
 
 def _used_by(transformer: ColumnTransformer, names: list[str]) -> list[str]:

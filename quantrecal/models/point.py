@@ -38,7 +38,7 @@ class PointPrediction:
     """A model's predicted means, which lack a dispersion.
 
     `mean` is on the model's own scale, and `transform` says how that relates to y. The normal
-    family describes the errors on the model's scale (ranks aside), and any other describes y
+    family describes the errors on the model's scale where it suits them, and any other describes y
     itself. With `trials`, `mean` is the probability of success in one trial.
 
     >>> point = PointPrediction(np.array([10.0]))
@@ -122,7 +122,7 @@ class PointPrediction:
                 'trials and family="binomial" go together: give both or neither. For outcomes '
                 "of 0 or 1, trials=1."
             )
-        if family == "normal" and self.transform.has_walls:
+        if family == "normal" and not self.transform.suits_errors:
             return family, self.on_response_scale(), IDENTITY
         if family == "normal" or (family == "lognormal" and self.transform == LOG):
             return "normal", self.mean, self.transform

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression
@@ -108,13 +109,16 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
 
         base = self._read(_fit(self.estimator, X, y, given))
         base.note_columns(X, y)
-        final = base.forecast(X)
         folds = list(self._folds(X, y, groups, weights > 0))
         parts = Parallel(self.n_jobs)(
             delayed(self._out_of_fold)(X, y, given, train, test) for train, test in folds
         )
+        final = base.forecast(frames.take_rows(X, slice(1))).base
+        forecast = Forecast(
+            _join_bases([part.base for part in parts], final),
+            _join_features([part.features for part in parts]),
+        )
         rows = np.concatenate([test for _, test in folds])
-        forecast = Forecast(_join(parts, final.base), frames.take_rows(final.features, rows))
         y, weights = y[rows], weights[rows]
         weights = _merge_copies(forecast.features, y, weights, [len(test) for _, test in folds])
         base.learn(forecast, y, weights)
@@ -166,10 +170,10 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _out_of_fold(
         self, X: Any, y: Array, weights: Array | None, train: Array, test: Array
-    ) -> Distribution | PointPrediction:
+    ) -> Forecast:
         weights = None if weights is None else weights[train]
         fitted = _fit(self.estimator, frames.take_rows(X, train), y[train], weights)
-        return self._read(fitted).forecast(frames.take_rows(X, test)).base
+        return self._read(fitted).forecast(frames.take_rows(X, test))
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
@@ -197,7 +201,7 @@ def _weight_keyword(estimator: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
-def _join(
+def _join_bases(
     parts: list[Any], final: Distribution | PointPrediction
 ) -> Distribution | PointPrediction:
     """The folds' forecasts as one."""
@@ -211,6 +215,12 @@ def _join(
         for part in parts
     ]
     return PointPrediction(np.concatenate(means), final.transform)
+
+
+def _join_features(parts: list[Any]) -> Any:
+    if frames.as_pandas(parts[0]) is not None:
+        return pd.concat(map(frames.as_pandas, parts))
+    return sparse.vstack(parts) if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 def _merge_copies(features: Any, y: Array, weights: Array, fold_sizes: list[int]) -> Array:

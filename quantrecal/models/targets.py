@@ -47,9 +47,9 @@ class Transform(ABC):
         return Transformed(dist, self.inverse, self.forward)
 
     @property
-    def has_walls(self) -> bool:
-        """Whether the data stop dead at the ends of t's range, so that errors cannot be normal."""
-        return False
+    def suits_errors(self) -> bool:
+        """Whether normal errors on the model's scale make a sensible distribution of y."""
+        return True
 
     def then(self, other: Transform) -> Transform:
         """This transform followed by `other`."""
@@ -124,8 +124,14 @@ class Chain(Transform):
         return self.first.restore(self.second.restore(dist))
 
     @property
-    def has_walls(self) -> bool:
-        return self.first.has_walls or self.second.has_walls
+    def suits_errors(self) -> bool:
+        return self.first.suits_errors and self.second.suits_errors
+
+
+class Unsuited(Chain):
+    """A scale on which a model can predict, but whose errors are better taken on y's own."""
+
+    suits_errors = False
 
 
 @dataclass(frozen=True)
@@ -176,12 +182,6 @@ class Continued(Transform):
         return t_end, (t_end - t_inner) / (self.end - self.inner), np.sign(self.end - self.inner)
 
 
-class Ranks(Continued):
-    """y's rank between 0 and 1. Normal errors there would pile up on the most extreme y."""
-
-    has_walls = True
-
-
 def read_transform(transform: Any) -> Transform:
     """The transform for "log", "log1p", a fitted scikit-learn transformer or `(forward, inverse)`.
 
@@ -211,8 +211,7 @@ def read_transform(transform: Any) -> Transform:
         case preprocessing.QuantileTransformer():
             return _from_quantiles(_fitted(transform))
         case _ if isinstance(transform, _SCALERS):
-            at_zero, at_one = _on_column(_fitted(transform).inverse_transform, np.arange(2.0))
-            return Affine(at_zero, at_one - at_zero)
+            return _from_scaler(_fitted(transform))
     raise ValueError(
         'The target transform must be "log", "log1p", a pair of functions (forward, inverse), or '
         "a fitted scikit-learn scaler, PowerTransformer, QuantileTransformer or "
@@ -238,7 +237,8 @@ def _from_functions(forward: Function, inverse: Function) -> Transform:
         transform = Functions(forward, inverse, floor)
         values = transform.inverse(np.concatenate([-y[::-1], y]))
         monotone = (values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all()
-        if monotone and np.isclose(transform.inverse(t), y, rtol=1e-4).sum() >= 3:
+        undone = np.isclose(transform.inverse(t), y, rtol=1e-4).sum() >= 3
+        if monotone and undone and not np.isnan(transform.forward(values)).any():
             break
     else:
         raise ValueError(
@@ -266,18 +266,29 @@ def _from_power(transformer: Any) -> Transform:
             partial(_mirrored, special.boxcox1p, power),
             partial(_mirrored, special.inv_boxcox1p, power),
         )
-    # The standardisation is private, but two values of its inverse determine it.
-    centre, next_to_it = _on_column(transformer.inverse_transform, np.array([0, 0.01]))
-    shift, step = core.forward(np.array([centre, next_to_it]))
+    scaling = _from_scaler(transformer._scaler) if transformer.standardize else IDENTITY
+    centre, sd = scaling.shift, scaling.scale
+    if power < 0 and 1 + power * centre < 1e-12:
+        # This close to the limit, rounding leaves t only a few distinct values.
+        return Unsuited(core, scaling)
 
-    # A negative power has a limit, and a line takes over nine tenths of the way from the centre
-    # to it. Without standardisation the centre is unknown, so that is left to the last moment.
-    side, side_power = (-1, 2 - power) if power > 2 and not box_cox else (1, power)
-    if side_power < 0:
-        left, offset = 0.1 if transformer.standardize else 1e-9, 0 if box_cox else 1
-        growth = np.exp(min(np.log(left) / side_power, 100) * np.array([0.5, 1]))
-        core = Continued(core, *side * ((offset + max(side * centre, 0)) * growth - offset))
-    return core.then(Affine(shift, 100 * (step - shift)))
+    # The t at which y becomes infinite.
+    limit = -1 / power if power < 0 else 1 / (2 - power) if power > 2 and not box_cox else None
+    if limit is None and not box_cox and abs(centre) > sd:
+        # Across zero Yeo and Johnson's other power applies, and y can grow nearly as fast.
+        typical, across = core.inverse(np.array([centre, -np.sign(centre) * sd]))
+        limit = 0 if abs(across) > 10 * (1 + abs(typical)) else None
+    if limit is not None:
+        # Without standardisation the centre is unknown, so the line starts at the last moment.
+        left = 0.1 if transformer.standardize else 1e-9
+        inner, end = core.inverse(limit + (centre - limit) * np.array([left**0.5, left]))
+        core = Continued(core, inner, end) if np.isfinite(end) else core
+    return core.then(scaling)
+
+
+def _from_scaler(scaler: Any) -> Affine:
+    at_zero, at_one = _on_column(scaler.inverse_transform, np.arange(2.0))
+    return Affine(float(at_zero), float(at_one - at_zero))
 
 
 def _with_power(function: Any, power: float, values: Array) -> Array:
@@ -301,8 +312,9 @@ def _from_quantiles(transformer: Any) -> Transform:
         raise ValueError("The target's QuantileTransformer has too few distinct quantiles.")
     # A tenth of the table sets each slope, since the last gap alone is noise.
     span = max(1, len(y) // 10)
-    kind = Continued if is_normal else Ranks
-    return kind(Continued(core, y[span], y[0]), y[-1 - span], y[-1])
+    core = Continued(Continued(core, y[span], y[0]), y[-1 - span], y[-1])
+    # Ranks stop dead at 0 and 1, so normal errors in them would pile up on the most extreme y.
+    return core if is_normal else Unsuited(core, IDENTITY)
 
 
 def _on_column(function: Function, values: Array) -> Array:

@@ -19,7 +19,7 @@ from sklearn.linear_model import BayesianRidge, LogisticRegression, QuantileRegr
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import quantrecal as qr
@@ -89,6 +89,14 @@ def test_dropped_columns_are_neither_needed_nor_features():
     model = calibrate(pipeline)
     assert feature_names(model) == ["a", "kind"]
     assert model.base_dist(HELD[["kind", "a"]]).mean() == pytest.approx(pipeline.predict(HELD))
+
+
+def test_a_pipeline_written_for_polars_gets_polars():
+    square = FunctionTransformer(lambda X: X.select(pl.col("a") ** 2))
+    pipeline = make_pipeline(square, Ridge()).fit(to_polars(X), y)
+    assert means(pipeline, to_polars(HELD)) == pytest.approx(
+        pipeline.predict(to_polars(HELD[NUMERIC]))
+    )
 
 
 def test_lightgbm_takes_categories_as_text():

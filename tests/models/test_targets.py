@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -26,11 +27,17 @@ SKEWED = np.exp(X[:, 0] + 0.5 * rng.normal(size=3000))
 ROOTISH = (3 + X[:, 0] + 0.7 * rng.normal(size=3000)) ** 2
 RECIPROCAL = 100 / (1.2 - 0.2 * X[:, 0] + 0.15 * rng.normal(size=3000))
 
+
+def raised(power, y):
+    return y**power
+
+
 CASES = {
     "log": (FunctionTransformer(np.log, np.exp), SKEWED),
     "log1p": (FunctionTransformer(np.log1p, np.expm1), SKEWED),
     "log10": (FunctionTransformer(np.log10, special.exp10), SKEWED),
     "sqrt": (FunctionTransformer(np.sqrt, np.square), ROOTISH),
+    "cube root": (FunctionTransformer(partial(raised, 1 / 3), partial(raised, 3)), SKEWED),
     "negated": (FunctionTransformer(np.negative, np.negative), ROOTISH),
     "scaled": (MinMaxScaler(), ROOTISH),
     "log, scaled": (make_pipeline(FunctionTransformer(np.log, np.exp), StandardScaler()), SKEWED),
@@ -40,6 +47,8 @@ CASES = {
     "yeo-johnson": (PowerTransformer(), ROOTISH - 15),
     "yeo-johnson, negative": (PowerTransformer(), SKEWED),
     "yeo-johnson, above two": (PowerTransformer(), -SKEWED),
+    "yeo-johnson, far from zero": (PowerTransformer(), 40 - SKEWED.clip(max=15)),
+    "yeo-johnson, large values": (PowerTransformer(), 1e6 * (60 - ROOTISH)),
     "quantile, normal": (
         QuantileTransformer(n_quantiles=200, output_distribution="normal"),
         SKEWED,
@@ -124,6 +133,15 @@ def test_another_family_describes_y_itself():
     model, _ = fit("log")
     dist = qr.predict_dist(model, X[:4], family="gamma", dispersion=0.2)
     assert dist.mean() == pytest.approx(model.predict(X[:4]))
+
+
+def test_a_power_that_rounds_y_away_takes_errors_on_the_scale_of_y():
+    y = 100 + SKEWED
+    model = TransformedTargetRegressor(transformer=PowerTransformer(), check_inverse=False)
+    model.fit(X[:1000], y[:1000])
+    recalibrated = qr.recalibrate(model, X[1000:], y[1000:], qr.GlobalRecalibrator())
+    assert recalibrated.base_dist(X[:9]).mean() == pytest.approx(model.predict(X[:9]))
+    assert recalibrated.predict(X).mean() == pytest.approx(y.mean(), abs=0.2)
 
 
 def test_a_root_puts_what_is_below_zero_on_zero():
