@@ -111,7 +111,8 @@ class TorchCdf(CdfBatch):
         import torch
 
         # A transformed distribution's own `support` is only its last transform's whole range.
-        inner, transforms = self._double, []
+        inner = self._double
+        transforms: list[Any] = []
         while type(inner).support is torch.distributions.TransformedDistribution.support:
             inner, transforms = inner.base_dist, [*inner.transforms, *transforms]
         ends = np.empty((2, len(self)))

@@ -1,12 +1,20 @@
+import warnings
+
 import numpy as np
 import pytest
 import torch
-from ngboost import distns
 from numpy.testing import assert_allclose
 from scipy import stats
 from torch import distributions as td
 
 import quantrecal as qr
+
+# NGBoost's import goes through SymPy, which calls a function that newer mpmath deprecates.
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "bitcount function", DeprecationWarning)
+    from ngboost import distns
+
+pytestmark = pytest.mark.torch
 
 A = torch.tensor([0.7, 1.5, 4.0], dtype=torch.float64, requires_grad=True)
 B = torch.tensor([2.0, 0.8, 3.0], dtype=torch.float64)

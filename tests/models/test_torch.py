@@ -18,6 +18,8 @@ import quantrecal as qr
 from quantrecal.models.torch import TorchAdapter
 from tests.networks import assert_covers_both_ends, quadratic
 
+pytestmark = pytest.mark.torch
+
 X = np.random.default_rng(0).normal(size=(50, 3))
 X32 = torch.tensor(X, dtype=torch.float32)
 

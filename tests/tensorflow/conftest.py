@@ -1,8 +1,9 @@
 import warnings
 
-# TensorFlow Probability checks versions with distutils as it is imported.
+# Each part of TensorFlow Probability checks versions with distutils when it is first used.
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", "distutils Version classes", DeprecationWarning)
     import tensorflow_probability as tfp
 
-    tfp.distributions  # noqa: B018 (the package loads on first use)
+    for part in tfp.bijectors, tfp.distributions, tfp.layers:
+        dir(part)
