@@ -32,7 +32,7 @@ def learn_bounds(given: Bounds | None, y: Array, usable: Array, dist: Distributi
     if given is not None:
         _check_within(y, given)
         return given
-    low, high = find_bounds(y[usable], dist)
+    low, high = _find_bounds(y[usable], dist)
     # The other rows cannot put up a wall, but one of them beyond it takes it down.
     return low if low == y.min() else None, high if high == y.max() else None
 
@@ -47,7 +47,7 @@ def _check_within(y: Array, bounds: Bounds) -> None:
         checks.require("y", y, y <= high, f"at most {high:g}, the upper of bounds", advice)
 
 
-def find_bounds(y: Array, dist: Distribution) -> Bounds:
+def _find_bounds(y: Array, dist: Distribution) -> Bounds:
     """The ends of y's range on which it piles up, where `dist` would run past them."""
     values, counts = np.unique(y, return_counts=True)
     if dist.is_count or len(values) < 2:
