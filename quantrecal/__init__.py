@@ -21,7 +21,8 @@ _HOMES = {
     "scores.pit": "pit",
     "scores.frosini": "frosini_test",
     "scores.divergence": "kl_divergence",
-    "scores.proper": "interval_score smis coverage crps log_score",
+    "scores.proper": "interval_score smis coverage log_score",
+    "scores.crps": "crps",
     "recalibration.pooled": "GlobalRecalibrator",
     "recalibration.local": "LocalRecalibrator",
     "recalibration.auto": "AutoRecalibrator",
@@ -31,7 +32,7 @@ _HOMES = {
     "models.recalibrated": "recalibrate RecalibratedModel",
     "models.regressor": "RecalibratedRegressor",
     "storage": "save load",
-    "diagnostics.diagnosis": "diagnose",
+    "diagnostics.diagnosis": "diagnose Diagnosis",
     "diagnostics.comparison": "compare",
 }
 

@@ -2,15 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 from quantrecal.checks import number
 
 #: The most floats that one block's temporary array should hold.
 BLOCK_VALUES = 2**18
+#: Seconds before a progress bar appears.
+PATIENCE = 2
 
 
 def row_blocks(rows: int, values_per_row: int = 1) -> Iterator[slice]:
@@ -37,7 +42,7 @@ _cores = cache(joblib.cpu_count)
 def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: Any = 1) -> None:
     """Call `work` on every block. It runs in threads, so it should release the GIL.
 
-    A bar appears after two seconds on a terminal or in a notebook. The pool lives only as
+    A long job shows a bar on a terminal or in a notebook. The pool lives only as
     long as the call, which keeps callers safe to fork.
     """
     pending, threads = list(blocks), thread_count(n_jobs)
@@ -51,8 +56,34 @@ def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: A
     pool = ThreadPoolExecutor(threads)
     results = (pool.map if threads > 1 else map)(work, pending)
     try:
-        with tqdm(total=pending[-1].stop, unit=" rows", delay=2, disable=None, leave=False) as bar:
+        with tqdm(
+            total=pending[-1].stop, unit=" rows", delay=PATIENCE, disable=None, leave=False
+        ) as bar:
             for block, _ in zip(pending, results, strict=True):
                 bar.update(block.stop - block.start)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+_controller = cache(ThreadpoolController)
+_blas_lock, _blas_limit, _blas_users = Lock(), ExitStack(), 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep each matrix product on one thread while our own threads fill the cores.
+
+    The limit is the whole process's, so the first caller in sets it and the last out lifts it.
+    """
+    global _blas_users
+    with _blas_lock:
+        if _blas_users == 0:
+            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.close()

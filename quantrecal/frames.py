@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from quantrecal.checks import Array
 
@@ -38,22 +39,45 @@ def select(frame: pd.DataFrame, names: Iterable[Hashable], argument: str = "X") 
     return frame if names == present else frame[names]
 
 
+def is_dask(table: Any) -> bool:
+    return hasattr(type(table), "__dask_graph__")
+
+
+def require_in_memory(table: Any) -> None:
+    if is_dask(table) or hasattr(type(table), "collect"):
+        raise TypeError("This call needs rows in memory: collect or compute the lazy table first.")
+
+
 def count_rows(table: Any) -> int:
+    require_in_memory(table)
     if isinstance(table, Mapping):
         return len(next(iter(table.values()), ()))
     return int(table.shape[0]) if getattr(table, "shape", ()) else len(table)
 
 
 def take_rows(table: Any, rows: slice | Array) -> Any:
-    """Rows by position, in the table's own type."""
+    """Rows by position, in the table's own type. A tensor gives an array."""
     if isinstance(table, pd.DataFrame | pd.Series):
         return table.iloc[rows]
     if isinstance(table, Mapping):
         return {name: take_rows(values, rows) for name, values in table.items()}
     if isinstance(table, list | tuple):
         return [table[row] for row in np.arange(len(table))[rows]]
+    if sparse.issparse(table):
+        return table.tocsr()[rows]
     wrapped = nw.from_native(table, eager_only=True, allow_series=True, pass_through=True)
-    return table[rows] if wrapped is table else wrapped[rows].to_native()
+    return as_numpy(table)[rows] if wrapped is table else wrapped[rows].to_native()
+
+
+def as_numpy(tensor: Any) -> Array:
+    """Any framework's tensor as an array, which may share its memory."""
+    if hasattr(tensor, "detach"):
+        tensor = tensor.detach().cpu()
+        # NumPy has no bfloat16.
+        if tensor.is_floating_point() and tensor.element_size() < 4:
+            tensor = tensor.float()
+        return tensor.numpy()
+    return np.asarray(tensor)
 
 
 def like(table: Any, **columns: Array) -> Any:
@@ -71,9 +95,8 @@ def like(table: Any, **columns: Array) -> Any:
 
 
 def _wrap(table: Any) -> nw.DataFrame[Any] | None:
+    require_in_memory(table)
     wrapped = nw.from_native(table, allow_series=True, pass_through=True)
-    if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError("This call needs rows in memory: collect or compute the lazy frame first.")
     if isinstance(wrapped, nw.Series):
         return wrapped.to_frame()
     return wrapped if isinstance(wrapped, nw.DataFrame) else None

@@ -1,6 +1,7 @@
 """Notice rows that were used before: training rows in calibration, calibration rows in a test."""
 
 import numpy as np
+from scipy.stats import hypergeom
 
 from quantrecal.checks import Array
 
@@ -16,12 +17,15 @@ def row_keys(y: Array, forecast: Array) -> Array:
 
 def reused(keys: Array, seen: Array) -> bool:
     """Whether far more of `keys` are among `seen` than honest duplicates would explain."""
-    from scipy.special import bdtrc
-
     distinct, counts = np.unique(seen, return_counts=True)
-    # A fresh row matches about as often as a seen row has a twin (Good and Turing).
-    chance = (counts[counts > 1].sum() + 1) / (len(seen) + 1)
+    if len(distinct) >= 10 and np.array_equal(np.sort(keys), np.sort(seen)):
+        return True
     nearest = np.searchsorted(distinct, keys).clip(max=len(distinct) - 1)
     matches = np.count_nonzero(distinct[nearest] == keys)
-    wholesale = matches > len(keys) * (chance + 0.25 * (1 - chance))
-    return bool(wholesale and bdtrc(matches - 1, len(keys), chance) < 1e-6)
+    # A fresh row matches about as often as a seen row has a twin (Good and Turing).
+    twins = counts[counts > 1].sum()
+    chance = twins / len(seen)
+    if matches <= len(keys) * (chance + 0.25 * (1 - chance)):
+        return False
+    fisher = hypergeom.sf(matches - 1, len(keys) + len(seen), matches + twins, len(keys))
+    return bool(fisher < 1e-6)

@@ -22,7 +22,7 @@ def load_diamonds() -> pd.DataFrame:
     """
     types = {name: pd.CategoricalDtype(levels, ordered=True) for name, levels in _LEVELS.items()}
     with files(__package__).joinpath("diamonds.csv.gz").open("rb") as file:
-        return pd.read_csv(file, compression="gzip", dtype=types, float_precision="round_trip")
+        return pd.read_csv(file, compression="gzip", dtype=types)
 
 
 def split_diamonds(seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:

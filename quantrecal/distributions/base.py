@@ -52,6 +52,10 @@ class Distribution(ABC):
     has_atoms: bool = False
     #: Whether all the probability lies on whole numbers.
     is_count: bool = False
+    #: Whether the quantile function may jump or be nearly vertical, as a mixture's is.
+    has_gaps: bool = False
+    #: Normal scores, shared by all rows, at which the density jumps.
+    kinks: tuple[float, ...] = ()
     #: Set on what a recalibrator returns.
     origin: Origin | None = None
 
@@ -114,9 +118,9 @@ class Distribution(ABC):
         """Independent draws, as (rows, size). `rng` is a seed or a NumPy generator."""
         size = checks.whole_number("size", size, minimum=0)
         checks.fits_in_memory("sample()", len(self) * size)
-        draws = np.random.default_rng(rng).standard_normal((len(self), size))
+        draws, rng = np.empty((len(self), size)), np.random.default_rng(rng)
         for rows in row_blocks(len(self), size):
-            draws[rows] = self.block(rows).from_scores(draws[rows].T).T
+            draws[rows] = self.block(rows).draw(size, rng)
         return draws
 
     def weighted_samples(self) -> tuple[Array, Array]:
@@ -149,6 +153,10 @@ class Distribution(ABC):
     def log_density(self, y: Array) -> Array:
         """`logpdf` on a grid."""
         return numerics.differentiate_scores(self, y)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        """`sample` for one block of rows."""
+        return self.from_scores(rng.standard_normal((len(self), size)).T).T
 
     def moments(self) -> tuple[Array, Array]:
         """The mean and the variance, uncached."""

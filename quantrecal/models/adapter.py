@@ -34,6 +34,11 @@ class Adapter(ABC):
 
     #: Which of `ROW_INPUTS` this model can use.
     row_inputs: tuple[str, ...] = ()
+    #: Whether the model knows no column names. It then gets a frame's columns in the order that
+    #: calibration had them, without y.
+    by_position: bool = False
+    #: The probability whose quantile the model predicts, if it is a quantile regressor.
+    quantile: float | None = None
 
     def __init__(self, model: Any) -> None:
         self.model = model

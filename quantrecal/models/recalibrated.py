@@ -13,8 +13,10 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.base_model import BaseModel, read_response, row_inputs
+from quantrecal.models.lazy import predict_lazily
+from quantrecal.models.point import PointPrediction
+from quantrecal.recalibration.auto import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.recalibration.local import LocalRecalibrator
 
 _EXAMPLE_ROWS = 16
 
@@ -32,6 +34,7 @@ class RecalibratedModel:
     """A fitted model and its recalibration.
 
     A data frame in gives a frame or series of the same library out, and arrays give arrays.
+    `predict` and `predict_interval` turn a Dask collection into a lazy one.
     Every method takes the model's row inputs (`exposure`, `offset`, `var_weights`, `trials`)
     as arrays or column names.
     """
@@ -56,10 +59,16 @@ class RecalibratedModel:
 
     def predict(self, X: Any, **inputs: Any) -> Any:
         """The recalibrated mean."""
+        if frames.is_dask(X):
+            return predict_lazily(self, "predict", ["mean"], X, **inputs)
         return frames.like(X, mean=self.predict_dist(X, **inputs).mean())
 
     def predict_interval(self, X: Any, level: float = 0.95, **inputs: Any) -> Any:
         """Equal-tailed prediction intervals, in the columns `lower` and `upper`."""
+        checks.miss_rate(level)
+        if frames.is_dask(X):
+            columns = ["lower", "upper"]
+            return predict_lazily(self, "predict_interval", columns, X, level=level, **inputs)
         lower, upper = self.predict_dist(X, **inputs).interval(level)
         return frames.like(X, lower=lower, upper=upper)
 
@@ -94,9 +103,12 @@ def recalibrate(
     bounds
         `(low, high)` censors the forecast, and None leaves it open. By default a bound is set
         where y piles up on its smallest or largest value.
-    family, dispersion
-        What a point prediction is the mean of (`"normal"` by default), and its dispersion
-        (estimated from y by default).
+    family, dispersion, power
+        What a point prediction is the mean of (`"normal"` by default), its dispersion
+        (estimated from y by default), and Tweedie's power (1.5 by default).
+    target_transform
+        What was done to y before training: `"log"`, `"log1p"`, a fitted scikit-learn
+        transformer, or a pair of functions `(forward, inverse)`.
     features
         Columns of X, or a function of X, to use in place of the model's own covariates.
     exposure, offset, var_weights, trials
@@ -108,18 +120,19 @@ def recalibrate(
         raise TypeError(
             f"recalibrator must be an object such as LocalRecalibrator(), not {recalibrator!r}."
         )
-    recalibrator = LocalRecalibrator() if recalibrator is None else clone(recalibrator)
+    recalibrator = AutoRecalibrator() if recalibrator is None else clone(recalibrator)
     y = read_response(X, y)
     weights = checks.sample_weights(sample_weight, len(y))
     base = BaseModel(model, bounds=bounds, **keywords)
     inputs = base.read_inputs(X, row_inputs(keywords))
-    forecast = base.forecast(X, **inputs)
-    if base.adapter.was_trained_on(X, y, forecast):
+    forecast, trained_on = base.first_forecast(X, y, **inputs)
+    if trained_on:
         raise ValueError(
             "X and y hold rows that the model was trained on. Its errors there are too small, so "
             "the intervals would be too narrow. Calibrate on held-out rows."
         )
-    base.learn(forecast, y, weights * recalibrator.estimation_rows(y, forecast.features))
+    mean = forecast.base.mean if isinstance(forecast.base, PointPrediction) else None
+    base.learn(forecast, y, weights * recalibrator.estimation_rows(y, forecast.features, mean))
     recalibrator.fit(base.distribution(forecast), y, forecast.features, sample_weight)
     rows = np.linspace(0, len(y) - 1, min(len(y), _EXAMPLE_ROWS)).astype(np.intp)
     example = Example(frames.take_rows(X, rows), {name: v[rows] for name, v in inputs.items()})

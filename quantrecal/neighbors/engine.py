@@ -1,17 +1,15 @@
 """The engine: for each new row, the weighted distribution of its neighbours' scores."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
 from scipy.special import ndtr
-from threadpoolctl import ThreadpoolController
 
-from quantrecal.blocks import run_blocks, slices, thread_count
-from quantrecal.checks import Array
+from quantrecal.blocks import one_blas_thread, run_blocks, slices, thread_count
+from quantrecal.checks import Array, same_length
 from quantrecal.neighbors import scan
 from quantrecal.neighbors.rule import Rule
 from quantrecal.neighbors.search import Candidates, Search, build_search
@@ -27,9 +25,12 @@ class Engine:
     def __init__(
         self, points: Array, scores: Array, weights: Array, search: str = "exact", eps: float = 0.0
     ) -> None:
+        same_length(points=len(points), scores=len(scores), weights=len(weights))
         self.points, self.scores, self.search_name, self.eps = points, scores, search, eps
         equal = weights.min() == weights.max()
         self.importance = weights[: 0 if equal else None].clip(1e-30).astype(points.dtype)
+        if search != "exact":  # Built now, so that a missing library or card is reported now.
+            _ = self._search
 
     def knots(
         self, queries: Array, rule: Rule, levels: Array, n_jobs: Any = 1, own: Array | None = None
@@ -60,7 +61,7 @@ class Engine:
         else:
             share = max(64, -(-len(order) // thread_count(n_jobs)))
             blocks = slices(len(order), min(share, self._search.block_rows(rule)))
-            with _one_blas_thread() if len(order) > 1 else nullcontext():
+            with one_blas_thread():
                 run_blocks(by_lists, blocks, n_jobs)
         return table[copies].T
 
@@ -142,11 +143,3 @@ def _tile_block(queries: int, values: int, threads: int) -> int:
     while size > 256 and (size * threads * 2 > queries or size > 2**14 or size * values > 2**33):
         size /= 2
     return max(1, int(np.ceil(size)))
-
-
-def _one_blas_thread() -> AbstractContextManager[Any]:
-    """The engine's own threads fill the cores, so each matrix product stays on one."""
-    return _blas().limit(limits=1, user_api="blas")
-
-
-_blas = cache(ThreadpoolController)

@@ -39,8 +39,7 @@ class ExactSearch:
             self.ranks, self.points = np.arange(rows, dtype=np.int32), points
             self.edges = np.append(np.arange(0, rows, _LEAF), rows)
             self.boxes = np.empty((len(self.edges) - 1, 2, 0), points.dtype)
-        #: Bounds the product's rounding error, as a share of the two squared norms.
-        self.margin = float(np.finfo(points.dtype).eps) * (width + 8)
+        self.margin = rounding_margin(points)
         self.norms = np.einsum("ij,ij->i", self.points, self.points)
         self.floors = (1 - self.margin) * self.norms
         drawn = np.random.default_rng(0).choice(rows, max(rows // 16, min(rows, 1024)), False)
@@ -92,6 +91,11 @@ class ExactSearch:
         leaves = (self.points, self.floors, self.ranks, self.edges, self.boxes)
         counts = _collect(*leaves, queries[rows], reach[rows], self.margin, ranks, dist2)
         return Candidates(rows, ranks, dist2, counts)
+
+
+def rounding_margin(points: Array) -> float:
+    """Bounds the error of a squared distance from a product, as a share of the squared norms."""
+    return float(np.finfo(points.dtype).eps) * (points.shape[1] + 8)
 
 
 def _leaves(points: Array) -> tuple[Array, Array]:

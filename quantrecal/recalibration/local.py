@@ -110,6 +110,7 @@ class LocalRecalibrator(Recalibrator):
         self.levels_ = knot_levels(0.8 * self.n_neighbors_ * self.effective_rows_ / len(rows))
         self.search_ = "exact" if self.search == "auto" else self.search
         self.eps_ = float(self.eps)
+        _ = self._engine
 
     def _predict(self, dist: Distribution, features: Array) -> Distribution:
         queries, rule = self.space_.place(features, self.points_.dtype), Rule(*self.rule_)

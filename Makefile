@@ -1,0 +1,60 @@
+# `make demo` needs only Python 3.11 or newer. `make test` also uses micromamba, mamba or conda
+# where there is one, for R and torch.
+PYTHON ?= python3
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
+
+ifeq ($(CONDA),)
+ENV := .venv-dev
+LEFT_OUT := --ignore=tests/r --ignore=tests/models/test_torch.py \
+	--ignore=tests/distributions/test_frameworks.py -m "not torch"
+else
+ENV := .env
+endif
+IN_ENV := PATH="$(CURDIR)/$(ENV)/bin:$$PATH"
+
+.PHONY: demo test lint test-python test-r test-tensorflow benchmarks vignettes clean
+
+demo: .venv-plot/ready
+	.venv-plot/bin/python -m quantrecal.demo
+
+test: lint test-r test-python
+
+lint: $(ENV)/ready
+	$(ENV)/bin/ruff check .
+	$(ENV)/bin/ruff format --check .
+	$(ENV)/bin/mypy
+	$(ENV)/bin/lint-imports
+
+test-python: $(ENV)/ready
+	$(IN_ENV) OMP_NUM_THREADS=1 pytest -q -n auto --dist loadfile --ignore=tests/tensorflow $(LEFT_OUT)
+ifeq ($(CONDA),)
+	@echo "No micromamba, mamba or conda was found, so these tests were left out:"
+	@echo "the R bridge (tests/r), the R package, and those that need torch."
+endif
+
+test-r: $(ENV)/ready
+ifneq ($(CONDA),)
+	$(IN_ENV) RETICULATE_PYTHON="$(CURDIR)/$(ENV)/bin/python" Rscript rbridge/check.R
+endif
+
+test-tensorflow: .venv-tensorflow/ready
+	.venv-tensorflow/bin/pip install -q pytest hypothesis
+	.venv-tensorflow/bin/pytest -q tests/tensorflow
+
+benchmarks: .venv-bench/ready
+	.venv-bench/bin/python benchmarks/speed.py
+
+clean:
+	rm -rf .env .venv-* build
+
+.env/ready: environment.yml pyproject.toml
+	rm -rf .env
+	$(CONDA) env create -q -y -p "$(CURDIR)/.env" -f environment.yml
+	$(IN_ENV) pip install -q -e ".[dev]"
+	touch $@
+
+# A virtual environment with the extra that it is named after.
+.venv-%/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/pip install -q -e ".[$*]"
+	touch $@

@@ -1,0 +1,80 @@
+"""A few rows of the user's X as plain values, and back in the form that their model reads."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from quantrecal import frames
+
+_LIBRARIES = ("pandas", "polars", "pyarrow")
+
+
+def to_plain(X: Any) -> dict[str, Any]:
+    frame = frames.as_pandas(X)
+    if frame is not None:
+        library = type(X).__module__.partition(".")[0]
+        return {
+            "library": library if library in _LIBRARIES else "pandas",
+            "columns": [[name, _plain_column(values)] for name, values in frame.items()],
+            "series": len(getattr(X, "shape", ())) == 1 and not isinstance(X, np.ndarray),
+        }
+    if sparse.issparse(X):
+        return {"sparse": X.toarray()}
+    array = np.asarray(X)
+    if array.dtype.hasobject or (isinstance(X, list) and array.dtype.kind == "U"):
+        return {"objects": np.array(X, dtype=object).tolist()}
+    return {"numbers": array}
+
+
+def from_plain(plain: dict[str, Any]) -> Any:
+    match plain:
+        case {"numbers": array}:
+            return array
+        case {"objects": rows}:
+            return np.array(rows, dtype=object)
+        case {"sparse": array}:
+            return sparse.csr_matrix(array)
+    frame = pd.DataFrame({name: _column(column) for name, column in plain["columns"]})
+    if plain["library"] == "pandas":
+        return frame.iloc[:, 0] if plain["series"] else frame
+    columns = [_foreign_column(name, values, plain["library"]) for name, values in frame.items()]
+    if plain["series"]:
+        return columns[0].to_native()
+    return columns[0].to_frame().with_columns(columns[1:]).to_native()
+
+
+def _plain_column(values: pd.Series) -> dict[str, Any]:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        levels = values.cat.categories.to_series()
+        codes, ordered = values.cat.codes.to_numpy(), bool(values.cat.ordered)
+        return {"levels": _plain_column(levels), "codes": codes, "ordered": ordered}
+    if isinstance(values.dtype, np.dtype) and not values.dtype.hasobject:
+        return {"numbers": values.to_numpy()}
+    cells = values.astype(object).where(values.notna(), None)
+    simple = bool | int | float | str | np.number | None
+    plain = [cell if isinstance(cell, simple) else str(cell) for cell in cells]
+    return {"cells": plain, "type": str(values.dtype)}
+
+
+def _column(plain: dict[str, Any]) -> pd.Series:
+    match plain:
+        case {"numbers": array}:
+            return pd.Series(array)
+        case {"levels": levels, "codes": codes, "ordered": ordered}:
+            return pd.Series(pd.Categorical.from_codes(codes, _column(levels), ordered))
+    # Intervals, as `pandas.cut` makes, come back as their text, which is how levels are matched.
+    return pd.Series(plain["cells"], dtype=object if "interval" in plain["type"] else plain["type"])
+
+
+def _foreign_column(name: str, values: pd.Series, library: Any) -> nw.Series[Any]:
+    if isinstance(values.dtype, np.dtype) and not values.dtype.hasobject:
+        return nw.new_series(name, values.to_numpy(), backend=library)
+    cells = values.astype(object).where(values.notna(), None).tolist()
+    series = nw.new_series(name, cells, backend=library)
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        return series
+    ordered = values.cat.ordered and library == "polars"
+    return series.cast(nw.Enum(values.cat.categories) if ordered else nw.Categorical)
