@@ -61,3 +61,20 @@ class Baseline:
         each = np.arange(len(queries))
         ends = [scores[each, order[each, (running < p).sum(axis=1)]] for p in (0.025, 0.975)]
         return np.array([mean, sd, *ends])
+
+
+def radius_summary(radius, scores, features, new):
+    """The mean, sd and 95% interval of the scores within `radius` of each new row."""
+    scale, order = features.std(axis=0), scores.argsort()
+    tree, parts = cKDTree(features[order] / scale), []
+    for start in range(0, len(new), 2000):
+        block = cKDTree(new[start : start + 2000] / scale)
+        weights = block.sparse_distance_matrix(tree, radius, output_type="coo_matrix").tocsr()
+        weights.data = 1 - np.square(weights.data / radius)
+        total = np.maximum(weights @ np.ones(len(scores)), 1e-300)
+        mean, square = (weights @ scores[order] ** power / total for power in (1, 2))
+        running = weights.data.cumsum()
+        places = running.searchsorted(total.cumsum() - np.outer([0.975, 0.025], total))
+        ends = scores[order][weights.indices.take(places, mode="clip")]
+        parts.append([mean, np.sqrt((square - mean**2).clip(0)), *ends])
+    return np.hstack(parts)

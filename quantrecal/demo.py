@@ -1,5 +1,7 @@
 """Recalibrate the dissertation's Gamma GLM on diamonds: `python -m quantrecal.demo`."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,7 @@ import quantrecal as qr
 from quantrecal.checks import Array
 
 _BANDS = [0, 1000, 2500, 5000, 10_000, np.inf]
-_BAND_NAMES = ["under $1,000", "$1,000–2,500", "$2,500–5,000", "$5,000–10,000", "over $10,000"]
+_BAND_NAMES = ["under $1,000", "$1,000-2,500", "$2,500-5,000", "$5,000-10,000", "over $10,000"]
 
 
 def main() -> None:
@@ -28,6 +30,14 @@ def main() -> None:
     bands = np.digitize(forecasts["GLM (before)"].mean(), _BANDS[1:])
     table = {name: _scores(price, dist, scale, bands) for name, dist in forecasts.items()}
     print(pd.DataFrame(table).to_string())
+
+    diagnosis = qr.diagnose(default, test, price)
+    print(f"\nBefore: {diagnosis.before}\n\nAfter: {diagnosis}\n")
+    if find_spec("matplotlib") and find_spec("jinja2"):
+        diagnosis.to_html("diamonds.html", title="Diamond prices")
+        print("Open diamonds.html for the full report.")
+    else:
+        print("With the `plot` extra, this also writes a report with figures.")
 
 
 def _scores(price: Array, dist: qr.Distribution, scale: float, bands: Array) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Every plain Python example in the README and the manual runs, and the demo does."""
+"""Every plain Python example in the README and the manual runs."""
 
 import subprocess
 import sys

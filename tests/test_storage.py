@@ -103,7 +103,7 @@ def test_a_function_is_asked_back_and_sees_the_rows_as_they_were():
     X = X.assign(note=["a", None, "c"] * 20, date=days.date)
 
     def model(rows):
-        return rows["day"].dt.dayofweek + rows["n"] + rows["band"].cat.codes + rows["note"].isna()
+        return rows["day"].dt.day_of_week + rows["n"] + rows["band"].cat.codes + rows["note"].isna()
 
     def features(rows):
         return rows[["n", "band"]]

@@ -50,7 +50,8 @@ def test_a_cluster_gives_the_same_numbers_and_gets_the_model_once(data, tmp_path
         Client(cluster) as client,
     ):
         model.predict_interval(dd.read_parquet(tmp_path / "in"), 0.8).to_parquet(tmp_path / "out")
-        assert max(client.run(lambda: CountsArrivals.arrivals).values()) == 1
+        # Not with each of the 20 partitions. Dask may move the task that holds it, once.
+        assert 2 <= sum(client.run(lambda: CountsArrivals.arrivals).values()) <= 3
     found = pd.read_parquet(tmp_path / "out").sort_index()
     np.testing.assert_array_equal(found, model.predict_interval(X, 0.8))
 
