@@ -77,7 +77,7 @@ def optional_cases(X: pd.DataFrame, y: np.ndarray) -> Iterator[Case]:
 
         hidden = (nn.Linear(X.shape[1], 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU())
         net = nn.Sequential(*hidden, nn.Linear(128, 1))
-        run = torch.no_grad()(lambda X: net(torch.from_numpy(X.to_numpy(np.float32))))
+        run = torch.no_grad()(lambda X: net(torch.from_numpy(X.to_numpy(np.float32, copy=True))))
         yield Case("PyTorch", net, run)
     if find_spec("keras"):
         import keras

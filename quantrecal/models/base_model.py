@@ -129,7 +129,7 @@ class BaseModel:
 
     def _arrange(self, X: Any) -> Any:
         """X as calibration had it, for an adapter that reads columns by position."""
-        if not (self.columns and getattr(self.adapter, "by_position", False)):
+        if not (self.columns and self.adapter.by_position):
             return X
         frame = frames.as_pandas(X)
         return X if frame is None else frames.select(frame, self.columns)

@@ -39,9 +39,9 @@ class EnsembleAdapter(Adapter):
             raise ValueError(f"model must hold two models or more, but it has {len(self.members)}.")
         shared = set.intersection(*(set(member.row_inputs) for member in self.members))
         self.row_inputs = tuple(shared)
-        self.by_position = all(getattr(member, "by_position", False) for member in self.members)
+        self.by_position = all(member.by_position for member in self.members)
         #: Each member's probability, or None for one that is not a quantile regressor.
-        self.levels: list[Any] = [getattr(member, "quantile", None) for member in self.members]
+        self.levels: list[Any] = [member.quantile for member in self.members]
 
     def forecast(self, X: Any, **inputs: Array) -> Forecast:
         forecasts = [member.forecast(X, **inputs) for member in self.members]

@@ -26,6 +26,7 @@ from quantrecal.models.adapter import Forecast
 from quantrecal.models.base_model import BaseModel, read_response
 from quantrecal.models.point import PointPrediction
 from quantrecal.models.stacked import Stacked
+from quantrecal.overlap import row_keys
 from quantrecal.recalibration.auto import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.features import Encoder
@@ -113,16 +114,18 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         parts = Parallel(self.n_jobs)(
             delayed(self._out_of_fold)(X, y, given, train, test) for train, test in folds
         )
-        final = base.forecast(frames.take_rows(X, slice(1))).base
+        final = base.forecast(X)
         forecast = Forecast(
-            _join_bases([part.base for part in parts], final),
+            _join_bases([part.base for part in parts], final.base),
             _join_features([part.features for part in parts]),
         )
         rows = np.concatenate([test for _, test in folds])
-        y, weights = y[rows], weights[rows]
-        weights = _merge_copies(forecast.features, y, weights, [len(test) for _, test in folds])
-        base.learn(forecast, y, weights)
-        recalibrator.fit(base.distribution(forecast), y, forecast.features, weights)
+        tested, sizes = y[rows], [len(test) for _, test in folds]
+        weights = _merge_copies(forecast.features, tested, weights[rows], sizes)
+        base.learn(forecast, tested, weights)
+        recalibrator.fit(base.distribution(forecast), tested, forecast.features, weights)
+        # If these rows come back as a test, it is the final model that forecasts them.
+        recalibrator.seen_ = row_keys(y, base.distribution(final).to_scores(y))
         self.estimator_, self.base_, self.recalibrator_ = base.model, base, recalibrator
         return self
 

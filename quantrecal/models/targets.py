@@ -83,6 +83,9 @@ class Affine(Transform):
             return dist
         if isinstance(dist, Normal):
             return Normal(mean=self.inverse(dist.params["mean"]), sd=self.scale * dist.params["sd"])
+        if isinstance(dist, StudentT):
+            loc, scale, df = (dist.params[name] for name in ("loc", "scale", "df"))
+            return StudentT(loc=self.inverse(loc), scale=self.scale * scale, df=df)
         return super().restore(dist)
 
 

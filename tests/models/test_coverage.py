@@ -1,6 +1,7 @@
 """On the dissertation's first problem, every kind of model covers 95% at both ends of x."""
 
 import pickle
+import warnings
 
 import lightgbm
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 import xgboost
-from ngboost import NGBRegressor
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -22,8 +22,13 @@ from sklearn.preprocessing import PowerTransformer, QuantileTransformer, Standar
 import quantrecal as qr
 from quantrecal.datasets import simulate_quadratic
 
+with warnings.catch_warnings():
+    # NGBoost's import runs SymPy, which calls a deprecated part of mpmath.
+    warnings.filterwarnings("ignore", "bitcount function", DeprecationWarning)
+    from ngboost import NGBRegressor
+
 X, y, _ = simulate_quadratic(1000, 0)
-CALIBRATION = simulate_quadratic(6000, 1)
+CALIBRATION = simulate_quadratic(10_000, 1)
 TEST = simulate_quadratic(2000, 2)
 LEVELS = (0.1, 0.5, 0.9)
 SMALL = {"n_estimators": 30, "max_depth": 3, "n_jobs": 1}

@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+import warnings
 
 import lightgbm
 import numpy as np
@@ -7,7 +8,6 @@ import pandas as pd
 import polars as pl
 import pytest
 import xgboost
-from ngboost import NGBRegressor
 from scipy import sparse, stats
 from sklearn.cluster import KMeans
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -24,6 +24,11 @@ from sklearn.tree import DecisionTreeRegressor
 
 import quantrecal as qr
 from quantrecal.models.base_model import BaseModel
+
+with warnings.catch_warnings():
+    # NGBoost's import runs SymPy, which calls a deprecated part of mpmath.
+    warnings.filterwarnings("ignore", "bitcount function", DeprecationWarning)
+    from ngboost import NGBRegressor
 
 rng = np.random.default_rng(0)
 TABLE = pd.DataFrame({"a": rng.normal(size=600), "b c": rng.normal(size=600)})

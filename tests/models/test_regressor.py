@@ -116,6 +116,11 @@ def test_it_works_in_a_pipeline_and_a_search():
     assert type(search.predict(X)) is np.ndarray
 
 
+def test_its_own_rows_are_no_test():
+    with pytest.raises(ValueError, match="calibrat"):
+        qr.diagnose(regressor().fit(X, y), X, y)
+
+
 def test_columns_are_matched_by_name():
     table = X.assign(noise=np.cos(X["x"]))
     model = regressor().fit(table, y)

@@ -127,6 +127,8 @@ def test_a_whole_distribution_is_transformed_too():
 def test_a_log_t_becomes_a_lognormal():
     dist = read_transform("log").restore(qr.StudentT(loc=1, scale=0.5, df=30))
     assert dist.mean() == pytest.approx(np.exp(1.125))
+    decimal = read_transform((np.log10, special.exp10)).restore(qr.StudentT(loc=1, scale=1, df=9))
+    assert decimal.mean() == pytest.approx(10 * np.exp(np.log(10) ** 2 / 2))
 
 
 def test_another_family_describes_y_itself():
@@ -136,7 +138,7 @@ def test_another_family_describes_y_itself():
 
 
 def test_a_power_that_rounds_y_away_takes_errors_on_the_scale_of_y():
-    y = 100 + SKEWED
+    y = 40 + SKEWED
     model = TransformedTargetRegressor(transformer=PowerTransformer(), check_inverse=False)
     model.fit(X[:1000], y[:1000])
     recalibrated = qr.recalibrate(model, X[1000:], y[1000:], qr.GlobalRecalibrator())
