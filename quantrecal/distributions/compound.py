@@ -24,6 +24,8 @@ _TO_COEFFICIENTS = np.linalg.inv(chebvander(_NODES, _DEGREE))
 _WIDEST, _NARROWEST = 1.0, 1 / 8
 #: The error in log(total) that a patch may have.
 _TOLERANCE = 1e-9
+#: Above this shape (a power below 1.04) the total is so lumpy that few patches fit.
+_LARGEST_SHAPE = 25
 
 
 def scores(total: Array, rate: Array, shape: Array) -> Array:
@@ -49,7 +51,7 @@ def quantiles(z: Array, rate: Array, shape: Array) -> Array:
     Solving for one takes several long series. Where all share a shape, log(total) is a smooth
     surface over log(rate) and asinh(z), and is read from polynomial patches fitted on first use.
     """
-    if len(z) == 0 or (shape != shape[0]).any():
+    if len(z) == 0 or (shape != shape[0]).any() or shape[0] > _LARGEST_SHAPE:
         return np.exp(_solve(z, rate, shape))
     return np.exp(_read_patches(np.log(rate), np.arcsinh(z), float(shape[0]), _WIDEST))
 

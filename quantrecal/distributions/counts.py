@@ -38,16 +38,20 @@ class CountFamily(Family):
         """The variance over the mean. With the mean it settles the skewness."""
 
     def cdf(self, y: ArrayLike) -> Array:
-        return self._probability(y, upper=False)
+        return self._probability(self.align(y)[1], upper=False)
 
     def sf(self, y: ArrayLike) -> Array:
-        return self._probability(y, upper=True)
+        return self._probability(self.align(y)[1], upper=True)
 
     def to_scores(self, y: Array) -> Array:
         k, (least, greatest) = np.floor(y), self.support()
         k = np.broadcast_to(k, np.broadcast_shapes(k.shape, self._shape()))
         scores = np.where(k < greatest, -np.inf, np.inf)
         inside = (least <= k) & (k < greatest)
+        if k.ndim == 2 and len(k) > 8 and (np.diff(k, axis=0) == 1).all():
+            quick = self._run_scores(k)
+            scores = np.where(inside, quick, scores)
+            inside &= ~(abs(quick) < 30)
         scores[inside] = self._where(inside)._scores(k[inside])
         return scores
 
@@ -70,8 +74,8 @@ class CountFamily(Family):
     def support(self) -> tuple[Any, Any]:
         return 0.0, np.where(self._par.mean > 0, np.inf, 0.0)
 
-    def _probability(self, y: ArrayLike, upper: bool) -> Array:
-        k, (least, greatest) = np.floor(self.align(y)[1]), self.support()
+    def _probability(self, y: Array, upper: bool) -> Array:
+        k, (least, greatest) = np.floor(y), self.support()
         inside = (least <= k) & (k < greatest)
         tail = (self._above if upper else self._at_most)(np.where(inside, k, 0))
         return np.where(inside, tail, (k < least) == upper)
@@ -89,6 +93,29 @@ class CountFamily(Family):
             scores[rows] = self.take(rows)._tail_scores(k[rows], upper)
         return scores
 
+    @np.errstate(all="ignore")
+    def _run_scores(self, k: Array) -> Array:
+        """Scores down columns of consecutive counts, as moments need, by adding up their masses.
+
+        They are not finite, or beyond 30, where this fails.
+        """
+        a, b = self._recurrence()
+        logs = np.log(np.maximum(a + b / k, 0))
+        logs[0] = self.log_density(k[0])
+        masses = np.exp(logs.cumsum(axis=0))
+        masses[0] = self._probability(k[0], upper=False)
+        below = masses.cumsum(axis=0)
+        above = np.vstack([self._probability(k[-1], upper=True), masses[:0:-1]]).cumsum(axis=0)[
+            ::-1
+        ]
+        scores = np.copysign(special.ndtri(np.minimum(below, above)), below - above)
+        return np.where(np.isfinite(logs[0]), scores, np.nan)
+
+    def _recurrence(self) -> tuple[Array, Array]:
+        """a and b in P(k) / P(k − 1) = a + b / k, which holds in all three families."""
+        a = 1 - 1 / self._dispersion()
+        return a, self.moments()[0] / self._dispersion() - a
+
     def _tail_scores(self, k: Array, upper: bool) -> Array:
         tail = self._above(k) if upper else self._at_most(k)
         scores = special.ndtri(tail)
@@ -102,10 +129,7 @@ class CountFamily(Family):
         With r and r' the first two ratios of masses, the sum is P(k) / (1 − r) times
         1 + r (r' − r) / (1 − r)², to about one part in a million.
         """
-        mean, dispersion = self.moments()[0], self._dispersion()
-        # In all three families P(k) / P(k − 1) = a + b / k.
-        a = 1 - 1 / dispersion
-        b = mean / dispersion - a
+        a, b = self._recurrence()
         if upper:
             ratio, change = a + b / (k + 1), -b / (k + 1) / (k + 2)
         else:

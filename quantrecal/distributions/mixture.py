@@ -88,9 +88,11 @@ class Mixture(Scored):
             return density
         return with_atoms(density, self.to_scores_below(y), self.to_scores(y))
 
+    @np.errstate(invalid="ignore")
     def moments(self) -> tuple[Array, Array]:
-        means = np.array([part.mean() for part in self.components])
-        variances = np.array([part.var() for part in self.components])
+        # A component with no weight may have no moments.
+        moments = np.array([(part.mean(), part.var()) for part in self.components])
+        means, variances = np.where(self.weights > 0, moments.swapaxes(0, 1), 0)
         mean = (self.weights * means).sum(axis=0)
         return mean, (self.weights * (variances + (means - mean) ** 2)).sum(axis=0)
 

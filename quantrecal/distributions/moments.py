@@ -147,7 +147,7 @@ def _panels(dist: Distribution, edges: Array, centre: Array) -> Array:
     return np.array([[edges[:-1], edges[1:]], sums, abs(errors)])
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(all="ignore")
 def _place_in_atom(dist: Distribution, y: Array, z: Array) -> Array:
     """Where z lies within the probability of its count y, from −½ to ½.
 

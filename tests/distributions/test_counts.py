@@ -69,6 +69,12 @@ def test_scores_are_the_summed_masses_past_underflow(pair):
     assert_array_equal(ours.from_scores(scores[:3000]), k[:3000])
 
 
+@given(PAIRS, st.integers(-3, 3000))
+def test_a_run_of_counts_scores_as_they_do_one_by_one(pair, start):
+    k = start + np.arange(300.0)
+    assert_allclose(pair[0].to_scores(k[:, None])[:, 0], pair[0].to_scores(k), atol=1e-8)
+
+
 @pytest.mark.parametrize("sds", [-40, -5, 5, 8, 40])
 def test_a_huge_poisson_mean_keeps_its_tails(sds):
     dist, k = qr.Poisson(mean=1e8), 1e8 + 1e4 * sds
