@@ -12,7 +12,7 @@ ENV := .env
 endif
 IN_ENV := PATH="$(CURDIR)/$(ENV)/bin:$$PATH"
 
-.PHONY: demo test lint test-python test-r test-tensorflow benchmarks vignettes clean
+.PHONY: demo test lint test-python test-r test-tensorflow benchmarks vignettes vignettes-quick clean
 
 demo: .venv-plot/ready
 	.venv-plot/bin/python -m quantrecal.demo
@@ -43,6 +43,30 @@ test-tensorflow: .venv-tensorflow/ready
 
 benchmarks: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/speed.py
+
+SPHINX = $(IN_ENV) QUANTRECAL_TENSORFLOW_PYTHON="$(abspath $(TENSORFLOW_ENV))/bin/python" \
+	sphinx-build -q --fail-on-warning -c docs . build/site
+TENSORFLOW_ENV := .venv-tensorflow
+
+# Sphinx runs the Python vignettes. Its second pass reads only the gallery of their results.
+vignettes: $(ENV)/docs-ready $(TENSORFLOW_ENV)/ready
+	rm -rf build/site build/r
+	mkdir -p build/r/library
+	$(IN_ENV) R CMD INSTALL --no-docs -l build/r/library rbridge/rpkg
+	$(IN_ENV) R_LIBS="$(CURDIR)/build/r/library" RETICULATE_PYTHON="$(abspath $(ENV))/bin/python" \
+		Rscript vignettes/knit.R
+	$(SPHINX)
+	$(ENV)/bin/python vignettes/gallery.py
+	$(SPHINX)
+	@echo "Open build/site/docs/index.html"
+
+vignettes-quick:
+	QUANTRECAL_QUICK=1 $(MAKE) vignettes
+
+$(ENV)/docs-ready: $(ENV)/ready
+	$(if $(CONDA),,$(error The vignettes need micromamba, mamba or conda, for R and torch))
+	$(IN_ENV) pip install -q -e ".[docs]"
+	touch $@
 
 clean:
 	rm -rf .env .venv-* build

@@ -1,0 +1,30 @@
+"""Sphinx settings for `make vignettes`.
+
+The source folder is the repository's root, so that one relative link serves both the site and
+the repository's own pages.
+"""
+
+project = html_title = "quantrecal"
+root_doc = "docs/index"
+include_patterns = ["README.md", "docs/*.md", "vignettes/*.md"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+
+nb_execution_mode = "force"
+nb_execution_timeout = 1200
+nb_execution_raise_on_error = True
+nb_execution_show_tb = True
+nb_output_stderr = "error"
+nb_merge_streams = True
+# Computed tables are Markdown, which plain CommonMark lacks.
+nb_render_markdown_format = "myst"
+
+autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_typehints = "none"
+default_role = "code"
+
+html_theme = "furo"
+html_copy_source = False
+html_show_copyright = False
