@@ -17,6 +17,8 @@ from quantrecal.distributions.gamma import Gamma
 _LAST_TAIL = 1e-280
 #: Scores this close count as equal, so that rounding cannot make `ppf(cdf(k))` exceed k.
 SCORE_FUZZ = 1e-10
+#: A grid with more points a row than this is worth a table of each row's scores.
+_FEW = 8
 
 
 class CountFamily(Family):
@@ -48,7 +50,7 @@ class CountFamily(Family):
         k = np.broadcast_to(k, np.broadcast_shapes(k.shape, self._shape()))
         scores = np.where(k < greatest, -np.inf, np.inf)
         inside = (least <= k) & (k < greatest)
-        if k.ndim == 2 and len(k) > 8 and (np.diff(k, axis=0) == 1).all():
+        if k.ndim == 2 and len(k) > _FEW and (np.diff(k, axis=0) == 1).all():
             quick = self._run_scores(k)
             scores = np.where(inside, quick, scores)
             inside &= ~(abs(quick) < 30)
@@ -56,12 +58,17 @@ class CountFamily(Family):
         return scores
 
     def from_scores(self, z: Array) -> Array:
-        z, (least, greatest) = z - SCORE_FUZZ, self.support()
-        z = np.broadcast_to(z, np.broadcast_shapes(z.shape, self._shape()))
-        counts = np.where(z > 0, greatest, least).astype(np.float64)
-        chosen = np.isfinite(z) & (least < greatest)
-        counts[chosen] = self._where(chosen)._search(z[chosen])
-        return counts
+        if z.ndim == 2 and len(z) > _FEW:
+            first, last = self._invert(np.array([z.min(axis=0), z.max(axis=0)]))
+            # Where a column's answers span few counts, scoring them all beats a search for each.
+            if np.isfinite(last).all() and (span := (last - first).max(initial=0)) <= min(
+                3 * len(z), 256
+            ):
+                passed, wanted = np.zeros((len(z), len(first)), dtype=np.int32), z - SCORE_FUZZ
+                for scores in self.to_scores(first + np.arange(span)[:, None]):
+                    passed += scores < wanted
+                return first + passed
+        return self._invert(z)
 
     def log_density(self, y: Array) -> Array:
         least, greatest = self.support()
@@ -136,6 +143,14 @@ class CountFamily(Family):
             ratio = k / (a * np.maximum(k, 1) + b)
             change = -b / (a * np.maximum(k, 1) + b) / (a * np.maximum(k - 1, 1) + b)
         return self._log_mass(k) + np.log1p(ratio * change / (1 - ratio) ** 2) - np.log1p(-ratio)
+
+    def _invert(self, z: Array) -> Array:
+        z, (least, greatest) = z - SCORE_FUZZ, self.support()
+        z = np.broadcast_to(z, np.broadcast_shapes(z.shape, self._shape()))
+        counts = np.where(z > 0, greatest, least).astype(np.float64)
+        chosen = np.isfinite(z) & (least < greatest)
+        counts[chosen] = self._where(chosen)._search(z[chosen])
+        return counts
 
     def _search(self, z: Array) -> Array:
         """The smallest count whose score reaches z, by secant steps inside a bracket.

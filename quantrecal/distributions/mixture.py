@@ -169,13 +169,12 @@ class ZeroInflated(Mixture):
 
 def _check_weights(weights: ArrayLike | None, components: int) -> Array:
     """(rows, components), with each row summing to 1."""
-    table = np.atleast_2d(
-        np.ones(components) if weights is None else checks.numbers("weights", weights)
-    )
+    given = np.ones(components) if weights is None else checks.numbers("weights", weights)
+    table = np.atleast_2d(given)
     if table.shape[1:] != (components,):
         raise ValueError(
             f"weights must have shape ({components},) or (rows, {components}), with one column "
-            f"a component, but its shape is {np.shape(weights)}."
+            f"a component, but its shape is {given.shape}."
         )
     checks.require("weights", table, np.isfinite(table) & (table >= 0), "finite and zero or more")
     total = table.sum(axis=1, keepdims=True)

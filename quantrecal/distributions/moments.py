@@ -127,7 +127,8 @@ def _integrate(dist: Distribution, edges: Array, centre: Array) -> Array:
         if not len(keep):
             break
         dist, rows, worst = dist[keep], rows[keep], error.argmax(axis=0)[keep]
-        halves = _panels(dist, np.linspace(*bounds[:, worst, keep], 3), centre[rows])
+        start, stop = bounds[:, worst, keep]
+        halves = _panels(dist, np.linspace(start, stop, 3), centre[rows])
         panels = np.concatenate([panels[..., keep], halves[:, :, 1:]], axis=2)
         panels[:, :, worst, np.arange(len(keep))] = halves[:, :, 0]
     return result

@@ -75,6 +75,12 @@ def test_a_run_of_counts_scores_as_they_do_one_by_one(pair, start):
     assert_allclose(pair[0].to_scores(k[:, None])[:, 0], pair[0].to_scores(k), atol=1e-8)
 
 
+@given(PAIRS, st.sampled_from([0, 1e-9]))
+def test_a_grid_of_quantiles_is_found_as_they_are_one_by_one(pair, tail):
+    probs = np.linspace(1 - tail, tail, 45)
+    assert_array_equal(pair[0].quantiles(probs)[0], pair[0].ppf(probs))
+
+
 @pytest.mark.parametrize("sds", [-40, -5, 5, 8, 40])
 def test_a_huge_poisson_mean_keeps_its_tails(sds):
     dist, k = qr.Poisson(mean=1e8), 1e8 + 1e4 * sds
