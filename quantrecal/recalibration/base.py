@@ -29,6 +29,8 @@ class Recalibrator(BaseEstimator, ABC):
     random_state: Any
     #: Whether intervals carry a coverage guarantee. A parameter of the methods that offer one.
     guarantee: bool = False
+    #: False stands for Algorithm 1 to the letter.
+    smooth: bool = True
     uses_features: ClassVar[bool] = True
     allows_missing: ClassVar[bool] = False
 
@@ -49,17 +51,14 @@ class Recalibrator(BaseEstimator, ABC):
             raise ValueError("y is empty: recalibration needs at least one calibration row.")
         dist = as_distribution(dist).broadcast(len(y))
         checks.same_length(dist=len(dist), y=len(y))
-        encoder, matrix = None, np.empty((len(y), 0))
-        if self.uses_features and features is not None:
-            encoder = Encoder.learn(features)
-            matrix = encoder.encode(features, self.allows_missing)
-            checks.same_length(y=len(y), features=len(matrix))
+        encoder, matrix = self._encode(features, len(y))
         weights = checks.sample_weights(sample_weight, len(y))
         if self.guarantee and weights.min() < 1:
             raise ValueError(
                 "guarantee=True needs exchangeable rows, so sample_weight must be equal for all."
             )
-        rows = CalibrationRows.score(dist, y, matrix, weights, self.random_state)
+        plain = self.guarantee or not self.smooth
+        rows = CalibrationRows.score(dist, y, matrix, weights, self.random_state, plain)
 
         # A fit that fails leaves the earlier one whole.
         fitted = type(self)(**self.get_params(deep=False))
@@ -72,8 +71,7 @@ class Recalibrator(BaseEstimator, ABC):
 
     def predict_dist(self, dist: Any, features: Any = None) -> Distribution:
         """The recalibrated version of the forecasts `dist` for new rows."""
-        if not hasattr(self, "n_rows_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        self._check_fitted()
         dist = as_distribution(dist)
         if self.encoder_ is None:
             matrix = np.empty((len(dist), 0))
@@ -87,8 +85,11 @@ class Recalibrator(BaseEstimator, ABC):
         result.origin = Origin(dist, self.seen_, self.effective_rows_)
         return result
 
-    def estimation_rows(self, y: Array, features: Any) -> Array:
-        """A mask of the rows from which a dispersion or bounds may be estimated before `fit`."""
+    def estimation_rows(self, y: Array, features: Any, mean: Array | None = None) -> Array:
+        """A mask of the rows from which a dispersion or bounds may be estimated before `fit`.
+
+        `mean` is the model's point prediction, which tells apart rows that are otherwise alike.
+        """
         return np.ones(len(y), dtype=bool)
 
     encoder_: Encoder | None
@@ -102,6 +103,18 @@ class Recalibrator(BaseEstimator, ABC):
     @abstractmethod
     def _predict(self, dist: Distribution, features: Array) -> Distribution:
         """A new object, never `dist` itself."""
+
+    def _encode(self, features: Any, rows: int) -> tuple[Encoder | None, Array]:
+        if features is None or not self.uses_features:
+            return None, np.empty((rows, 0))
+        encoder = Encoder.learn(features)
+        matrix = encoder.encode(features, self.allows_missing)
+        checks.same_length(y=rows, features=len(matrix))
+        return encoder, matrix
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "n_rows_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
     def __getstate__(self) -> dict[str, Any]:
         return without_caches(self)

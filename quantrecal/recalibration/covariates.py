@@ -29,6 +29,7 @@ def centre_and_spread(dist: Distribution) -> tuple[Array, Array]:
 class Covariates:
     """Standardises the features, the base's centre and its spread, and drops constant columns."""
 
+    typical_centre: float
     typical_spread: float
     kept: Array
     middle: Array
@@ -43,13 +44,18 @@ class Covariates:
         # Whether a value is missing can matter even where all the others are alike.
         kept = np.flatnonzero((found[:, 1] > 0) | np.isnan(table).any(axis=0))
         middle, scale = found[kept].T
-        return cls(typical, kept, middle, np.where(scale > 0, scale, 1))
+        return cls(float(np.median(centre)), typical, kept, middle, np.where(scale > 0, scale, 1))
 
     def table(self, features: Array, centre: Array, spread: Array) -> Array:
         """In single precision, which hides the rounding that a change of units brings."""
         joined = _join(features, centre, spread / self.typical_spread)[:, self.kept]
         standard = ((joined - self.middle) / self.scale).clip(-1e30, 1e30)
         return np.ascontiguousarray(standard, dtype=np.float32)
+
+    def corrected(self, centre: Array, spread: Array, shift: Array) -> Array:
+        """About where y is centred once its score is moved by `shift`, likewise free of units."""
+        moved = (centre - self.typical_centre + spread * shift) / self.typical_spread
+        return np.nan_to_num(moved).clip(-1e30, 1e30).astype(np.float32)
 
 
 def filled(table: Array) -> Array:

@@ -24,6 +24,7 @@ class Guaranteed(Scored):
     def __init__(self, forecast: Distribution, ranked: Distribution, scores: Array) -> None:
         self.forecast, self.ranked, self.scores = forecast, ranked, scores
         self.has_atoms, self.is_count = forecast.has_atoms, forecast.is_count
+        self.has_gaps, self.kinks = forecast.has_gaps, forecast.kinks
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """An interval that holds an exchangeable row's y with probability `level` or more.

@@ -12,6 +12,7 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.numerics import score_between
+from quantrecal.recalibration.redraw import redraw_scores
 
 #: The largest normal score that a CDF in double precision can tell from 1.
 _LAST_SCORE = 8.2
@@ -33,17 +34,27 @@ class CalibrationRows:
 
     @classmethod
     def score(
-        cls, dist: Distribution, y: Array, features: Array, weights: Array, random_state: Any
+        cls,
+        dist: Distribution,
+        y: Array,
+        features: Array,
+        weights: Array,
+        random_state: Any,
+        plain: bool = True,
     ) -> CalibrationRows:
+        """`plain` draws each PIT uniformly within its atom, so that no row affects another's."""
         upper = dist.to_scores(y)
         lower = dist.to_scores_below(y) if dist.has_atoms else upper
         _check_support(dist, y, (weights == 0) | (lower < upper) | np.isfinite(upper))
-        order = canonical_order(upper, y, weights, *features.T)
+        order = canonical_order(upper, y, lower, weights, *features.T)
         order = order[weights[order] > 0]
         scores = upper[order]
         if dist.has_atoms:
             draws = np.random.default_rng(random_state).random(len(order))
-            scores = score_between(lower[order], scores, draws)
+            if plain:
+                scores = score_between(lower[order], scores, draws)
+            else:
+                scores = redraw_scores(lower[order], scores, draws, weights[order])
             again = scores.argsort(kind="stable")
             order, scores = order[again], scores[again]
         return cls(dist[order], y[order], _finite(scores), weights[order], features, order)
@@ -52,7 +63,7 @@ class CalibrationRows:
         return len(self.y)
 
     def __getitem__(self, rows: Array) -> CalibrationRows:
-        """A mask or increasing positions keep the rows sorted."""
+        """A mask keeps the rows sorted. Positions give them in any order."""
         parts = (self.dist[rows], self.y[rows], self.scores[rows], self.weights[rows])
         return CalibrationRows(*parts, self.table, self.order[rows])
 

@@ -20,7 +20,7 @@ _STEP, _PATIENCE = 10, 3
 
 @dataclass(frozen=True)
 class Trees:
-    """The average of one LightGBM booster a fold, each held as its model string."""
+    """One LightGBM booster a fold, each held as its model string."""
 
     models: tuple[str, ...]
 
@@ -32,33 +32,36 @@ class Trees:
         import lightgbm
 
         options = {"force_col_wise": True, "deterministic": True, **_QUIET, **options}
+        weights = weights / weights.mean()
 
-        def grow(train: Array, test: Array, seed: int) -> tuple[Any, Array, list[float]]:
-            params = {**options, "seed": seed}
+        def grow(fold: int) -> tuple[Any, list[float]]:
+            train, left_out = folds.training(fold), folds.labels == fold
+            params = {**options, "seed": folds.seed + fold}
             data = lightgbm.Dataset(
-                table[train], target[train], weight=weights[train], params=params
+                table[train], target[train], None, weights[train], params=params
             )
             booster = lightgbm.Booster(params, data)
-            booster.add_valid(data.create_valid(table[test], target[test], weights[test]), "test")
+            test = table[left_out], target[left_out], weights[left_out]
+            booster.add_valid(data.create_valid(*test, params=params), "left out")
             losses: list[float] = []
-            while len(losses) < steps and (
-                not losses or np.argmin(losses) + _PATIENCE >= len(losses)
-            ):
+            for step in range(steps):
                 for _ in range(_STEP):
                     booster.update()
                 losses.append(booster.eval_valid()[0][2])
-            return booster.free_dataset(), test, losses
+                if step - np.argmin(losses) >= _PATIENCE:
+                    break
+            return booster.free_dataset(), losses
 
-        grown = folds.map(grow)
+        boosters, curves = zip(*folds.map(grow), strict=True)
         # One length for all folds: each fold's own best would flatter its left-out rows.
-        curves = [np.pad(losses, (0, steps - len(losses)), "edge") for *_, losses in grown]
-        length = _STEP * (1 + int(np.sum(curves, axis=0).argmin()))
-        left_out = [_predict(booster, table[test], length) for booster, test, _ in grown]
-        models = tuple(booster.model_to_string(length) for booster, *_ in grown)
-        return cls(models), folds.gather(left_out)
+        total = sum(np.pad(losses, (0, steps - len(losses)), "edge") for losses in curves)
+        length = _STEP * (1 + int(np.argmin(total)))
+        left_out = folds.predict(lambda fold, rows: _predict(boosters[fold], table[rows], length))
+        return cls(tuple(booster.model_to_string(length) for booster in boosters)), left_out
 
     def predict(self, table: Array) -> Array:
-        return np.mean([_predict(booster, table) for booster in self._boosters], axis=0)
+        """Every fold's predictions, as (folds, rows)."""
+        return np.array([_predict(booster, table) for booster in self._boosters])
 
     @cached_property
     def _boosters(self) -> list[Any]:

@@ -1,0 +1,56 @@
+"""How widely a row's normal score varies about its centre."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from quantrecal.checks import Array
+from quantrecal.recalibration.folds import Folds
+from quantrecal.recalibration.trees import Trees
+
+P = {}
+_OPTIONS = {
+    "objective": "gamma",
+    "learning_rate": 0.05,
+    "num_leaves": 8,
+    "max_bin": 63,
+    "min_data_in_leaf": 20,
+    "feature_fraction_bynode": 0.5,
+}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The mean absolute residual, as `unit` × exp(`power` × the trees' prediction)."""
+
+    trees: Trees
+    unit: float
+    power: float
+
+    @classmethod
+    def learn(
+        cls, table: Array, residuals: Array, weights: Array, folds: Folds
+    ) -> tuple[Scale, Array]:
+        """The model, and its scales for these rows, out of fold."""
+        sizes = abs(residuals)
+        sizes = sizes.clip(max=1.5 * np.sort(sizes)[-2 - len(sizes) // 500])
+        unit = float(sizes.mean()) or 1.0
+        sizes = (sizes / unit + 0.002).astype(np.float32)  # The Gamma loss needs them positive.
+        trees, logs = Trees.learn(
+            table, sizes, weights, folds, 30, **{**_OPTIONS, **P.get("o", {})}
+        )
+        centred = logs - np.average(logs, weights=weights)
+
+        def loss(power: float) -> float:
+            return weights @ (sizes * np.exp(-power * centred))
+
+        # Stopping early leaves the trees short of the extremes, which a power above 1 restores.
+        power = float(minimize_scalar(loss, bounds=(0.5, 1.5), method="bounded").x)
+        power = power if P.get("pow", 1) else 1.0
+        return cls(trees, unit, power), unit * np.exp(power * logs)
+
+    def predict(self, table: Array) -> Array:
+        return self.unit * np.exp(self.power * self.trees.predict(table).mean(axis=0))
