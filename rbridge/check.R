@@ -8,6 +8,9 @@ script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 package <- normalizePath(file.path(dirname(script), "rpkg"))
 if (!nzchar(Sys.getenv("RETICULATE_PYTHON"))) Sys.setenv(RETICULATE_PYTHON = Sys.which("python"))
 setwd(tempdir())
+# With a repository set, the check downloads its index to look for cyclic dependencies.
+writeLines("options(repos = character())", "profile")
+Sys.setenv(R_PROFILE_USER = normalizePath("profile"))
 
 r_cmd <- function(...) system2(file.path(R.home("bin"), "R"), c("CMD", ...))
 

@@ -21,14 +21,17 @@
 #' @export
 summary.recalibrated <- function(object, newdata, level = 0.95, ...) {
   if (missing(newdata)) {
-    dist <- object$calibration
-    dist$cache <- new_cache()
-    dist$recalibration <- object$recalibration["bounds"]
+    dist <- with_recalibration(object$calibration, object$recalibration["bounds"])
     y <- object$y
     title <- "Before recalibration, on the calibration rows. Pass newdata to judge the result."
   } else {
     dist <- predict_dist(object, newdata, ...)
     y <- outcomes(object$model, as_rows(newdata), with_remembered(list(...), object$inputs))
+    overall(list(with_recalibration(dist, NULL)), y, function(parts, y) {
+      if (from_python(computed(object$model, parts[[1]])$was_trained_on(NULL, y, NULL))) {
+        refuse("newdata holds rows that the model was trained on. Judge it on held-out rows.")
+      }
+    })
     title <- "After recalibration, on newdata."
   }
   features <- dist$covariates[!is.na(y[dist$complete]), , drop = FALSE]

@@ -52,7 +52,11 @@ predict_dist <- function(object, newdata, ...) {
   } else {
     base_dist(object$model, as_rows(newdata), with_remembered(list(...), object$inputs))
   }
-  dist$recalibration <- object$recalibration
+  with_recalibration(dist, object$recalibration)
+}
+
+with_recalibration <- function(dist, recalibration) {
+  dist$recalibration <- recalibration
   dist$cache <- new_cache()
   dist
 }

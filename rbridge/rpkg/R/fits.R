@@ -8,6 +8,9 @@ refuse <- function(...) stop(..., call. = FALSE)
 
 listed <- function(names) toString(sQuote(names, FALSE), width = 200)
 
+# as.vector() would first spell out every row's name.
+bare <- function(values) c(values, use.names = FALSE)
+
 # Everything about a fit that does not depend on new rows.
 describe_fit <- function(fit) {
   kind <- class(fit)[[1]]
@@ -17,12 +20,11 @@ describe_fit <- function(fit) {
       listed(kind), ". Give any other model as a function of the rows."
     )
   }
-  # A fit read from a file has no predict method until its package is loaded.
-  if (inherits(fit, "gam")) loadNamespace("mgcv")
   check_convergence(fit)
   family <- describe_family(fit)
   variables <- as.list(attr(stats::terms(fit), "variables"))[-1]
-  offsets <- attr(stats::terms(fit), "offset")
+  # Offsets, and the z of y ~ . - z, are variables that belong to no term.
+  in_terms <- which(rowSums(as.matrix(attr(stats::terms(fit), "factors"))) > 0)
   describe <- if (family$name == "binomial") describe_successes else describe_response
   response <- describe(fit, variables[[1]])
   sources <- input_sources(fit, family$name, response)
@@ -32,7 +34,7 @@ describe_fit <- function(fit) {
     response = response,
     transform = response$transform,
     columns = columns_of(variables[-1], fit),
-    covariates = columns_of(variables[-c(1, offsets)], fit),
+    covariates = columns_of(variables[in_terms], fit),
     prototypes = prototypes_of(fit),
     sources = sources,
     input_columns = lapply(sources, function(source) columns_of(list(source), fit))
@@ -46,8 +48,10 @@ forecast_rows <- function(model, rows, inputs = list()) {
   data <- conform(take_columns(rows, model$columns), model$prototypes)
   fit <- model$fit
   check_rows_stand_alone(fit$terms, data)
+  # A fit read from a file has no predict method until its package is loaded.
+  if (inherits(fit, "gam")) loadNamespace("mgcv")
   if (inherits(fit, "glm")) {
-    link <- as.vector(stats::predict(fit, data, type = "link")) + (values$offset %||% 0)
+    link <- bare(stats::predict(fit, data, type = "link")) + (values$offset %||% 0)
     params <- glm_params(model$family, fit$family$linkinv(link), values)
   } else {
     mean <- stats::predict(fit, data, se.fit = TRUE)
@@ -59,7 +63,7 @@ forecast_rows <- function(model, rows, inputs = list()) {
   }
   list(
     family = model$family$name,
-    params = lapply(params, as.numeric),
+    params = lapply(params, function(values) as.numeric(bare(values))),
     transform = model$transform,
     covariates = as_covariates(as_fitted_factors(data[model$covariates], fit))
   )
@@ -76,9 +80,9 @@ columns_used <- function(model, inputs) {
 training_rows <- function(model) {
   fit <- model$fit
   fit$na.action <- NULL
-  fitted <- as.vector(stats::fitted(fit))
-  y <- fitted + as.vector(stats::residuals(fit, type = "response"))
-  if (!is.null(model$sources$trials)) y <- round(y * fit$prior.weights)
+  fitted <- bare(fit$fitted.values)
+  y <- bare(fit[["y"]] %||% (fitted + stats::residuals(fit, type = "response")))
+  if (!is.null(model$sources$trials)) y <- round(y * bare(fit$prior.weights))
   list(y = y, fitted = fitted)
 }
 
@@ -102,7 +106,7 @@ check_rows_stand_alone <- function(terms, data) {
     on <- function(rows) as.matrix(suppressWarnings(eval(term, rows, environment(terms))))
     # Any error is predict()'s to report, if it also arises there.
     same <- tryCatch(
-      all.equal(c(on(sample)[part, ]), c(on(sample[part, , drop = FALSE]))),
+      all.equal(as.vector(on(sample)[part, ]), as.vector(on(sample[part, , drop = FALSE]))),
       error = function(error) TRUE
     )
     if (length(part) > 0 && !isTRUE(same)) {
@@ -133,7 +137,9 @@ describe_family <- function(fit) {
   list(
     name = known[[label]],
     quasi = label == "quasipoisson",
-    dispersion = fit[["sig2"]] %||% summary(fit)$dispersion,
+    # This is summary(fit)$dispersion, without the rest of the summary.
+    dispersion = fit[["sig2"]] %||%
+      (sum(fit$weights * fit$residuals^2, na.rm = TRUE) / fit$df.residual),
     # MASS, mgcv and statmod each store theta and the power in their own way, but all have this.
     variance = fit$family$variance
   )
@@ -259,6 +265,8 @@ positive <- function(name, values) {
 # whether or not they are attached.
 for_prediction <- function(fit) {
   fit$call$offset <- NULL
+  # conform() gives plain columns their levels far sooner than model.frame() does.
+  fit$xlevels[all.vars(fit$terms)] <- NULL
   home <- environment(fit$terms)
   splines <- list(bs = splines::bs, ns = splines::ns)
   absent <- !vapply(names(splines), exists, TRUE, envir = home, mode = "function")
@@ -353,6 +361,8 @@ as_levels <- function(values, prototype, name) {
   known <- levels(prototype)
   codes <- if (is.numeric(values)) {
     match(values, suppressWarnings(as.numeric(known)))
+  } else if (is.factor(values)) {
+    match(levels(values), known)[values]
   } else {
     match(values, known)
   }
@@ -369,7 +379,7 @@ as_levels <- function(values, prototype, name) {
 as_fitted_factors <- function(data, fit) {
   for (variable in as.list(attr(fit$terms, "variables"))[-(1:2)]) {
     wrapped <- is_call_to(variable, c("factor", "as.factor")) && is.name(variable[[2]])
-    if (wrapped) {
+    if (wrapped && as.character(variable[[2]]) %in% names(data)) {
       name <- as.character(variable[[2]])
       data[[name]] <- as.factor(data[[name]])
     }

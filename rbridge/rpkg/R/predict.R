@@ -42,8 +42,9 @@ predict.quantrecal_dist <- function(object, type = "response", interval = "none"
     type <- "interval"
   }
   if (is.null(at) == type %in% c("probability", "density")) {
-    refuse("at, the response's value, goes with type = \"probability\" or \"density\", always.")
+    refuse("at is needed for type = \"probability\" or \"density\", and for no other type.")
   }
+  if (!isTRUE(all(probs >= 0 & probs <= 1))) refuse("probs must be between 0 and 1.")
   switch(type,
     response = per_row(object, function(dist, y) dist$mean()),
     interval = per_row(object, columns = c("fit", "lwr", "upr"), function(dist, y) {

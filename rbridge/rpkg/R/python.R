@@ -61,6 +61,7 @@ in_r_terms <- function(condition, rows) {
     regmatches(text, found) <- rows[row] %||% as.character(row)
   }
   text <- gsub("(Auto|Local|Global)Recalibrator", "method = \"\\L\\1\"", text, perl = TRUE)
+  text <- sub("^X and y hold", "newdata holds", gsub("\\bNone\\b", "NULL", text))
   gsub("=(True|False)", " = \\U\\1", text, perl = TRUE)
 }
 

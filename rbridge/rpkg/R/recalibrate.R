@@ -60,14 +60,13 @@ recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...
   weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
   base <- base_dist(model, rows, inputs, wanted = !is.na(y) & !is.na(weights))
   kept <- base$complete
-  dropped <- attr(match.fun(na.action %||% "na.omit")(ifelse(kept, 0, NA)), "na.action")
+  dropped <- if (!all(kept)) match.fun(na.action %||% "na.omit")(ifelse(kept, 0, NA))
   if (!any(kept)) refuse("newdata has no complete rows to calibrate on.")
 
   recalibration <- in_python(rows = names(kept)[kept], {
-    training <- if (!is.function(fit)) lapply(training_rows(model), as.array)
     result <- module()$recalibrate(
-      module("quantrecal.models.r")$Computed(python_dist(base), base$transform, training),
-      to_frame(base$covariates), as.array(y[kept]), recalibrator(method, dots[!is_input]),
+      computed(model, python_dist(base)), to_frame(base$covariates), as.array(y[kept]),
+      recalibrator(method, dots[!is_input]),
       sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
       bounds = if (is.character(bounds)) bounds else open_ends(bounds)
     )
@@ -85,8 +84,14 @@ recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...
     recalibration = recalibration,
     calibration = base,
     y = y,
-    na.action = dropped
+    na.action = attr(dropped, "na.action")
   ))
+}
+
+# What Python takes for the model: its forecast, and enough to recognise its training rows.
+computed <- function(model, base) {
+  training <- if (!is.function(model$fit)) lapply(training_rows(model), as.array)
+  module("quantrecal.models.r")$Computed(base, model$transform, training)
 }
 
 recalibrator <- function(method, options) {

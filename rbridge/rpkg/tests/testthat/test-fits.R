@@ -58,6 +58,11 @@ test_that("row inputs come from the rows, a named column or values", {
   expect_error(intervals(rec, weights = 3), "Unused argument 'weights'")
 })
 
+test_that("offsets and columns that the formula removes are not features", {
+  without <- lm(y ~ . - amount + offset(w) - w, train[c("y", "x", "amount", "w")])
+  expect_output(print(recalibrate(without, calibration, "local")), "Features: x\n")
+})
+
 test_that("training rows are refused", {
   fits <- list(
     fit, lm(log(amount) ~ x, train), glm(cbind(wins, size - wins) ~ x, binomial, train),

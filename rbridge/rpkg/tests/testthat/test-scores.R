@@ -46,12 +46,16 @@ test_that("summary and plot give the diagnosis", {
   expect_false(before$calibrated)
   expect_output(print(before), "Before recalibration")
 
+  expect_error(summary(rec, calibration), "calibrated on")
+  expect_error(summary(rec, train), "trained on")
+
   test$y[1] <- NA
   test$x[2] <- NA
-  after <- summary(recalibrate(fit, calibration), test)
-  expect_true(after$calibrated)
+  after <- summary(rec, test)
+  expect_identical(after, summary(rec, test[-(1:2), ]))
   bins <- subset(after$coverage, along == "x" & forecast == "after")
   expect_equal(sum(bins$rows), nrow(test) - 2)
+  expect_equal(weighted.mean(bins$coverage, bins$rows), coverage(test$y, predict_dist(rec, test)))
 
   pdf(NULL)
   on.exit(dev.off())
