@@ -9,6 +9,7 @@ import pandas as pd
 
 from quantrecal import checks, plots
 from quantrecal.diagnostics.tables import Tables
+from quantrecal.plots.style import MOST_TICKS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,11 +36,11 @@ class Figures:
 
     def coverage(self, along: str = "prediction", *, ax: Axes | None = None) -> Axes:
         """Coverage along a feature, a group or the prediction."""
-        return plots.coverage(self.tables.coverage(along), ax=ax)
+        return plots.coverage(self.tables.coverage(along, MOST_TICKS), ax=ax)
 
     def bias(self, along: str = "prediction", *, ax: Axes | None = None) -> Axes:
         """How far outcomes lie above their forecasts, along any column."""
-        return plots.bias(self.tables.bias(along), ax=ax)
+        return plots.bias(self.tables.bias(along, MOST_TICKS), ax=ax)
 
     def misses(
         self, x: str, y: str, *, forecast: str | None = None, ax: Axes | None = None

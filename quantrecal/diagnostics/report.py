@@ -11,6 +11,7 @@ import pandas as pd
 from quantrecal import plots
 from quantrecal.diagnostics.tables import Tables
 from quantrecal.plots.page import Panel, Section, Verdict, render_page
+from quantrecal.plots.style import MOST_TICKS
 
 _MOST_COLUMNS = 4
 
@@ -33,7 +34,7 @@ def render_report(
             f"How often the {level} intervals hold the outcome, and how far outcomes lie above "
             f"their forecasts. {chance}",
             [
-                Panel(f"{measure} along {name}", partial(draw, table(name)))
+                Panel(f"{measure} along {name}", partial(draw, table(name, MOST_TICKS)))
                 for name in shown
                 for measure, draw, table in (
                     ("Coverage", plots.coverage, tables.coverage),

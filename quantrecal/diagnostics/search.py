@@ -73,17 +73,16 @@ def search(evidence: Evidence) -> Search:
 
     candidates = _Candidates(evidence)
     rest = evidence.mended(np.ones(len(evidence.scores), bool)) if overall.faulty else evidence
-    faulty = candidates.priority(evidence) > 0
+    signs = np.sign(candidates.faults(evidence))
     regions: list[Finding] = []
-    while faulty.any() and len(regions) < MOST_FINDINGS:
+    while signs.any() and len(regions) < MOST_FINDINGS:
         # Mending each region in turn keeps its echoes in related columns from being reported.
-        priority = candidates.priority(rest) * faulty
-        if not priority.any():
+        priority = (signs * candidates.faults(rest)).max(axis=0) * candidates.preference
+        if priority.max() <= 0:
             break
-        best = int(priority.argmax())
-        regions.append(candidates.finding(best))
+        regions.append(candidates.finding(int(priority.argmax())))
         rest = rest.mended(_inside(regions[-1].conditions))
-        faulty &= ~candidates.repeats(regions)
+        signs[:, candidates.repeats(regions)] = 0
     return Search(frosini, _gap(scores), overall, regions, candidates.judged)
 
 
@@ -110,12 +109,12 @@ class _Candidates:
         by_model = [conditions[0][0] in rows.predicted for conditions in self.conditions]
         self.preference = np.select([self.is_box, np.array(by_model)], [1.3, 0.8], 1.0)
 
-    def priority(self, evidence: Evidence) -> Array:
-        """The strength of each region's worst fault, or 0 if none is significant and large."""
+    def faults(self, evidence: Evidence) -> Array:
+        """Each fault's signed strength in each region; 0 unless it is significant and large."""
         sums = self.sums if evidence is self.evidence else self._sums(evidence)
         strength, large = self._measure(sums, self.is_box).test()
         counted = large & (abs(strength) > self.critical) & self.open
-        return self.preference * (abs(strength) * counted).max(axis=0)
+        return strength * counted
 
     def repeats(self, reported: list[Finding]) -> Array:
         """The regions that would add little to the last one `reported`.

@@ -62,24 +62,27 @@ class Tables:
 
         return self._stack(curve)
 
-    def coverage(self, along: str = "prediction") -> pd.DataFrame:
-        """Coverage in each bin of a column. `x` is a number's median there, and otherwise NaN."""
+    def coverage(self, along: str = "prediction", most: int | None = None) -> pd.DataFrame:
+        """Coverage in each bin of a column, or in its `most` worst bins.
+
+        `x` is a number's median in the bin, and otherwise NaN.
+        """
         nominal = 1 - self.rows.miss_rate
 
         def shares(m: Measures) -> dict[str, Any]:
             found = {"coverage": m.coverage, "below": m.below, "above": m.above}
             return found | {"nominal": nominal} | _band(nominal, m.effective_rows)
 
-        return self._by_bin(along, shares)
+        return self._by_bin(along, most, shares)
 
-    def bias(self, along: str = "prediction") -> pd.DataFrame:
+    def bias(self, along: str = "prediction", most: int | None = None) -> pd.DataFrame:
         """How far outcomes lie above their forecasts in each bin of a column, in predicted sds."""
 
         def shifts(m: Measures) -> dict[str, Any]:
             reach = MARGIN / np.sqrt(m.effective_rows)
             return {"bias": m.bias, "band_low": -reach, "band_high": reach}
 
-        return self._by_bin(along, shifts)
+        return self._by_bin(along, most, shifts)
 
     def misses(self, x: str, y: str) -> pd.DataFrame:
         """Rows by two columns, and whether each outcome is "below", "inside" or "above"."""
@@ -154,17 +157,25 @@ class Tables:
     def _stack(self, table: Callable[[Evidence], dict[str, Any]]) -> pd.DataFrame:
         return _concat({name: table(evidence) for name, evidence in self.forecasts.items()})
 
-    def _by_bin(self, along: str, table: Callable[[Measures], dict[str, Any]]) -> pd.DataFrame:
+    def _by_bin(
+        self, along: str, most: int | None, table: Callable[[Measures], dict[str, Any]]
+    ) -> pd.DataFrame:
         column = self.rows.column(along, "along")
         medians = pd.Series(column.values).groupby(column.codes).median()
         x = medians.reindex(range(column.bins)).to_numpy() if column.to_scale else np.nan
         bins = {"along": column.name, "bin": [*column.labels, "missing"], "x": x}
-
-        def measure(evidence: Evidence) -> dict[str, Any]:
-            measures = evidence.measure(sum_by_bin(evidence.terms, column.codes, column.bins))
-            return bins | {"rows": measures.rows.astype(int)} | table(measures)
-
-        return self._stack(measure).query("rows > 0").reset_index(drop=True)
+        measures = {
+            name: evidence.measure(sum_by_bin(evidence.terms, column.codes, column.bins))
+            for name, evidence in self.forecasts.items()
+        }
+        rows = next(iter(measures.values())).rows.astype(int)
+        shown = rows > 0
+        if most is not None and shown.sum() > (most := checks.whole_number("most", most)):
+            bins["along"] = f"{column.name} (worst {most} of {shown.sum():,})"
+            worst = np.max([abs(m.test().strength) for m in measures.values()], axis=(0, 1))
+            shown[np.lexsort([-rows, -worst])[most:]] = False
+        whole = _concat({name: bins | {"rows": rows} | table(m) for name, m in measures.items()})
+        return whole[np.tile(shown, len(measures))].reset_index(drop=True)
 
     def _sample(self) -> Array:
         order = next(iter(self.forecasts.values())).order

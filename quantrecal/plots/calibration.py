@@ -77,7 +77,7 @@ def _along(table: pd.DataFrame, ax: Axes | None, height: str, label: str, ideal:
         x[apart] = np.nanmax(x) + 3 * width
         for place, name in zip(x[apart], latest["bin"][apart], strict=True):
             foot = ax.get_xaxis_transform()
-            ax.text(place, 0.02, name, transform=foot, ha="center", size=8, color=style.INK)
+            ax.text(place + width, 0.02, name, transform=foot, rotation=90, size=9, color=style.INK)
     else:
         x, apart = np.arange(len(x)), np.ones(len(x), dtype=bool)
         style.name_ticks(ax.xaxis, latest["bin"].tolist())

@@ -27,8 +27,10 @@ _LEGEND: dict[str, Any] = {
     "fontsize": 9,
     "labelcolor": INK,
 }
-_SLANT: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-_LONGEST_TICK, _LONGEST_LABEL, _MOST_TICKS = 24, 50, 24
+_SLANT: dict[str, Any] = {"rotation": 45, "size": 8, "ha": "right", "rotation_mode": "anchor"}
+#: The most names that an axis has room for.
+MOST_TICKS = 21
+_LONGEST_TICK, _LONGEST_LABEL = 24, 50
 
 
 def from_extra(module: str) -> ModuleType:
@@ -80,7 +82,7 @@ def legend(ax: Axes) -> Axes:
 
 def name_ticks(axis: Axis, labels: list[str]) -> None:
     """Label the positions 0, 1, … with users' text, slanted where it would collide."""
-    step = -(-len(labels) // _MOST_TICKS)
+    step = -(-len(labels) // MOST_TICKS)
     shown = [plain(label, _LONGEST_TICK) for label in labels[::step]]
     crowded = axis is axis.axes.xaxis and len(shown) * (max(map(len, shown)) + 1) > 52
     axis.set_ticks(range(0, len(labels), step), shown, **(_SLANT if crowded else {}))

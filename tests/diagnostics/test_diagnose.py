@@ -170,7 +170,7 @@ def fanned():
     return LinearRegression().fit(*train), calibration, test
 
 
-def test_the_default_recalibration_passes_where_raw_and_global_fail(fanned):
+def test_local_recalibration_passes_where_raw_and_global_fail(fanned):
     fit, calibration, test = fanned
     raw = qr.diagnose(fit, *test)
     assert first(raw)["where"].startswith("a ")
@@ -178,9 +178,10 @@ def test_the_default_recalibration_passes_where_raw_and_global_fail(fanned):
     assert raw.before is None
     few = (part[:300] for part in calibration)
     assert not qr.diagnose(qr.recalibrate(fit, *few, qr.GlobalRecalibrator()), *test).calibrated
-    auto = qr.diagnose(qr.recalibrate(fit, *calibration), *test)
-    assert auto.calibrated
-    assert not auto.before.calibrated
+    model = qr.recalibrate(fit, *calibration, qr.LocalRecalibrator(fraction=0.1), features=["a"])
+    local = qr.diagnose(model, *test, groups="b")
+    assert local.calibrated
+    assert not local.before.calibrated
 
 
 def test_calibration_rows_are_refused(fanned):
@@ -204,6 +205,8 @@ def test_a_recalibrated_regressor_is_judged_beside_its_base(fanned):
     diagnosis = qr.diagnose(regressor.fit(*calibration), *test)
     assert first(diagnosis)["where"].startswith("a ")
     assert diagnosis.tables.coverage()["forecast"].unique().tolist() == ["before", "after"]
+    with pytest.raises(ValueError, match="calibrated on"):
+        qr.diagnose(regressor, *calibration)
 
 
 def test_row_inputs_reach_the_model_and_training_rows_are_noted():

@@ -121,6 +121,15 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(case, tmp_path):
     assert {NAME, LEVEL.replace("\x07", " ")} <= texts
 
 
+def test_of_many_groups_the_worst_are_drawn_and_the_report_stays_small():
+    store = np.arange(30_000) % 2000
+    y = np.random.default_rng(0).normal(3 * (store == 1234))
+    diagnosis = qr.diagnose(qr.Normal(mean=0, sd=1), None, y, groups={"store": store})
+    assert len(diagnosis.tables.bias("store")) == 2000
+    assert diagnosis.tables.bias("store", most=1)["bin"].tolist() == ["1234"]
+    assert len(diagnosis.to_html()) < 1e6
+
+
 def test_a_notebook_gets_a_fragment_even_for_a_few_awkward_rows():
     X = {"same": np.ones(12), "none": np.full(12, np.nan), "id": list("abcdefghijkl")}
     fragment = qr.diagnose(qr.Poisson(mean=0.5), X, np.arange(12) % 2)._repr_html_()
