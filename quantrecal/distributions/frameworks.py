@@ -21,8 +21,9 @@ from quantrecal.distributions.lognormal import LogNormal
 from quantrecal.distributions.mixture import Mixture
 from quantrecal.distributions.normal import Normal
 from quantrecal.distributions.student import StudentT
-from quantrecal.distributions.tensors import CdfBatch, TfpCdf, TorchCdf, as_numpy
+from quantrecal.distributions.tensors import CdfBatch, TfpCdf, TorchCdf
 from quantrecal.distributions.transformed import Transformed
+from quantrecal.frames import as_numpy
 
 
 class Recipe(NamedTuple):

@@ -1,4 +1,4 @@
-"""Tensors as arrays, and any torch or TensorFlow Probability distribution through its own cdf."""
+"""Any torch or TensorFlow Probability distribution, read through its own cdf."""
 
 from __future__ import annotations
 
@@ -14,17 +14,7 @@ from numpy.typing import ArrayLike
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-
-
-def as_numpy(tensor: Any) -> Array:
-    """Any framework's tensor as an array, which may share its memory."""
-    if hasattr(tensor, "detach"):
-        tensor = tensor.detach().cpu()
-        # NumPy has no bfloat16.
-        if tensor.is_floating_point() and tensor.element_size() < 4:
-            tensor = tensor.float()
-        return tensor.numpy()
-    return np.asarray(tensor)
+from quantrecal.frames import as_numpy
 
 
 class CdfBatch(Distribution):

@@ -20,7 +20,6 @@ from quantrecal.distributions.empirical import Empirical
 from quantrecal.distributions.family import Family
 from quantrecal.distributions.foreign import as_distribution
 from quantrecal.distributions.frameworks import is_tensor_distribution, read_recipe
-from quantrecal.distributions.tensors import as_numpy
 from quantrecal.models.adapter import Adapter, Forecast
 from quantrecal.models.families import FAMILIES
 from quantrecal.models.point import PointPrediction
@@ -250,7 +249,7 @@ def _from_parameters(family: type[Family], result: Any, arrays: list[Array]) -> 
 
 def _read_array(X: Any) -> Array:
     """X with rows along the first of two or more axes. Integers stay so, for embeddings."""
-    values = X if isinstance(X, np.ma.MaskedArray) else as_numpy(X)
+    values = X if isinstance(X, np.ma.MaskedArray) else frames.as_numpy(X)
     if values.dtype.kind not in "iuf" or isinstance(values, np.ma.MaskedArray):
         values = checks.numbers("X", values)
     if values.ndim == 0:
@@ -267,7 +266,7 @@ def _read_frame(frame: Any) -> Array:
 
 def _copy(tensor: Any) -> Array:
     """A copy, since an in-place activation may yet overwrite the tensor."""
-    values = np.array(as_numpy(tensor))
+    values = np.array(frames.as_numpy(tensor))
     if values.dtype == object:
         raise TypeError(
             f"A network's output must be tensors, but it has a {type(tensor).__name__}."
