@@ -31,12 +31,13 @@ def show(
 ) -> None:
     """Display a table, and keep it as the key table of the vignette that `keep` names.
 
-    `formats` gives a column's format, such as ".1%". Missing values are left blank.
+    `formats` gives a column's format, such as ".1%", which its "printed" twin shares. Missing
+    values are left blank.
     """
     cells = table.astype(object)
     for column in table:
         default = ".4g" if table[column].dtype.kind == "f" else ""
-        spec = (formats or {}).get(column, default)
+        spec = (formats or {}).get(str(column).removeprefix("printed "), default)
         cells[column] = ["" if pd.isna(value) else format(value, spec) for value in table[column]]
     cells = cells.reset_index(names=[name or " " for name in table.index.names])
     align = ["left"] * table.index.nlevels + ["right"] * table.shape[1]
@@ -44,6 +45,12 @@ def show(
     display(Markdown(text))
     if keep and not QUICK:
         (RESULTS / f"{keep}.md").write_text(text + "\n", encoding="utf-8")
+
+
+def beside(ours: pd.DataFrame, printed: pd.DataFrame) -> pd.DataFrame:
+    """Our table, with the source's printed column after each of ours."""
+    both = ours.join(printed.add_prefix("printed "))
+    return both[[name for column in ours for name in (column, f"printed {column}") if name in both]]
 
 
 def say(text: str) -> None:
