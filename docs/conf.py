@@ -21,7 +21,13 @@ nb_merge_streams = True
 # Computed tables are Markdown, which plain CommonMark lacks.
 nb_render_markdown_format = "myst"
 
-autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_default_options = {
+    "members": True,
+    "member-order": "bysource",
+    # Members are listed from every base class but these.
+    "inherited-members": "BaseEstimator, RegressorMixin, Distribution, Scored, Family, tuple",
+    "exclude-members": "set_fit_request, set_predict_request, set_score_request",
+}
 autodoc_typehints = "none"
 default_role = "code"
 
