@@ -44,7 +44,7 @@ test-tensorflow: .venv-tensorflow/ready
 benchmarks: .venv-bench/ready
 	.venv-bench/bin/python benchmarks/speed.py
 
-SPHINX = $(IN_ENV) QUANTRECAL_TENSORFLOW_PYTHON="$(abspath $(TENSORFLOW_ENV))/bin/python" \
+SPHINX = $(IN_ENV) TQDM_DISABLE=1 QUANTRECAL_TENSORFLOW_PYTHON="$(abspath $(TENSORFLOW_ENV))/bin/python" \
 	sphinx-build -q --fail-on-warning -c docs . build/site
 TENSORFLOW_ENV := .venv-tensorflow
 

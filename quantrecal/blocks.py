@@ -1,5 +1,6 @@
 """Work on rows in blocks: bounded memory, threads, a progress bar and a prompt Ctrl-C."""
 
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -51,14 +52,14 @@ def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: A
             work(block)
         return
 
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
+    # `disable=None` means "on terminals only", and a notebook's stream is not one.
+    only = {} if "ipykernel" in sys.modules else {"disable": None}
     pool = ThreadPoolExecutor(threads)
     results = (pool.map if threads > 1 else map)(work, pending)
     try:
-        with tqdm(
-            total=pending[-1].stop, unit=" rows", delay=PATIENCE, disable=None, leave=False
-        ) as bar:
+        with tqdm(total=pending[-1].stop, unit=" rows", delay=PATIENCE, leave=False, **only) as bar:
             for block, _ in zip(pending, results, strict=True):
                 bar.update(block.stop - block.start)
     finally:

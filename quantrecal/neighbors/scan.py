@@ -179,13 +179,13 @@ def _next(weights: Array, sums: Array, i: int, step: int) -> int:
 
 
 @compiled
-def _outermost(weights: Array, sums: Array, step: int, skip: bool) -> tuple[int, float]:
-    """The last row to trust at one end, and the weight from that end to the row's middle."""
+def _outermost(weights: Array, sums: Array, step: int, skip: bool) -> tuple[int, int, float]:
+    """One end's last row, its last row to trust, and the weight up to that row's middle."""
     i = _next(weights, sums, -1 if step > 0 else weights.size, step)
     if not skip:
-        return i, weights[i] / 2
+        return i, i, weights[i] / 2
     second = _next(weights, sums, i, step)
-    return second, weights[i] + weights[second] / 2
+    return i, second, weights[i] + weights[second] / 2
 
 
 @compiled
@@ -213,9 +213,9 @@ def _knots(
     including it and w̄ = Σw²/Σw. For equal weights that is i / (n + 1).
     """
     typical = total / effective
-    # The most extreme row at each end counts by its rank alone, so a wild one moves nothing.
-    lowest, low = _outermost(weights, sums, 1, effective >= 10)
-    highest, high = _outermost(weights, sums, -1, effective >= 10)
+    # No knot rests on the most extreme row at either end, which may be a wild one.
+    least, lowest, low = _outermost(weights, sums, 1, effective >= 10)
+    greatest, highest, high = _outermost(weights, sums, -1, effective >= 10)
     first = last = centre = len(knots) // 2
     block, passed = 0, 0
     for j in range(1, len(knots) - 1):
@@ -247,7 +247,8 @@ def _knots(
         left = -levels[first], knots[first]
     if last < len(knots) - 2:
         right = _upper_score((high + typical / 2) / (total + typical)), scores[ranks[highest]]
-    _add_tails(levels, first, last, left, right, effective, knots)
+    extremes = scores[ranks[least]], scores[ranks[greatest]]
+    _add_tails(levels, first, last, left, right, extremes, effective, knots)
 
 
 @compiled
@@ -257,6 +258,7 @@ def _add_tails(
     last: int,
     left: tuple[float, float],
     right: tuple[float, float],
+    extremes: tuple[float, float],
     effective: float,
     knots: Array,
 ) -> None:
@@ -269,12 +271,19 @@ def _add_tails(
     span = left[0] + right[0]
     both_sides = (right[1] - left[1]) / span if span > 0.01 else 1.0
     trust = effective / (effective + 20)
-    steepen = 1 + 5 / effective + 18 / effective**2
-    for side, (reach, value), known in ((-1, left, first), (1, right, last)):
+    steepen = 1 + 2 / effective + 21 / effective**2
+    tails = (-1, left, first, extremes[0]), (1, right, last, extremes[1])
+    for side, (reach, value), known, extreme in tails:
         anchor = max(0, int((reach - 1.2) / levels[centre + 1]))
         run = reach - levels[centre + anchor]
         own = side * (value - knots[centre + side * anchor]) / run if run > 0.2 else both_sides
         slope = steepen * (trust * own + (1 - trust) * both_sides)
+        beyond = _upper_score(1 / (effective + 1)) - reach
+        if reach < 1.95 and beyond > 0.1 and slope > 0:
+            # The 95% interval ends in this tail, so the most extreme row may steepen it. Its
+            # say is bounded, and fades again where it is too far out to be of the same kind.
+            asked = max(1.0, side * (extreme - value) / (beyond * slope))
+            slope *= max(1.0, min(asked, 2.5, 20 / asked))
         for j in range(known + side, centre + side * (centre + 1), side):
             knots[j] = value + slope * (levels[j] - side * reach)
     least_gap = 1e-10 * (abs(knots[0]) + abs(knots[-1])) + 1e-14
