@@ -25,12 +25,25 @@ autodoc_default_options = {
     "members": True,
     "member-order": "bysource",
     # Members are listed from every base class but these.
-    "inherited-members": "BaseEstimator, RegressorMixin, Distribution, Scored, Family, tuple",
-    "exclude-members": "set_fit_request, set_predict_request, set_score_request",
+    "inherited-members": "BaseEstimator, RegressorMixin, Distribution, tuple",
+    "exclude-members": "get_metadata_routing, set_fit_request, set_predict_request, "
+    "set_score_request",
 }
+autodoc_inherit_docstrings = False
 autodoc_typehints = "none"
 default_role = "code"
+toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_copy_source = False
 html_show_copyright = False
+html_static_path = html_css_files = ["site.css"]
+
+
+def escape_bars(app, what, name, obj, options, lines):
+    """|y| in a docstring is an absolute value, where reStructuredText sees a substitution."""
+    lines[:] = [line.replace("|", r"\|") for line in lines]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", escape_bars)
