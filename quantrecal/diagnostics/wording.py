@@ -37,7 +37,10 @@ def causes(finding: Finding) -> list[str]:
     """What is wrong, leaving out a tail's fault where the bias or the spread explains it."""
     measures, bias, spread = finding.measures, finding.signs["bias"], finding.signs["spread"]
     said = []
-    if bias:
+    if bias and spread > 0 and abs(measures.bias[0]) < measures.spread[0] - 1:
+        # A skewed forecast that is too narrow misplaces its median even where its mean is right.
+        said.append(f"most outcomes fall {'above' if bias > 0 else 'below'} the predicted median")
+    elif bias:
         # Clipped scores understate a gross bias.
         size = f"{abs(measures.bias[0]):.1f}" if abs(measures.bias[0]) < 1.5 else "over 1.5"
         said.append(f"the model predicts too {'low' if bias > 0 else 'high'}, by {size} sd")

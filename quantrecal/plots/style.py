@@ -18,12 +18,9 @@ BLUE, ORANGE = "#0072b2", "#d55e00"
 INK, GREY, BAND = "#333a40", "#8c949b", "#e6e9ec"
 
 _LEGEND: dict[str, Any] = {
-    "loc": "lower right",
-    "bbox_to_anchor": (1, 1),
-    "borderaxespad": 0,
-    "columnspacing": 1.2,
+    "loc": "best",
     "handlelength": 1.4,
-    "frameon": False,
+    "edgecolor": "none",
     "fontsize": 9,
     "labelcolor": INK,
 }
@@ -72,11 +69,11 @@ def forecasts(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any
 
 
 def legend(ax: Axes) -> Axes:
-    """A legend in one line above the axes, where it hides nothing, if there is a choice to name."""
+    """A legend, unless a lone raw model is all that there is to name."""
     handles, labels = ax.get_legend_handles_labels()
     named = {label: h for h, label in zip(handles, labels, strict=True) if label != "model"}
     if named:
-        ax.legend(named.values(), named, ncols=len(named), **_LEGEND)
+        ax.legend(named.values(), named, **_LEGEND)
     return ax
 
 

@@ -53,6 +53,12 @@ def test_a_fault_everywhere_is_named_once(spoil, words):
     assert words in str(diagnosis)
 
 
+def test_overdispersed_counts_with_the_right_mean_are_not_called_biased():
+    y = np.random.default_rng(0).negative_binomial(1, 1 / 4, 4000)
+    fault = qr.diagnose(qr.Poisson(mean=3), None, y).findings["fault"].item()
+    assert fault == "most outcomes fall below the predicted median; the intervals are too narrow"
+
+
 def test_a_significant_but_small_fault_is_let_pass():
     X, e = table(60_000)
     diagnosis = qr.diagnose(STANDARD, X, 1.04 * e + 0.04)
