@@ -17,7 +17,6 @@ from quantrecal.recalibration.tuning import pinball_loss
 from quantrecal.recalibration.views import Viewer
 from quantrecal.recalibration.warped import Warped
 
-P = {}
 #: With fewer effective rows, nothing but the global correction can be learned.
 _FEWEST_TO_LEARN = 30
 #: With fewer, a base that looks right may well be wrong, so it is corrected all the same.
@@ -73,7 +72,7 @@ class Blend:
             base_loss = pinball_loss(z, levels, knots) @ weights / weights.sum()
             for name, view in views.items():
                 rest, candidate = learn_rest(view, z, weights, levels, n_jobs)
-                share, gain = _best_share(rows, levels, knots, candidate, P.get(name, 1))
+                share, gain = _best_share(rows, levels, knots, candidate)
                 knots = knots + share * (candidate - knots)
                 steps = [replace(step, share=step.share * (1 - share)) for step in steps]
                 steps.append(Step(name, share, gain / base_loss, rest))
@@ -112,9 +111,9 @@ class Blend:
 
 
 def _best_share(
-    rows: CalibrationRows, levels: Array, current: Array, candidate: Array, doubt: float
+    rows: CalibrationRows, levels: Array, current: Array, candidate: Array
 ) -> tuple[float, float]:
-    """How much of `candidate` to mix in, and the gain: none unless it exceeds its standard error."""
+    """How much of `candidate` to mix in and its gain, if that exceeds its standard error."""
     shares, weights = np.linspace(0, 1, 11), rows.weights / rows.weights.sum()
     mixes = (current + share * (candidate - current) for share in shares)
     losses = np.array([pinball_loss(rows.scores, levels, knots) for knots in mixes])
@@ -122,7 +121,7 @@ def _best_share(
     gains = losses[0] - losses[best]
     gain = gains @ weights
     error = np.sqrt(np.square(gains - gain) @ np.square(weights))
-    return (float(shares[best]), float(gain)) if gain > doubt * error else (0.0, 0.0)
+    return (float(shares[best]), float(gain)) if gain > error else (0.0, 0.0)
 
 
 def _increasing(knots: Array) -> Array:

@@ -11,7 +11,6 @@ from quantrecal.checks import Array
 from quantrecal.recalibration.folds import Folds
 from quantrecal.recalibration.trees import Trees
 
-P = {}
 _OPTIONS = {
     "objective": "gamma",
     "learning_rate": 0.05,
@@ -39,9 +38,7 @@ class Scale:
         sizes = sizes.clip(max=1.5 * np.sort(sizes)[-2 - len(sizes) // 500])
         unit = float(sizes.mean()) or 1.0
         sizes = (sizes / unit + 0.002).astype(np.float32)  # The Gamma loss needs them positive.
-        trees, logs = Trees.learn(
-            table, sizes, weights, folds, 30, **{**_OPTIONS, **P.get("o", {})}
-        )
+        trees, logs = Trees.learn(table, sizes, weights, folds, 30, **_OPTIONS)
         centred = logs - np.average(logs, weights=weights)
 
         def loss(power: float) -> float:
@@ -49,7 +46,6 @@ class Scale:
 
         # Stopping early leaves the trees short of the extremes, which a power above 1 restores.
         power = float(minimize_scalar(loss, bounds=(0.5, 1.5), method="bounded").x)
-        power = power if P.get("pow", 1) else 1.0
         return cls(trees, unit, power), unit * np.exp(power * logs)
 
     def predict(self, table: Array) -> Array:

@@ -67,6 +67,8 @@ class Trees:
     def _boosters(self) -> list[Any]:
         import lightgbm
 
+        # Reading a model uses the thread count of the last call that gave one, so this gives it.
+        lightgbm.Dataset(np.eye(2), params=_QUIET).construct()
         return [lightgbm.Booster(model_str=model) for model in self.models]
 
     def __getstate__(self) -> dict[str, Any]:

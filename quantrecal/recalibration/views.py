@@ -15,8 +15,6 @@ from quantrecal.recalibration.location import Location
 from quantrecal.recalibration.rows import CalibrationRows, canonical_order
 from quantrecal.recalibration.scale import Scale
 
-P = {}
-
 
 class View(NamedTuple):
     shift: Array | float = 0.0
@@ -65,7 +63,7 @@ class Viewer:
             inputs, residuals, rows.weights, folds if judged.all() else again
         )
         shrink = 1.0
-        if probes.any() and P.get("shrink", 1):
+        if probes.any():
             removed = location.averaged_out(table[probes], rows.dist[probes], folds.labels[probes])
             shrink = _shrink(np.sqrt(removed) / stretch[probes], residuals / stretch)
         summaries = np.float32([*summary, np.log(stretch)])
