@@ -33,7 +33,7 @@ def named_list(values: Any, names: Any) -> Any:
 
 def doubles(values: Any) -> Any:
     array = np.array(values, dtype=np.float64)
-    return interface().FloatSexpVector.from_memoryview(memoryview(array))
+    return interface().FloatSexpVector.from_memoryview(array.data)
 
 
 def arrays(vectors: Mapping[str, Any]) -> dict[str, Any]:
@@ -56,6 +56,8 @@ def _r_column(values: pd.Series) -> Any:
         if times.tz is None:
             return function(".Date")(doubles(seconds / 86400))
         return function(".POSIXct")(doubles(seconds), str(times.tz))
+    if kind.startswith("timedelta"):
+        raise TypeError(f"The column {values.name!r} holds durations: give numbers in R's units.")
     numbers = doubles(values)
     return function("as.logical")(numbers) if kind == "boolean" else numbers
 

@@ -200,6 +200,8 @@ def test_frames_as_users_have_them_give_the_clean_result(r, frame):
         assert_allclose(found.to_numpy(), expected)
     with pytest.raises(ValueError, match="'x' has a missing value in row 3"):
         qr.predict_dist(fit, clean.assign(x=clean["x"].mask(clean.index == 3)))
+    with pytest.raises(TypeError, match="'x' holds durations"):
+        qr.predict_dist(fit, clean.assign(x=pd.Timedelta(days=1)))
     with pytest.raises(TypeError, match="must be a data frame"):
         qr.predict_dist(fit, np.ones((3, 4)))
 

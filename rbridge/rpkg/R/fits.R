@@ -48,13 +48,11 @@ forecast_rows <- function(model, rows, inputs = list()) {
   data <- conform(take_columns(rows, model$columns), model$prototypes)
   fit <- model$fit
   check_rows_stand_alone(fit$terms, data)
-  # A fit read from a file has no predict method until its package is loaded.
-  if (inherits(fit, "gam")) loadNamespace("mgcv")
   if (inherits(fit, "glm")) {
-    link <- bare(stats::predict(fit, data, type = "link")) + (values$offset %||% 0)
+    link <- bare(predict_fit(fit, data, type = "link")) + (values$offset %||% 0)
     params <- glm_params(model$family, fit$family$linkinv(link), values)
   } else {
-    mean <- stats::predict(fit, data, se.fit = TRUE)
+    mean <- predict_fit(fit, data, se.fit = TRUE)
     params <- list(
       loc = mean$fit + (values$offset %||% 0),
       scale = sqrt(mean$se.fit^2 + mean$residual.scale^2 / (values$var_weights %||% 1)),
@@ -67,6 +65,18 @@ forecast_rows <- function(model, rows, inputs = list()) {
     transform = model$transform,
     covariates = as_covariates(as_fitted_factors(data[model$covariates], fit))
   )
+}
+
+predict_fit <- function(fit, data, ...) {
+  # A fit read from a file has no predict method until its package is loaded.
+  if (inherits(fit, "gam")) loadNamespace("mgcv")
+  tryCatch(stats::predict(fit, data, ...), error = function(error) {
+    types <- paste0(names(data), " (", vapply(data, function(x) class(x)[[1]], ""), ")")
+    refuse(
+      "The fit cannot predict these rows: ", conditionMessage(error), ". Their columns are ",
+      toString(types, width = 300), "."
+    )
+  })
 }
 
 # The columns that `forecast_rows` reads when it is given `inputs`.

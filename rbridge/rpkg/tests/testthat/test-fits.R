@@ -99,4 +99,6 @@ test_that("tibbles, text for factors and other orders give the same numbers", {
   untidy <- tibble::as_tibble(transform(new, group = as.character(group))[rev(names(new))])
   expect_equal(intervals(rec, untidy), intervals(rec), ignore_attr = TRUE)
   expect_error(predict(rec, transform(new, x = as.character(x))), "'x' must be numeric")
+  curved <- lm(y ~ poly(x, 2), train)
+  expect_error(predict_dist(curved, transform(new, x = as.character(x))), "x \\(character\\)")
 })
