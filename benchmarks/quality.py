@@ -85,7 +85,8 @@ def ours(recalibrator: Any, case: Case) -> Array:
 
 def crepes(case: Case, mondrian: bool) -> Array:
     """Residuals scaled by their size among 25 neighbours, and with `mondrian` binned by mean."""
-    difficulty = DifficultyEstimator().fit(case.split.X, residuals=case.residuals, scaler=True)
+    difficulty = DifficultyEstimator()
+    difficulty.fit(case.split.X, residuals=case.residuals, scaler=True, oob=True)
     # With no argument, `apply` leaves each calibration row out of its own neighbours.
     known, new = {"sigmas": difficulty.apply()}, {"sigmas": difficulty.apply(case.split.X_test)}
     if mondrian:

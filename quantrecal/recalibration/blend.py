@@ -61,13 +61,14 @@ class Blend:
         rows = replace(rows, weights=rows.weights.clip(1e-30).astype(np.float32).astype(float))
         size = effective_size(rows.weights)
         pooled, rng = cls.pooled(rows), np.random.default_rng(random_state)
-        levels = pooled.levels
         with one_blas_thread():
             learned = Viewer.learn(rows, rng, n_jobs) if size >= _FEWEST_TO_LEARN else None
             if learned is None:
                 return pooled
             viewer, rows, views = learned
             z, weights = rows.scores, rows.weights
+            # A neighbourhood holds a part of the rows, and more knots would make its density jagged.
+            levels = knot_levels(max(effective_size(weights) / 5, min(size, 1500)))
             knots, steps = levels[:, None], []
             base_loss = pinball_loss(z, levels, knots) @ weights / weights.sum()
             for name, view in views.items():
@@ -79,7 +80,7 @@ class Blend:
         kept = tuple(step if step.share else replace(step, rest=None) for step in steps)
         if not any(step.share for step in kept[1:]):
             trusted = size >= _FEWEST_TO_TRUST and not kept[0].share
-            return cls(levels, levels[:, None] if trusted else pooled.finish, kept)
+            return cls(levels, levels[:, None], kept) if trusted else replace(pooled, steps=kept)
         left_over = Warped(rows.dist, levels, knots).warp(z)[0]
         return cls(levels, Pooled.learn(left_over, weights, levels).table, kept, viewer)
 
