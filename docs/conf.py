@@ -4,6 +4,8 @@ The source folder is the repository's root, so that one relative link serves bot
 the repository's own pages.
 """
 
+import os
+
 project = html_title = "quantrecal"
 root_doc = "docs/index"
 include_patterns = ["README.md", "docs/*.md", "vignettes/*.md"]
@@ -38,6 +40,8 @@ html_theme = "furo"
 html_copy_source = False
 html_show_copyright = False
 html_static_path = html_css_files = ["site.css"]
+if os.environ.get("QUANTRECAL_QUICK"):
+    html_theme_options = {"announcement": "The vignettes ran at a reduced size in this build."}
 
 
 def escape_bars(app, what, name, obj, options, lines):
