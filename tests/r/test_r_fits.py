@@ -201,7 +201,7 @@ def test_frames_as_users_have_them_give_the_clean_result(r, frame):
     with pytest.raises(ValueError, match="'x' has a missing value in row 3"):
         qr.predict_dist(fit, clean.assign(x=clean["x"].mask(clean.index == 3)))
     with pytest.raises(TypeError, match="'x' holds durations"):
-        qr.predict_dist(fit, clean.assign(x=pd.Timedelta(days=1)))
+        qr.predict_dist(fit, clean.assign(x=np.ones(len(clean), "m8[s]")))
     with pytest.raises(TypeError, match="must be a data frame"):
         qr.predict_dist(fit, np.ones((3, 4)))
 
