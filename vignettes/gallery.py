@@ -38,7 +38,8 @@ def section(number: int, source: Path) -> str:
     paragraph = next(part for part in text.split("\n\n") if part[0].isalpha())
     table = (HERE / "results" / f"{source.stem}.md").read_text("utf-8")
     figure = f"![The key figure of “{title}”](results/{source.stem}.png)"
-    return f"## {number}. [{title}]({source.name})\n\n{paragraph}\n\n{figure}\n\n{table}"
+    link = f"[Read the vignette]({source.name})."
+    return f"## {number}. {title}\n\n{paragraph}\n{link}\n\n{figure}\n\n{table}"
 
 
 if __name__ == "__main__":
