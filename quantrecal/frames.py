@@ -102,7 +102,7 @@ def _wrap(table: Any) -> nw.DataFrame[Any] | None:
     return wrapped if isinstance(wrapped, nw.DataFrame) else None
 
 
-def _pandas_column(series: nw.Series[Any]) -> Any:
+def _pandas_column(series: Any) -> Any:
     if series.dtype not in (nw.Categorical, nw.Enum):
         return series.to_numpy()
     ordered = nw.is_ordered_categorical(series)

@@ -52,6 +52,8 @@ class Distribution(ABC):
     has_atoms: bool = False
     #: Whether all the probability lies on whole numbers.
     is_count: bool = False
+    #: Whether it is nothing but its `weighted_samples`.
+    is_weighted: bool = False
     #: Whether the quantile function may jump or be nearly vertical, as a mixture's is.
     has_gaps: bool = False
     #: Normal scores, shared by all rows, at which the density jumps.

@@ -101,7 +101,8 @@ def rounding_margin(points: Array) -> float:
 def _leaves(points: Array) -> tuple[Array, Array]:
     """The points' order in a k-d tree, and the edges of its leaves in that order."""
     tree = cKDTree(points, leafsize=_LEAF, compact_nodes=False)
-    starts, nodes = [], [tree.tree]
+    starts: list[int] = []
+    nodes = [tree.tree]
     while nodes:
         node = nodes.pop()
         if node.split_dim < 0:  # A leaf of identical points can be of any size.
@@ -177,7 +178,7 @@ def _reaching(queries: Array, reach: Array, box: Array, active: Array) -> int:
 
 
 @compiled
-def _flagged(words: Array, hits: Array) -> int:
+def _flagged(words: Array, hits: Array) -> np.int64:
     """Write the positions of the bytes that are 1 into `hits`, and count them."""
     found = np.uint64(0)
     for group in range(_LEAF // 64):

@@ -162,8 +162,8 @@ def _sum_blocks(weights: Array, sums: Array) -> tuple[float, float]:
             part = np.int32(part + blocks[b, i])
             part_squares = np.int32(part_squares + np.int32(coarse) * np.int32(coarse))
         sums[b] = part
-        total += part
-        squares += part_squares
+        total += int(part)
+        squares += int(part_squares)
     return float(total), (total / 256) ** 2 / max(squares, 1)
 
 

@@ -63,7 +63,7 @@ class NeighbourAtoms:
 class Atoms(Scored):
     """The base's quantiles at the neighbours' PITs, with the neighbours' weights."""
 
-    has_atoms = True
+    has_atoms = is_weighted = True
 
     def __init__(self, base: Distribution, source: AtomSource) -> None:
         self.base, self.source, self.is_count = base, source, base.is_count
@@ -134,7 +134,7 @@ class Atoms(Scored):
         result = np.empty(np.broadcast_shapes(grid.shape, (len(self),)))
         grid = np.broadcast_to(grid, result.shape)
         for rows, scores, weights in self._blocks():
-            places = [rows] if len(scores) == 1 else range(rows.start, rows.stop)
+            places: Any = [rows] if len(scores) == 1 else range(rows.start, rows.stop)
             for place, row_scores, row_weights in zip(places, scores, weights, strict=True):
                 result[..., place] = look_up(row_scores, row_weights, grid[..., place])
         return result

@@ -29,7 +29,7 @@ def crps(y: ArrayLike, dist: Any) -> Array:
         result[rows] = closed_form(y[rows], dist.block(rows))
     if (rest := np.isnan(result)).any():
         numerical = _sum_over_counts if dist.is_count else _integrate
-        method = _sum_over_samples if quadrature.is_weighted(dist) else numerical
+        method = _sum_over_samples if dist.is_weighted else numerical
         result[rest] = method(y[rest], dist if rest.all() else dist[rest])
     return result
 

@@ -76,7 +76,7 @@ def _same_trials(p: Binomial, q: Binomial) -> bool:
 
 def _numerical(p: Distribution, q: Distribution) -> Array:
     result = np.full(len(p), np.inf)
-    if quadrature.is_weighted(p):
+    if p.is_weighted:
         for rows, values, weights in quadrature.sample_blocks(p):
             masses = _log_mass(p.block(rows), values), _log_mass(q.block(rows), values)
             result[rows] = _terms(weights, *masses).sum(axis=0)
@@ -84,7 +84,7 @@ def _numerical(p: Distribution, q: Distribution) -> Array:
         for rows, row, first, length in quadrature.count_cells(p):
             own, other = (_log_mass(d.block(rows)[row], first + length // 2) for d in (p, q))
             result[rows] = np.bincount(row, _terms(length * np.exp(own), own, other))
-    elif not quadrature.is_weighted(q):
+    elif not q.is_weighted:
         for rows in row_blocks(len(p), 512):
             result[rows] = _integrate(p.block(rows), q.block(rows))
     low, high = (np.atleast_1d(end).astype(np.float64) for end in q.support())

@@ -59,11 +59,6 @@ def count_cells(dist: Distribution) -> Iterator[tuple[slice, Array, Array, Array
             yield place, stretch // starts.shape[1], first, np.minimum(step, stop - first)
 
 
-def is_weighted(dist: Distribution) -> bool:
-    """Whether `dist` is nothing but its `weighted_samples`."""
-    return type(dist).weighted_samples is not Distribution.weighted_samples
-
-
 def sample_blocks(dist: Distribution) -> Iterator[tuple[slice, Array, Array]]:
     """Blocks of rows with their sorted values and weights, each (atoms, rows)."""
     width = dist[:1].weighted_samples()[0].shape[1]

@@ -1,0 +1,25 @@
+"""Every timing in docs/speed.md, as Markdown: python benchmarks/speed.py [script ...]
+
+Each script runs in a process of its own, so that one's threads and memory do not slow the next.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPTS = [
+    "engine",
+    "scale",
+    "approximate",
+    "calls",
+    "scores",
+    "adapters",
+    "diagnosis --time",
+    "from_r",
+]
+
+if __name__ == "__main__":
+    for name, *options in map(str.split, sys.argv[1:] or SCRIPTS):
+        subprocess.run(
+            [sys.executable, Path(__file__).with_name(f"{name}.py"), *options], check=True
+        )
