@@ -54,7 +54,9 @@ class Split:
 
     @cached_property
     def mapie(self) -> Array:
-        booster = LGBMRegressor(objective="quantile", alpha=0.5, random_state=0, verbosity=-1)
+        booster = LGBMRegressor(
+            objective="quantile", alpha=0.5, random_state=0, verbosity=-1, n_jobs=1
+        )
         model = ConformalizedQuantileRegressor(booster, confidence_level=0.95)
         model.fit(self.X_train, self.y_train).conformalize(self.X, self.y)
         quantiles = np.full((len(self.X_test), len(PROBS)), np.nan)

@@ -81,23 +81,23 @@ class AutoRecalibrator(Recalibrator):
             return super().estimation_rows(y, features)
         # For one y, the scores by which `_fit` settles ties fall as the mean rises.
         keys = [y, *self._encode(features, len(y))[1].T, *([] if mean is None else [-mean])]
-        return ~set_aside(keys, self.random_state)
+        return ~set_aside(keys, self._seed)
 
     def _fit(self, rows: CalibrationRows) -> None:
         thread_count(self.n_jobs)
         #: With a guarantee, the sorted scores whose ranks give the intervals.
         self.ranked_: Array | None = None
         if not self.guarantee:
-            self.blend_ = Blend.learn(rows, self.random_state, self.n_jobs)
+            self.blend_ = Blend.learn(rows, self._seed, self.n_jobs)
         elif len(rows) < FEWEST_TO_SPLIT:
             self.blend_, self.ranked_ = Blend.pooled(rows), rows.scores
         else:
             ties = rows.dist.to_scores(rows.y), rows.dist.to_scores_below(rows.y)
-            aside = set_aside([rows.y, *rows.features.T, *ties], self.random_state)
+            aside = set_aside([rows.y, *rows.features.T, *ties], self._seed)
             rest, held = rows[~aside], rows[aside]
             known = rest.dist, rest.y, rest.features, rest.weights
-            rest = CalibrationRows.score(*known, self.random_state, plain=False)
-            self.blend_ = Blend.learn(rest, self.random_state, self.n_jobs)
+            rest = CalibrationRows.score(*known, self._seed, plain=False)
+            self.blend_ = Blend.learn(rest, self._seed, self.n_jobs)
             forecast = self.blend_.predict(held.dist, held.features, self.n_jobs)
             self.ranked_ = np.sort(forecast.warp(held.scores)[0])
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -53,12 +54,14 @@ class Recalibrator(BaseEstimator, ABC):
         checks.same_length(dist=len(dist), y=len(y))
         encoder, matrix = self._encode(features, len(y))
         weights = checks.sample_weights(sample_weight, len(y))
+        if self.guarantee not in (True, False):
+            raise ValueError(f"guarantee must be True or False, but it is {self.guarantee!r}.")
         if self.guarantee and weights.min() < 1:
             raise ValueError(
                 "guarantee=True needs exchangeable rows, so sample_weight must be equal for all."
             )
         plain = self.guarantee or not self.smooth
-        rows = CalibrationRows.score(dist, y, matrix, weights, self.random_state, plain)
+        rows = CalibrationRows.score(dist, y, matrix, weights, self._seed, plain)
 
         # A fit that fails leaves the earlier one whole.
         fitted = type(self)(**self.get_params(deep=False))
@@ -66,7 +69,7 @@ class Recalibrator(BaseEstimator, ABC):
         fitted.effective_rows_ = effective_size(rows.weights)
         fitted.seen_ = row_keys(rows.y, rows.dist.to_scores(rows.y))
         fitted._fit(rows)
-        self.__dict__ = vars(fitted)
+        self.__dict__ = dict(vars(fitted))
         return self
 
     def predict_dist(self, dist: Any, features: Any = None) -> Distribution:
@@ -103,6 +106,13 @@ class Recalibrator(BaseEstimator, ABC):
     @abstractmethod
     def _predict(self, dist: Distribution, features: Array) -> Distribution:
         """A new object, never `dist` itself."""
+
+    @property
+    def _seed(self) -> Any:
+        """`random_state` as NumPy takes it."""
+        if isinstance(self.random_state, Real):
+            return checks.whole_number("random_state", self.random_state, minimum=0)
+        return self.random_state
 
     def _encode(self, features: Any, rows: int) -> tuple[Encoder | None, Array]:
         if features is None or not self.uses_features:

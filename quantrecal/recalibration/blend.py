@@ -11,6 +11,7 @@ from quantrecal.blocks import one_blas_thread, run_blocks, slices, thread_count
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.neighbors.rule import knot_levels
+from quantrecal.recalibration.location import Standard
 from quantrecal.recalibration.rest import Nearby, Pooled, learn_rest
 from quantrecal.recalibration.rows import CalibrationRows, effective_size
 from quantrecal.recalibration.tuning import pinball_loss
@@ -66,14 +67,18 @@ class Blend:
             if learned is None:
                 return pooled
             viewer, rows, views = learned
-            z, weights = rows.scores, rows.weights
-            # A neighbourhood holds a part of the rows, and more knots would make its density jagged.
+            # A wild row's loss would drown the others' in rounding, and only its side counts.
+            bulk = Standard.learn(rows.scores)
+            margin = 10 * (bulk.high - bulk.low)
+            z, weights = rows.scores.clip(bulk.low - margin, bulk.high + margin), rows.weights
+            # A neighbourhood holds only some rows, and more knots would make its density jagged.
             levels = knot_levels(max(effective_size(weights) / 5, min(size, 1500)))
-            knots, steps = levels[:, None], []
+            knots = levels[:, None]
+            steps: list[Step] = []
             base_loss = pinball_loss(z, levels, knots) @ weights / weights.sum()
             for name, view in views.items():
                 rest, candidate = learn_rest(view, z, weights, levels, n_jobs)
-                share, gain = _best_share(rows, levels, knots, candidate)
+                share, gain = _best_share(z, weights, levels, knots, candidate)
                 knots = knots + share * (candidate - knots)
                 steps = [replace(step, share=step.share * (1 - share)) for step in steps]
                 steps.append(Step(name, share, gain / base_loss, rest))
@@ -112,12 +117,12 @@ class Blend:
 
 
 def _best_share(
-    rows: CalibrationRows, levels: Array, current: Array, candidate: Array
+    scores: Array, weights: Array, levels: Array, current: Array, candidate: Array
 ) -> tuple[float, float]:
     """How much of `candidate` to mix in and its gain, if that exceeds its standard error."""
-    shares, weights = np.linspace(0, 1, 11), rows.weights / rows.weights.sum()
+    shares, weights = np.linspace(0, 1, 11), weights / weights.sum()
     mixes = (current + share * (candidate - current) for share in shares)
-    losses = np.array([pinball_loss(rows.scores, levels, knots) for knots in mixes])
+    losses = np.array([pinball_loss(scores, levels, knots) for knots in mixes])
     best = (losses @ weights).argmin()
     gains = losses[0] - losses[best]
     gain = gains @ weights

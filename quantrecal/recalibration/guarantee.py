@@ -73,7 +73,7 @@ def set_aside(keys: list[Array], random_state: Any) -> Array:
     count = _RANKS * min(250, round(rows / 3 / _RANKS)) - 1
     # The split is drawn twice, before and after a dispersion is estimated, and must come out
     # the same even where `random_state` is None or a generator.
-    seed = random_state if isinstance(random_state, int | np.integer) else 0
+    seed = random_state if isinstance(random_state, int) else 0
     aside = np.empty(rows, dtype=bool)
     aside[canonical_order(*keys)] = np.random.default_rng([seed, 1]).permutation(rows) < count
     return aside

@@ -41,7 +41,7 @@ class Surface:
         weights = weights / weights.mean()
         columns = _most_related(table, target)
         table = table[:, columns]
-        pilot = [part[:_PILOT_ROWS] for part in (table, target, weights)]
+        pilot = table[:_PILOT_ROWS], target[:_PILOT_ROWS], weights[:_PILOT_ROWS]
         metric, log_penalty = _learn_metric(*pilot)
         few, anchors = table[:_PILOT_ANCHORS], table[:_ANCHORS].copy()
         rough = _Ridge(*pilot, metric, few).solve(log_penalty).coefficients

@@ -66,7 +66,7 @@ class Viewer:
         if probes.any():
             removed = location.averaged_out(table[probes], rows.dist[probes], folds.labels[probes])
             shrink = _shrink(np.sqrt(removed) / stretch[probes], residuals / stretch)
-        summaries = np.float32([*summary, np.log(stretch)])
+        summaries = np.array([*summary, np.log(stretch)], dtype=np.float32)
         quantiles = np.quantile(summaries, np.linspace(0, 1, 33), axis=1, method="nearest").T
         viewer = cls(covariates, location, scale, quantiles, 1.0)
         return replace(viewer, shrink=shrink), rows, viewer._views(table, summary, stretch)

@@ -79,7 +79,7 @@ class TestQuality:
         dist = fit(line(X_KNOWN, **wrong), Y_KNOWN).predict_dist(line(X_NEW, **wrong))
         assert excess(dist, TRUTH) < 0.12 < 0.3 < excess(line(X_NEW), TRUTH)
 
-    @pytest.mark.parametrize("sds", [9, 1e9])
+    @pytest.mark.parametrize("sds", [9, 1e30])
     def test_one_wild_row_hardly_matters(self, fitted, sds):
         y = Y_KNOWN + 380 * sds * (np.arange(ROWS) == 7)
         clean, wild = (
@@ -220,3 +220,11 @@ def test_the_summary_and_the_repr_tell_what_was_chosen(fitted):
     assert repr(qr.AutoRecalibrator()) == "AutoRecalibrator()"
     with pytest.raises(NotFittedError):
         qr.AutoRecalibrator().summary()
+
+
+def test_options_are_checked_and_a_whole_float_is_a_seed(fitted):
+    same = qr.AutoRecalibrator(random_state=0.0).fit(line(X_KNOWN), Y_KNOWN, X_KNOWN)
+    assert_allclose(quantiles(same), quantiles(fitted))
+    for name, value in {"guarantee": "no", "n_jobs": 0, "random_state": 0.5}.items():
+        with pytest.raises(ValueError, match=name):
+            qr.AutoRecalibrator(**{name: value}).fit(line(X_KNOWN), Y_KNOWN)
