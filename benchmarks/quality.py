@@ -200,7 +200,7 @@ def simulations() -> None:
         "biased, 15": simulate(15, 400, right=False),
         "biased, 40": simulate(40, 200, right=False),
         "biased, 400": simulate(400, 40, right=False),
-        "biased, 400, guaranteed": simulate(400, 60, right=False, guarantee=True),
+        "biased, 400, guaranteed": simulate(400, 200, right=False, guarantee=True),
     }
     show("Simulations", pd.DataFrame(results.values(), pd.Index(results, name="base, rows")))
 

@@ -80,8 +80,8 @@ class AutoRecalibrator(Recalibrator):
         if not self.guarantee or len(y) < FEWEST_TO_SPLIT:
             return super().estimation_rows(y, features)
         # For one y, the scores by which `_fit` settles ties fall as the mean rises.
-        keys = [y, *self._encode(features, len(y))[1].T, *([] if mean is None else [-mean])]
-        return ~set_aside(keys, self._seed)
+        ties = [] if mean is None else [-mean]
+        return ~set_aside(y, self._encode(features, len(y))[1], ties, self._seed)
 
     def _fit(self, rows: CalibrationRows) -> None:
         thread_count(self.n_jobs)
@@ -92,8 +92,8 @@ class AutoRecalibrator(Recalibrator):
         elif len(rows) < FEWEST_TO_SPLIT:
             self.blend_, self.ranked_ = Blend.pooled(rows), rows.scores
         else:
-            ties = rows.dist.to_scores(rows.y), rows.dist.to_scores_below(rows.y)
-            aside = set_aside([rows.y, *rows.features.T, *ties], self._seed)
+            ties = [rows.dist.to_scores(rows.y), rows.dist.to_scores_below(rows.y)]
+            aside = set_aside(rows.y, rows.features, ties, self._seed)
             rest, held = rows[~aside], rows[aside]
             known = rest.dist, rest.y, rest.features, rest.weights
             rest = CalibrationRows.score(*known, self._seed, plain=False)

@@ -1,5 +1,6 @@
 """Split conformal prediction on the PIT: intervals with a finite-sample coverage guarantee."""
 
+import zlib
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ class Guaranteed(Scored):
         self.forecast, self.ranked, self.scores = forecast, ranked, scores
         self.has_atoms, self.is_count = forecast.has_atoms, forecast.is_count
         self.has_gaps, self.kinks = forecast.has_gaps, forecast.kinks
+        self.is_weighted = forecast.is_weighted
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """An interval that holds an exchangeable row's y with probability `level` or more.
@@ -67,13 +69,28 @@ class Guaranteed(Scored):
         return self.forecast.weighted_samples()
 
 
-def set_aside(keys: list[Array], random_state: Any) -> Array:
-    """A mask of about a third of the rows, drawn at random once they are sorted by `keys`."""
-    rows = len(keys[0])
-    count = _RANKS * min(250, round(rows / 3 / _RANKS)) - 1
+def set_aside(y: Array, features: Array, ties: list[Array], random_state: Any) -> Array:
+    """A mask of about a third of the rows, drawn at random whatever their order.
+
+    `ties` orders the rows that are alike in y and features.
+    """
+    count = _RANKS * min(250, round(len(y) / 3 / _RANKS)) - 1
+    order = canonical_order(y, *features.T, *ties)
     # The split is drawn twice, before and after a dispersion is estimated, and must come out
     # the same even where `random_state` is None or a generator.
     seed = random_state if isinstance(random_state, int) else 0
-    aside = np.empty(rows, dtype=bool)
-    aside[canonical_order(*keys)] = np.random.default_rng([seed, 1]).permutation(rows) < count
+    # A seed alone would set aside the same ranks of y in every sample, and such rows are not
+    # exchangeable with a new one.
+    rng = np.random.default_rng([seed, _fingerprint(y[order], features[order])])
+    aside = np.empty(len(y), dtype=bool)
+    aside[order] = rng.permutation(len(y)) < count
     return aside
+
+
+def _fingerprint(y: Array, features: Array) -> int:
+    """A number that differs between sorted samples, but not between their units."""
+    distinct = np.unique(y)
+    low, high = distinct[[len(distinct) // 4, 3 * len(distinct) // 4]]
+    # Coarse values survive rounding errors, and π keeps a grid of y off the points where they tip.
+    coarse = (np.pi * (y - low) / (high - low or 1)).clip(-1e4, 1e4).astype(np.float16)
+    return zlib.crc32(coarse.tobytes() + (features[1:] > features[:-1]).tobytes())

@@ -98,3 +98,22 @@ def test_the_split_ignores_row_order_even_among_ties(seed):
     method = qr.AutoRecalibrator(guarantee=True, random_state=seed)
     shuffled = method.estimation_rows(y[order], None, mean[order])
     assert_array_equal(shuffled, method.estimation_rows(y, None, mean)[order])
+
+
+@pytest.mark.parametrize("smooth", [True, False])
+def test_only_the_interval_differs_from_the_plain_forecast(smooth):
+    y, base = np.random.default_rng(0).normal(1, 2, 50), qr.Normal(mean=np.zeros(50), sd=1)
+    plain, safe = (
+        qr.GlobalRecalibrator(guarantee, smooth).fit(base, y).predict_dist(base)
+        for guarantee in (False, True)
+    )
+    assert_allclose(qr.crps(y, safe), qr.crps(y, plain), rtol=1e-4)
+    assert_allclose([safe.mean(), safe.cdf(y)], [plain.mean(), plain.cdf(y)])
+
+
+def test_every_rank_of_y_is_as_likely_to_be_set_aside_in_any_units():
+    method, rng = qr.AutoRecalibrator(guarantee=True), np.random.default_rng(0)
+    samples = np.sort(rng.normal(size=(400, 120)).round(2))
+    used = np.array([method.estimation_rows(y, None) for y in samples])
+    assert_allclose(used.mean(axis=0), 1 - 39 / 120, atol=0.1)
+    assert_array_equal([method.estimation_rows(1.8 * y + 32, None) for y in samples], used)
