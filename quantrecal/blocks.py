@@ -59,7 +59,7 @@ def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: A
     pool = ThreadPoolExecutor(threads)
     results = (pool.map if threads > 1 else map)(work, pending)
     try:
-        with tqdm(total=pending[-1].stop, unit=" rows", delay=PATIENCE, leave=False, **only) as bar:
+        with tqdm(total=pending[-1].stop, unit="", delay=PATIENCE, leave=False, **only) as bar:
             for block, _ in zip(pending, results, strict=True):
                 bar.update(block.stop - block.start)
     finally:

@@ -103,12 +103,15 @@ class Distribution(ABC):
         return lower, upper
 
     def mean(self) -> Array:
+        """Every row's mean."""
         return self._per_row(self._cached_moments[0])
 
     def var(self) -> Array:
+        """Every row's variance."""
         return self._per_row(self._cached_moments[1])
 
     def std(self) -> Array:
+        """Every row's standard deviation."""
         return np.sqrt(self.var())
 
     def summary(self, level: float = 0.95) -> Summary:

@@ -1,7 +1,6 @@
 """Fitted state as JSON and arrays. Only the classes listed here can come out of a file."""
 
 import math
-import sys
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -11,29 +10,29 @@ from quantrecal.checks import Array
 from quantrecal.neighbors.rule import Rule
 from quantrecal.recalibration.auto import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator, without_caches
+from quantrecal.recalibration.blend import Blend, Step
+from quantrecal.recalibration.covariates import Covariates
 from quantrecal.recalibration.features import Column, Encoder
 from quantrecal.recalibration.local import LocalRecalibrator
+from quantrecal.recalibration.location import Location, Standard
 from quantrecal.recalibration.pooled import GlobalRecalibrator
+from quantrecal.recalibration.rest import Nearby, Pooled
+from quantrecal.recalibration.scale import Scale
 from quantrecal.recalibration.space import Space
+from quantrecal.recalibration.surface import Surface
+from quantrecal.recalibration.trees import Trees
+from quantrecal.recalibration.views import Viewer
 
 #: These names, and the classes' attribute names, are part of the file format.
 _CLASSES: dict[str, Any] = {
     cls.__name__: cls
-    for cls in (
-        AutoRecalibrator,
-        GlobalRecalibrator,
-        LocalRecalibrator,
-        Column,
-        Encoder,
-        Rule,
-        Space,
+    for part in (
+        (GlobalRecalibrator, Column, Encoder),
+        (LocalRecalibrator, Rule, Space),
+        (AutoRecalibrator, Blend, Step, Pooled, Nearby, Viewer, Covariates),
+        (Location, Standard, Surface, Trees, Scale),
     )
-} | {
-    cls.__name__: cls
-    for name, module in list(sys.modules.items())
-    if name.startswith("quantrecal.recalibration.")
-    for cls in vars(module).values()
-    if isinstance(cls, type) and is_dataclass(cls)
+    for cls in part
 }
 
 
