@@ -56,14 +56,15 @@ def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: A
 
     # `disable=None` means "on terminals only", and a notebook's stream is not one.
     only = {} if "ipykernel" in sys.modules else {"disable": None}
+    bar = tqdm(total=pending[-1].stop, unit="", delay=PATIENCE, leave=False, **only)
     pool = ThreadPoolExecutor(threads)
-    results = (pool.map if threads > 1 else map)(work, pending)
-    try:
-        with tqdm(total=pending[-1].stop, unit="", delay=PATIENCE, leave=False, **only) as bar:
+    with bar, one_blas_thread():
+        try:
+            results = (pool.map if threads > 1 else map)(work, pending)
             for block, _ in zip(pending, results, strict=True):
                 bar.update(block.stop - block.start)
-    finally:
-        pool.shutdown(cancel_futures=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 _controller = cache(ThreadpoolController)

@@ -1,5 +1,6 @@
 """Argument checks. Each error names the argument, the rule and the first row that breaks it."""
 
+import math
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -28,6 +29,8 @@ def numbers(name: str, values: Any) -> Array:
     array = np.asanyarray(values)
     if array.dtype.kind in "cmM":
         raise TypeError(f"{name} must hold real numbers, but its type is {array.dtype}.")
+    if type(array) is np.ndarray and array.dtype.kind in "biuf":
+        return array.astype(np.float64)
     try:
         if array.dtype == object:
             import pandas as pd
@@ -68,7 +71,7 @@ def probability(name: str, values: ArrayLike) -> Array:
 
 def number(name: str, value: Any) -> float:
     """A single finite number."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not np.isfinite(float(value)):
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise ValueError(f"{name} must be a single finite number, but it is {value!r}.")
     return float(value)
 

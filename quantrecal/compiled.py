@@ -34,3 +34,9 @@ def recast(_: Any, given: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(wanted))
 
     return wanted(given), generate
+
+
+@intrinsic
+def ones_in(_: Any, given: Any) -> Any:
+    """In a kernel: how many of an integer's bits are set."""
+    return given(given), lambda context, builder, _, arguments: builder.ctpop(arguments[0])

@@ -89,7 +89,9 @@ class Distribution(ABC):
 
     def quantiles(self, probs: ArrayLike) -> Array:
         """Every row's quantiles at `probs`, as (rows, len(probs))."""
-        scores = ndtri(checks.probability("probs", probs))[:, None]
+        return self._at_scores(ndtri(checks.probability("probs", probs))[:, None])
+
+    def _at_scores(self, scores: Array) -> Array:
         checks.fits_in_memory("quantiles()", len(self) * len(scores))
         result = np.empty((len(self), len(scores)))
         for rows in row_blocks(len(self), len(scores)):
@@ -99,7 +101,7 @@ class Distribution(ABC):
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The equal-tailed interval that holds `level` of the probability."""
         tail = checks.miss_rate(level) / 2
-        lower, upper = self.quantiles([tail, 1 - tail]).T
+        lower, upper = self._at_scores(ndtri([[tail], [1 - tail]])).T
         return lower, upper
 
     def mean(self) -> Array:

@@ -19,6 +19,8 @@ _LAST_TAIL = 1e-280
 SCORE_FUZZ = 1e-10
 #: A grid with more points a row than this is worth a table of each row's scores.
 _FEW = 8
+#: Beyond this count, the terms of a plain log mass cancel and lose digits.
+_CANCELS = 1e4
 
 
 class CountFamily(Family):
@@ -293,8 +295,8 @@ def log_poisson(k: Array, mean: Array) -> Array:
     """log(meanᵏ e⁻ᵐᵉᵃⁿ / k!), for any real k ≥ 0."""
     result = special.xlogy(k, mean) - mean - special.gammaln(k + 1)
     # Where k is large and near the mean those terms cancel, so Stirling's series replaces them.
-    if np.any(k > 1e4):
-        large = (k > 1e4) & (abs(k - mean) < k / 2)
+    if np.any(k > _CANCELS):
+        large = (k > _CANCELS) & (abs(k - mean) < k / 2)
         k, mean = (np.broadcast_to(values, large.shape)[large] for values in (k, mean))
         deviance = k * np.log1p((k - mean) / mean) - (k - mean)
         result[large] = -deviance - np.log(2 * np.pi * k) / 2 - 1 / (12 * k)
@@ -304,6 +306,9 @@ def log_poisson(k: Array, mean: Array) -> Array:
 def _log_split(first: Array, second: Array, p: Array, q: Array) -> Array:
     """The log probability that trials with chances p and q fall into these two counts."""
     total = first + second
+    if not np.any(total > _CANCELS):
+        ways = special.gammaln(total + 1) - special.gammaln(first + 1) - special.gammaln(second + 1)
+        return ways + special.xlogy(first, p) + special.xlogy(second, q)
     return (
         log_poisson(first, total * p) + log_poisson(second, total * q) - log_poisson(total, total)
     )

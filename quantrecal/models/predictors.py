@@ -34,8 +34,8 @@ from quantrecal.models.memorised import has_memorised
 from quantrecal.models.point import PointPrediction, transformed
 from quantrecal.models.targets import IDENTITY, Transform, read_transform
 
-#: The most floats in one block of a kernel method's (rows, training rows) matrix.
-_KERNEL_VALUES = 2**22
+#: A kernel method's matrix of rows by training rows is made for this many rows at a time.
+_KERNEL_ROWS = 1024
 #: A sparse X with more columns than this would be too large as dense features.
 _WIDEST_SPARSE = 256
 
@@ -161,11 +161,9 @@ class PredictorAdapter(Adapter):
 
     def _outputs_in_blocks(self, table: Any) -> Array:
         """Kernel methods compare every row with every training row, so they get a few at a time."""
-        training = getattr(self.regressor, "X_train_", getattr(self.regressor, "X_fit_", None))
-        if training is None:
+        if not any(hasattr(self.regressor, name) for name in ("X_train_", "X_fit_")):
             return self._outputs(table)
-        size = max(1, _KERNEL_VALUES // frames.count_rows(training))
-        blocks = slices(frames.count_rows(table), size)
+        blocks = slices(frames.count_rows(table), _KERNEL_ROWS)
         return np.concatenate([self._outputs(frames.take_rows(table, rows)) for rows in blocks])
 
     def _outputs(self, table: Any) -> Array:

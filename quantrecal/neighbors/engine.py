@@ -8,9 +8,10 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.special import ndtr
 
-from quantrecal.blocks import one_blas_thread, run_blocks, slices, thread_count
+from quantrecal.blocks import run_blocks, slices, thread_count
 from quantrecal.checks import Array, same_length
 from quantrecal.neighbors import scan
+from quantrecal.neighbors.lists import sort_lists
 from quantrecal.neighbors.rule import Rule
 from quantrecal.neighbors.search import Candidates, Search, build_search
 
@@ -61,8 +62,7 @@ class Engine:
         else:
             share = max(64, -(-len(order) // thread_count(n_jobs)))
             blocks = slices(len(order), min(share, self._search.block_rows(rule)))
-            with one_blas_thread():
-                run_blocks(by_lists, blocks, n_jobs)
+            run_blocks(by_lists, blocks, n_jobs)
         return table[copies].T
 
     def atoms(self, queries: Array, rule: Rule, own: Array | None = None) -> tuple[Array, Array]:
@@ -79,14 +79,15 @@ class Engine:
         width = max(rule.k, *(part.ranks.shape[1] for part in parts))
         scores, weights = np.zeros((2, len(queries), min(width, len(self.scores))))
         for rows, ranks, weight, counts in parts:
-            places = np.minimum(np.arange(scores.shape[1]), counts[:, None] - 1)
-            scores[rows] = self.scores[np.take_along_axis(ranks, places, axis=1)]
+            last = ranks[np.arange(len(rows)), counts - 1, None]
+            scores[rows] = self.scores[last]
+            scores[rows, : ranks.shape[1]] = self.scores[np.where(weight > 0, ranks, last)]
             weights[rows, : weight.shape[1]] = weight / weight.sum(axis=1, keepdims=True)
         return scores, weights
 
     def _lists(self, queries: Array, rule: Rule, one_more: bool) -> Iterator[Candidates]:
         for found in self._search.candidates(queries, rule._replace(k=rule.k + one_more)):
-            scan.sort_lists(found.ranks, found.dist2, found.counts, len(self.scores))
+            sort_lists(found.ranks, found.dist2, found.counts, len(self.scores))
             yield found
 
     def _tiles_are_faster(self, rule: Rule) -> bool:

@@ -9,19 +9,18 @@ of each survivor is computed directly. A query whose reach fell short is tried a
 from collections.abc import Iterator
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.spatial import cKDTree
 
 from quantrecal.blocks import slices
 from quantrecal.checks import Array
-from quantrecal.compiled import compiled
+from quantrecal.compiled import compiled, ones_in
 from quantrecal.neighbors.rule import Rule
 from quantrecal.neighbors.scan import FAR, padded
 from quantrecal.neighbors.search import Candidates
 
 _LEAF = 256
 #: Beyond this many features, boxes rule out too little to repay their cost.
-_BOXED_FEATURES = 12
+_BOXED_FEATURES = 32
 #: The most list entries that one call holds.
 _ENTRIES = 2**21
 
@@ -40,57 +39,56 @@ class ExactSearch:
             self.edges = np.append(np.arange(0, rows, _LEAF), rows)
             self.boxes = np.empty((len(self.edges) - 1, 2, 0), points.dtype)
         self.margin = rounding_margin(points)
-        self.norms = np.einsum("ij,ij->i", self.points, self.points)
-        self.floors = (1 - self.margin) * self.norms
+        norms = np.vecdot(self.points, self.points)
+        self.floors = (1 - self.margin) * norms
         drawn = np.random.default_rng(0).choice(rows, max(rows // 16, min(rows, 1024)), False)
-        self.sample = np.column_stack([-2 * self.points[drawn], self.norms[drawn]])
+        self.sample = np.column_stack([-2 * self.points[drawn], norms[drawn]])
 
     def block_rows(self, rule: Rule) -> int:
         return 512
 
     def candidates(self, queries: Array, rule: Rule) -> Iterator[Candidates]:
-        needed = min(rule.k + 1, len(self.points))
-        reach, expected = self._guess_reach(queries, rule)
-        pending = [(np.arange(len(queries)), expected)]
-        while pending:
-            rows, width = pending.pop()
-            width = padded(min(width, len(self.points)))
-            for block in slices(len(rows), max(1, _ENTRIES // width)):
-                found = self._within(queries, reach, rows[block], width)
-                short, overflowed = found.counts < needed, found.counts > width
-                if short.any():
-                    again = found.rows[short]
-                    reach[again] = np.where(found.counts[short], 1.5 * reach[again] + 1e-9, FAR)
-                    pending.append((again, width))
-                if overflowed.any():
-                    pending.append((found.rows[overflowed], found.counts.max()))
-                done = ~(short | overflowed)
-                if done.any():
-                    yield found if done.all() else Candidates(*(part[done] for part in found))
+        needed, pending = min(rule.k + 1, len(self.points)), np.arange(len(queries))
+        for caution in (3.3, 12, np.inf):
+            reach, width = self._guess_reach(queries[pending], rule, caution)
+            short = []
+            for found in self._within(queries[pending], reach, width):
+                found, enough = found._replace(rows=pending[found.rows]), found.counts >= needed
+                short.append(found.rows[~enough])
+                if enough.any():
+                    yield found.where(enough)
+            if not len(pending := np.concatenate(short)):
+                return
 
-    def _guess_reach(self, queries: Array, rule: Rule) -> tuple[Array, int]:
-        """A squared reach for each query, and a list width that should hold what it finds."""
+    def _guess_reach(self, queries: Array, rule: Rule, caution: float) -> tuple[Array, int]:
+        """A squared reach for each query, `caution` sd beyond need, and a likely list width."""
         rows = len(self.points)
         sample = self.sample[: max(256, 48 * rows // (rule.k + 1))]
         inside = (rule.k + 1) * len(sample) / rows
-        rank = int(inside + 2.5 * np.sqrt(inside) + 1)
-        if rank >= len(sample):
+        rank = int(min(len(sample), inside + caution * np.sqrt(inside) + 1))
+        if rank == len(sample):
             return np.full(len(queries), FAR, queries.dtype), rows
         ones = np.ones((len(queries), 1), queries.dtype)
         partial = np.hstack([queries, ones]) @ sample.T
         partial.partition(rank, axis=1)
-        norms = np.einsum("ij,ij->i", queries, queries)
+        norms = np.vecdot(queries, queries)
         reach = np.maximum(partial[:, rank] + norms, 0)
         reach += 4 * self.margin * (reach + norms)
-        expected = (rank + 4 * np.sqrt(rank) + 4) * rows / len(sample)
+        expected = (rank + 5 * np.sqrt(rank) + 4) * rows / len(sample)
         return np.maximum(reach, min(1.001 * rule.radius**2, FAR)), int(expected)
 
-    def _within(self, queries: Array, reach: Array, rows: Array, width: int) -> Candidates:
-        shape = (len(rows), width)
-        ranks, dist2 = np.empty(shape, np.int32), np.empty(shape, queries.dtype)
+    def _within(self, queries: Array, reach: Array, width: int) -> Iterator[Candidates]:
+        """Every point within each query's reach. Lists that overflow `width` are made again."""
         leaves = (self.points, self.floors, self.ranks, self.edges, self.boxes)
-        counts = _collect(*leaves, queries[rows], reach[rows], self.margin, ranks, dist2)
-        return Candidates(rows, ranks, dist2, counts)
+        width = padded(min(width, len(self.points)))
+        for block in slices(len(queries), max(1, _ENTRIES // width)):
+            rows = np.arange(block.start, block.stop)
+            ranks, dist2 = (np.empty((len(rows), width), kind) for kind in (np.int32, reach.dtype))
+            counts = _collect(*leaves, queries[rows], reach[rows], self.margin, ranks, dist2)
+            yield Candidates(rows, ranks, dist2, counts).where(counts <= width)
+            if len(long := rows[counts > width]):
+                for found in self._within(queries[long], reach[long], counts.max()):
+                    yield found._replace(rows=long[found.rows])
 
 
 def rounding_margin(points: Array) -> float:
@@ -130,6 +128,7 @@ def _collect(
     counts, active = np.zeros(len(queries), np.int64), np.empty(len(queries), np.int64)
     limits = reach - real(1 - margin) * (queries * queries).sum(axis=1)
     doubled, tile = real(-2) * queries, np.empty_like(queries)
+    columns = np.ascontiguousarray(queries.T)
     buffer = np.empty(len(queries) * _LEAF, points.dtype)
     flags = np.zeros(_LEAF, np.uint8)
     words, hits = flags.view(np.uint64), np.empty(_LEAF, np.uint32)
@@ -137,7 +136,7 @@ def _collect(
         start, stop = edges[leaf], edges[leaf + 1]
         leaf_points, leaf_floors = points[start:stop], floors[start:stop]
         leaf_ranks, size = point_ranks[start:stop], stop - start
-        reaching = _reaching(queries, reach, boxes[leaf], active)
+        reaching = _reaching(columns, reach, boxes[leaf], active)
         if reaching == 0:
             continue
         if reaching < len(queries):
@@ -165,15 +164,17 @@ def _collect(
 
 
 @compiled
-def _reaching(queries: Array, reach: Array, box: Array, active: Array) -> int:
-    """Write the queries that can reach `box` into `active`, and count them."""
+def _reaching(columns: Array, reach: Array, box: Array, active: Array) -> int:
+    """Write the queries, given by column, that can reach `box` into `active`, and count them."""
     found = 0
-    for q in range(len(queries)):
-        gap2 = 0.0
-        for j in range(box.shape[1]):
-            gap2 += max(box[0, j] - queries[q, j], queries[q, j] - box[1, j], 0.0) ** 2
+    gap2, zero = np.zeros_like(reach), reach.dtype.type(0)
+    for j in range(box.shape[1]):
+        low, high, values = box[0, j], box[1, j], columns[j]
+        for q in range(len(reach)):
+            gap2[q] += max(low - values[q], values[q] - high, zero) ** 2
+    for q in range(len(reach)):
         active[found] = q
-        found += 0.9999 * gap2 <= reach[q]
+        found += 0.9999 * gap2[q] <= reach[q]
     return found
 
 
@@ -188,7 +189,7 @@ def _flagged(words: Array, hits: Array) -> np.int64:
             packed = (words[8 * group + w] * np.uint64(0x0102040810204080)) >> np.uint64(56)
             bits |= packed << np.uint64(8 * w)
         while bits:
-            hits[found] = np.uint64(64 * group) + trailing_zeros(bits)
+            hits[found] = np.uint64(64 * group) + ones_in(~bits & (bits - np.uint64(1)))
             found += np.uint64(1)
             bits &= bits - np.uint64(1)
     return np.int64(found)

@@ -12,7 +12,6 @@ The kernels call each other, and so share this file (see `compiled`).
 import math
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from quantrecal.checks import Array
 from quantrecal.compiled import compiled, recast
@@ -434,37 +433,6 @@ def _leave_out(dist2: Array, ranks: Array, own: int) -> int:
         return 0
     dist2[i] = FAR
     return 1
-
-
-@compiled
-def sort_lists(ranks: Array, dist2: Array, counts: Array, rows: int) -> None:
-    """Put each list of candidates in order of rank, through a bitmap, and pad it with `FAR`."""
-    bitmap, by_rank = np.zeros(rows // 64 + 1, np.uint64), np.empty(rows, dist2.dtype)
-    one = np.uint64(1)
-    for row in range(len(counts)):
-        dist2[row, counts[row] : padded(counts[row])] = FAR
-        if _in_order(ranks[row, : counts[row]]):
-            continue
-        for i in range(counts[row]):
-            rank = np.uint64(ranks[row, i])
-            bitmap[rank >> np.uint64(6)] |= one << (rank & np.uint64(63))
-            by_rank[rank] = dist2[row, i]
-        found = np.uint64(0)
-        for word in range(len(bitmap)):
-            bits, bitmap[word] = bitmap[word], 0
-            while bits:
-                rank = np.uint64(64 * word) + trailing_zeros(bits)
-                ranks[row, found], dist2[row, found] = rank, by_rank[rank]
-                found += one
-                bits &= bits - one
-
-
-@compiled
-def _in_order(ranks: Array) -> bool:
-    falls = 0
-    for i in range(len(ranks) - 1):
-        falls += ranks[i] > ranks[i + 1]
-    return falls == 0
 
 
 @compiled

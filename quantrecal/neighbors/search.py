@@ -26,6 +26,9 @@ class Candidates(NamedTuple):
     #: How many entries of each row are filled.
     counts: Array
 
+    def where(self, chosen: Array) -> "Candidates":
+        return self if chosen.all() else Candidates(*(part[chosen] for part in self))
+
 
 class Search(Protocol):
     def __init__(self, points: Array, eps: float) -> None: ...

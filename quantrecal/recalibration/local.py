@@ -116,7 +116,7 @@ class LocalRecalibrator(Recalibrator):
         queries, rule = self.space_.place(features, self.points_.dtype), Rule(*self.rule_)
         if self.points_.dtype == np.float64:
             find = partial(self._engine.atoms, rule=rule)
-            return Atoms(dist, NeighbourAtoms(find, queries, self.n_neighbors_))
+            return Atoms(dist, NeighbourAtoms(find, queries, self.n_neighbors_, self.n_jobs))
         knots = self._engine.knots(queries, rule, self.levels_, self.n_jobs)
         return Warped(dist, self.levels_, knots)
 

@@ -5,7 +5,7 @@ from typing import Any
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.neighbors.rule import knot_levels
-from quantrecal.recalibration.atoms import Atoms, PooledAtoms
+from quantrecal.recalibration.atoms import Atoms, StoredAtoms
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.guarantee import Guaranteed
 from quantrecal.recalibration.rows import CalibrationRows
@@ -45,5 +45,7 @@ class GlobalRecalibrator(Recalibrator):
     def _predict(self, dist: Distribution, features: Array) -> Distribution:
         forecast: Distribution = Warped(dist, self.levels_, self.knots_)
         if not self.smooth:
-            forecast = Atoms(dist, PooledAtoms(self.scores_, self.weights_))
+            forecast = Atoms(
+                dist, StoredAtoms(self.scores_[None], self.weights_[None] / self.weights_.sum())
+            )
         return Guaranteed(forecast, dist, self.scores_) if self.guarantee else forecast

@@ -1,10 +1,12 @@
 """The smooth recalibrated distribution: a base seen through a monotone map of its scores."""
 
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
+from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored
 from quantrecal.distributions.moments import normal_rule, numerical_moments
@@ -60,17 +62,17 @@ class Warped(Scored):
         return with_atoms(density, self.to_scores_below(y), z) if self.has_atoms else density
 
     def moments(self) -> tuple[Array, Array]:
-        breaks = (-_REACH, *self.levels[abs(self.levels) < _REACH].tolist(), _REACH)
+        breaks, average, covariance = _moment_rule(tuple(self.levels.tolist()))
         if not isinstance(self.base, Normal):
             return numerical_moments(self, breaks)
         # A normal's y is linear in the knots, so its moments are a linear and a quadratic form.
-        nodes, weights = normal_rule(breaks)
-        basis = _interpolate(self.levels, np.eye(len(self.levels)), nodes[:, None])
-        average = weights @ basis
-        covariance = (basis - average).T * weights @ (basis - average)
-        centred = self.knots - self.knots[len(self.levels) // 2]
-        spread = np.einsum("jr,jr->r", covariance @ centred, centred)
-        return self.base.from_scores(average @ self.knots), self.base.var() * spread
+        # The blocks are too small for BLAS to wake its threads, which would then spin for a while.
+        centre, spread = np.empty((2, self.knots.shape[1]))
+        for rows in row_blocks(len(centre), covariance.size):
+            centre[rows] = average @ self.knots[:, rows]
+            centred = self.knots[:, rows] - centre[rows]
+            spread[rows] = np.einsum("jr,jr->r", covariance @ centred, centred)
+        return self.base.from_scores(centre), self.base.moments()[1] * spread
 
     def warp(self, inner: Array) -> tuple[Array, Array]:
         """The recalibrated score for the base's score `inner`, and the map's slope there."""
@@ -84,6 +86,16 @@ class Warped(Scored):
     def unwarp(self, z: Array) -> Array:
         """The base's score for the recalibrated score z."""
         return _interpolate(self.levels, self.knots, z)
+
+
+@lru_cache(maxsize=64)
+def _moment_rule(levels: tuple[float, ...]) -> tuple[tuple[float, ...], Array, Array]:
+    """Where to break an integral, and the mean and covariance of each knot's share in a score."""
+    breaks = (-_REACH, *(level for level in levels if abs(level) < _REACH), _REACH)
+    nodes, weights = normal_rule(breaks)
+    basis = _interpolate(np.array(levels), np.eye(len(levels)), nodes[:, None])
+    average = weights @ basis
+    return breaks, average, (basis - average).T * weights @ (basis - average)
 
 
 def _interpolate(levels: Array, knots: Array, z: Array) -> Array:

@@ -11,22 +11,25 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.scores import quadrature
 from quantrecal.scores.crps_formulas import closed_form
-from quantrecal.scores.pit import paired
+from quantrecal.scores.pit import by_blocks, paired
 
 
-def crps(y: ArrayLike, dist: Any) -> Array:
+def crps(y: ArrayLike, dist: Any, n_jobs: int | None = -1) -> Array:
     """∫ (F(x) − 1{y ≤ x})² dx for each row, in the units of y. Lower is better.
 
     `Empirical` is scored by its draws, as ensembles usually are, without the tails that it adds.
+    `n_jobs` threads share a long batch; -1 is every core.
 
     >>> from quantrecal import Normal
     >>> crps([0, 3], Normal(mean=0, sd=1)).round(4)
     array([0.2337, 2.4366])
     """
     y, dist = paired(y, dist)
-    result = np.empty(len(y))
-    for rows in row_blocks(len(y), 16):
-        result[rows] = closed_form(y[rows], dist.block(rows))
+    return by_blocks(_crps, y, dist, n_jobs)
+
+
+def _crps(y: Array, dist: Distribution) -> Array:
+    result = np.full(len(y), closed_form(y, dist))
     if (rest := np.isnan(result)).any():
         numerical = _sum_over_counts if dist.is_count else _integrate
         method = _sum_over_samples if dist.is_weighted else numerical

@@ -1,5 +1,6 @@
 """The probability integral transform: where each outcome falls in its forecast."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from quantrecal import checks
-from quantrecal.blocks import row_blocks
+from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign import as_distribution
@@ -51,6 +52,19 @@ def paired(y: ArrayLike, dist: Any) -> tuple[Array, Distribution]:
     y, dist = checks.finite("y", y), as_distribution(dist)
     rows = checks.broadcast_length(dist=len(dist), y=len(y))
     return np.broadcast_to(y, rows), dist.broadcast(rows)
+
+
+def by_blocks(
+    score: Callable[[Array, Distribution], Array], y: Array, dist: Distribution, n_jobs: Any
+) -> Array:
+    """One `score` a row, computed a block at a time."""
+    result = np.empty(len(y))
+
+    def work(rows: slice) -> None:
+        result[rows] = score(y[rows], dist.block(rows))
+
+    run_blocks(work, row_blocks(len(y), 10), n_jobs)
+    return result
 
 
 def score_span(y: Array, dist: Distribution) -> tuple[Array, Array]:

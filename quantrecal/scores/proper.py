@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from quantrecal import checks
-from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
-from quantrecal.scores.pit import paired, score_span
+from quantrecal.scores.pit import by_blocks, paired, score_span
 
 
 def interval_score(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
@@ -62,13 +61,12 @@ def covered(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
     return np.divide(share, mass, out=inside, where=mass > 0)
 
 
-def log_score(y: ArrayLike, dist: Any) -> Array:
-    """Minus the log density at y, or the log mass at an atom. It is infinite off the support."""
-    y, dist = paired(y, dist)
-    result = np.empty(len(y))
-    for rows in row_blocks(len(y), 8):
-        result[rows] = -dist.block(rows).log_density(y[rows])
-    return result
+def log_score(y: ArrayLike, dist: Any, n_jobs: int | None = -1) -> Array:
+    """Minus the log density at y, or the log mass at an atom. It is infinite off the support.
+
+    `n_jobs` threads share a long batch; -1 is every core.
+    """
+    return by_blocks(lambda y, part: -part.log_density(y), *paired(y, dist), n_jobs)
 
 
 def _average(values: Array) -> float:
