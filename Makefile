@@ -41,8 +41,10 @@ test-tensorflow: .venv-tensorflow/ready
 	.venv-tensorflow/bin/pip install -q pytest hypothesis
 	.venv-tensorflow/bin/pytest -q tests/tensorflow
 
-benchmarks: .venv-bench/ready
+# Timings come from a plain pip environment, which is what most users have. R's need R.
+benchmarks: .venv-bench/ready $(ENV)/ready
 	.venv-bench/bin/python benchmarks/speed.py
+	$(if $(CONDA),$(IN_ENV) python benchmarks/from_r.py)
 
 SPHINX = $(IN_ENV) TQDM_DISABLE=1 QUANTRECAL_TENSORFLOW_PYTHON="$(abspath $(TENSORFLOW_ENV))/bin/python" \
 	sphinx-build -q --fail-on-warning -c docs . build/site

@@ -1,8 +1,7 @@
 """Each adapter's time beside the model's own prediction: python benchmarks/adapters.py"""
 
-import argparse
-import timeit
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -17,9 +16,12 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import BayesianRidge, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
+from timing import best_time, duration, print_table
 
 from quantrecal.datasets import simulate_nonlinear
 from quantrecal.models.base_model import BaseModel
+
+SIZES = (100, 100_000)
 
 
 class Case(NamedTuple):
@@ -94,26 +96,17 @@ def reader(model: Any, X: pd.DataFrame, y: np.ndarray) -> Callable[[pd.DataFrame
     return lambda X: base.distribution(base.forecast(X))
 
 
-def milliseconds(call: Callable[[Any], Any], X: pd.DataFrame, repeats: int) -> float:
-    return 1000 * min(timeit.repeat(lambda: call(X), number=1, repeat=repeats))
-
-
-def main(sizes: tuple[int, ...] = (100, 100_000), repeats: int = 7) -> None:
-    X, y, _ = simulate_nonlinear(1000, 0)
-    tables = [simulate_nonlinear(size, 1).X for size in sizes]
-    print("| model | rows | own prediction, ms | adapter, ms | added |")
-    print("|---|--:|--:|--:|--:|")
-    for name, model, own in (*cases(X, y), *optional_cases(X, y)):
-        calls = (own or model.predict, reader(model, X, y))
-        for table in tables:
-            plain, adapted = (milliseconds(call, table, repeats) for call in calls)
-            added = adapted / plain - 1
-            print(f"| {name} | {len(table):,} | {plain:.2f} | {adapted:.2f} | {added:+.0%} |")
+def measure(case: Case, X: pd.DataFrame, y: np.ndarray) -> Iterator[str]:
+    yield case.name
+    calls = (case.own or case.model.predict, reader(case.model, X, y))
+    for size in SIZES:
+        table = simulate_nonlinear(size, 1).X
+        own, adapted = (best_time(partial(call, table), 0.3)[1] for call in calls)
+        yield from (duration(adapted), f"{adapted / own - 1:+.0%}")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[100, 100_000])
-    parser.add_argument("--repeats", type=int, default=7)
-    arguments = parser.parse_args()
-    main(tuple(arguments.rows), arguments.repeats)
+    X, y, _ = simulate_nonlinear(1000, 0)
+    header = ["model", *(name for size in SIZES for name in (f"{size:,} rows", "added"))]
+    rows = (measure(case, X, y) for case in (*cases(X, y), *optional_cases(X, y)))
+    print_table("Adapters: time, and what that adds to the model's own prediction", header, rows)

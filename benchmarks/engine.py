@@ -42,7 +42,7 @@ def fastest_baseline(problem, k):
 
     trials = {name: job(name, slice(128))[1] for name in SEARCHES}
     close = [name for name, trial in trials.items() if trial < 2 * min(trials.values())]
-    runs = {name: best_time(lambda name=name: job(name)[0]) for name in close}
+    runs = {name: best_time(lambda name=name: job(name)[0], budget=3) for name in close}
     name = min(runs, key=lambda name: runs[name][1])
     return name, *runs[name]
 

@@ -18,7 +18,9 @@ def growth():
         problems = [Problem.make(rows, 10_000, width) for width in (2, 5, 20)]
         times = [best_time(lambda p=p: p.summary(1000), 0.3)[1] for p in problems]
         middle = problems[1]
-        _, default = best_time(lambda p=middle: p.predict(p.fit(qr.AutoRecalibrator())).summary())
+        _, default = best_time(
+            lambda p=middle: p.predict(p.fit(qr.AutoRecalibrator())).summary(), 0
+        )
         yield f"{rows:,}", *map(duration, [*times, default])
 
 

@@ -1,4 +1,4 @@
-"""Every timing in docs/speed.md, as Markdown: python benchmarks/speed.py [script ...]
+"""The Python timings in docs/speed.md, as Markdown: python benchmarks/speed.py [script ...]
 
 Each script runs in a process of its own, so that one's threads and memory do not slow the next.
 """
@@ -7,16 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPTS = [
-    "engine",
-    "scale",
-    "approximate",
-    "calls",
-    "scores",
-    "adapters",
-    "diagnosis --time",
-    "from_r",
-]
+SCRIPTS = ["engine", "scale", "approximate", "calls", "scores", "adapters", "diagnosis --time"]
 
 if __name__ == "__main__":
     for name, *options in map(str.split, sys.argv[1:] or SCRIPTS):

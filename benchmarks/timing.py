@@ -11,9 +11,9 @@ import quantrecal as qr
 
 
 def best_time(job, budget=1.0):
-    """The result of `job`, and its least time over warm runs: at least two, for `budget` s."""
+    """The result of `job`, and its least time over warm runs that fill `budget` seconds."""
     result, times = job(), []
-    while len(times) < 2 or sum(times) < budget:
+    while not times or sum(times) < budget:
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)

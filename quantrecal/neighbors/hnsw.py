@@ -17,7 +17,7 @@ from quantrecal.checks import Array
 from quantrecal.neighbors.exact import ExactSearch
 from quantrecal.neighbors.rule import Rule
 from quantrecal.neighbors.scan import padded
-from quantrecal.neighbors.search import Candidates
+from quantrecal.neighbors.search import Candidates, hnsw_effort
 
 
 class HnswSearch:
@@ -38,7 +38,7 @@ class HnswSearch:
 
     def candidates(self, queries: Array, rule: Rule) -> Iterator[Candidates]:
         wanted = min(rule.k + 1, len(self.sizes))
-        effort = int((wanted + 32) * (1 + 2 / (1 + 4 * self.eps)))
+        effort = hnsw_effort(rule.k, self.eps)
         if effort != self.effort:
             self.index.setQueryTimeParams({"efSearch": effort})
             self.effort = effort

@@ -40,5 +40,22 @@ class Search(Protocol):
         """For each query once, every row up to and including the rule's bandwidth."""
 
 
+def hnsw_effort(k: int, eps: float) -> int:
+    """The length of the candidate list with which HNSW looks for k neighbours."""
+    return int((k + 33) * (1 + 2 / (1 + 4 * eps)))
+
+
+def choose_search(rows: int, features: int, rule: Rule, eps: float) -> str:
+    """HNSW where `eps` allows it and it repays its build within `rows` queries; else exact.
+
+    The costs are microseconds a row, fitted to `benchmarks/approximate.py`. With few features
+    the exact search rules most rows out unseen, and always wins.
+    """
+    exact = rows * (3.5e-4 + 1.2e-5 * features)
+    graph, build = hnsw_effort(rule.k, eps) * (0.4 + 0.004 * features), 100 + 1.2 * features
+    allowed = eps > 0 and rule.radius == 0 and features > 12
+    return "hnsw" if allowed and graph + build < exact else "exact"
+
+
 def build_search(name: str, points: Array, eps: float) -> Search:
     return resolve_name(SEARCHES[name])(points, eps)

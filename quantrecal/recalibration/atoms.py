@@ -156,7 +156,7 @@ class Atoms(Scored):
         run_blocks(lambda rows: work(rows, *self.source.take(rows)()), blocks, self.source.n_jobs)
 
     def _look_up(self, look_up: Callable[[Array, Array, Array], Array], grid: Array) -> Array:
-        """`look_up(scores, running weights, grid)` on each block, with its rows on the first axis."""
+        """`look_up(scores, running weights, grid)` on each block, whose rows come first."""
         result = np.empty(np.broadcast_shapes(grid.shape, (len(self),)))
         flat = (math.prod(result.shape[:-1]), len(self))
         points, answers = (

@@ -12,7 +12,7 @@ from quantrecal.blocks import thread_count
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.neighbors.rule import KERNEL_POWERS, Rule, knot_levels
-from quantrecal.neighbors.search import SEARCHES
+from quantrecal.neighbors.search import SEARCHES, choose_search
 from quantrecal.recalibration.atoms import Atoms, NeighbourAtoms
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.rows import CalibrationRows
@@ -108,8 +108,9 @@ class LocalRecalibrator(Recalibrator):
                 count = choose_neighbors(engine, rows.weights, power, self.n_jobs)
             self.rule_, self.n_neighbors_ = Rule(count, 0.0, power), count
         self.levels_ = knot_levels(0.8 * self.n_neighbors_ * self.effective_rows_ / len(rows))
-        self.search_ = "exact" if self.search == "auto" else self.search
-        self.eps_ = float(self.eps)
+        self.search_, self.eps_ = self.search, float(self.eps)
+        if self.search == "auto":
+            self.search_ = choose_search(len(rows), rows.table.shape[1], self.rule_, self.eps_)
         _ = self._engine
 
     def _predict(self, dist: Distribution, features: Array) -> Distribution:

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import quantrecal as qr
+from quantrecal.neighbors.rule import Rule
+from quantrecal.neighbors.search import choose_search
 from tests.neighbors.problems import FEATURES, problem, recalibrated
 
 BASE = qr.Normal(mean=0, sd=1)
@@ -106,3 +108,20 @@ def test_a_real_card_agrees_with_the_exact_engine():
         recalibrated(y, features, new, n_neighbors=500, search=s) for s in ("cuda", "exact")
     )
     np.testing.assert_allclose(found.summary(), exact.summary(), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "features", "rule", "eps", "expected"),
+    [
+        (10**6, 100, Rule(30), 0.5, "hnsw"),
+        (10**6, 100, Rule(30), 0, "exact"),
+        (10**6, 100, Rule(10, radius=1), 0.5, "exact"),
+        (10**6, 100, Rule(5000), 0.5, "exact"),
+        (10**6, 3, Rule(30), 0.5, "exact"),
+        (10**4, 100, Rule(30), 0.5, "exact"),
+    ],
+)
+def test_auto_is_approximate_only_where_that_is_allowed_and_pays(
+    rows, features, rule, eps, expected
+):
+    assert choose_search(rows, features, rule, eps) == expected

@@ -37,7 +37,7 @@ def test_the_dissertations_first_example_is_repaired():
     assert qr.smis(test.y, dist) < 1.01 * qr.smis(test.y, test.truth)
 
 
-@pytest.mark.parametrize(("k", "most"), [(10, 0.99), (20, 0.97), (30, 0.96), (100, 0.955)])
+@pytest.mark.parametrize(("k", "most"), [(10, 0.99), (20, 0.975), (30, 0.97), (100, 0.955)])
 def test_smooth_intervals_cover_at_small_k(k, most):
     rng = np.random.default_rng(k)
     X, y = rng.uniform(size=40_000), rng.normal(size=40_000)
