@@ -2,8 +2,8 @@
 
     python benchmarks/quality.py FOLDER [--skip TABLE ...]
 
-FOLDER holds Parquet tables with the response in column `y`. Without it, only the diamonds
-and the simulations run.
+FOLDER holds Parquet tables with the response in column `y`. Without it, only the
+simulations run.
 """
 
 import argparse
@@ -205,19 +205,6 @@ def simulations() -> None:
     show("Simulations", pd.DataFrame(results.values(), pd.Index(results, name="base, rows")))
 
 
-def diamonds() -> None:
-    results = {}
-    for seed in SEEDS:
-        train, calibration, test = qr.datasets.split_diamonds(seed)
-        model = qr.recalibrate(qr.datasets.fit_diamonds_glm(train), calibration, "price")
-        y, forecasts = test["price"], (model.predict_dist(test), model.base_dist(test))
-        new, old = np.array([[np.mean((y - d.mean()) ** 2), qr.smis(y, d)] for d in forecasts])
-        results[str(seed)] = [*new / old, qr.coverage(y, forecasts[0])]
-    table = pd.DataFrame(results, ["MSE", "sMIS", "coverage"]).T.rename_axis("seed")
-    table.loc["mean"] = table.mean()
-    show("Diamonds: the default over the Gamma GLM", table)
-
-
 def show(title: str, table: pd.DataFrame) -> None:
     def cell(value: Any) -> str:
         return f"{value:.3f}".replace("nan", "") if isinstance(value, float) else str(value)
@@ -238,7 +225,6 @@ def main() -> None:
         if not files:
             parser.error(f"{given.folder} holds no Parquet tables.")
         report([r for f in files for seed in SEEDS for r in measure(f, seed, PEERS | OURS)])
-    diamonds()
     simulations()
 
 

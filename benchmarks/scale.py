@@ -2,6 +2,7 @@
 
 import importlib.util
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import dask.dataframe as dd
 import numpy as np
@@ -57,13 +58,21 @@ def dask_workers():
     fit = LinearRegression().fit(X[:10_000], problem.y[:10_000])
     model = qr.recalibrate(fit, X[10_000:], problem.y[10_000:], qr.LocalRecalibrator(1000))
     expected, times = model.predict_interval(new), []
-    for workers in (1, 2):
-        local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-        with LocalCluster(n_workers=workers, **local) as cluster, Client(cluster):
-            found, seconds = best_time(model.predict_interval(dd.from_pandas(new, 16)).compute)
-        np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-12)
-        times.append(seconds)
-        yield workers, duration(seconds), f"{times[0] / seconds:.2f}×"
+    with TemporaryDirectory() as folder:
+        dd.from_pandas(new, 16).to_parquet(folder)
+        for workers in (1, 2):
+            local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+            with (
+                LocalCluster(n_workers=workers, threads_per_worker=1, **local) as cluster,
+                Client(cluster),
+            ):
+                # A new graph each time, or the cluster would hand back its last result.
+                found, seconds = best_time(
+                    lambda: model.predict_interval(dd.read_parquet(folder)).compute(), 8
+                )
+            np.testing.assert_array_equal(found, expected)
+            times.append(seconds)
+            yield workers, duration(seconds), f"{times[0] / seconds:.2f}×"
 
 
 def cuda():

@@ -17,8 +17,7 @@ class FormulaDesign:
     """Reads new rows as the formula read the training rows."""
 
     def __init__(self, model: Any) -> None:
-        # statsmodels 0.14 calls it design_info.
-        spec = getattr(model.data, "model_spec", None) or model.data.design_info
+        spec = model.data.model_spec
         self.engine = _Patsy(spec) if hasattr(spec, "factor_infos") else _Formulaic(spec)
         self.columns = list(spec.column_names)
         training = frames.as_pandas(model.data.frame)

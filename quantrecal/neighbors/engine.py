@@ -1,5 +1,6 @@
 """The engine: for each new row, the weighted distribution of its neighbours' scores."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -60,20 +61,18 @@ class Engine:
             size = _tile_block(len(order), self.points.size, thread_count(n_jobs))
             run_blocks(by_tiles, slices(len(order), size), n_jobs)
         else:
-            share = max(64, -(-len(order) // thread_count(n_jobs)))
-            blocks = slices(len(order), min(share, self._search.block_rows(rule)))
-            run_blocks(by_lists, blocks, n_jobs)
+            size = _even_block(len(order), self._search.block_rows(rule), thread_count(n_jobs))
+            run_blocks(by_lists, slices(len(order), size), n_jobs)
         return table[copies].T
 
-    def atoms(self, queries: Array, rule: Rule, own: Array | None = None) -> tuple[Array, Array]:
+    def atoms(self, queries: Array, rule: Rule) -> tuple[Array, Array]:
         """The neighbours' scores in order and their weights, each (queries, most neighbours).
 
         Weights sum to 1 along a row. A row with fewer neighbours repeats its last, unweighted.
         """
         parts = []
-        left_out = np.full(len(queries), -1) if own is None else own.astype(np.int64)
-        for found in self._lists(queries, rule, own is not None):
-            scan.weights_from_lists(*found[1:], self.importance, left_out[found.rows], rule)
+        for found in self._lists(queries, rule):
+            scan.weights_from_lists(*found[1:], self.importance, rule)
             width = found.counts.max()
             parts.append(found._replace(ranks=found.ranks[:, :width], dist2=found.dist2[:, :width]))
         width = max(rule.k, *(part.ranks.shape[1] for part in parts))
@@ -85,7 +84,7 @@ class Engine:
             weights[rows, : weight.shape[1]] = weight / weight.sum(axis=1, keepdims=True)
         return scores, weights
 
-    def _lists(self, queries: Array, rule: Rule, one_more: bool) -> Iterator[Candidates]:
+    def _lists(self, queries: Array, rule: Rule, one_more: bool = False) -> Iterator[Candidates]:
         for found in self._search.candidates(queries, rule._replace(k=rule.k + one_more)):
             sort_lists(found.ranks, found.dist2, found.counts, len(self.scores))
             yield found
@@ -95,7 +94,9 @@ class Engine:
         rows, width = self.points.shape
         tiles = rows * (0.4 + 0.05 * width)
         lists = 3000 + rows * 0.02 * width + rule.k * (20 + 0.1 * width)
-        return self.search_name == "exact" and (width <= 3 or tiles < lists)
+        # In so few dimensions a tile sheds most candidates, which its cost above leaves out.
+        sheds = width <= 2 or (width == 3 and rows <= 50_000)
+        return self.search_name == "exact" and (sheds or tiles < lists)
 
     @cached_property
     def _columns(self) -> Array:
@@ -138,9 +139,15 @@ def _spatial_order(queries: Array, merge: bool) -> tuple[Array, Array]:
     return order[fresh], places
 
 
+def _even_block(queries: int, most: int, threads: int) -> int:
+    """Queries for one task: at most `most`, and so that all threads finish together."""
+    tasks = threads * math.ceil(queries / (threads * most))
+    return min(most, max(64, math.ceil(queries / max(1, tasks))))
+
+
 def _tile_block(queries: int, values: int, threads: int) -> int:
     """Queries for one task: a part of the k-d order, small enough to share out and interrupt."""
     size = float(queries)
     while size > 256 and (size * threads * 2 > queries or size > 2**14 or size * values > 2**33):
         size /= 2
-    return max(1, int(np.ceil(size)))
+    return max(1, math.ceil(size))

@@ -49,7 +49,8 @@ class ExactSearch:
 
     def candidates(self, queries: Array, rule: Rule) -> Iterator[Candidates]:
         needed, pending = min(rule.k + 1, len(self.points)), np.arange(len(queries))
-        for caution in (3.3, 12, np.inf):
+        # A second pass over the points costs far more than a few spare candidates.
+        for caution in (3.8, 12, np.inf):
             reach, width = self._guess_reach(queries[pending], rule, caution)
             short = []
             for found in self._within(queries[pending], reach, width):

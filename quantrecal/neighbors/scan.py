@@ -458,7 +458,7 @@ def knots_from_lists(
 
 @compiled
 def weights_from_lists(
-    ranks: Array, dist2: Array, counts: Array, importance: Array, own: Array, rule: Rule
+    ranks: Array, dist2: Array, counts: Array, importance: Array, rule: Rule
 ) -> None:
     """Algorithm 1 to the letter: cut each sorted list down to its rows with weight, in place.
 
@@ -467,9 +467,8 @@ def weights_from_lists(
     weights, memory = np.empty(dist2.shape[1]), np.array([0.1, 1.0])
     for row in range(len(counts)):
         near, distances = ranks[row, : counts[row]], dist2[row, : padded(counts[row])]
-        rows = len(near) - _leave_out(distances, near, own[row])
         weighty = _importance_of(importance, near, distances.size)
-        width2 = _bandwidth(distances, rows, rule, memory)
+        width2 = _bandwidth(distances, len(near), rule, memory)
         _weigh(distances, width2, rule.power, weighty, weights)
         if not weights[: len(near)].any():
             _weigh(distances, width2, -1, weighty, weights)

@@ -46,7 +46,8 @@ def _base(rows):
 
 def fit(name):
     if name == "model":
-        return qr.recalibrate(model, _X[_OLD], _Y[_OLD].clip(upper=14), family="gamma")
+        capped = _Y[_OLD].clip(upper=14)
+        return qr.recalibrate(model, _X[_OLD], capped, _METHODS["local"], family="gamma")
     return _METHODS[name].fit(_base(_OLD), _Y[_OLD], _X[_OLD])
 
 
