@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from rbridge.frames import to_pandas
-from rbridge.session import call, function
+from rbridge.session import call, exclusive, function
 
 _DATASET = """
 function(name, package) {
@@ -25,6 +25,7 @@ function(name, package) {
 """
 
 
+@exclusive()
 def load_dataset(name: str, package: str = "datasets") -> pd.DataFrame:
     """A data set from an installed R package, such as `load_dataset("quine", "MASS")`.
 
@@ -39,6 +40,7 @@ def load_diamonds() -> pd.DataFrame:
     return load_dataset("diamonds", "ggplot2")
 
 
+@exclusive()
 def read_rds(path: str | os.PathLike[str]) -> Any:
     """What `saveRDS` wrote: a data frame as pandas' own, and a fit or anything else as rpy2's.
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rbridge.frames import arrays, doubles, named_list, to_pandas, to_r
-from rbridge.session import call, function, interface, items
+from rbridge.session import call, exclusive, function, interface, items
 
 
 class Fit:
@@ -22,6 +22,7 @@ class Fit:
         The function of the response that was fitted, such as `"log"`, or None.
     """
 
+    @exclusive()
     def __init__(self, fit: Any) -> None:
         if not isinstance(fit, interface().Sexp):
             raise TypeError(
@@ -33,6 +34,7 @@ class Fit:
         self.family: str = items(model["family"])["name"][0]
         self.transform: str | None = next(iter(model["transform"] or ()), None)
 
+    @exclusive()
     def forecast(
         self, rows: pd.DataFrame, inputs: Mapping[str, Any]
     ) -> tuple[dict[str, Any], pd.DataFrame]:
@@ -53,6 +55,7 @@ class Fit:
         forecast = items(call(_reader()["forecast_rows"], self._model, to_r(used), given))
         return arrays(items(forecast["params"])), to_pandas(forecast["covariates"])
 
+    @exclusive()
     def training_rows(self) -> dict[str, Any]:
         """The training rows' `y` and `fitted` mean, both on the model's scale."""
         return arrays(items(call(_reader()["training_rows"], self._model)))

@@ -5,6 +5,8 @@ neither affect them nor are affected.
 """
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -35,6 +37,13 @@ def interface() -> Any:
             'run pip install "rpy2>=3.6". From conda-forge, install r-base and rpy2.'
         ) from error
     return rpy2.rinterface
+
+
+@contextmanager
+def exclusive() -> Iterator[None]:
+    """Keep other threads out of R, which is not thread-safe, even while values are converted."""
+    with interface().openrlib.rlock:
+        yield
 
 
 @cache

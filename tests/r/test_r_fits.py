@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -260,3 +261,11 @@ def test_a_colleagues_file_works_where_its_packages_are_not_attached(rscript, tm
     expected = rscript(code, tmp_path)
     found = subprocess.check_output([sys.executable, "-c", READ], cwd=tmp_path, text=True)
     assert_allclose(np.float64(found.split()), np.float64(expected.split()), rtol=1e-10)
+
+
+def test_several_threads_can_predict_at_once(r, frame):
+    fit, new = r('glm(amount ~ poly(x, 2) + group, Gamma("log"), train)'), frame("new")
+    model = qr.recalibrate(fit, new, "amount", qr.GlobalRecalibrator())
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(model.predict, [new] * 100))
+    assert_allclose(results, np.tile(model.predict(new), (100, 1)))
