@@ -1,4 +1,5 @@
 import copy
+import datetime
 import io
 import json
 import pickle
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
@@ -190,3 +192,33 @@ def test_only_fitted_things_are_saved(tmp_path):
     with pytest.raises(TypeError, match="obj must be a recalibrator"):
         qr.save(qr.Normal(mean=0, sd=1), tmp_path / "file")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["intervals", "polars dates", "an index of features"])
+def test_what_is_saved_loads_again(kind):
+    X, y, _ = qr.datasets.simulate_rosenbrock(200, 0)
+    keywords = {"features": X.columns[:1]} if kind == "an index of features" else {}
+    if kind == "polars dates":
+        days = [datetime.date(2020, 1, 1) + datetime.timedelta(day) for day in range(200)]
+        X = pl.DataFrame({"day": days})
+
+        def model(rows):
+            assert rows["day"].dtype == pl.Date
+            return rows["day"].dt.weekday()
+    else:
+        X = X.assign(band=pd.cut(X["x1"], 3))
+        model = smf.ols("y ~ band + x2", X.assign(y=y)[:100]).fit()
+    recalibrated = qr.recalibrate(model, X[100:], y[100:], qr.LocalRecalibrator(30), **keywords)
+    loaded = qr.load(io.BytesIO(as_bytes(recalibrated)), model)
+    np.testing.assert_array_equal(loaded.predict(X), recalibrated.predict(X))
+
+
+def test_what_could_not_be_loaded_is_refused_when_saving():
+    X, y = pd.DataFrame({"day": pd.date_range("2020", periods=60).date}), np.arange(60.0)
+    recalibrated = qr.recalibrate(
+        lambda rows: [day.weekday() for day in rows["day"]], X, y, qr.GlobalRecalibrator()
+    )
+    regressor = qr.RecalibratedRegressor(LinearRegression())
+    for obj in (recalibrated, regressor):
+        with pytest.raises(TypeError, match="pickle or joblib"):
+            as_bytes(obj)

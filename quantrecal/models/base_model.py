@@ -36,7 +36,8 @@ class BaseModel:
         features: Any = None,
         **keywords: Any,
     ) -> None:
-        self.model, self.family, self.features = model, family, features
+        self.model, self.family = model, family
+        self.features = features.tolist() if isinstance(features, pd.Index) else features
         self.target_transform = target_transform
         self.dispersion = None if dispersion is None else checks.number("dispersion", dispersion)
         if self.dispersion is not None:

@@ -28,7 +28,9 @@ def save(obj: Recalibrator | RecalibratedModel, file: archive.File) -> None:
         check_is_fitted(obj)
     else:
         raise TypeError(
-            f"obj must be a recalibrator or a RecalibratedModel, but it is a {type(obj).__name__}."
+            f"obj must be a recalibrator or a RecalibratedModel, but it is a {type(obj).__name__}. "
+            "Anything that holds your own model, as a RecalibratedRegressor does, needs pickle or "
+            "joblib."
         )
     arrays: list[Array] = []
     archive.write(file, values.encode(content, arrays), arrays)

@@ -1,5 +1,6 @@
 """A `RecalibratedModel` without the user's model, and the check that the right one came back."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,22 @@ def describe(recalibrated: RecalibratedModel) -> dict[str, Any]:
     settings = without_caches(recalibrated.base)
     model, options = settings.pop("model"), settings.pop("options")
     withheld = [name for name, value in (settings | options).items() if not _savable(value)]
+    example, answers = tables.to_plain(recalibrated.example.X), _answers(recalibrated)
+    as_loaded = replace(recalibrated.example, X=tables.from_plain(example))
+    if fault := _disagreement(replace(recalibrated, example=as_loaded), answers):
+        raise TypeError(
+            f"load could not recognise this {type(model).__name__}, since {fault}. Either it is "
+            "random, or it reads values that a file holds only as text. Use pickle or joblib."
+        )
     return {
         "recalibrator": recalibrated.recalibrator,
         "model": type(model).__name__,
         "settings": {name: None if name in withheld else v for name, v in settings.items()},
         "options": {name: None if name in withheld else v for name, v in options.items()},
         "withheld": withheld,
-        "example": tables.to_plain(recalibrated.example.X),
+        "example": example,
         "inputs": recalibrated.example.inputs,
-        "answers": _answers(recalibrated),
+        "answers": answers,
     }
 
 
@@ -41,16 +49,24 @@ def restore(
     vars(base).update({n: v for n, v in saved["settings"].items() if n not in functions})
     example = Example(tables.from_plain(saved["example"]), saved["inputs"])
     recalibrated = RecalibratedModel(base, saved["recalibrator"], example)
-    different = f"model is not the {saved['model']} that {file} was calibrated for"
+    if fault := _disagreement(recalibrated, saved["answers"]):
+        raise ValueError(
+            f"model is not the {saved['model']} that {file} was calibrated for: {fault}."
+        )
+    return recalibrated
+
+
+def _disagreement(recalibrated: RecalibratedModel, expected: Array) -> str | None:
+    """How the model's answers for the example rows depart from those `expected`, if they do."""
     try:
         answers = _answers(recalibrated)
     except Exception as error:  # A foreign model can fail in any way.
-        raise ValueError(f"{different}: it fails on the saved rows ({error}).") from error
+        return f"it fails on the saved rows ({error})"
     # Other hardware may round a network's single precision differently.
-    allowed = 1e-4 * np.ptp(saved["answers"], axis=0) + 1e-5 * abs(saved["answers"])
-    if not (abs(answers - saved["answers"]) <= allowed).all():
-        raise ValueError(f"{different}: its forecasts for the saved rows differ.")
-    return recalibrated
+    allowed = 1e-4 * np.ptp(expected, axis=0) + 1e-5 * abs(expected)
+    if (abs(answers - expected) <= allowed).all():
+        return None
+    return "its forecasts for the saved rows differ"
 
 
 def _answers(recalibrated: RecalibratedModel) -> Array:

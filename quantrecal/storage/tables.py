@@ -51,6 +51,9 @@ def _plain_column(values: pd.Series) -> dict[str, Any]:
         levels = values.cat.categories.to_series()
         codes, ordered = values.cat.codes.to_numpy(), bool(values.cat.ordered)
         return {"levels": _plain_column(levels), "codes": codes, "ordered": ordered}
+    if isinstance(values.dtype, pd.IntervalDtype):
+        ends = [_plain_column(end.to_series()) for end in (values.array.left, values.array.right)]
+        return {"ends": ends, "closed": values.array.closed}
     if isinstance(values.dtype, np.dtype) and not values.dtype.hasobject:
         return {"numbers": values.to_numpy()}
     cells = values.astype(object).where(values.notna(), None)
@@ -65,11 +68,15 @@ def _column(plain: dict[str, Any]) -> pd.Series:
             return pd.Series(array)
         case {"levels": levels, "codes": codes, "ordered": ordered}:
             return pd.Series(pd.Categorical.from_codes(codes, _column(levels), ordered))
-    # Intervals, as `pandas.cut` makes, come back as their text, which is how levels are matched.
-    return pd.Series(plain["cells"], dtype=object if "interval" in plain["type"] else plain["type"])
+        case {"ends": [left, right], "closed": closed}:
+            return pd.Series(pd.IntervalIndex.from_arrays(_column(left), _column(right), closed))
+    return pd.Series(plain["cells"], dtype=plain["type"])
 
 
 def _foreign_column(name: str, values: pd.Series, library: Any) -> nw.Series[Any]:
+    if library == "polars" and values.dtype == "datetime64[s]":
+        # pandas has no unit of days, and polars none of seconds: these were dates.
+        return nw.new_series(name, values.to_numpy("datetime64[D]"), backend=library)
     if isinstance(values.dtype, np.dtype) and not values.dtype.hasobject:
         return nw.new_series(name, values.to_numpy(), backend=library)
     cells = values.astype(object).where(values.notna(), None).tolist()
