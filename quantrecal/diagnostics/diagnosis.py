@@ -23,7 +23,7 @@ from quantrecal.diagnostics.search import search
 from quantrecal.diagnostics.tables import Tables
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign import as_distribution
-from quantrecal.models.base_model import read_response
+from quantrecal.models.arguments import read_response
 from quantrecal.plots.page import Verdict
 from quantrecal.recalibration.rows import effective_size
 

@@ -13,7 +13,8 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.distributions.base import Distribution
-from quantrecal.models.base_model import BaseModel, row_inputs
+from quantrecal.models.arguments import row_inputs
+from quantrecal.models.base_model import BaseModel
 from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor
 from quantrecal.recalibration.base import Recalibrator

@@ -12,6 +12,7 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.adapter import ROW_INPUTS, Adapter, Forecast, adapter_for
+from quantrecal.models.arguments import pick_columns, row_inputs
 from quantrecal.models.bounds import censor, check_bounds, learn_bounds
 from quantrecal.models.point import PointPrediction, transformed
 from quantrecal.models.targets import Transform, read_transform
@@ -90,7 +91,7 @@ class BaseModel:
         self.response = [name for name, values in frame.items() if _holds(values, y)]
         self.columns = [name for name in frame.columns.tolist() if name not in self.response]
         if not (self.features is None or callable(self.features)):
-            for name in set(self.response) & set(_columns(frame, self.features)):
+            for name in set(self.response) & set(pick_columns(frame, self.features)):
                 raise ValueError(f"features must be known before y is, but {name!r} is y itself.")
 
     def learn(self, forecast: Forecast, y: Array, weights: Array) -> None:
@@ -122,7 +123,9 @@ class BaseModel:
                 raise TypeError(f"{name} is not an input of this {type(self.model).__name__}.")
             if value is None:
                 raise ValueError(f"{name} is needed for these rows, as it was in calibration.")
-            values = checks.finite(name, _columns(X, value) if isinstance(value, str) else value)
+            values = checks.finite(
+                name, pick_columns(X, value) if isinstance(value, str) else value
+            )
             rows = frames.count_rows(X)
             inputs[name] = np.full(rows, values[0]) if len(values) == 1 else values
             checks.same_length(**{"X": rows, name: len(inputs[name])})
@@ -138,26 +141,15 @@ class BaseModel:
     def _complete(self, own: Forecast, X: Any) -> Forecast:
         features = own.features
         if self.features is not None:
-            features = self.features(X) if callable(self.features) else _columns(X, self.features)
+            features = (
+                self.features(X) if callable(self.features) else pick_columns(X, self.features)
+            )
         if self.response and (frame := frames.as_pandas(features)) is not None:
             features = frame.drop(columns=self.response, errors="ignore")
         return Forecast(transformed(own.base, self.transform), features)
 
     def __getstate__(self) -> dict[str, Any]:
         return without_caches(self)
-
-
-def row_inputs(keywords: dict[str, Any]) -> dict[str, Any]:
-    """The keywords that are row inputs and have a value."""
-    return {name: keywords[name] for name in ROW_INPUTS if keywords.get(name) is not None}
-
-
-def read_response(X: Any, y: Any) -> Array:
-    """One finite outcome for each row of X, from values or a column's name."""
-    y = checks.finite("y", _columns(X, y) if isinstance(y, str) else y)
-    if checks.same_length(X=frames.count_rows(X), y=len(y)) == 0:
-        raise ValueError("X and y are empty: at least one row is needed.")
-    return y
 
 
 def predict_dist(model: Any, X: Any, **keywords: Any) -> Distribution:
@@ -175,15 +167,3 @@ def _holds(column: pd.Series, y: Array) -> bool:
         return False
     values = column.to_numpy(np.float64, na_value=np.nan)
     return np.allclose(values, y, rtol=0, atol=1e-6 * np.ptp(y))
-
-
-def _columns(X: Any, names: Any) -> Any:
-    names = [names] if isinstance(names, str | int) else names
-    if np.ndim(names) != 1 or np.asarray(names).dtype.kind == "f":
-        raise TypeError("features must be column names or a function of X, so new rows have them.")
-    frame = frames.as_pandas(X)
-    if frame is not None:
-        return frames.select(frame, names)
-    if any(isinstance(name, str) for name in names):
-        raise TypeError(f"X must be a data frame to have the column {names[0]!r}.")
-    return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, names]

@@ -12,7 +12,8 @@ from sklearn.base import clone
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.models.base_model import BaseModel, read_response, row_inputs
+from quantrecal.models.arguments import read_response, row_inputs
+from quantrecal.models.base_model import BaseModel
 from quantrecal.models.lazy import predict_lazily
 from quantrecal.models.point import PointPrediction
 from quantrecal.recalibration.auto import AutoRecalibrator

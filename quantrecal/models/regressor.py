@@ -23,7 +23,8 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.adapter import Forecast
-from quantrecal.models.base_model import BaseModel, read_response
+from quantrecal.models.arguments import read_response
+from quantrecal.models.base_model import BaseModel
 from quantrecal.models.point import PointPrediction
 from quantrecal.models.stacked import Stacked
 from quantrecal.overlap import row_keys

@@ -1,0 +1,34 @@
+"""What comes beside X with one value a row, given as values or as the name of a column."""
+
+from typing import Any
+
+import numpy as np
+
+from quantrecal import checks, frames
+from quantrecal.checks import Array
+from quantrecal.models.adapter import ROW_INPUTS
+
+
+def row_inputs(keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that are row inputs and have a value."""
+    return {name: keywords[name] for name in ROW_INPUTS if keywords.get(name) is not None}
+
+
+def read_response(X: Any, y: Any) -> Array:
+    """One finite outcome for each row of X, from values or a column's name."""
+    y = checks.finite("y", pick_columns(X, y) if isinstance(y, str) else y)
+    if checks.same_length(X=frames.count_rows(X), y=len(y)) == 0:
+        raise ValueError("X and y are empty: at least one row is needed.")
+    return y
+
+
+def pick_columns(X: Any, names: Any) -> Any:
+    names = [names] if isinstance(names, str | int) else names
+    if np.ndim(names) != 1 or np.asarray(names).dtype.kind == "f":
+        raise TypeError("features must be column names or a function of X, so new rows have them.")
+    frame = frames.as_pandas(X)
+    if frame is not None:
+        return frames.select(frame, names)
+    if any(isinstance(name, str) for name in names):
+        raise TypeError(f"X must be a data frame to have the column {names[0]!r}.")
+    return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, names]
