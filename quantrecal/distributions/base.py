@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -79,13 +80,22 @@ class Distribution(ABC):
 
     def logpdf(self, y: ArrayLike) -> Array:
         """The log density, or the log mass where y is an atom."""
-        dist, y = self.align(y)
-        return dist.log_density(y)
+        return self._at_each(lambda part, y: part.log_density(y), y)
 
     def ppf(self, p: ArrayLike) -> Array:
         """The smallest y whose cdf reaches p."""
-        dist, p = self.align(checks.probability("p", p), "p")
-        return dist.from_scores(ndtri(p))
+        p = checks.probability("p", p)
+        return self._at_each(lambda part, p: part.from_scores(ndtri(p)), p, "p")
+
+    def _at_each(
+        self, formula: Callable[[Any, Array], Array], values: ArrayLike, name: str = "y"
+    ) -> Array:
+        """`formula` for each row at its own value, a block of rows at a time."""
+        dist, values = self.align(values, name)
+        result = np.empty(len(values))
+        for rows in row_blocks(len(values), 2):
+            result[rows] = formula(dist.block(rows), values[rows])
+        return result
 
     def quantiles(self, probs: ArrayLike) -> Array:
         """Every row's quantiles at `probs`, as (rows, len(probs))."""
@@ -214,12 +224,10 @@ class Scored(Distribution):
         return part
 
     def cdf(self, y: ArrayLike) -> Array:
-        dist, y = self.align(y)
-        return ndtr(dist.to_scores(y))
+        return self._at_each(lambda part, y: ndtr(part.to_scores(y)), y)
 
     def sf(self, y: ArrayLike) -> Array:
-        dist, y = self.align(y)
-        return ndtr(-dist.to_scores(y))
+        return self._at_each(lambda part, y: ndtr(-part.to_scores(y)), y)
 
 
 def _positions(rows: Any, length: int) -> Array:

@@ -42,10 +42,10 @@ class CountFamily(Family):
         """The variance over the mean. With the mean it settles the skewness."""
 
     def cdf(self, y: ArrayLike) -> Array:
-        return self._probability(self.align(y)[1], upper=False)
+        return self._at_each(lambda part, y: part._probability(y, upper=False), y)
 
     def sf(self, y: ArrayLike) -> Array:
-        return self._probability(self.align(y)[1], upper=True)
+        return self._at_each(lambda part, y: part._probability(y, upper=True), y)
 
     def to_scores(self, y: Array) -> Array:
         k, (least, greatest) = np.floor(y), self.support()
