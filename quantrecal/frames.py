@@ -20,6 +20,7 @@ def as_pandas(table: Any) -> pd.DataFrame | None:
     if isinstance(table, pd.Series):
         return table.to_frame()
     if isinstance(table, Mapping):
+        count_rows(table)
         return pd.DataFrame(table)
     frame = _wrap(table)
     if frame is None:
@@ -51,7 +52,11 @@ def require_in_memory(table: Any) -> None:
 def count_rows(table: Any) -> int:
     require_in_memory(table)
     if isinstance(table, Mapping):
-        return len(next(iter(table.values()), ()))
+        columns = [values for values in table.values() if not pd.api.types.is_scalar(values)]
+        if table and not columns:
+            example = {name: [value] for name, value in table.items()}
+            raise TypeError(f"Each column needs a list of values, even for one row: {example}.")
+        return len(next(iter(columns), ()))
     return int(table.shape[0]) if getattr(table, "shape", ()) else len(table)
 
 

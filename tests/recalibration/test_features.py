@@ -71,3 +71,8 @@ def test_times_are_seconds_in_any_unit():
 def test_identifiers_do_not_make_a_square_matrix():
     names = pd.DataFrame({"name": [f"row {i}" for i in range(5000)]})
     assert Encoder.learn(names).encode(names).shape == (5000, 100)
+
+
+def test_one_row_as_a_dict_of_scalars_is_shown_its_right_form():
+    with pytest.raises(TypeError, match=r"even for one row: \{'x': \[1.5\], 'g': \['a'\]\}"):
+        Encoder.learn({"x": 1.5, "g": "a"})
