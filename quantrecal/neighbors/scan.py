@@ -286,8 +286,10 @@ def _add_tails(
         for j in range(known + side, centre + side * (centre + 1), side):
             knots[j] = value + slope * (levels[j] - side * reach)
     least_gap = 1e-10 * (abs(knots[0]) + abs(knots[-1])) + 1e-14
-    for j in range(1, len(knots)):
-        knots[j] = max(knots[j], knots[j - 1] + least_gap)
+    # Tied knots part outward, so that an interval still holds the score that they share.
+    for j in range(1, centre + 1):
+        knots[centre + j] = max(knots[centre + j], knots[centre + j - 1] + least_gap)
+        knots[centre - j] = min(knots[centre - j], knots[centre - j + 1] - least_gap)
 
 
 @compiled

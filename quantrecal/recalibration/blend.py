@@ -86,7 +86,7 @@ class Blend:
         if not any(step.share for step in kept[1:]):
             trusted = size >= _FEWEST_TO_TRUST and not kept[0].share
             return cls(levels, levels[:, None], kept) if trusted else replace(pooled, steps=kept)
-        left_over = Warped(rows.dist, levels, knots).warp(z)[0]
+        left_over = Warped(rows.dist, levels, _increasing(knots)).warp(z)[0]
         return cls(levels, Pooled.learn(left_over, weights, levels).table, kept, viewer)
 
     @property
@@ -133,4 +133,5 @@ def _best_share(
 def _increasing(knots: Array) -> Array:
     """Part the knots that rounding has merged, as it does where y is all but determined."""
     least_gap = 1e-13 * (1 + abs(knots).max(axis=0))
-    return np.maximum.accumulate(knots) + least_gap * np.arange(len(knots))[:, None]
+    from_centre = np.arange(len(knots)) - len(knots) // 2
+    return np.maximum.accumulate(knots) + least_gap * from_centre[:, None]

@@ -16,6 +16,8 @@ from quantrecal.recalibration.redraw import redraw_scores
 
 #: The largest normal score that a CDF in double precision can tell from 1.
 _LAST_SCORE = 8.2
+#: Knots resolve the middle scores only while the tails reach at most this many times further.
+_WIDEST_RANGE = 1e10
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,10 @@ class CalibrationRows:
                 scores = redraw_scores(lower[order], scores, draws, weights[order])
             again = scores.argsort(kind="stable")
             order, scores = order[again], scores[again]
-        return cls(dist[order], y[order], _finite(scores), weights[order], features, order)
+        scores = _finite(scores, dist)
+        if not plain:
+            _check_resolved(scores)
+        return cls(dist[order], y[order], scores, weights[order], features, order)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -105,7 +110,7 @@ def _check_support(dist: Distribution, y: Array, plainly_possible: Array) -> Non
     checks.require("y", y, inside, f"inside the support of the base, {name}", advice)
 
 
-def _finite(scores: Array) -> Array:
+def _finite(scores: Array, dist: Distribution) -> Array:
     """Put the odd row whose CDF rounded to 0 or 1 beyond all the others."""
     lost = ~np.isfinite(scores)
     if not lost.any():
@@ -113,6 +118,11 @@ def _finite(scores: Array) -> Array:
     if np.isnan(scores).any():
         raise ValueError(f"The cdf of dist is NaN at y on {np.isnan(scores).sum()} rows.")
     if lost.all() or lost.sum() > max(1, 0.01 * len(scores)):
+        if dist.is_weighted:
+            raise ValueError(
+                f"dist is weighted samples, which have no tails, and y lies beyond them on "
+                f"{lost.sum()} of {len(scores)} rows. Recalibrate with smooth=True the first time."
+            )
         raise ValueError(
             f"The cdf of dist rounds to 0 or 1 at y on {lost.sum()} of {len(scores)} rows, so "
             "their ranks are lost. Widen the distribution, define its to_scores method, or use "
@@ -120,3 +130,18 @@ def _finite(scores: Array) -> Array:
         )
     reach = max(_LAST_SCORE, abs(scores[~lost]).max())
     return scores.clip(-reach, reach)
+
+
+def _check_resolved(scores: Array) -> None:
+    """Refuse sorted `scores` that explode, as those of a far too narrow Weibull or Gumbel do."""
+    wild = 1 + len(scores) // 20
+    if len(scores) <= 4 * wild:
+        return
+    low, high = scores[[wild, -1 - wild]]
+    quarter = np.diff(scores[np.arange(1, 4) * len(scores) // 4]).min()
+    if high - low > _WIDEST_RANGE * max(1, quarter):
+        raise ValueError(
+            f"y is so far into a tail of dist that its normal scores run from {low:.3g} to "
+            f"{high:.3g}, which no smooth correction can follow. Widen the distribution, or use "
+            "a family with heavier tails."
+        )

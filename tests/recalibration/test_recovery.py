@@ -127,3 +127,47 @@ def test_a_users_cdf_that_rounds_off_on_one_row_is_recalibrated():
         for base in (OwnNormal(mean), qr.Normal(mean=mean, sd=1))
     )
     assert_allclose(own, exact, rtol=1e-3)
+
+
+each_smooth_method = pytest.mark.parametrize(
+    "method",
+    [qr.GlobalRecalibrator(), qr.LocalRecalibrator(), qr.AutoRecalibrator()],
+    ids=["global", "local", "auto"],
+)
+
+
+def in_sample(method, base, y, x):
+    return method.fit(base, y, features=x).predict_dist(base, features=x)
+
+
+@each_smooth_method
+def test_a_base_whose_scores_explode_is_refused_and_a_milder_one_is_repaired(method):
+    rng = np.random.default_rng(0)
+    scale = rng.uniform(1, 5, 400)
+    y = scale * rng.weibull(1.5, 400)
+    with pytest.raises(ValueError, match="so far into a tail of dist"):
+        method.fit(stats.weibull_min(150, scale=scale), y, features=scale)
+    repaired = in_sample(method, stats.weibull_min(40, scale=scale), y, scale)
+    assert qr.coverage(y, repaired) == pytest.approx(0.95, abs=0.03)
+
+
+@each_smooth_method
+@pytest.mark.parametrize("bias", [0, 1])
+def test_a_model_without_noise_covers_its_outcomes(method, bias):
+    mean = np.linspace(1, 5, 200)
+    dist = in_sample(method, qr.Normal(mean=mean, sd=1), mean + bias, mean)
+    assert qr.coverage(mean + bias, dist) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_constant_response_is_predicted_as_that_constant(seed):
+    mean = np.random.default_rng(seed).uniform(1, 5, 80)
+    dist = in_sample(qr.AutoRecalibrator(), qr.Normal(mean=mean, sd=1), np.full(80, 2.0), mean)
+    assert_allclose(dist.mean(), 2, atol=0.05)
+
+
+def test_weighted_samples_that_miss_many_rows_are_refused_as_a_base():
+    mean, y = outcomes()
+    first = qr.GlobalRecalibrator(smooth=False).fit(qr.Normal(mean=mean[:20], sd=1), y[:20])
+    with pytest.raises(ValueError, match="smooth=True the first time"):
+        qr.GlobalRecalibrator().fit(first.predict_dist(qr.Normal(mean=mean, sd=1)), y)
