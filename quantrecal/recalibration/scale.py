@@ -14,8 +14,6 @@ from quantrecal.recalibration.trees import Trees
 _OPTIONS = {
     "objective": "gamma",
     "learning_rate": 0.05,
-    "num_leaves": 8,
-    "max_bin": 63,
     "min_data_in_leaf": 20,
     "feature_fraction_bynode": 0.5,
 }
@@ -38,7 +36,10 @@ class Scale:
         sizes = sizes.clip(max=1.5 * np.sort(sizes)[-2 - len(sizes) // 500])
         unit = float(sizes.mean()) or 1.0
         sizes = (sizes / unit + 0.002).astype(np.float32)  # The Gamma loss needs them positive.
-        trees, logs = Trees.learn(table, sizes, weights, folds, 30, **_OPTIONS)
+        # A scale is harder to see than a centre, so its trees grow finer only on many rows.
+        detail = np.clip(len(table) / 5000, 1, 4)
+        size = {"num_leaves": int(8 * detail), "max_bin": min(255, int(63 * detail**2))}
+        trees, logs = Trees.learn(table, sizes, weights, folds, 30, **_OPTIONS, **size)
         centred = logs - np.average(logs, weights=weights)
 
         def loss(power: float) -> float:
