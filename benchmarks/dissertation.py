@@ -8,7 +8,7 @@ from timing import print_table
 
 import quantrecal as qr
 
-SEEDS = range(5)
+SEEDS = range(10)
 
 
 def quadratic(seed):
