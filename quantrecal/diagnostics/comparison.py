@@ -52,6 +52,8 @@ def compare(
     kept = np.flatnonzero(weights)
 
     def read(name: str, forecast: Any) -> Distribution:
+        if not isinstance(forecast, Distribution) and hasattr(forecast, "predict"):
+            raise TypeError(f"{name} is a model: pass its forecast, qr.predict_dist(model, X).")
         dist = as_distribution(forecast).broadcast(len(weights))
         checks.same_length(**{"y": len(weights), name: len(dist)})
         return dist if weights.all() else dist[kept]

@@ -23,7 +23,7 @@ from quantrecal.diagnostics.search import search
 from quantrecal.diagnostics.tables import Tables
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign import as_distribution
-from quantrecal.models.arguments import read_response
+from quantrecal.models.arguments import read_response, require_aligned
 from quantrecal.plots.page import Verdict
 from quantrecal.recalibration.rows import effective_size
 
@@ -184,6 +184,7 @@ def diagnose(
     if y is None or (X is None and not given_dist):
         raise TypeError("Call diagnose(model, X, y), or diagnose(dist, features or None, y).")
     y = checks.finite("y", y) if X is None else read_response(X, y)
+    require_aligned(X, sample_weight=sample_weight, groups=groups)
     weights = checks.sample_weights(sample_weight, len(y))
     if (size := effective_size(weights) if len(y) else 0) < FEWEST_ROWS:
         raise ValueError(f"y must have at least {FEWEST_ROWS} effective rows, but has {size:.3g}.")

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from quantrecal import checks, frames
 from quantrecal.checks import Array
@@ -15,9 +14,6 @@ from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.arguments import row_inputs
 from quantrecal.models.base_model import BaseModel
-from quantrecal.models.recalibrated import RecalibratedModel
-from quantrecal.models.regressor import RecalibratedRegressor
-from quantrecal.recalibration.base import Recalibrator
 
 
 class Subject(NamedTuple):
@@ -28,11 +24,6 @@ class Subject(NamedTuple):
 
 def read_model(model: Any, X: Any, y: Array, weights: Array, keywords: dict[str, Any]) -> Subject:
     """The forecast of a raw or a recalibrated model for the rows X."""
-    if isinstance(model, RecalibratedRegressor):
-        check_is_fitted(model, "recalibrator_")
-        return _recalibrated(model.base_, model.recalibrator_, X, keywords)
-    if isinstance(model, RecalibratedModel):
-        return _recalibrated(model.base, model.recalibrator, X, keywords)
     base, notes = BaseModel(model, **keywords), []
     forecast, trained = base.first_forecast(X, y, **row_inputs(keywords))
     base.learn(forecast, y, weights)
@@ -44,14 +35,6 @@ def read_model(model: Any, X: Any, y: Array, weights: Array, keywords: dict[str,
     if trained:
         notes.append("The model was trained on these rows, so new rows may well fare worse.")
     return Subject(base.distribution(forecast), forecast.features, notes)
-
-
-def _recalibrated(
-    base: BaseModel, recalibrator: Recalibrator, X: Any, inputs: dict[str, Any]
-) -> Subject:
-    forecast = base.forecast(X, **inputs)
-    dist = recalibrator.predict_dist(base.distribution(forecast), forecast.features)
-    return Subject(dist, forecast.features, [])
 
 
 def read_columns(features: Any, groups: Any, X: Any, y: Array) -> list[Binned]:

@@ -61,6 +61,7 @@ _ADAPTERS: dict[type | str, str | Callable[..., Adapter]] = {
     "torch": "quantrecal.models.torch:TorchAdapter",
     "keras": "quantrecal.models.keras:KerasAdapter",
     "tf_keras": "quantrecal.models.keras:KerasAdapter",
+    "quantrecal": "quantrecal.models.nested:read_own",
     dict: "quantrecal.models.ensembles:QuantileSetAdapter",
     list: "quantrecal.models.ensembles:EnsembleAdapter",
     tuple: "quantrecal.models.ensembles:EnsembleAdapter",

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from quantrecal import checks, frames
 from quantrecal.checks import Array
@@ -16,10 +17,29 @@ def row_inputs(keywords: dict[str, Any]) -> dict[str, Any]:
 
 def read_response(X: Any, y: Any) -> Array:
     """One finite outcome for each row of X, from values or a column's name."""
-    y = checks.finite("y", pick_columns(X, y) if isinstance(y, str) else y)
+    y = read_column("y", X, y)
     if checks.same_length(X=frames.count_rows(X), y=len(y)) == 0:
         raise ValueError("X and y are empty: at least one row is needed.")
     return y
+
+
+def read_column(name: str, X: Any, values: Any) -> Array:
+    require_aligned(X, **{name: values})
+    return checks.finite(name, pick_columns(X, values) if isinstance(values, str) else values)
+
+
+def require_aligned(X: Any, **arguments: Any) -> None:
+    """Refuse X's labels in another order, which pair the rows in two different ways."""
+    if not isinstance(X, pd.DataFrame | pd.Series):
+        return
+    for name, values in arguments.items():
+        if not isinstance(values, pd.DataFrame | pd.Series) or values.index.equals(X.index):
+            continue
+        if len(values) == len(X) and set(values.index) == set(X.index):
+            raise ValueError(
+                f"{name} has the index of X in another order. Pass {name}.loc[X.index] to pair "
+                f"the rows by label, or {name}.to_numpy() to pair them by position."
+            )
 
 
 def pick_columns(X: Any, names: Any) -> Any:

@@ -12,7 +12,7 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.adapter import ROW_INPUTS, Adapter, Forecast, adapter_for
-from quantrecal.models.arguments import pick_columns, row_inputs
+from quantrecal.models.arguments import pick_columns, read_column, row_inputs
 from quantrecal.models.bounds import censor, check_bounds, learn_bounds
 from quantrecal.models.point import PointPrediction, transformed
 from quantrecal.models.targets import Transform, read_transform
@@ -123,9 +123,7 @@ class BaseModel:
                 raise TypeError(f"{name} is not an input of this {type(self.model).__name__}.")
             if value is None:
                 raise ValueError(f"{name} is needed for these rows, as it was in calibration.")
-            values = checks.finite(
-                name, pick_columns(X, value) if isinstance(value, str) else value
-            )
+            values = read_column(name, X, value)
             rows = frames.count_rows(X)
             inputs[name] = np.full(rows, values[0]) if len(values) == 1 else values
             checks.same_length(**{"X": rows, name: len(inputs[name])})

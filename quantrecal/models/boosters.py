@@ -36,10 +36,17 @@ def as_input(model: Any, table: Any) -> Any:
 
         return DMatrix(table, enable_categorical=True)
     if library(model) == "lightgbm" and isinstance(table, pd.DataFrame):
-        # LightGBM refuses text, but matches categories to its own by their labels.
-        text = [name for name, kind in table.dtypes.items() if pd.api.types.is_string_dtype(kind)]
-        return table.astype(dict.fromkeys(text, "category")) if text else table
+        kinds = {name: kind for name, own in table.dtypes.items() if (kind := _readable(own))}
+        return table.astype(kinds) if kinds else table
     return table
+
+
+def _readable(kind: Any) -> str | None:
+    """What a column of this type must become for LightGBM, which refuses text and Arrow."""
+    if pd.api.types.is_string_dtype(kind):
+        # It matches categories to its own by their labels.
+        return "category"
+    return "float64" if isinstance(kind, pd.ArrowDtype) and kind.kind in "biuf" else None
 
 
 def _booster(model: Any) -> Any:

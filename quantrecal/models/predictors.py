@@ -143,12 +143,13 @@ class PredictorAdapter(Adapter):
         return boosters.as_input(self.regressor, table)
 
     def _predict(self, table: Any) -> Distribution | PointPrediction:
-        has_dist = hasattr(self.regressor, "pred_dist")
+        # These are NGBoost's name and RecalibratedRegressor's.
+        own = getattr(self.regressor, "pred_dist", getattr(self.regressor, "predict_dist", None))
         if frames.count_rows(table) == 0:
-            spread = has_dist or self.has_std or len(self.levels) > 1
+            spread = own or self.has_std or len(self.levels) > 1
             return Normal(mean=[], sd=[]) if spread else PointPrediction(np.empty(0))
-        if has_dist:
-            return as_distribution(self.regressor.pred_dist(self._prepare(table)))
+        if own:
+            return as_distribution(own(self._prepare(table)))
         outputs = self._outputs_in_blocks(table)
         if self.has_std:
             mean, sd = outputs.T

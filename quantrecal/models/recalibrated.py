@@ -12,7 +12,7 @@ from sklearn.base import clone
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.models.arguments import read_response, row_inputs
+from quantrecal.models.arguments import read_response, require_aligned, row_inputs
 from quantrecal.models.base_model import BaseModel
 from quantrecal.models.lazy import predict_lazily
 from quantrecal.models.point import PointPrediction
@@ -123,6 +123,7 @@ def recalibrate(
         )
     recalibrator = AutoRecalibrator() if recalibrator is None else clone(recalibrator)
     y = read_response(X, y)
+    require_aligned(X, sample_weight=sample_weight)
     weights = checks.sample_weights(sample_weight, len(y))
     base = BaseModel(model, bounds=bounds, **keywords)
     inputs = base.read_inputs(X, row_inputs(keywords))

@@ -66,3 +66,10 @@ def test_bad_input_is_named():
         qr.compare(Y, {"short": OFF[:10]})
     with pytest.raises(TypeError, match="must name"):
         qr.compare(Y, [RIGHT, OFF])
+
+
+def test_a_model_in_place_of_its_forecast_is_told_the_way():
+    x = np.arange(50.0)
+    model = qr.recalibrate(np.sqrt, x, x, qr.GlobalRecalibrator())
+    with pytest.raises(TypeError, match=r"'after' is a model.*predict_dist"):
+        qr.compare(x, {"after": model})

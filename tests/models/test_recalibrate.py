@@ -5,6 +5,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from lightgbm import LGBMRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import quantrecal as qr
 
@@ -64,3 +68,48 @@ def test_the_demo_shows_each_method_improving_on_the_last(tmp_path):
         assert local < local_share * glm
         assert default < default_share * glm
     assert "calibrated" in (tmp_path / "diamonds.html").read_text("utf-8")
+
+
+def test_the_same_labels_in_another_order_are_refused():
+    y, method = pd.Series(np.asarray(Y)), qr.GlobalRecalibrator()
+    for call in (qr.recalibrate, qr.diagnose):
+        with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
+            call(guess, X, y[::-1])
+        with pytest.raises(ValueError, match="sample_weight has the index of X in another order"):
+            call(guess, X, y, sample_weight=abs(y)[::-1])
+    unrelated = qr.recalibrate(guess, X.set_axis(X.index + 7), y, method)
+    np.testing.assert_array_equal(
+        unrelated.predict(X), qr.recalibrate(guess, X, y, method).predict(X)
+    )
+
+
+def test_a_recalibrated_model_keeps_its_features_and_row_inputs_when_recalibrated_again():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.uniform(0.2, 0.8, 400), "note": np.nan})
+    first, second = rows[:200], rows[200:]
+    wins = rng.binomial(30, rows["x"])
+    keywords = {"family": "binomial", "trials": 30, "features": ["x"]}
+    method = qr.LocalRecalibrator(50)
+    model = qr.recalibrate(lambda rows: rows["x"], first, wins[:200], method, **keywords)
+    once = model.predict_dist(second, trials=30)
+    np.testing.assert_array_equal(qr.predict_dist(model, second, trials=30).mean(), once.mean())
+    again = qr.recalibrate(model, second, wins[200:], method, trials=30)
+    expected = method.fit(once, wins[200:], second[["x"]]).predict_dist(once, second[["x"]])
+    np.testing.assert_array_equal(again.predict(second, trials=30), expected.mean())
+    with pytest.raises(ValueError, match="held-out rows"):
+        qr.recalibrate(model, first, wins[:200], trials=30)
+
+
+def test_a_recalibrated_regressor_gives_its_distribution_from_inside_a_pipeline():
+    regressor = qr.RecalibratedRegressor(LinearRegression(), recalibrator=qr.GlobalRecalibrator())
+    pipeline = make_pipeline(StandardScaler(), regressor).fit(X, Y)
+    expected = regressor.predict_dist(pipeline[0].transform(X))
+    np.testing.assert_array_equal(qr.predict_dist(pipeline, X).interval(), expected.interval())
+
+
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_lightgbm_reads_nullable_and_arrow_columns(backend):
+    rows = X.assign(x2=X["x2"].where(X["x1"] > X["x1"].median()), kind=["a", "b", "c"] * 100)
+    fit = LGBMRegressor(n_estimators=5, verbose=-1).fit(rows.astype({"kind": "category"}), Y)
+    found = qr.predict_dist(fit, rows.convert_dtypes(dtype_backend=backend), dispersion=1)
+    np.testing.assert_array_equal(found.mean(), fit.predict(rows.astype({"kind": "category"})))
