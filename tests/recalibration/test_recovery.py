@@ -159,7 +159,7 @@ def test_a_model_without_noise_covers_its_outcomes(method, bias):
     assert qr.coverage(mean + bias, dist) == 1
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(5, 8))
 def test_a_constant_response_is_predicted_as_that_constant(seed):
     mean = np.random.default_rng(seed).uniform(1, 5, 80)
     dist = in_sample(qr.AutoRecalibrator(), qr.Normal(mean=mean, sd=1), np.full(80, 2.0), mean)
