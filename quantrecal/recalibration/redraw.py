@@ -19,14 +19,13 @@ _MOST_ROUNDS, _ROWS_A_ROUND = 10, 25
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-def redraw_scores(lower: Array, upper: Array, draws: Array, weights: Array) -> Array:
+def redraw_scores(lower: Array, upper: Array, draws: Array, weights: Array, size: float) -> Array:
     """A score in each range, `draws` of the way through its recalibrated probability.
 
-    The rows come sorted by `upper`.
+    The rows come sorted by `upper`, and `size` is their effective number.
     """
     from quantrecal.neighbors.engine import pooled_knots
 
-    size = weights.sum() ** 2 / np.square(weights).sum()
     levels, rounds = knot_levels(size), min(_MOST_ROUNDS, int(size / _ROWS_A_ROUND))
     # Evenly spread shares add no noise of their own, which the rounds would compound.
     even = (0.5 + _GOLDEN * np.arange(len(upper))) % 1

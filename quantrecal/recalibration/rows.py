@@ -56,7 +56,8 @@ class CalibrationRows:
             if plain:
                 scores = score_between(lower[order], scores, draws)
             else:
-                scores = redraw_scores(lower[order], scores, draws, weights[order])
+                kept = weights[order]
+                scores = redraw_scores(lower[order], scores, draws, kept, effective_size(kept))
             again = scores.argsort(kind="stable")
             order, scores = order[again], scores[again]
         scores = _finite(scores, dist)
