@@ -222,3 +222,8 @@ def test_what_could_not_be_loaded_is_refused_when_saving():
     for obj in (recalibrated, regressor):
         with pytest.raises(TypeError, match="pickle or joblib"):
             as_bytes(obj)
+
+
+def test_a_missing_folder_is_named(fitted, tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent'$"):
+        qr.save(fitted["global"], tmp_path / "absent" / "file.qr")

@@ -23,7 +23,7 @@ from quantrecal.diagnostics.search import search
 from quantrecal.diagnostics.tables import Tables
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign import as_distribution
-from quantrecal.models.arguments import read_response, require_aligned
+from quantrecal.models.arguments import read_column, read_response, require_aligned
 from quantrecal.plots.page import Verdict
 from quantrecal.recalibration.rows import effective_size
 
@@ -137,7 +137,7 @@ def diagnose(
     *,
     groups: Any = None,
     level: float = 0.95,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: ArrayLike | str | None = None,
     random_state: Any = 0,
     **keywords: Any,
 ) -> Diagnosis:
@@ -155,7 +155,7 @@ def diagnose(
     level
         The level of the intervals whose coverage and tails are judged.
     sample_weight
-        Importance weights.
+        Importance weights, as an array or a column's name.
     random_state
         Seeds the randomised PIT of counts, and the split of the rows in the search for boxes.
     **keywords
@@ -184,7 +184,9 @@ def diagnose(
     if y is None or (X is None and not given_dist):
         raise TypeError("Call diagnose(model, X, y), or diagnose(dist, features or None, y).")
     y = checks.finite("y", y) if X is None else read_response(X, y)
-    require_aligned(X, sample_weight=sample_weight, groups=groups)
+    require_aligned("groups", X, groups)
+    if sample_weight is not None:
+        sample_weight = read_column("sample_weight", X, sample_weight)
     weights = checks.sample_weights(sample_weight, len(y))
     if (size := effective_size(weights) if len(y) else 0) < FEWEST_ROWS:
         raise ValueError(f"y must have at least {FEWEST_ROWS} effective rows, but has {size:.3g}.")

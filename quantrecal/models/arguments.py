@@ -24,22 +24,23 @@ def read_response(X: Any, y: Any) -> Array:
 
 
 def read_column(name: str, X: Any, values: Any) -> Array:
-    require_aligned(X, **{name: values})
+    require_aligned(name, X, values)
     return checks.finite(name, pick_columns(X, values) if isinstance(values, str) else values)
 
 
-def require_aligned(X: Any, **arguments: Any) -> None:
+def require_aligned(name: str, X: Any, values: Any) -> None:
     """Refuse X's labels in another order, which pair the rows in two different ways."""
-    if not isinstance(X, pd.DataFrame | pd.Series):
+    if not all(isinstance(table, pd.DataFrame | pd.Series) for table in (X, values)):
         return
-    for name, values in arguments.items():
-        if not isinstance(values, pd.DataFrame | pd.Series) or values.index.equals(X.index):
-            continue
-        if len(values) == len(X) and set(values.index) == set(X.index):
-            raise ValueError(
-                f"{name} has the index of X in another order. Pass {name}.loc[X.index] to pair "
-                f"the rows by label, or {name}.to_numpy() to pair them by position."
-            )
+    if (
+        len(values) == len(X)
+        and not values.index.equals(X.index)
+        and set(values.index) == set(X.index)
+    ):
+        raise ValueError(
+            f"{name} has the index of X in another order. Pass {name}.loc[X.index] to pair "
+            f"the rows by label, or {name}.to_numpy() to pair them by position."
+        )
 
 
 def pick_columns(X: Any, names: Any) -> Any:

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.models.arguments import read_response, require_aligned, row_inputs
+from quantrecal.models.arguments import read_column, read_response, row_inputs
 from quantrecal.models.base_model import BaseModel
 from quantrecal.models.lazy import predict_lazily
 from quantrecal.models.point import PointPrediction
@@ -83,7 +83,7 @@ def recalibrate(
     y: ArrayLike | str,
     recalibrator: Recalibrator | None = None,
     *,
-    sample_weight: ArrayLike | None = None,
+    sample_weight: ArrayLike | str | None = None,
     bounds: Any = "auto",
     **keywords: Any,
 ) -> RecalibratedModel:
@@ -100,7 +100,7 @@ def recalibrate(
     recalibrator
         The method; `AutoRecalibrator()` by default.
     sample_weight
-        Importance weights, for surveys and covariate shift.
+        Importance weights, for surveys and covariate shift, as an array or a column's name.
     bounds
         `(low, high)` censors the forecast, and None leaves it open. By default a bound is set
         where y piles up on its smallest or largest value.
@@ -123,7 +123,8 @@ def recalibrate(
         )
     recalibrator = AutoRecalibrator() if recalibrator is None else clone(recalibrator)
     y = read_response(X, y)
-    require_aligned(X, sample_weight=sample_weight)
+    if sample_weight is not None:
+        sample_weight = read_column("sample_weight", X, sample_weight)
     weights = checks.sample_weights(sample_weight, len(y))
     base = BaseModel(model, bounds=bounds, **keywords)
     inputs = base.read_inputs(X, row_inputs(keywords))

@@ -69,7 +69,8 @@ def _replacing(file: File) -> Iterator[IO[bytes]]:
         yield file
         return
     path = Path(file).resolve()
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    # A missing folder is then reported under its own name, and not the draft's.
+    draft = path.parent.resolve(strict=True) / f".{path.name}.{secrets.token_hex(4)}.partial"
     try:
         with draft.open("xb") as stream:
             if path.exists():

@@ -113,3 +113,13 @@ def test_lightgbm_reads_nullable_and_arrow_columns(backend):
     fit = LGBMRegressor(n_estimators=5, verbose=-1).fit(rows.astype({"kind": "category"}), Y)
     found = qr.predict_dist(fit, rows.convert_dtypes(dtype_backend=backend), dispersion=1)
     np.testing.assert_array_equal(found.mean(), fit.predict(rows.astype({"kind": "category"})))
+
+
+def test_weights_can_be_named_as_a_column():
+    rows, method = X.assign(w=np.linspace(0.1, 3, 300)), qr.GlobalRecalibrator()
+    named, given = (
+        qr.recalibrate(guess, rows, Y, method, sample_weight=w) for w in ("w", rows["w"])
+    )
+    np.testing.assert_array_equal(named.predict(rows), given.predict(rows))
+    named, given = (qr.diagnose(guess, rows, Y, sample_weight=w) for w in ("w", rows["w"]))
+    assert named.gap == given.gap != qr.diagnose(guess, rows, Y).gap
