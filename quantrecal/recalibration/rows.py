@@ -129,7 +129,7 @@ def _finite(scores: Array, dist: Distribution) -> Array:
             "their ranks are lost. Widen the distribution, define its to_scores method, or use "
             "a built-in family: those stay accurate far into the tails."
         )
-    reach = max(_LAST_SCORE, abs(scores[~lost]).max())
+    reach = max(_LAST_SCORE, float(abs(scores[~lost]).max()))
     return scores.clip(-reach, reach)
 
 

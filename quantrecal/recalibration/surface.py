@@ -118,10 +118,10 @@ def _learn_metric(table: Array, target: Array, weights: Array) -> tuple[Array, f
     def objective(values: Array) -> tuple[float, Array]:
         stretch, metric = unpack(values)
         cost, by_penalty, by_metric = evidence(table, target, weights, metric, values[0])
-        slopes = [[by_penalty], (by_metric * metric).sum(axis=1), (by_metric * stretch / 2).ravel()]
+        slopes = np.r_[by_penalty, (by_metric * metric).sum(1), (by_metric * stretch / 2).ravel()]
         cost += precisions @ np.square(values) / 2
         # On this scale the optimiser's first step is of a sensible length.
-        return 10 * cost / rows, 10 * (np.concatenate(slopes) + precisions * values) / rows
+        return 10 * cost / rows, 10 * (slopes + precisions * values) / rows
 
     start = np.append(-2.0, np.zeros(width + width**2))
     bounds = [(-12, 8)] + [(-7, 4)] * (len(start) - 1)

@@ -101,4 +101,5 @@ def _shrink(removed: Array, residuals: Array) -> float:
 def _ranks(values: Array, quantiles: Array) -> Array:
     """From 0 to 1, continuous even where the quantiles tie."""
     distinct, counts = np.unique(quantiles, return_counts=True)
-    return np.interp(np.float32(values), distinct, (counts.cumsum() - counts / 2) / counts.sum())
+    middles = (counts.cumsum() - counts / 2) / counts.sum()
+    return np.interp(values.astype(np.float32), distinct, middles)
