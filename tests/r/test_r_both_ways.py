@@ -1,7 +1,5 @@
 """One diamonds GLM: fitted in R or statsmodels, and recalibrated from R or Python."""
 
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import quantrecal as qr
 import rbridge
+from tests.examples import ROOT, blocks
 
 JOB = """
 library(quantrecal)
@@ -32,7 +31,7 @@ METHODS = {
     "local": qr.LocalRecalibrator(fraction=0.2),
     "global": qr.GlobalRecalibrator(),
 }
-DOCS = Path(__file__).parents[2] / "docs" / "r.md"
+DOCS = ROOT / "docs" / "r.md"
 
 
 @pytest.fixture(scope="module")
@@ -69,11 +68,8 @@ def test_rs_glm_and_statsmodels_give_the_same_intervals(from_r, parts, method):
 
 
 def test_the_manuals_examples_run(rscript, tmp_path, monkeypatch):
-    def blocks(language):
-        found = re.findall(rf"^```{language}\n(.*?)^```", DOCS.read_text("utf-8"), re.M | re.S)
-        assert found
-        return "\n".join(found)
-
-    assert "lwr" in rscript(blocks("r"), tmp_path)
+    assert "lwr" in rscript("\n".join(blocks(ROOT / "README.md", "r")), tmp_path)
+    assert "lwr" in rscript("\n".join(blocks(DOCS, "r")), tmp_path)
     monkeypatch.chdir(tmp_path)
-    exec(blocks("python r"), {})
+    (example,) = blocks(DOCS, "python r")
+    exec(example, {})
