@@ -159,7 +159,9 @@ def study(size, nets, calibration):
         exact = not labels.get("eps")
         path = labels["method"], labels.get("layer"), exact
         if path not in warm:  # Imports and compiled code load on first use.
-            fit(*(part[:1000] for part in calibration))(X[:100]).summary()
+            # The exact engine picks its route by the number of rows, so it gets them all.
+            rows = slice(None if exact else 1000)
+            fit(*(part[rows] for part in calibration))(X[:100]).summary()
             warm.add(path)
         yield {"N": size} | labels | measure(fit, calibration, X, y, exact)
 
