@@ -6,7 +6,8 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 ifeq ($(CONDA),)
 ENV := .venv-dev
 LEFT_OUT := --ignore=tests/r --ignore=tests/models/test_torch.py \
-	--ignore=tests/distributions/test_frameworks.py -m "not torch"
+	--ignore=tests/distributions/test_frameworks.py --ignore=quantrecal/neighbors/cuda.py \
+	-m "not torch"
 else
 ENV := .env
 endif

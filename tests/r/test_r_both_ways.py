@@ -1,6 +1,5 @@
 """One diamonds GLM: fitted in R or statsmodels, and recalibrated from R or Python."""
 
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
