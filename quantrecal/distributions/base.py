@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -215,6 +216,12 @@ class Scored(Distribution):
     def take(self, rows: Rows) -> Self:
         """The sub-batch for a slice or a valid array of positions."""
 
+    def _fresh_copy(self) -> Self:
+        """A shallow copy for `take` to alter, without the moments of this batch."""
+        part = copy.copy(self)
+        vars(part).pop("_cached_moments", None)
+        return part
+
     def __getitem__(self, rows: Any) -> Self:
         if not isinstance(rows, slice):
             rows = _positions(rows, len(self))
@@ -228,6 +235,11 @@ class Scored(Distribution):
 
     def sf(self, y: ArrayLike) -> Array:
         return self._at_each(lambda part, y: ndtr(-part.to_scores(y)), y)
+
+
+def count_chosen(rows: Rows, length: int) -> int:
+    """How many of a batch's `length` rows a slice or an array of positions picks."""
+    return len(range(length)[rows] if isinstance(rows, slice) else rows)
 
 
 def _positions(rows: Any, length: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Rows, Scored
+from quantrecal.distributions.base import Rows, Scored, count_chosen
 
 
 class Family(Scored):
@@ -26,7 +26,7 @@ class Family(Scored):
 
     def take(self, rows: Rows) -> Self:
         part = object.__new__(type(self))
-        part._rows = len(range(self._rows)[rows] if isinstance(rows, slice) else rows)
+        part._rows = count_chosen(rows, self._rows)
         params = vars(self._par).items()
         part._par = SimpleNamespace(**{name: v if len(v) == 1 else v[rows] for name, v in params})
         return part

@@ -1,6 +1,5 @@
 """A distribution that is known through a row of its quantiles."""
 
-import copy
 from functools import cache
 from typing import Self
 
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from quantrecal import checks
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Rows, Scored
+from quantrecal.distributions.base import Rows, Scored, count_chosen
 from quantrecal.distributions.numerics import log_phi, with_atoms
 
 #: How far the two outer knots lie beyond the given ones, in normal scores.
@@ -52,9 +51,8 @@ class Piecewise(Scored):
         return self._rows
 
     def take(self, rows: Rows) -> Self:
-        part = copy.copy(self)
-        vars(part).pop("_cached_moments", None)
-        part._rows = len(range(self._rows)[rows] if isinstance(rows, slice) else rows)
+        part = self._fresh_copy()
+        part._rows = count_chosen(rows, self._rows)
         part.knots = self.knots if len(self.knots) == 1 else self.knots[rows]
         return part
 

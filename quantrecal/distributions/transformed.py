@@ -1,6 +1,5 @@
 """A monotone map of the response."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, Self, TypeAlias
 
@@ -58,8 +57,7 @@ class Transformed(Scored):
         return len(self.dist)
 
     def take(self, rows: Rows) -> Self:
-        part = copy.copy(self)
-        vars(part).pop("_cached_moments", None)
+        part = self._fresh_copy()
         part.dist = self.dist[rows]
         return part
 

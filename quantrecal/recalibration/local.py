@@ -114,11 +114,11 @@ class LocalRecalibrator(Recalibrator):
         _ = self._engine
 
     def _predict(self, dist: Distribution, features: Array) -> Distribution:
-        queries, rule = self.space_.place(features, self.points_.dtype), Rule(*self.rule_)
+        queries = self.space_.place(features, self.points_.dtype)
         if self.points_.dtype == np.float64:
-            find = partial(self._engine.atoms, rule=rule)
+            find = partial(self._engine.atoms, rule=self.rule_)
             return Atoms(dist, NeighbourAtoms(find, queries, self.n_neighbors_, self.n_jobs))
-        knots = self._engine.knots(queries, rule, self.levels_, self.n_jobs)
+        knots = self._engine.knots(queries, self.rule_, self.levels_, self.n_jobs)
         return Warped(dist, self.levels_, knots)
 
     @cached_property

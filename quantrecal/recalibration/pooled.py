@@ -43,9 +43,10 @@ class GlobalRecalibrator(Recalibrator):
         self.knots_ = pooled_knots(rows.scores, rows.weights, self.levels_)
 
     def _predict(self, dist: Distribution, features: Array) -> Distribution:
-        forecast: Distribution = Warped(dist, self.levels_, self.knots_)
-        if not self.smooth:
-            forecast = Atoms(
-                dist, StoredAtoms(self.scores_[None], self.weights_[None] / self.weights_.sum())
-            )
+        forecast: Distribution
+        if self.smooth:
+            forecast = Warped(dist, self.levels_, self.knots_)
+        else:
+            weights = self.weights_ / self.weights_.sum()
+            forecast = Atoms(dist, StoredAtoms(self.scores_[None], weights[None]))
         return Guaranteed(forecast, dist, self.scores_) if self.guarantee else forecast

@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import quantrecal as qr
+from tests.examples import ROOT, blocks
 from tests.networks import assert_covers_both_ends, quadratic
 
 tfd, tfb = tfp.distributions, tfp.bijectors
@@ -95,7 +93,6 @@ def test_a_distribution_network_covers_both_ends(width, head):
 
 
 def test_the_manuals_examples_run():
-    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
-    blocks = re.findall(r"^```python tensorflow\n(.*?)^```", page, flags=re.S | re.M)
-    assert blocks
-    exec("\n".join(blocks), {})
+    examples = blocks(ROOT / "docs" / "models.md", "python tensorflow")
+    assert examples
+    exec("\n".join(examples), {})
