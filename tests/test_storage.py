@@ -57,13 +57,6 @@ def test_a_new_process_predicts_the_same_bits(fitted, tmp_path):
 
 
 @pytest.mark.parametrize("name", kinds.NAMES)
-def test_version_1_files_still_give_their_predictions(name):
-    with np.load(SAVED / "version_1" / "predictions.npz") as expected:
-        found = kinds.predict(kinds.load(SAVED / "version_1", name))
-        np.testing.assert_allclose(found, expected[name], rtol=1e-4, atol=1e-4)
-
-
-@pytest.mark.parametrize("name", kinds.NAMES)
 def test_pickle_joblib_and_deepcopy_work_after_use(fitted, name, tmp_path):
     obj, expected = fitted[name], kinds.predict(fitted[name])
     joblib.dump(obj, tmp_path / "file")

@@ -1,0 +1,70 @@
+"""For each step of the default, a problem that it alone solves, so no step can go unnoticed."""
+
+import numpy as np
+from scipy import stats
+
+import quantrecal as qr
+
+BASE = qr.Normal(mean=0, sd=1)
+
+
+def forecast(y, X, new):
+    fitted = qr.AutoRecalibrator(n_jobs=1).fit(BASE, y, X)
+    return fitted.predict_dist(BASE, new)
+
+
+def test_global_mends_what_no_feature_explains():
+    rng = np.random.default_rng(0)
+    fitted = qr.AutoRecalibrator().fit(BASE, rng.exponential(size=1000), rng.random(1000))
+    assert fitted.summary()["gain"]["global"] > 0.2
+    found = fitted.predict_dist(BASE, [0.5]).quantiles([0.1, 0.5, 0.9])[0]
+    np.testing.assert_allclose(found, stats.expon.ppf([0.1, 0.5, 0.9]), atol=0.2)
+
+
+def test_location_follows_a_centre_that_neighbours_blur():
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(600, 8)), rng.normal(size=(200, 8))
+    dist = forecast(X.sum(axis=1) + 0.1 * rng.normal(size=600), X, new)
+    assert np.std(dist.mean() - new.sum(axis=1)) < 0.1
+
+
+def test_scale_follows_a_spread_among_idle_columns():
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(1500, 12)), rng.normal(size=(200, 12))
+    fitted = qr.AutoRecalibrator().fit(BASE, rng.normal(0, np.exp(X[:, 0])), X)
+    assert fitted.summary()["gain"].idxmax() == "scale"
+    assert np.std(np.log(fitted.predict_dist(BASE, new).std()) - new[:, 0]) < 0.3
+
+
+def test_shape_follows_a_skew_that_turns_with_the_centre():
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(2000, 6)), rng.normal(size=(300, 6))
+    centre, new_centre = 3 * X.sum(axis=1), 3 * new.sum(axis=1)
+    y = centre + np.sign(centre) * (rng.exponential(size=2000) - np.log(2))
+    low, middle, high = forecast(y, X, new).quantiles([0.05, 0.5, 0.95]).T
+    # Bowley's skewness is ±0.56 in truth, and 0 for one shape shared by all rows.
+    skew = (high + low - 2 * middle) / (high - low)
+    assert np.mean(np.sign(new_centre) * skew) > 0.3
+
+
+def test_neighbours_follow_a_shape_that_neither_centre_nor_scale_betrays():
+    rng = np.random.default_rng(0)
+    x = rng.random(3000)
+    # Alternate stripes have two sharp humps and one peak, with the same mean and mean |y|.
+    humps = rng.choice([-1, 1], 3000) + 0.02 * rng.normal(size=3000)
+    y = np.where(x * 6 % 2 < 1, humps, rng.laplace(size=3000))
+    fitted = qr.AutoRecalibrator().fit(BASE, y, x)
+    assert fitted.summary()["share"]["neighbours"] >= 0.5
+    upper = fitted.predict_dist(BASE, (np.arange(6) + 0.5) / 6).ppf(0.975)
+    assert upper[::2].max() < 1.5 < 2.2 < upper[1::2].min()
+
+
+def test_shrinkage_narrows_intervals_by_what_averaging_the_folds_removes():
+    """With little noise and few rows, the mean of five models is far better than any one."""
+    covered = []
+    for rng in map(np.random.default_rng, range(4)):
+        X = rng.uniform(-1, 1, (1200, 5))
+        y = np.sin(3 * X[:, 0] * X[:, 1]) + np.sign(X[:, 2]) * X[:, 3] + abs(X[:, 4])
+        dist = forecast(y[:200], X[:200], X[200:])
+        covered.append(qr.coverage(y[200:], dist, level=0.5))
+    assert 0.45 < np.mean(covered) < 0.505

@@ -1,0 +1,35 @@
+"""Files from the first release open, and forecast as they did then."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.saved import kinds
+from tests.saved.cases import CASES
+
+FOLDER = Path(__file__).parents[1] / "saved" / "version_1"
+
+
+@pytest.mark.parametrize("name", kinds.NAMES)
+def test_summaries(name):
+    with np.load(FOLDER / "predictions.npz") as expected:
+        found = kinds.predict(kinds.load(FOLDER, name))
+        np.testing.assert_allclose(found, expected[name], rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_quantiles(name):
+    case = CASES[name]
+    found = case.predict(case.load(FOLDER / f"{name}.qr"))
+    with np.load(FOLDER / "quantiles.npz") as saved:
+        expected = saved[name]
+    allowed = 1e-5 * np.ptp(expected, axis=1, keepdims=True)
+    assert (abs(found - expected) <= allowed).all()
+
+
+def test_the_files_reach_every_step_of_the_default():
+    loaded = {n: c.load(FOLDER / f"{n}.qr") for n, c in CASES.items() if n.startswith("auto")}
+    used = {step for fit in loaded.values() for step in fit.summary().query("share > 0").index}
+    assert used == {"global", "location", "scale", "shape", "neighbours"}
+    assert "left as it is" in repr(loaded["auto_right_base"])
