@@ -5,8 +5,8 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 
 ifeq ($(CONDA),)
 ENV := .venv-dev
-LEFT_OUT := --ignore=tests/r --ignore=tests/models/test_torch.py \
-	--ignore=tests/distributions/test_frameworks.py --ignore=quantrecal/neighbors/cuda.py \
+LEFT_OUT := --ignore=tests/r --ignore=tests/adapters/networks/test_torch.py \
+	--ignore=tests/distributions/foreign/test_frameworks.py --ignore=quantrecal/neighbors/cuda.py \
 	-m "not torch"
 else
 ENV := .env

@@ -19,7 +19,7 @@ from sklearn.preprocessing import PowerTransformer, StandardScaler
 from timing import best_time, duration, print_table
 
 from quantrecal.datasets import simulate_nonlinear
-from quantrecal.models.base_model import BaseModel
+from quantrecal.models.reader import BaseModel
 
 SIZES = (100, 100_000)
 

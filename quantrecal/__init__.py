@@ -1,30 +1,30 @@
 """Locally calibrated predictive distributions for any fitted regression model."""
 
 from quantrecal import datasets, plots
+from quantrecal.adapters.base import Adapter, Forecast, register_adapter
 from quantrecal.diagnostics.comparison import compare
 from quantrecal.diagnostics.diagnosis import Diagnosis, diagnose
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.censored import Censored
-from quantrecal.distributions.counts import Binomial, NegativeBinomial, Poisson
-from quantrecal.distributions.empirical import Empirical
-from quantrecal.distributions.foreign import as_distribution
-from quantrecal.distributions.gamma import Gamma
-from quantrecal.distributions.inverse_gaussian import InverseGaussian
-from quantrecal.distributions.lognormal import LogNormal
-from quantrecal.distributions.mixture import Mixture, ZeroInflated
-from quantrecal.distributions.normal import Normal
-from quantrecal.distributions.quantile_grid import QuantileGrid
-from quantrecal.distributions.student import StudentT
-from quantrecal.distributions.transformed import Transformed
-from quantrecal.distributions.tweedie import Tweedie
-from quantrecal.models.adapter import Adapter, Forecast, register_adapter
-from quantrecal.models.base_model import predict_dist
-from quantrecal.models.point import PointPrediction
+from quantrecal.distributions.combinators.censored import Censored
+from quantrecal.distributions.combinators.mixture import Mixture, ZeroInflated
+from quantrecal.distributions.combinators.transformed import Transformed
+from quantrecal.distributions.families.counts import Binomial, NegativeBinomial, Poisson
+from quantrecal.distributions.families.empirical import Empirical
+from quantrecal.distributions.families.gamma import Gamma
+from quantrecal.distributions.families.inverse_gaussian import InverseGaussian
+from quantrecal.distributions.families.lognormal import LogNormal
+from quantrecal.distributions.families.normal import Normal
+from quantrecal.distributions.families.quantile_grid import QuantileGrid
+from quantrecal.distributions.families.student import StudentT
+from quantrecal.distributions.families.tweedie import Tweedie
+from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.models.reader import predict_dist
 from quantrecal.models.recalibrated import RecalibratedModel, recalibrate
 from quantrecal.models.regressor import RecalibratedRegressor
-from quantrecal.recalibration.auto import AutoRecalibrator
+from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
+from quantrecal.recalibration.global_ import GlobalRecalibrator
 from quantrecal.recalibration.local import LocalRecalibrator
-from quantrecal.recalibration.pooled import GlobalRecalibrator
+from quantrecal.response.point import PointPrediction
 from quantrecal.scores.crps import crps
 from quantrecal.scores.divergence import kl_divergence
 from quantrecal.scores.frosini import frosini_test

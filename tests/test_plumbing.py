@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from quantrecal.blocks import run_blocks, slices
-from quantrecal.overlap import reused, row_keys
+from quantrecal.sample.overlap import reused, row_keys
 
 
 def run(code, **environment):

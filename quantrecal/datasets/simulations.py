@@ -7,8 +7,8 @@ import pandas as pd
 
 from quantrecal.checks import Array, whole_number
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.gamma import Gamma
-from quantrecal.distributions.normal import Normal
+from quantrecal.distributions.families.gamma import Gamma
+from quantrecal.distributions.families.normal import Normal
 
 
 class Simulation(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from quantrecal.checks import Array
-from quantrecal.recalibration.features import MOST_CATEGORIES, Column
+from quantrecal.sample.encoding import MOST_CATEGORIES, Column
 
 _MOST_BINS = 20
 _DAY = 86_400

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.foreign import as_distribution
+from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.scores.crps import crps
 from quantrecal.scores.divergence import kl_divergence
 from quantrecal.scores.pit import score_span

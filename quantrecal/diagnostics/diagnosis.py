@@ -22,10 +22,10 @@ from quantrecal.diagnostics.report import render_report
 from quantrecal.diagnostics.search import search
 from quantrecal.diagnostics.tables import Tables
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.foreign import as_distribution
+from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.models.arguments import read_column, read_response, require_aligned
 from quantrecal.plots.page import Verdict
-from quantrecal.recalibration.rows import effective_size
+from quantrecal.recalibration.scoring import effective_size
 
 _MEASURES = ["coverage", "coverage_low", "coverage_high", "below", "above", "bias", "spread"]
 

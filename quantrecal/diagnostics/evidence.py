@@ -16,9 +16,9 @@ from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.diagnostics.faults import Measures, summands
 from quantrecal.distributions.base import Distribution, Origin
-from quantrecal.distributions.numerics import score_between
-from quantrecal.overlap import reused, row_keys
-from quantrecal.recalibration.rows import canonical_order
+from quantrecal.distributions.numerics.scores import score_between
+from quantrecal.recalibration.scoring import canonical_order
+from quantrecal.sample.overlap import reused, row_keys
 from quantrecal.scores.pit import score_span
 
 #: A local correction leans on some calibration rows more than others, so a region inherits

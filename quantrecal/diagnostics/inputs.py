@@ -13,7 +13,7 @@ from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.arguments import row_inputs
-from quantrecal.models.base_model import BaseModel
+from quantrecal.models.reader import BaseModel
 
 
 class Subject(NamedTuple):

@@ -15,8 +15,8 @@ from scipy.special import ndtr, ndtri
 from quantrecal import checks
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
-from quantrecal.distributions import numerics
-from quantrecal.distributions.moments import numerical_moments
+from quantrecal.distributions.numerics import scores as numerics
+from quantrecal.distributions.numerics.moments import numerical_moments
 
 Rows: TypeAlias = slice | Array
 

@@ -1,1 +1,1 @@
-"""One adapter a framework, and `recalibrate`."""
+"""Models as users hand them over: `recalibrate`, the regressor, and their reader."""

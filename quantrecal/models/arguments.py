@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from quantrecal import checks, frames
+from quantrecal.adapters.base import ROW_INPUTS
 from quantrecal.checks import Array
-from quantrecal.models.adapter import ROW_INPUTS
 
 
 def row_inputs(keywords: dict[str, Any]) -> dict[str, Any]:

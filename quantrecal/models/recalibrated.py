@@ -13,11 +13,11 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.arguments import read_column, read_response, row_inputs
-from quantrecal.models.base_model import BaseModel
-from quantrecal.models.lazy import predict_lazily
-from quantrecal.models.point import PointPrediction
-from quantrecal.recalibration.auto import AutoRecalibrator
+from quantrecal.models.dask import predict_lazily
+from quantrecal.models.reader import BaseModel
+from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
+from quantrecal.response.point import PointPrediction
 
 _EXAMPLE_ROWS = 16
 

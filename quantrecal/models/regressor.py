@@ -20,17 +20,17 @@ from sklearn.utils import Tags, column_or_1d, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from quantrecal import checks, frames
+from quantrecal.adapters.base import Forecast
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.models.adapter import Forecast
+from quantrecal.distributions.combinators.stacked import Stacked
 from quantrecal.models.arguments import read_response
-from quantrecal.models.base_model import BaseModel
-from quantrecal.models.point import PointPrediction
-from quantrecal.models.stacked import Stacked
-from quantrecal.overlap import row_keys
-from quantrecal.recalibration.auto import AutoRecalibrator
+from quantrecal.models.reader import BaseModel
+from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.recalibration.features import Encoder
+from quantrecal.response.point import PointPrediction
+from quantrecal.sample.encoding import Encoder
+from quantrecal.sample.overlap import row_keys
 
 
 class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):

@@ -1,1 +1,1 @@
-"""Recalibrators, and the distributions that they return."""
+"""The learners, which fit corrections and are free to change."""

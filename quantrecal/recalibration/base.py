@@ -13,10 +13,10 @@ from sklearn.exceptions import NotFittedError
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Origin
-from quantrecal.distributions.foreign import as_distribution
-from quantrecal.overlap import row_keys
-from quantrecal.recalibration.features import Encoder
-from quantrecal.recalibration.rows import CalibrationRows, effective_size
+from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.recalibration.scoring import CalibrationRows, effective_size
+from quantrecal.sample.encoding import Encoder
+from quantrecal.sample.overlap import row_keys
 
 
 class Recalibrator(BaseEstimator, ABC):

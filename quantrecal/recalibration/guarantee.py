@@ -8,7 +8,7 @@ import numpy as np
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored
-from quantrecal.recalibration.rows import canonical_order
+from quantrecal.recalibration.scoring import canonical_order
 
 #: With one row fewer than a multiple of this, a 95% interval falls exactly on two ranks.
 _RANKS = 40

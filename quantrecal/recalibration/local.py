@@ -10,15 +10,15 @@ import numpy as np
 from quantrecal import checks
 from quantrecal.blocks import thread_count
 from quantrecal.checks import Array
+from quantrecal.corrections.metric import Space
+from quantrecal.corrections.warped import Warped
+from quantrecal.corrections.weighted_samples import Atoms, NeighbourAtoms
 from quantrecal.distributions.base import Distribution
 from quantrecal.neighbors.rule import KERNEL_POWERS, Rule, knot_levels
 from quantrecal.neighbors.search import SEARCHES, choose_search
-from quantrecal.recalibration.atoms import Atoms, NeighbourAtoms
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.recalibration.rows import CalibrationRows
-from quantrecal.recalibration.space import Space
-from quantrecal.recalibration.tuning import choose_neighbors
-from quantrecal.recalibration.warped import Warped
+from quantrecal.recalibration.neighbor_count import choose_neighbors
+from quantrecal.recalibration.scoring import CalibrationRows
 
 if TYPE_CHECKING:
     from quantrecal.neighbors.engine import Engine

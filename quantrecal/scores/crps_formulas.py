@@ -11,15 +11,15 @@ from scipy.special import erf, ndtr
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.censored import Censored
-from quantrecal.distributions.counts import NegativeBinomial, Poisson, log_poisson
-from quantrecal.distributions.empirical import Empirical
-from quantrecal.distributions.gamma import Gamma
-from quantrecal.distributions.lognormal import LogNormal
-from quantrecal.distributions.mixture import Mixture
-from quantrecal.distributions.normal import Normal
-from quantrecal.distributions.numerics import log_phi
-from quantrecal.distributions.student import StudentT
+from quantrecal.distributions.combinators.censored import Censored
+from quantrecal.distributions.combinators.mixture import Mixture
+from quantrecal.distributions.families.counts import NegativeBinomial, Poisson, log_poisson
+from quantrecal.distributions.families.empirical import Empirical
+from quantrecal.distributions.families.gamma import Gamma
+from quantrecal.distributions.families.lognormal import LogNormal
+from quantrecal.distributions.families.normal import Normal
+from quantrecal.distributions.families.student import StudentT
+from quantrecal.distributions.numerics.scores import log_phi
 
 _ROOT_2, _ROOT_PI = np.sqrt(2), np.sqrt(np.pi)
 

@@ -10,13 +10,13 @@ from quantrecal import checks
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.counts import Binomial, Poisson
-from quantrecal.distributions.foreign import as_distribution
-from quantrecal.distributions.gamma import Gamma
-from quantrecal.distributions.inverse_gaussian import InverseGaussian
-from quantrecal.distributions.lognormal import LogNormal
-from quantrecal.distributions.normal import Normal
-from quantrecal.distributions.numerics import log_normal_mass, log_phi
+from quantrecal.distributions.families.counts import Binomial, Poisson
+from quantrecal.distributions.families.gamma import Gamma
+from quantrecal.distributions.families.inverse_gaussian import InverseGaussian
+from quantrecal.distributions.families.lognormal import LogNormal
+from quantrecal.distributions.families.normal import Normal
+from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.numerics.scores import log_normal_mass, log_phi
 from quantrecal.scores import quadrature
 
 

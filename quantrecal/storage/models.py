@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.models.base_model import BaseModel
+from quantrecal.models.reader import BaseModel
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.recalibration.base import without_caches
 from quantrecal.storage import tables, values

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from quantrecal.checks import Array
+from quantrecal.corrections.metric import Space
 from quantrecal.neighbors.rule import Rule
-from quantrecal.recalibration.auto import AutoRecalibrator
+from quantrecal.recalibration.auto.blend import Blend, Step
+from quantrecal.recalibration.auto.boosting import Trees
+from quantrecal.recalibration.auto.candidates import Viewer
+from quantrecal.recalibration.auto.gaussian_process import Surface
+from quantrecal.recalibration.auto.inputs import Covariates
+from quantrecal.recalibration.auto.location import Location, Standard
+from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
+from quantrecal.recalibration.auto.residuals import Nearby, Pooled
+from quantrecal.recalibration.auto.scale import Scale
 from quantrecal.recalibration.base import Recalibrator, without_caches
-from quantrecal.recalibration.blend import Blend, Step
-from quantrecal.recalibration.covariates import Covariates
-from quantrecal.recalibration.features import Column, Encoder
+from quantrecal.recalibration.global_ import GlobalRecalibrator
 from quantrecal.recalibration.local import LocalRecalibrator
-from quantrecal.recalibration.location import Location, Standard
-from quantrecal.recalibration.pooled import GlobalRecalibrator
-from quantrecal.recalibration.rest import Nearby, Pooled
-from quantrecal.recalibration.scale import Scale
-from quantrecal.recalibration.space import Space
-from quantrecal.recalibration.surface import Surface
-from quantrecal.recalibration.trees import Trees
-from quantrecal.recalibration.views import Viewer
+from quantrecal.sample.encoding import Column, Encoder
 
 #: These names, and the classes' attribute names, are part of the file format.
 _CLASSES: dict[str, Any] = {

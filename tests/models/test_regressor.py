@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import quantrecal as qr
 from quantrecal.datasets import simulate_quadratic
-from quantrecal.models.stacked import Stacked
+from quantrecal.distributions.combinators.stacked import Stacked
 
 X, y, _ = simulate_quadratic(600, 0)
 TEST = simulate_quadratic(500, 1)

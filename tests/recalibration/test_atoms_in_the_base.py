@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 
 import quantrecal as qr
-from quantrecal.recalibration.warped import Warped
+from quantrecal.corrections.warped import Warped
 
 X = np.random.default_rng(0).random(3000)
 TREND = np.exp(X / 5)

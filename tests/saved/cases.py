@@ -160,7 +160,7 @@ CASES = {
 def fit(name):
     # A table this small gets the single fold of a large one only with the limit lowered.
     limit = 100 if name == "auto_one_fold" else 40_000
-    with patch("quantrecal.recalibration.folds._MOST_JUDGED", limit):
+    with patch("quantrecal.sample.splits._MOST_JUDGED", limit):
         return CASES[name].fit()
 
 

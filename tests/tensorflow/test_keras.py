@@ -8,7 +8,7 @@ import tf_keras
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quantrecal as qr
-from quantrecal.models.keras import KerasAdapter
+from quantrecal.adapters.networks.keras import KerasAdapter
 from tests.networks import assert_covers_both_ends, quadratic
 
 X = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)

@@ -85,10 +85,10 @@ new_distribution <- function(forecast, complete) {
 python_dist <- function(dist) {
   cached(dist$cache, {
     params <- Map(to_array, dist$params, names(dist$params))
-    base <- module("quantrecal.models.r")$read_distribution(dist$family, params, dist$transform)
+    base <- module("quantrecal.adapters.r")$read_distribution(dist$family, params, dist$transform)
     if (!is.null(dist$complete)) base <- base$broadcast(sum(dist$complete))
     step <- dist$recalibration
-    if (!is.null(step)) base <- module("quantrecal.models.bounds")$censor(base, step$bounds)
+    if (!is.null(step)) base <- module("quantrecal.response.bounds")$censor(base, step$bounds)
     if (is.null(step$bytes)) {
       base
     } else {

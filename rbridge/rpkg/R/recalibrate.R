@@ -91,7 +91,7 @@ recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...
 # What Python takes for the model: its forecast, and enough to recognise its training rows.
 computed <- function(model, base) {
   training <- if (!is.function(model$fit)) lapply(training_rows(model), as.array)
-  module("quantrecal.models.r")$Computed(base, model$transform, training)
+  module("quantrecal.adapters.r")$Computed(base, model$transform, training)
 }
 
 recalibrator <- function(method, options) {

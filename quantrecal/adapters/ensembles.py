@@ -1,0 +1,94 @@
+"""Several models as one: a set of quantile regressors, or the members of an ensemble."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quantrecal import checks
+from quantrecal.adapters.base import Adapter, Forecast, adapter_for
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.combinators.mixture import Mixture
+from quantrecal.distributions.families.empirical import Empirical
+from quantrecal.distributions.families.quantile_grid import QuantileGrid
+from quantrecal.response.point import PointPrediction
+
+
+@dataclass(frozen=True, kw_only=True)
+class _JointForecast(Forecast):
+    #: The first member's own forecast, by which it recognises its training rows.
+    first: Forecast
+
+
+class EnsembleAdapter(Adapter):
+    """A list of models, each read by its own adapter with the same options.
+
+    Quantile regressors that know their levels give a `QuantileGrid`, models with distributions
+    of their own give a `Mixture`, and any others give their predictions as an `Empirical`.
+    """
+
+    def __init__(self, model: Iterable[Any], **options: Any) -> None:
+        super().__init__(model)
+        self.members = [adapter_for(member, **options) for member in model]
+        if len(self.members) < 2:
+            raise ValueError(f"model must hold two models or more, but it has {len(self.members)}.")
+        shared = set.intersection(*(set(member.row_inputs) for member in self.members))
+        self.row_inputs = tuple(shared)
+        self.by_position = all(member.by_position for member in self.members)
+        #: Each member's probability, or None for one that is not a quantile regressor.
+        self.levels: list[Any] = [member.quantile for member in self.members]
+
+    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+        forecasts = [member.forecast(X, **inputs) for member in self.members]
+        features = _union([forecast.features for forecast in forecasts])
+        base = self._combine([forecast.base for forecast in forecasts])
+        return _JointForecast(base, features, first=forecasts[0])
+
+    def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
+        own = forecast.first if isinstance(forecast, _JointForecast) else forecast
+        return self.members[0].was_trained_on(X, y, own)
+
+    def _combine(self, bases: list[Distribution | PointPrediction]) -> Distribution:
+        is_ensemble = len(set(self.levels)) == 1
+        if is_ensemble and all(isinstance(base, Distribution) for base in bases):
+            return Mixture(bases)
+        values = np.column_stack([_centre(base) for base in bases])
+        if is_ensemble:
+            return Empirical(values)
+        if None in self.levels or len(set(self.levels)) < len(self.levels):
+            raise ValueError(
+                f"The quantile levels of the models in model are {self.levels}, but each needs one "
+                "of its own. Name them in a dict, such as {0.05: low, 0.5: median, 0.95: high}."
+            )
+        order = np.argsort(self.levels)
+        return QuantileGrid(np.sort(self.levels), values[:, order])
+
+
+class QuantileSetAdapter(EnsembleAdapter):
+    """A dict from each probability to the model of that quantile."""
+
+    def __init__(self, model: Mapping[float, Any], **options: Any) -> None:
+        levels = [checks.number("Each key of a dict of quantile models", key) for key in model]
+        super().__init__(model.values(), **options)
+        for level, own in zip(levels, self.levels, strict=True):
+            if not 0 < level < 1:
+                raise ValueError(f"model must have keys between 0 and 1, but one is {level:g}.")
+            if own is not None and not np.isclose(level, own):
+                raise ValueError(f"model[{level:g}] was trained for the quantile at {own:g}.")
+        self.model, self.levels = model, levels
+
+
+def _centre(base: Distribution | PointPrediction) -> Array:
+    return base.on_response_scale() if isinstance(base, PointPrediction) else base.mean()
+
+
+def _union(features: list[Any]) -> Any:
+    """Every named covariate that some member uses. Without names, the first member's."""
+    if not all(isinstance(table, pd.DataFrame) for table in features):
+        return features[0]
+    return pd.DataFrame({name: c.array for table in features for name, c in table.items()})

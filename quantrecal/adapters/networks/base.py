@@ -1,0 +1,283 @@
+"""What the adapters for neural networks share: batches, layers, outputs and MC dropout."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import threading
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quantrecal import checks, frames
+from quantrecal.adapters.base import Adapter, Forecast
+from quantrecal.blocks import slices
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.families.by_name import FAMILIES
+from quantrecal.distributions.families.empirical import Empirical
+from quantrecal.distributions.family import Family
+from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.foreign.frameworks import is_tensor_distribution, read_recipe
+from quantrecal.response.point import PointPrediction
+
+_ENDS = ("input", "output")
+
+# The default batch has this many rows, or fewer where rows are as large as images.
+_BATCH_ROWS, _BATCH_VALUES = 4096, 2**22
+
+# One lock serves all networks, since they can share layers and they do share a random generator.
+_LOCK = threading.RLock()
+
+NO_DROPOUT = "dropout_samples needs a network with dropout, but this one has none that runs."
+
+
+class Output(NamedTuple):
+    """What a network or a layer returned, as `pack(*arrays)`. Rows lie along each first axis."""
+
+    pack: Callable[..., Any]
+    arrays: list[Array]
+
+    @classmethod
+    def read(cls, raw: Any) -> Output:
+        """Copy a tensor, a tuple or dictionary of them, or a distribution object."""
+        if is_tensor_distribution(raw):
+            return cls(*read_recipe(raw))
+        if isinstance(raw, Mapping):
+            names = list(raw)
+            return cls(lambda *a: dict(zip(names, a, strict=True)), list(map(_copy, raw.values())))
+        if isinstance(raw, tuple | list):
+            return cls(lambda *a: a, list(map(_copy, raw)))
+        return cls(lambda a: a, [_copy(raw)])
+
+
+class NetworkAdapter(Adapter):
+    """Reads a network in batches.
+
+    Parameters
+    ----------
+    layer
+        Where neighbours are found: `"input"`, `"output"` or a layer's name.
+    output
+        What the network returns, unless that is a mean or a distribution object. Either a family
+        (its class or name), whose parameters the columns are in order, or a function from the
+        raw output, as NumPy arrays, to a distribution or to means.
+    dropout_samples
+        How many passes of MC dropout to draw for each row.
+    random_state
+        The seed of those passes.
+    batch_size
+        How many rows go through the network at once.
+    """
+
+    by_position = True
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        layer: str = "input",
+        output: Any = None,
+        dropout_samples: int | None = None,
+        random_state: int | None = 0,
+        batch_size: int | None = None,
+    ) -> None:
+        super().__init__(model)
+        self.layer = checks.choice("layer", layer, [*_ENDS, *self.layers()])
+        if not (output is None or callable(output)):
+            output = FAMILIES[checks.choice("output", output, FAMILIES)]
+        self.output = output
+        self.dropout_samples = _count("dropout_samples", dropout_samples, minimum=2)
+        self.random_state = _count("random_state", random_state, minimum=0)
+        self.batch_size = _count("batch_size", batch_size, minimum=1)
+        #: The number of columns in the first table of floats that the network accepted.
+        self._width: int | None = None
+
+    @abstractmethod
+    def layers(self) -> dict[str, Any]:
+        """The model's layers by name, nested ones included."""
+
+    @abstractmethod
+    def running(self, dropout: bool, seed: int) -> AbstractContextManager[Callable[[Array], Any]]:
+        """Give a function from a batch to the raw output, then put the model back as it was."""
+
+    @abstractmethod
+    def watching(self, layer: Any, record: Callable[[Any], None]) -> AbstractContextManager[Any]:
+        """Pass each output of `layer` to `record`."""
+
+    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+        frame = frames.as_pandas(X)
+        values = _read_array(X) if frame is None else _read_frame(frame)
+        # Sequences of codes or of vectors may change their length, but a table may not.
+        width = values.shape[1] if values.ndim == 2 and values.dtype.kind == "f" else None
+        if width and self._width not in (None, width):
+            raise ValueError(
+                f"X must have the {self._width} columns that calibration had, but it has {width}."
+            )
+        rng = np.random.default_rng(self.random_state)
+        seed = int(rng.integers(2**31))
+        with _LOCK:
+            with self.running(dropout=False, seed=seed) as run:
+                output, hidden = self._pass(run, values, watch=self.layer not in _ENDS)
+            if self.dropout_samples is None:
+                base = self._interpret(output)
+            else:
+                with self.running(dropout=True, seed=seed) as run:
+                    base = self._draw(run, values, self.dropout_samples, rng)
+        self._width = self._width or width
+        if self.layer == "input":
+            return Forecast(base, _side_by_side([values]) if frame is None else frame)
+        return Forecast(base, _side_by_side(output.arrays if self.layer == "output" else hidden))
+
+    def _rows_at_once(self, values: Array) -> int:
+        width = max(1, math.prod(values.shape[1:]))
+        return self.batch_size or max(2, min(_BATCH_ROWS, _BATCH_VALUES // width))
+
+    def _pass(
+        self, run: Callable[[Array], Any], values: Array, watch: bool = False
+    ) -> tuple[Output, list[Array]]:
+        """Every row's output and, if `watch`, the layer's: one array for each time that it runs."""
+        thread, seen = threading.get_ident(), []
+
+        def record(raw: Any) -> None:
+            # The user's other threads may be calling the same model.
+            if threading.get_ident() == thread:
+                # Recurrent and attention layers return their states or weights second.
+                seen.extend(Output.read(raw[0] if isinstance(raw, tuple | list) else raw).arrays)
+
+        outputs, hidden = _Table("The network", len(values)), _Table("The layer", len(values))
+        with self.watching(self.layers()[self.layer], record) if watch else nullcontext():
+            for rows in list(slices(len(values), self._rows_at_once(values))) or [slice(0, 0)]:
+                batch = values[rows]
+                if len(batch) < 2:
+                    # A model that ends in `squeeze()` would lose a single row's axis.
+                    batch = np.resize(batch, (2, *batch.shape[1:]))
+                try:
+                    raw = run(batch)
+                except Exception as error:
+                    error.add_note(f"The network failed on rows of X, as an array {batch.shape}.")
+                    raise
+                pack, arrays = Output.read(raw)
+                if watch and not seen:
+                    raise ValueError(f"layer must name a layer that runs, unlike {self.layer!r}.")
+                outputs.fill(rows, arrays, len(batch))
+                hidden.fill(rows, seen, len(batch))
+                seen.clear()
+        return Output(pack, outputs.arrays), hidden.arrays
+
+    def _draw(
+        self, run: Callable[[Array], Any], values: Array, samples: int, rng: np.random.Generator
+    ) -> Empirical:
+        """One value from each pass: its mean, or a draw where it gives a distribution."""
+        rows = len(values)
+        checks.fits_in_memory("dropout_samples", rows * samples)
+        draws = np.empty((samples, rows))
+        # A few rows fill a batch with several passes at once.
+        for passes in slices(samples, max(1, self._rows_at_once(values) // max(1, rows))):
+            count = passes.stop - passes.start
+            base = self._interpret(self._pass(run, np.concatenate([values] * count))[0])
+            drawn = base.mean if isinstance(base, PointPrediction) else base.sample(1, rng)
+            draws[passes] = drawn.reshape(count, rows)
+        return Empirical(draws.T)
+
+    def _interpret(self, output: Output) -> Distribution | PointPrediction:
+        result = output.pack(*output.arrays)
+        if isinstance(self.output, type) and issubclass(self.output, Family):
+            return _from_parameters(self.output, result, output.arrays)
+        if self.output is None:
+            return result if isinstance(result, Distribution) else _as_means(output.arrays)
+        result, rows = self.output(result), len(output.arrays[0])
+        if hasattr(result, "cdf"):
+            dist = as_distribution(result).broadcast(rows)
+            checks.same_length(X=rows, output=len(dist))
+            return dist
+        means = np.atleast_1d(_copy(result))
+        checks.same_length(X=rows, output=len(means))
+        return _as_means([means])
+
+
+class _Table:
+    """Gathers each batch's arrays into whole ones."""
+
+    def __init__(self, source: str, rows: int) -> None:
+        self.source, self.rows = source, rows
+        self.arrays: list[Array] = []
+
+    def fill(self, rows: slice, parts: list[Array], sent: int) -> None:
+        for part in parts:
+            if part.shape[:1] != (sent,):
+                raise ValueError(
+                    f"{self.source} must return one result a row, along the first axis, but it "
+                    f"turned {sent} rows into the shape {part.shape}."
+                )
+        if rows.start == 0:
+            width = sum(part[0].size for part in parts)
+            checks.fits_in_memory(f"{self.source}'s output", self.rows * width)
+            self.arrays = [np.empty((self.rows, *part.shape[1:])) for part in parts]
+        for array, part in zip(self.arrays, parts, strict=True):
+            array[rows] = part[: rows.stop - rows.start]
+
+
+def _as_means(arrays: list[Array]) -> PointPrediction:
+    columns = _side_by_side(arrays)
+    if columns.shape[1] != 1:
+        raise ValueError(
+            f"The network gives {columns.shape[1]} values a row, so output= must say what they "
+            'are: a family with its parameters in order, as in output="normal" for mean and sd, '
+            "or a function, as in output=lambda raw: Normal(mean=raw[:, 0], sd=np.exp(raw[:, 1]))."
+        )
+    return PointPrediction(checks.finite("The network's output", columns))
+
+
+def _from_parameters(family: type[Family], result: Any, arrays: list[Array]) -> Distribution:
+    if isinstance(result, Distribution):
+        raise ValueError("This network returns a distribution of its own, so leave output out.")
+    names = list(inspect.signature(family).parameters)
+    needs = f"output={family.__name__} needs the network to give {', '.join(names)}"
+    if isinstance(result, dict):
+        if result.keys() != set(names):
+            raise ValueError(f"{needs}, but its outputs are named {list(result)}.")
+        arrays = [result[name] for name in names]
+    columns = _side_by_side(arrays).T
+    if len(columns) != len(names):
+        raise ValueError(f"{needs}, but it gives {len(columns)} value(s) a row.")
+    return family(**dict(zip(names, columns, strict=True)))
+
+
+def _read_array(X: Any) -> Array:
+    """X with rows along the first of two or more axes. Integers stay so, for embeddings."""
+    values = X if isinstance(X, np.ma.MaskedArray) else frames.as_numpy(X)
+    if values.dtype.kind not in "iuf" or isinstance(values, np.ma.MaskedArray):
+        values = checks.numbers("X", values)
+    if values.ndim == 0:
+        raise TypeError(f"X must be an array, a tensor or a frame, not a {type(X).__name__}.")
+    return values[:, None] if values.ndim == 1 else values
+
+
+def _read_frame(frame: Any) -> Array:
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes):
+        return frame.to_numpy()
+    columns = [checks.numbers(f"The column {name!r} of X", v) for name, v in frame.items()]
+    return np.column_stack(columns)
+
+
+def _copy(tensor: Any) -> Array:
+    """A copy, since an in-place activation may yet overwrite the tensor."""
+    values = np.array(frames.as_numpy(tensor))
+    if values.dtype == object:
+        raise TypeError(
+            f"A network's output must be tensors, but it has a {type(tensor).__name__}."
+        )
+    return values
+
+
+def _side_by_side(arrays: list[Array]) -> Array:
+    flat = [array.reshape(len(array), math.prod(array.shape[1:])) for array in arrays]
+    return flat[0] if len(flat) == 1 else np.hstack(flat)
+
+
+def _count(name: str, value: Any, minimum: int) -> int | None:
+    return None if value is None else checks.whole_number(name, value, minimum)

@@ -1,0 +1,1 @@
+"""scikit-learn's regressors, and any that follow its conventions."""

@@ -1,0 +1,97 @@
+"""Match a table's columns to those on which an estimator was fitted."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.utils import _safe_indexing
+
+from quantrecal import frames
+from quantrecal.adapters.boosters import libraries as boosters
+
+
+class FittedColumns:
+    """What the first estimator to see X knows of its columns: names, a number, or nothing."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.width: int | None
+        self.is_booster = boosters.library(estimator) is not None
+        if self.is_booster:
+            names, self.width = boosters.columns(estimator)
+        else:
+            names = getattr(estimator, "feature_names_in_", None)
+            self.width = getattr(
+                estimator, "n_features_in_", getattr(estimator, "n_features", None)
+            )
+        self.names = None if names is None else list(names)
+        #: The names that matter, which leaves out those that a ColumnTransformer drops.
+        self.used = self.names
+        if self.names and isinstance(estimator, ColumnTransformer):
+            self.used = _used_by(estimator, self.names)
+        self.transforms = not hasattr(estimator, "predict")
+        self.by_position = self.names is None and self.width is not None
+
+    def match(self, X: Any) -> tuple[Any, Any]:
+        """X as the estimator takes it, and the covariates in it."""
+        frame = frames.as_pandas(X) if self.width else None
+        if frame is None:
+            return self._match_array(X)
+        if self.names is None or self.used is None:
+            self._check_width(frame.shape[1])
+            named = any(isinstance(name, str) for name in frame.columns)
+            return frame.to_numpy() if named else frame, frame
+        if self.is_booster:
+            # Both libraries make names text, and LightGBM turns spaces into underscores.
+            spellings = {str(name).replace(" ", "_"): name for name in frame.columns}
+            spellings |= {str(name): name for name in frame.columns}
+            return (frames.select(frame, [spellings.get(name, name) for name in self.names]),) * 2
+        covariates = frames.select(frame, self.used)
+        if self.transforms and _is_other_frame(X) and set(self.names) <= set(frame.columns):
+            # A transformer may run the user's own code, written for this library's frames.
+            return nw.from_native(X).select(self.names).to_native(), covariates
+        if self.used != self.names:
+            return covariates.reindex(columns=self.names), covariates
+        return covariates, covariates
+
+    def _match_array(self, X: Any) -> tuple[Any, Any]:
+        if sparse.issparse(X):
+            X = X.tocsr()
+        elif self.width is not None:
+            X = pd.DataFrame(X).to_numpy() if isinstance(X, list) else X
+            X = np.reshape(X, (-1, 1)) if np.ndim(X) == 1 == self.width else X
+        if self.width is not None:
+            if np.ndim(X) < 2:
+                raise ValueError(
+                    f"X must be rows by {self.width} columns, but its shape is {np.shape(X)}. "
+                    "Reshape your data with X.reshape(1, -1) if it is one row."
+                )
+            self._check_width(np.shape(X)[1])
+        if self.names is None or sparse.issparse(X):
+            return X, X
+        frame = pd.DataFrame(X, columns=self.names, copy=False)
+        return self.match(frame.infer_objects() if (frame.dtypes == "object").any() else frame)
+
+    def _check_width(self, width: int) -> None:
+        if width != self.width:
+            raise ValueError(
+                f"X must have the {self.width} columns that the model was fitted on, in the same "
+                f"order, but it has {width}."
+            )
+
+
+def _is_other_frame(X: Any) -> bool:
+    return nw.dependencies.is_into_dataframe(X) and not isinstance(X, pd.DataFrame)
+
+
+def _used_by(transformer: ColumnTransformer, names: list[str]) -> list[str]:
+    header = pd.DataFrame([names], columns=names)
+    used = {
+        name
+        for _, step, columns in transformer.transformers_
+        if step != "drop"
+        for name in np.ravel(_safe_indexing(header, columns, axis=1))
+    }
+    return [name for name in names if name in used]

@@ -1,0 +1,225 @@
+"""Regressors with `predict`, the wrappers around them, and plain functions."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from quantrecal import checks, frames
+from quantrecal.adapters.base import Adapter, Forecast
+from quantrecal.adapters.boosters import libraries as boosters
+from quantrecal.adapters.sklearn.columns import FittedColumns
+from quantrecal.adapters.sklearn.training_rows import has_memorised
+from quantrecal.blocks import slices
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.families.empirical import Empirical
+from quantrecal.distributions.families.normal import Normal
+from quantrecal.distributions.families.quantile_grid import QuantileGrid
+from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.response.point import PointPrediction, transformed
+from quantrecal.response.transforms import IDENTITY, Transform, read_transform
+
+#: A kernel method's matrix of rows by training rows is made for this many rows at a time.
+_KERNEL_ROWS = 1024
+#: A sparse X with more columns than this would be too large as dense features.
+_WIDEST_SPARSE = 256
+
+_OTHER_ROUTE = (
+    "Pass a function of X that returns means or a Distribution, such as "
+    "lambda X: qr.Normal(mean=..., sd=...). With no model at all, fit a recalibrator on the "
+    "Distribution itself: qr.AutoRecalibrator().fit(dist, y, features=X)."
+)
+
+
+def read_predictor(model: Any) -> Adapter:
+    """The adapter for anything that no framework claims."""
+    if isinstance(model, type):
+        raise TypeError(f"model must be a fitted model, but it is the class {model.__name__}.")
+    if hasattr(model, "predict_dist"):
+        return FunctionAdapter(model.predict_dist)
+    if hasattr(model, "predict"):
+        return PredictorAdapter(model)
+    if callable(model):
+        return FunctionAdapter(model)
+    raise TypeError(
+        f"model must have a predict method, but this {type(model).__name__} has none. "
+        + _OTHER_ROUTE
+    )
+
+
+class FunctionAdapter(Adapter):
+    """A function of X that returns means, (rows, draws) or a distribution."""
+
+    row_inputs = ("trials",)
+
+    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+        output, rows = self.model(X), frames.count_rows(X)
+        base: Distribution | PointPrediction
+        if isinstance(output, list) or hasattr(type(output), "__array__"):
+            values = checks.numbers("The model's prediction", output)
+            draws = values.ndim == 2 and values.shape[1] > 1
+            base = Empirical(values) if draws else PointPrediction(values)
+        else:
+            try:
+                base = as_distribution(output).broadcast(rows)
+            except TypeError as error:
+                raise TypeError(
+                    f"The model returned a {type(output).__name__}. {_OTHER_ROUTE}"
+                ) from error
+        return _forecast(base, X, inputs)
+
+
+class PredictorAdapter(Adapter):
+    """A regressor, found inside any pipelines, searches and transformed targets.
+
+    Calling the inner regressor directly is what reaches its `return_std`, its own scale of y,
+    and its training rows.
+    """
+
+    row_inputs = ("trials",)
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        #: The transformers that X passes through on its way to `regressor`.
+        self.steps: list[Any] = []
+        self.transform: Transform = IDENTITY
+        self.regressor = self._unwrap(model)
+        _check_regressor(self.regressor)
+        self.columns = FittedColumns([*self.steps, self.regressor][0])
+        self.by_position = self.columns.by_position
+        self.levels = _quantile_levels(self.regressor)
+        self.quantile = self.levels[0] if len(self.levels) == 1 else None
+        parameters = inspect.signature(self.regressor.predict).parameters
+        self.has_std = "return_std" in parameters
+
+    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+        table, covariates = self.columns.match(X)
+        base = transformed(self._predict(table), self.transform)
+        return _forecast(base, covariates, inputs)
+
+    def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
+        with np.errstate(all="ignore"):
+            target = self.transform.forward(y)
+        return has_memorised(
+            self.regressor, lambda: self._prepare(self.columns.match(X)[0]), target
+        )
+
+    def _unwrap(self, model: Any) -> Any:
+        # A subclass with a `predict` of its own may do anything, so it stays whole.
+        owner = next((cls for cls in type(model).__mro__ if "predict" in vars(cls)), None)
+        if isinstance(model, FrozenEstimator):
+            return self._unwrap(model.estimator)
+        if owner is Pipeline:
+            *steps, last = (step for _, step in model.steps)
+            self.steps += [step for step in steps if step not in (None, "passthrough")]
+            return self._unwrap(last)
+        if owner is BaseSearchCV:
+            check_is_fitted(model)
+            return self._unwrap(model.best_estimator_)
+        if owner is TransformedTargetRegressor:
+            check_is_fitted(model)
+            self.transform = self.transform.then(read_transform(model.transformer_))
+            return self._unwrap(model.regressor_)
+        return model
+
+    def _prepare(self, table: Any) -> Any:
+        for step in self.steps:
+            table = step.transform(table)
+        return boosters.as_input(self.regressor, table)
+
+    def _predict(self, table: Any) -> Distribution | PointPrediction:
+        # These are NGBoost's name and RecalibratedRegressor's.
+        own = getattr(self.regressor, "pred_dist", getattr(self.regressor, "predict_dist", None))
+        if frames.count_rows(table) == 0:
+            spread = own or self.has_std or len(self.levels) > 1
+            return Normal(mean=[], sd=[]) if spread else PointPrediction(np.empty(0))
+        if own:
+            return as_distribution(own(self._prepare(table)))
+        outputs = self._outputs_in_blocks(table)
+        if self.has_std:
+            mean, sd = outputs.T
+            # A Gaussian process rounds its sd to zero at a training point.
+            return Normal(mean=mean, sd=np.where(sd == 0, 1e-8 * (abs(mean) + 1e-8), sd))
+        if len(self.levels) > 1:
+            order = np.argsort(self.levels)
+            return QuantileGrid(np.sort(self.levels), outputs[:, order])
+        return PointPrediction(outputs)
+
+    def _outputs_in_blocks(self, table: Any) -> Array:
+        """Kernel methods compare every row with every training row, so they get a few at a time."""
+        if not any(hasattr(self.regressor, name) for name in ("X_train_", "X_fit_")):
+            return self._outputs(table)
+        blocks = slices(frames.count_rows(table), _KERNEL_ROWS)
+        return np.concatenate([self._outputs(frames.take_rows(table, rows)) for rows in blocks])
+
+    def _outputs(self, table: Any) -> Array:
+        """One column of means, two with `return_std`, or one for each quantile."""
+        rows, table = frames.count_rows(table), self._prepare(table)
+        if self.has_std:
+            outputs = np.column_stack(self.regressor.predict(table, return_std=True))
+        else:
+            outputs = np.reshape(np.asarray(self.regressor.predict(table)), (rows, -1))
+        if outputs.shape[1] != (2 if self.has_std else max(1, len(self.levels))):
+            raise ValueError(
+                f"model must predict one response, but this {type(self.regressor).__name__} "
+                "predicts several. Recalibrate each on its own: lambda X: model.predict(X)[:, 0]."
+            )
+        return outputs
+
+
+def _forecast(base: Distribution | PointPrediction, X: Any, inputs: dict[str, Array]) -> Forecast:
+    checks.same_length(**{"X": frames.count_rows(X), "the model's prediction": len(base)})
+    if inputs:
+        if isinstance(base, Distribution):
+            raise TypeError("trials goes with a point prediction, but this model gives more.")
+        base = replace(base, trials=inputs["trials"])
+    if _has_distances(X):
+        return Forecast(base, X)
+    return Forecast(base, base.ppf(0.5) if isinstance(base, Distribution) else base.mean)
+
+
+def _has_distances(X: Any) -> bool:
+    """False for documents, images and wide sparse rows, where the prediction has to stand in."""
+    if sparse.issparse(X):
+        return bool(X.shape[1] <= _WIDEST_SPARSE)
+    if isinstance(X, Mapping) or len(getattr(X, "shape", ())) == 2:
+        return True
+    first = np.asarray(frames.take_rows(X, slice(1)))
+    return first.ndim == 2 or (first.ndim == 1 and first.dtype.kind in "biufV")
+
+
+def _check_regressor(model: Any) -> None:
+    kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
+    if hasattr(model, "predict_proba") or boosters.classifies(model):
+        kind = "classifier"
+    if kind not in (None, "regressor"):
+        raise TypeError(f"model must be a regressor, but {type(model).__name__} is a {kind}.")
+    # Unfitted, a Gaussian process would predict from its prior, and NGBoost would fail obscurely.
+    is_prior = isinstance(model, GaussianProcessRegressor) and not hasattr(model, "X_train_")
+    if is_prior or getattr(model, "base_models", None) == []:
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet: call fit first.")
+
+
+def _quantile_levels(model: Any) -> list[float]:
+    """The probabilities whose quantiles the model was trained to predict, if any."""
+    params = model.get_params(deep=False) if isinstance(model, BaseEstimator) else {}
+    if params.get("loss", "quantile") == "quantile" and params.get("quantile") is not None:
+        return [params["quantile"]]
+    if params.get("loss") == "quantile":
+        return [params["alpha"]]
+    return boosters.quantile_levels(model)

@@ -1,0 +1,1 @@
+"""Fitted corrections, as files hold them, and the distributions that they return."""

@@ -1,0 +1,112 @@
+"""The smooth recalibrated distribution: a base seen through a monotone map of its scores."""
+
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from quantrecal.blocks import row_blocks
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution, Rows, Scored
+from quantrecal.distributions.families.normal import Normal
+from quantrecal.distributions.numerics.moments import normal_rule, numerical_moments
+from quantrecal.distributions.numerics.scores import log_normal_mass, log_phi, with_atoms
+
+#: Moments are winsorised at this probability in each tail: a steepened t may have none.
+#: Counts are not, and beside an atom at a bound it is a share of the remaining probability.
+WINSORISED = 1e-4
+_REACH = -float(ndtri(WINSORISED))
+
+
+class Warped(Scored):
+    """`base`, with the quantile at normal score `levels[j]` moved to its own score `knots[j]`.
+
+    `levels` is increasing and serves every row. `knots` is (levels, rows), or (levels, 1) for
+    one map throughout, and increases strictly down each column. The map is linear between
+    knots, and its first and last pieces run on for ever.
+    """
+
+    def __init__(self, base: Distribution, levels: Array, knots: Array) -> None:
+        self.base, self.levels, self.knots = base, levels, knots
+        self.has_atoms, self.is_count = base.has_atoms, base.is_count
+        self.has_gaps, self.kinks = base.has_gaps, tuple(levels[1:-1].tolist())
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def take(self, rows: Rows) -> Self:
+        knots = self.knots if self.knots.shape[1] == 1 else self.knots[:, rows]
+        return type(self)(self.base[rows], self.levels, knots)
+
+    def support(self) -> tuple[Any, Any]:
+        return self.base.support()
+
+    def to_scores(self, y: Array) -> Array:
+        return self.warp(self.base.to_scores(y))[0]
+
+    def to_scores_below(self, y: Array) -> Array:
+        return self.warp(self.base.to_scores_below(y))[0]
+
+    def from_scores(self, z: Array) -> Array:
+        return self.base.from_scores(self.unwarp(z))
+
+    def log_density(self, y: Array) -> Array:
+        if self.is_count:
+            return log_normal_mass(self.to_scores_below(y), self.to_scores(y))
+        inner = self.base.to_scores(y)
+        z, slope = self.warp(inner)
+        with np.errstate(invalid="ignore"):
+            change = np.where(np.isfinite(z), log_phi(z) - log_phi(inner) + np.log(slope), -np.inf)
+            density = self.base.log_density(y) + change
+        return with_atoms(density, self.to_scores_below(y), z) if self.has_atoms else density
+
+    def moments(self) -> tuple[Array, Array]:
+        breaks, average, covariance = _moment_rule(tuple(self.levels.tolist()))
+        if not isinstance(self.base, Normal):
+            return numerical_moments(self, breaks)
+        # A normal's y is linear in the knots, so its moments are a linear and a quadratic form.
+        # The blocks are too small for BLAS to wake its threads, which would then spin for a while.
+        centre, spread = np.empty((2, self.knots.shape[1]))
+        for rows in row_blocks(len(centre), covariance.size):
+            centre[rows] = average @ self.knots[:, rows]
+            centred = self.knots[:, rows] - centre[rows]
+            spread[rows] = np.einsum("jr,jr->r", covariance @ centred, centred)
+        return self.base.from_scores(centre), self.base.moments()[1] * spread
+
+    def warp(self, inner: Array) -> tuple[Array, Array]:
+        """The recalibrated score for the base's score `inner`, and the map's slope there."""
+        piece = np.zeros(np.broadcast_shapes(inner.shape, self.knots.shape[1:]), dtype=np.intp)
+        for knot in self.knots[1:-1]:
+            piece += knot <= inner
+        start, end = _ends(self.knots, piece)
+        slope = np.diff(self.levels)[piece] / (end - start)
+        return self.levels[piece] + slope * (inner - start), slope
+
+    def unwarp(self, z: Array) -> Array:
+        """The base's score for the recalibrated score z."""
+        return _interpolate(self.levels, self.knots, z)
+
+
+@lru_cache(maxsize=64)
+def _moment_rule(levels: tuple[float, ...]) -> tuple[tuple[float, ...], Array, Array]:
+    """Where to break an integral, and the mean and covariance of each knot's share in a score."""
+    breaks = (-_REACH, *(level for level in levels if abs(level) < _REACH), _REACH)
+    nodes, weights = normal_rule(breaks)
+    basis = _interpolate(np.array(levels), np.eye(len(levels)), nodes[:, None])
+    average = weights @ basis
+    return breaks, average, (basis - average).T * weights @ (basis - average)
+
+
+def _interpolate(levels: Array, knots: Array, z: Array) -> Array:
+    piece = levels[1:-1].searchsorted(z)
+    start, end = _ends(knots, piece)
+    return start + (end - start) * ((z - levels[piece]) / (levels[piece + 1] - levels[piece]))
+
+
+def _ends(knots: Array, piece: Array) -> tuple[Array, Array]:
+    """The knots at both ends of each `piece`, for each row."""
+    if piece.shape[-1] == 1:
+        return knots[piece[..., 0]], knots[piece[..., 0] + 1]
+    rows = np.arange(knots.shape[1])
+    return knots[piece, rows], knots[piece + 1, rows]

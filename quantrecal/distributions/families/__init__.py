@@ -1,0 +1,1 @@
+"""Distributions that are given by their parameters, draws or quantiles."""

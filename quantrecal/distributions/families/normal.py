@@ -1,0 +1,31 @@
+"""The normal family, whose scores are plain standardised residuals."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quantrecal.checks import Array, finite, positive
+from quantrecal.distributions.family import Family
+from quantrecal.distributions.numerics.scores import log_phi
+
+
+class Normal(Family):
+    """Normal distributions.
+
+    >>> Normal(mean=[0, 10], sd=2).ppf(0.975).round(2)
+    array([ 3.92, 13.92])
+    """
+
+    def __init__(self, *, mean: ArrayLike, sd: ArrayLike) -> None:
+        super().__init__(mean=finite("mean", mean), sd=positive("sd", sd))
+
+    def to_scores(self, y: Array) -> Array:
+        return (y - self._par.mean) / self._par.sd
+
+    def from_scores(self, z: Array) -> Array:
+        return self._par.mean + self._par.sd * z
+
+    def log_density(self, y: Array) -> Array:
+        return log_phi(self.to_scores(y)) - np.log(self._par.sd)
+
+    def moments(self) -> tuple[Array, Array]:
+        return self._par.mean, self._par.sd**2

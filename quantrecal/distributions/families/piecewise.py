@@ -1,0 +1,116 @@
+"""A distribution that is known through a row of its quantiles."""
+
+from functools import cache
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quantrecal import checks
+from quantrecal.blocks import row_blocks
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Rows, Scored, count_chosen
+from quantrecal.distributions.numerics.scores import log_phi, with_atoms
+
+#: How far the two outer knots lie beyond the given ones, in normal scores.
+_TAIL = 8.0
+#: The tails' scale for a row with no spread of its own, as a share of its value (or of 1, at 0).
+_FLAT_ROW_SCALE = 1e-3
+#: More kinks than this are each too slight to be worth an integral's stopping at them.
+_MOST_KINKS = 32
+
+_legendre = cache(np.polynomial.legendre.leggauss)
+
+
+class Piecewise(Scored):
+    """y is linear in the normal score between the knots, and so equal knots make an atom.
+
+    `levels` holds the knots' scores, and `knots` is (rows, levels), or (1, levels) for all rows.
+    The first and last knot carry the tails, which run on for ever. Their slope comes from the
+    row's whole spread, since its last gap is mostly noise.
+    """
+
+    def __init__(self, name: str, values: Array, levels: Array) -> None:
+        self.levels = np.concatenate([levels[:1] - _TAIL, levels, levels[-1:] + _TAIL])
+        self.knots, self._rows = np.empty((len(values), len(self.levels))), len(values)
+        self.kinks = tuple(levels.tolist()) if len(levels) <= _MOST_KINKS else ()
+        given = self.knots[:, 1:-1]
+        for rows in row_blocks(*given.shape):
+            given[rows] = checks.numbers(name, values[rows])
+            given[rows].sort()
+            self.has_atoms |= bool((given[rows, 1:] == given[rows, :-1]).any())
+        # NaN sorts last, so the two ends speak for the row.
+        ends = given[:, [0, -1]]
+        low, high = checks.require(name, ends, np.isfinite(ends), "finite").T
+        flat = high - low <= 1e-13 * abs(high)
+        fallback = _FLAT_ROW_SCALE * np.where(high == 0, 1, abs(high))
+        scale = np.where(flat, fallback, (high - low) / (levels[-1] - levels[0]))
+        self.knots[:, 0], self.knots[:, -1] = low - _TAIL * scale, high + _TAIL * scale
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def take(self, rows: Rows) -> Self:
+        part = self._fresh_copy()
+        part._rows = count_chosen(rows, self._rows)
+        part.knots = self.knots if len(self.knots) == 1 else self.knots[rows]
+        return part
+
+    def to_scores(self, y: Array) -> Array:
+        return self._locate(y, np.less_equal)[0]
+
+    def to_scores_below(self, y: Array) -> Array:
+        return self._locate(y, np.less)[0]
+
+    def from_scores(self, z: Array) -> Array:
+        piece = self.levels[1:-1].searchsorted(z, "right")
+        # Measured from a given knot, and not from the first tail's far end, quantiles keep digits.
+        anchor, rows = np.maximum(piece, 1), np.arange(len(self.knots))
+        rise = self.knots[rows, piece + 1] - self.knots[rows, piece]
+        share = (z - self.levels[anchor]) / np.diff(self.levels)[piece]
+        return self.knots[rows, anchor] + rise * share
+
+    @np.errstate(over="ignore")
+    def log_density(self, y: Array) -> Array:
+        z, slope = self._locate(y, np.less_equal)
+        density = log_phi(z) + np.log(slope)
+        return with_atoms(density, self.to_scores_below(y), z) if self.has_atoms else density
+
+    def moments(self) -> tuple[Array, Array]:
+        """Exact: each piece contributes through its mass and its first two partial moments."""
+        nodes, weights = _legendre(32)
+        share, gaps = (nodes + 1) / 2, np.diff(self.levels)[:, None]
+        masses = np.exp(log_phi(self.levels[:-1, None] + gaps * share)) * gaps * weights
+        mass, first, second = (masses @ share**power / masses.sum() for power in range(3))
+        mean, variance = np.empty((2, len(self.knots)))
+        for rows in row_blocks(*self.knots.shape):
+            start, rise = self.knots[rows, :-1], np.diff(self.knots[rows])
+            mean[rows] = start @ mass + rise @ first
+            start = start - mean[rows, None]
+            variance[rows] = start**2 @ mass + (start * rise) @ (2 * first) + rise**2 @ second
+        return mean, variance
+
+    def _locate(self, y: Array, passed: np.ufunc) -> tuple[Array, Array]:
+        """The score and its slope at y, by a binary search of all the rows at once."""
+        rows, pieces = np.arange(len(self.knots)), len(self.levels) - 1
+        piece = np.zeros(np.broadcast_shapes(np.shape(y), rows.shape), dtype=np.intp)
+        while half := pieces // 2:
+            piece += half * passed(self.knots[rows, piece + half], y)
+            pieces -= half
+        start, end = self.knots[rows, piece], self.knots[rows, piece + 1]
+        slope = np.diff(self.levels)[piece] / (end - start)
+        return self.levels[piece] + slope * (y - start), slope
+
+
+def as_table(name: str, values: ArrayLike, columns: str) -> Array:
+    """`values` as (rows, columns), unconverted. A plain sequence is one row."""
+    try:
+        table = np.atleast_2d(values)
+    except ValueError:
+        raise ValueError(f"{name} must have the same number of {columns} in every row.") from None
+    if table.ndim > 2 or table.shape[1] < 2:
+        raise ValueError(
+            f"{name} must have the shape (rows, {columns}), with two or more {columns}, "
+            f"but its shape is {np.shape(values)}."
+        )
+    return table

@@ -1,0 +1,119 @@
+"""Scores and quantiles of a standardised family that has a shape and no closed-form inverse."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+
+from quantrecal.checks import Array
+from quantrecal.distributions.family import Family
+from quantrecal.distributions.numerics.scores import bisect_floats, log_phi
+from quantrecal.distributions.numerics.spline import Spline
+
+Formula: TypeAlias = Callable[[Array, Array], Array]
+
+#: The tables cover normal scores up to this, either way.
+_REACH = 12.0
+
+
+class Standard(NamedTuple):
+    """A variable u on the whole line, such as log(y / mean), as formulas in u and the shape."""
+
+    scores: Formula
+    log_density: Formula
+    log_density_slope: Formula
+    #: A rough u from a normal score and the shape.
+    guess: Formula
+    #: Whether batches tend to share one shape, which makes tables for it worth building.
+    tabulate: bool = True
+
+    @np.errstate(all="ignore")
+    def to_scores(self, u: Array, shape: Array) -> Array:
+        if self.tabulate and len(shape) == 1:
+            return _score_table(self, shape[0])(u)
+        return self.scores(u, shape)
+
+    @np.errstate(all="ignore")
+    def from_scores(self, z: Array, shape: Array) -> Array:
+        if self.tabulate and len(shape) == 1:
+            return _quantile_table(self, shape[0])(z)
+        return self.solve(z, shape)
+
+    def solve(self, z: Array, shape: Array) -> Array:
+        """Halley's method. Each value stops by itself, so its batch does not matter."""
+        u = np.where(np.isfinite(z), self.guess(z, shape), z)
+        grid = u.shape
+        u, z, shape = (part.ravel() for part in np.broadcast_arrays(u, z, shape))
+        unsolved = np.isfinite(z)
+        # Further out, rounding swamps the derivatives, which come from a difference of logs.
+        pending = np.flatnonzero(abs(z) < 1e5)
+        for _ in range(12):
+            if not len(pending):
+                break
+            at, of = u[pending], shape[pending]
+            reached = self.scores(at, of)
+            slope, bend = self.derivatives(at, reached, of)
+            gap = z[pending] - reached
+            u[pending] = at + slope * gap / (1 - np.clip(bend * gap / 2, -1, 0.5))
+            # The step cubes the error, so this one leaves only rounding.
+            unsolved[pending] = far = ~(abs(gap) < 2e-5)
+            pending = pending[far]
+        if unsolved.any():
+            of = shape[unsolved]
+            u[unsolved] = bisect_floats(lambda at: self.scores(at, of), z[unsolved])
+        return u.reshape(grid)
+
+    def derivatives(self, u: Array, z: Array, shape: Array) -> tuple[Array, Array]:
+        """du/dz, and the second derivative over the first."""
+        slope = np.exp(log_phi(z) - self.log_density(u, shape))
+        return slope, -z - slope * self.log_density_slope(u, shape)
+
+
+@lru_cache(maxsize=64)
+def _quantile_table(standard: Standard, value: float) -> Spline:
+    def derivatives(z: Array, u: Array) -> tuple[Array, Array]:
+        slope, bend = standard.derivatives(u, z, shape)
+        return slope, slope * bend
+
+    shape = np.array([value])
+    return Spline(partial(standard.solve, shape=shape), derivatives, -_REACH, _REACH)
+
+
+@lru_cache(maxsize=64)
+def _score_table(standard: Standard, value: float) -> Spline:
+    def derivatives(u: Array, z: Array) -> tuple[Array, Array]:
+        slope, bend = standard.derivatives(u, z, shape)
+        return 1 / slope, -bend / slope**2
+
+    # A heavy tail stretches u, so covering less of it keeps the cells narrow.
+    shape = np.array([value])
+    low, high = standard.guess(np.array([-0.5, 0.5]) * _REACH, shape)
+    return Spline(lambda u: standard.scores(u, shape), derivatives, low, high)
+
+
+class Positive(Family):
+    """A family of positive amounts with a `mean`, whose log(y / mean) is a `Standard`."""
+
+    _standard: ClassVar[Standard]
+
+    @property
+    @abstractmethod
+    def _shape(self) -> Array: ...
+
+    def support(self) -> tuple[float, float]:
+        return 0.0, np.inf
+
+    @np.errstate(all="ignore")
+    def to_scores(self, y: Array) -> Array:
+        return self._standard.to_scores(np.log(np.maximum(y, 0) / self._par.mean), self._shape)
+
+    @np.errstate(over="ignore")
+    def from_scores(self, z: Array) -> Array:
+        return self._par.mean * np.exp(self._standard.from_scores(z, self._shape))
+
+    @np.errstate(all="ignore")
+    def log_density(self, y: Array) -> Array:
+        density = self._standard.log_density(np.log(y / self._par.mean), self._shape) - np.log(y)
+        return np.where((y > 0) & (y < np.inf), density, -np.inf)

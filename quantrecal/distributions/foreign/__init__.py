@@ -1,0 +1,1 @@
+"""Other libraries' distribution objects."""

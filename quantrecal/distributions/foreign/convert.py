@@ -1,0 +1,35 @@
+"""Other libraries' distribution objects as `Distribution`s."""
+
+from typing import Any
+
+from quantrecal.distributions.base import Distribution
+
+_FRAMEWORKS = {"torch", "tensorflow_probability", "ngboost"}
+
+
+def as_distribution(obj: Any) -> Distribution:
+    """`obj` as a `Distribution`, with one row for each value of its parameters.
+
+    It may come from SciPy (frozen, or a random variable), torch, TensorFlow Probability or
+    NGBoost. Where there is a built-in family for it, that is what comes back.
+
+    >>> from scipy import stats
+    >>> as_distribution(stats.gamma(2, scale=[1, 5]))
+    <Gamma(mean=[ 2. 10.], shape=2): 2 rows>
+    """
+    if isinstance(obj, Distribution):
+        return obj
+    if _FRAMEWORKS & {kind.__module__.partition(".")[0] for kind in type(obj).__mro__}:
+        from quantrecal.distributions.foreign.frameworks import from_framework
+
+        return from_framework(obj)
+
+    from quantrecal.distributions.foreign.scipy_stats import from_scipy
+
+    if (dist := from_scipy(obj)) is None:
+        raise TypeError(
+            "dist must be a Distribution, or a distribution with its parameters from SciPy, torch, "
+            f"TensorFlow Probability or NGBoost, but its type is {type(obj).__name__}. For point "
+            "predictions use Normal(mean=, sd=), and for draws use Empirical(samples)."
+        )
+    return dist

@@ -1,0 +1,1 @@
+"""What a distribution gets numerically where it has no formula."""

@@ -1,0 +1,1 @@
+"""The response: its transforms, its family, its dispersion and its bounds."""

@@ -1,0 +1,76 @@
+"""Bounds on the response, given by the user or found where y piles up."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from quantrecal import checks
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.combinators.censored import Censored
+
+Bounds: TypeAlias = tuple[float | None, float | None]
+
+
+def check_bounds(bounds: Any) -> Bounds:
+    """`(low, high)`, with None for an open end."""
+    if bounds is None:
+        return None, None
+    if isinstance(bounds, str) or np.shape(bounds) != (2,):
+        raise ValueError(f'bounds must be (low, high), None or "auto", but it is {bounds!r}.')
+    low, high = (
+        None if end is None or end == open_end else checks.number("bounds", end)
+        for end, open_end in zip(bounds, (-np.inf, np.inf), strict=True)
+    )
+    if low is not None and high is not None and low >= high:
+        raise ValueError(f"bounds must have low below high, but it is {bounds!r}.")
+    return low, high
+
+
+def learn_bounds(given: Bounds | None, y: Array, usable: Array, dist: Distribution) -> Bounds:
+    """The `given` bounds, checked against y, or else those that its `usable` rows show."""
+    if given is not None:
+        _check_within(y, given)
+        return given
+    low, high = _find_bounds(y[usable], dist)
+    # The other rows cannot put up a wall, but one of them beyond it takes it down.
+    return low if low == y.min() else None, high if high == y.max() else None
+
+
+def _check_within(y: Array, bounds: Bounds) -> None:
+    """Refuse outcomes that the user's bounds rule out."""
+    low, high = bounds
+    advice = "Widen bounds, or clip y to them if values beyond count as the bound itself."
+    if low is not None:
+        checks.require("y", y, y >= low, f"at least {low:g}, the lower of bounds", advice)
+    if high is not None:
+        checks.require("y", y, y <= high, f"at most {high:g}, the upper of bounds", advice)
+
+
+def _find_bounds(y: Array, dist: Distribution) -> Bounds:
+    """The ends of y's range on which it piles up, where `dist` would run past them."""
+    values, counts = np.unique(y, return_counts=True)
+    if dist.is_count or len(values) < 2:
+        return None, None
+    least, greatest = dist.support()
+    low = _is_wall(values[0], counts) and np.any(least < values[0])
+    high = _is_wall(values[-1], counts[::-1]) and np.any(greatest > values[-1])
+    return float(values[0]) if low else None, float(values[-1]) if high else None
+
+
+def _is_wall(end: float, counts: Array) -> bool:
+    """Whether y stops at `end`, given how many rows hold each value from that end inward.
+
+    A rounded response has ties everywhere, and a small sample of it often ends on a common
+    value, so ties alone are not enough.
+    """
+    pile, beside = counts[:2]
+    natural = end == 0 and pile >= 2
+    spike = pile >= 3 * beside and pile > counts[1:-1].max(initial=0)
+    cliff = pile >= max(50, beside / 2)
+    return natural or spike or cliff
+
+
+def censor(dist: Distribution, bounds: Bounds) -> Distribution:
+    low, high = bounds
+    return dist if low is None and high is None else Censored(dist, low=low, high=high)

@@ -1,0 +1,1 @@
+"""The calibration sample: its encoding, its dependence, and how it is split."""
