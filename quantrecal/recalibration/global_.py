@@ -3,12 +3,12 @@
 from typing import Any
 
 from quantrecal.checks import Array
+from quantrecal.corrections.guaranteed import Guaranteed
 from quantrecal.corrections.warped import Warped
 from quantrecal.corrections.weighted_samples import Atoms, StoredAtoms
 from quantrecal.distributions.base import Distribution
 from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.recalibration.guarantee import Guaranteed
 from quantrecal.recalibration.scoring import CalibrationRows
 
 

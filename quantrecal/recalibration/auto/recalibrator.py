@@ -9,11 +9,12 @@ import pandas as pd
 
 from quantrecal.blocks import thread_count
 from quantrecal.checks import Array
+from quantrecal.corrections.guaranteed import Guaranteed
 from quantrecal.distributions.base import Distribution
 from quantrecal.recalibration.auto.blend import Blend
 from quantrecal.recalibration.auto.residuals import Nearby
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.recalibration.guarantee import FEWEST_TO_SPLIT, Guaranteed, set_aside
+from quantrecal.recalibration.guarantee import FEWEST_TO_SPLIT, set_aside
 from quantrecal.recalibration.scoring import CalibrationRows
 
 
