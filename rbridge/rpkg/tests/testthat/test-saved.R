@@ -1,0 +1,40 @@
+# Files that version 0.1.0 saved, each with the forecasts that it gave then.
+read_saved <- function(name) readRDS(test_path("version_1", paste0(name, ".rds")))
+
+# Each row's numbers must agree to 1 part in 100,000 of the range of that row's forecast.
+expect_as_saved <- function(dist, saved) {
+  found <- cbind(
+    predict(dist, type = "quantile", probs = saved$probs),
+    predict(dist, interval = "prediction", level = 0.9)
+  )
+  expected <- cbind(saved$quantiles, saved$intervals)
+  range <- saved$quantiles[, "99%"] - saved$quantiles[, "1%"]
+  testthat::expect_identical(is.na(found), is.na(expected))
+  testthat::expect_lte(max(abs(found - expected) - 1e-5 * range, na.rm = TRUE), 0)
+}
+
+for (name in c("auto", "local", "guaranteed", "counts", "log", "by_hand")) {
+  test_that(paste("a saved model keeps its forecasts and its methods:", name), {
+    saved <- read_saved(name)
+    model <- saved$object
+    expect_as_saved(predict_dist(model, saved$new), saved)
+    expect_output(print(model), paste0("Method: +", model$method, ".*Rows: +300"))
+    expect_output(print(summary(model)), "Before recalibration")
+    expect_setequal(summary(model, saved$new)$coverage$forecast, c("before", "after"))
+
+    draws <- simulate(model, nsim = 200, seed = 1, newdata = saved$new)
+    expect_equal(rowMeans(draws), saved$intervals[, "fit"], tolerance = 0.05)
+  })
+}
+
+test_that("a saved model keeps its bounds", {
+  expect_output(print(read_saved("guaranteed")$object), "Bounds: +-Inf, 20")
+})
+
+test_that("a saved distribution keeps its forecasts and its methods", {
+  saved <- read_saved("dist")
+  expect_as_saved(saved$object, saved)
+  expect_output(print(saved$object), "60 rows: student_t, recalibrated")
+  draws <- simulate(saved$object, nsim = 200, seed = 1)
+  expect_equal(rowMeans(draws), saved$intervals[, "fit"], tolerance = 0.05)
+})
