@@ -1,12 +1,15 @@
 """Split conformal prediction on the PIT: intervals with a finite-sample coverage guarantee."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored
+from quantrecal.distributions.numerics.batch import Support
+
+#: A relative error that is far above a float's, and far below any that matters.
+_ROUNDING = 1e-12
 
 
 class Guaranteed(Scored):
@@ -21,18 +24,26 @@ class Guaranteed(Scored):
         self.has_gaps, self.kinks = forecast.has_gaps, forecast.kinks
         self.is_weighted = forecast.is_weighted
 
-    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """An interval that holds an exchangeable row's y with probability `level` or more.
+    def limits(self, below: float, above: float) -> tuple[Array, Array]:
+        """Ends that an exchangeable row's y passes with at most these probabilities.
 
-        Its ends are at ranks r = ⌊(n + 1)α/2⌋ and n + 1 − r. With r = 0 it is the whole support.
+        For a probability α, an end is the r-th score from its side, with r = ⌊(n + 1)α⌋.
+        With r = 0 it is the end of the support.
         """
-        # 1 − 0.9 falls just short of 0.1, which must not cost a rank.
-        rank = int((len(self.scores) + 1) * checks.miss_rate(level) / 2 * (1 + 1e-12))
-        ends = self.scores[[rank - 1, -rank]] if rank else np.array([-np.inf, np.inf])
+        from_bottom, from_top = self._rank(below), self._rank(above)
+        ends = self.scores[[from_bottom - 1, -from_top]]
         # A y that ties with an end stays inside, whatever the round trip does to its last digits.
-        ends = ends + np.array([-1e-12, 1e-12]) * (1 + abs(ends))
+        ends = ends + np.array([-_ROUNDING, _ROUNDING]) * (1 + abs(ends))
         lower, upper = self.ranked.from_scores(ends[:, None])
+        least, greatest = self.support()
+        lower = lower if from_bottom else least
+        upper = upper if from_top else greatest
         return self._per_row(lower), self._per_row(upper)
+
+    def _rank(self, tail: float) -> int:
+        # 1 − 0.9 falls just short of 0.1, which must not cost a rank.
+        rank = int((len(self.scores) + 1) * tail * (1 + _ROUNDING))
+        return min(rank, len(self.scores))
 
     def __len__(self) -> int:
         return len(self.forecast)
@@ -40,7 +51,7 @@ class Guaranteed(Scored):
     def take(self, rows: Rows) -> Self:
         return type(self)(self.forecast[rows], self.ranked[rows], self.scores)
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         return self.forecast.support()
 
     def to_scores(self, y: Array) -> Array:

@@ -1,7 +1,7 @@
 """The smooth recalibrated distribution: a base seen through a monotone map of its scores."""
 
 from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,8 +10,9 @@ from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored
 from quantrecal.distributions.families.normal import Normal
+from quantrecal.distributions.numerics.batch import Support
 from quantrecal.distributions.numerics.moments import normal_rule, numerical_moments
-from quantrecal.distributions.numerics.scores import log_normal_mass, log_phi, with_atoms
+from quantrecal.distributions.numerics.normal_scores import log_normal_mass, log_phi, with_atoms
 
 #: Moments are winsorised at this probability in each tail: a steepened t may have none.
 #: Counts are not, and beside an atom at a bound it is a share of the remaining probability.
@@ -39,7 +40,7 @@ class Warped(Scored):
         knots = self.knots if self.knots.shape[1] == 1 else self.knots[:, rows]
         return type(self)(self.base[rows], self.levels, knots)
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         return self.base.support()
 
     def to_scores(self, y: Array) -> Array:

@@ -15,6 +15,7 @@ from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored, Summary
 from quantrecal.distributions.families.normal import Normal
+from quantrecal.distributions.numerics.batch import Support
 
 
 class AtomSource(Protocol):
@@ -82,7 +83,7 @@ class Atoms(Scored):
     def take(self, rows: Rows) -> Self:
         return type(self)(self.base[rows], self.source.take(rows))
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         return self.base.support()
 
     def to_scores(self, y: Array) -> Array:

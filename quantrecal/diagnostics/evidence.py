@@ -16,7 +16,7 @@ from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.diagnostics.faults import Measures, summands
 from quantrecal.distributions.base import Distribution, Origin
-from quantrecal.distributions.numerics.scores import score_between
+from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.recalibration.scoring import canonical_order
 from quantrecal.sample.overlap import reused, row_keys
 from quantrecal.scores.pit import score_span

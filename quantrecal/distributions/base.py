@@ -6,7 +6,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,10 +15,19 @@ from scipy.special import ndtr, ndtri
 from quantrecal import checks
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
-from quantrecal.distributions.numerics import scores as numerics
+from quantrecal.distributions.numerics.batch import Support
+from quantrecal.distributions.numerics.from_cdf import (
+    differentiate_scores,
+    invert_scores,
+    scores_from_cdf,
+)
 from quantrecal.distributions.numerics.moments import numerical_moments
 
 Rows: TypeAlias = slice | Array
+Side: TypeAlias = Literal["both", "upper", "lower"]
+
+#: The share of an interval's misses that fall below it.
+_SHARE_BELOW = {"both": 0.5, "upper": 0.0, "lower": 1.0}
 
 
 class Summary(NamedTuple):
@@ -109,10 +118,23 @@ class Distribution(ABC):
             result[rows] = self.block(rows).from_scores(scores).T
         return result
 
-    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """The equal-tailed interval that holds `level` of the probability."""
-        tail = checks.miss_rate(level) / 2
-        lower, upper = self._at_scores(ndtri([[tail], [1 - tail]])).T
+    def interval(self, level: float = 0.95, side: Side = "both") -> tuple[Array, Array]:
+        """The lower and upper ends of an interval that holds `level` of the probability.
+
+        `side="both"` leaves equal tails out. `"upper"` gives an upper limit and `"lower"` a lower
+        one, with the other end at the limit of the support.
+        """
+        miss = checks.miss_rate(level)
+        share_below = _SHARE_BELOW[checks.choice("side", side, _SHARE_BELOW)]
+        return self.limits(miss * share_below, miss * (1 - share_below))
+
+    def limits(self, below: float, above: float) -> tuple[Array, Array]:
+        """`interval`, from the probabilities that it leaves out. Zero gives the support's end."""
+        lower, upper = self._at_scores(ndtri([[below], [1 - above]])).T
+        if below == 0:
+            lower = self._per_row(self.support()[0])
+        if above == 0:
+            upper = self._per_row(self.support()[1])
         return lower, upper
 
     def mean(self) -> Array:
@@ -150,13 +172,13 @@ class Distribution(ABC):
         """A family's parameters by name, one value a row."""
         return {}
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         """The least and greatest possible y: each a scalar or one value a row."""
         return -np.inf, np.inf
 
     def to_scores(self, y: Array) -> Array:
         """Φ⁻¹(P(Y ≤ y))."""
-        return numerics.scores_from_cdf(self, y)
+        return scores_from_cdf(self, y)
 
     def to_scores_below(self, y: Array) -> Array:
         """Φ⁻¹(P(Y < y)), which is less than `to_scores` only at an atom."""
@@ -166,11 +188,11 @@ class Distribution(ABC):
 
     def from_scores(self, z: Array) -> Array:
         """The smallest y whose score reaches z. Infinite scores give the ends of the support."""
-        return numerics.invert_scores(self, z)
+        return invert_scores(self, z)
 
     def log_density(self, y: Array) -> Array:
         """`logpdf` on a grid."""
-        return numerics.differentiate_scores(self, y)
+        return differentiate_scores(self, y)
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """`sample` for one block of rows."""
@@ -199,7 +221,7 @@ class Distribution(ABC):
     def _cached_moments(self) -> tuple[Array, Array]:
         return self.moments()
 
-    def _per_row(self, values: Array) -> Array:
+    def _per_row(self, values: Array | float) -> Array:
         return np.full(len(self), values, dtype=np.float64)
 
     def __repr__(self) -> str:

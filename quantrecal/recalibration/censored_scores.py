@@ -11,7 +11,7 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.families.normal import Normal
-from quantrecal.distributions.numerics.scores import score_between
+from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.neighbors.rule import knot_levels
 
 #: Each round follows the sample more closely, so a small one gets few and leans on the base.

@@ -11,7 +11,7 @@ import numpy as np
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.numerics.scores import score_between
+from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.recalibration.censored_scores import redraw_scores
 
 #: The largest normal score that a CDF in double precision can tell from 1.

@@ -19,7 +19,7 @@ from quantrecal.distributions.families.gamma import Gamma
 from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.student import StudentT
-from quantrecal.distributions.numerics.scores import log_phi
+from quantrecal.distributions.numerics.normal_scores import log_phi
 
 _ROOT_2, _ROOT_PI = np.sqrt(2), np.sqrt(np.pi)
 

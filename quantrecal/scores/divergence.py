@@ -16,7 +16,7 @@ from quantrecal.distributions.families.inverse_gaussian import InverseGaussian
 from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.distributions.numerics.scores import log_normal_mass, log_phi
+from quantrecal.distributions.numerics.normal_scores import log_normal_mass, log_phi
 from quantrecal.scores import quadrature
 
 

@@ -12,7 +12,7 @@ from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.distributions.numerics.scores import score_between
+from quantrecal.distributions.numerics.normal_scores import score_between
 
 # Not a seed that people pick: draws from the stream that simulated the data would follow them.
 _SEED = 0x5C0_4E5_917

@@ -218,3 +218,16 @@ def test_an_empty_batch_gives_empty_answers(name):
     assert empty.quantiles([0.1, 0.9]).shape == empty.sample(2).shape == (0, 2)
     if name in WITH_DENSITY:
         assert empty.logpdf([]).shape == (0,)
+
+
+@each(KINDS)
+def test_a_one_sided_interval_runs_from_a_quantile_to_the_end_of_the_support(name):
+    dist = kind(name)
+    least, greatest = (np.broadcast_to(end, len(dist)) for end in dist.support())
+    assert_allclose(dist.interval(0.75, side="upper"), [least, dist.ppf(0.75)])
+    assert_allclose(dist.interval(0.75, side="lower"), [dist.ppf(0.25), greatest])
+
+
+def test_an_unknown_side_is_refused():
+    with pytest.raises(ValueError, match="side must be one of 'both', 'upper', 'lower'"):
+        kind("Normal").interval(side="left")

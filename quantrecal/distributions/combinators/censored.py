@@ -9,7 +9,8 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Rows, Scored
 from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.distributions.numerics.scores import with_atoms
+from quantrecal.distributions.numerics.batch import Support
+from quantrecal.distributions.numerics.normal_scores import with_atoms
 
 
 class Censored(Scored):
@@ -45,7 +46,7 @@ class Censored(Scored):
         low, high = (bound if len(bound) == 1 else bound[rows] for bound in (self.low, self.high))
         return type(self)(self.dist[rows], low, high)
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         least, greatest = self.dist.support()
         return self._clip(least), self._clip(greatest)
 

@@ -13,9 +13,11 @@ from quantrecal import checks
 from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Rows, Scored
-from quantrecal.distributions.families.counts import SCORE_FUZZ, Poisson
+from quantrecal.distributions.families.counts import Poisson
 from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.distributions.numerics.scores import bisect_floats, with_atoms
+from quantrecal.distributions.numerics.batch import Support
+from quantrecal.distributions.numerics.bisection import bisect_floats
+from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ, with_atoms
 
 #: Around this number the floats are exactly the whole numbers.
 _WHOLE = 1.5 * 2**52
@@ -60,7 +62,7 @@ class Mixture(Scored):
         part.has_atoms, part.is_count = self.has_atoms, self.is_count
         return part
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         return self._hull(part.support() for part in self.components)
 
     def to_scores(self, y: Array) -> Array:

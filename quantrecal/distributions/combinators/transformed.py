@@ -8,9 +8,10 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored
 from quantrecal.distributions.combinators.censored import Censored
-from quantrecal.distributions.families.counts import SCORE_FUZZ
 from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.distributions.numerics.scores import float_rank, ranked_float, with_atoms
+from quantrecal.distributions.numerics.batch import Support
+from quantrecal.distributions.numerics.bisection import float_rank, ranked_float
+from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ, with_atoms
 
 Map: TypeAlias = Callable[[Array], Any]
 
@@ -61,7 +62,7 @@ class Transformed(Scored):
         part.dist = self.dist[rows]
         return part
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         least, greatest = (self._map(end) for end in self.dist.support())
         return (least, greatest) if self._rising else (greatest, least)
 

@@ -11,22 +11,23 @@ from scipy import special
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.families.gamma import Gamma
-from quantrecal.distributions.family import Family
+from quantrecal.distributions.mean_family import MeanFamily, MeanForm
+from quantrecal.distributions.numerics.batch import Support
+from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ
 
 #: Tail probabilities below this are about to underflow.
 _LAST_TAIL = 1e-280
-#: Scores this close count as equal, so that rounding cannot make `ppf(cdf(k))` exceed k.
-SCORE_FUZZ = 1e-10
 #: A grid with more points a row than this is worth a table of each row's scores.
 _FEW = 8
 #: Beyond this count, the terms of a plain log mass cancel and lose digits.
 _CANCELS = 1e4
 
 
-class CountFamily(Family):
+class CountFamily(MeanFamily):
     """A family on 0, 1, 2, …, whose formulas see only whole numbers inside the support."""
 
     has_atoms = is_count = True
+    variance_power = 1
 
     @abstractmethod
     def _log_mass(self, k: Array) -> Array: ...
@@ -38,7 +39,7 @@ class CountFamily(Family):
     def _above(self, k: Array) -> Array: ...
 
     @abstractmethod
-    def _dispersion(self) -> Any:
+    def _variance_ratio(self) -> Any:
         """The variance over the mean. With the mean it settles the skewness."""
 
     def cdf(self, y: ArrayLike) -> Array:
@@ -78,9 +79,9 @@ class CountFamily(Family):
         return np.where(possible, self._log_mass(np.where(possible, y, least)), -np.inf)
 
     def moments(self) -> tuple[Array, Array]:
-        return self._par.mean, self._par.mean * self._dispersion()
+        return self._par.mean, self._par.mean * self._variance_ratio()
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         return 0.0, np.where(self._par.mean > 0, np.inf, 0.0)
 
     def _probability(self, y: Array, upper: bool) -> Array:
@@ -122,8 +123,8 @@ class CountFamily(Family):
 
     def _recurrence(self) -> tuple[Array, Array]:
         """a and b in P(k) / P(k − 1) = a + b / k, which holds in all three families."""
-        a = 1 - 1 / self._dispersion()
-        return a, self.moments()[0] / self._dispersion() - a
+        a = 1 - 1 / self._variance_ratio()
+        return a, self.moments()[0] / self._variance_ratio() - a
 
     def _tail_scores(self, k: Array, upper: bool) -> Array:
         tail = self._above(k) if upper else self._at_most(k)
@@ -159,7 +160,7 @@ class CountFamily(Family):
 
         The Cornish–Fisher expansion starts them, and is usually right at once.
         """
-        variance, bend = self.moments()[1], (2 * self._dispersion() - 1) / 6
+        variance, bend = self.moments()[1], (2 * self._variance_ratio() - 1) / 6
         sd = np.sqrt(variance)
         start = np.where(2 * bend * z < -sd, -sd / np.where(bend == 0, 1, 2 * bend), z)
         guess = self.moments()[0] - 0.5 + sd * start + bend * (start**2 - 1)
@@ -194,8 +195,14 @@ class Poisson(CountFamily):
     array([ 2., 29.])
     """
 
+    has_dispersion = False
+
     def __init__(self, *, mean: ArrayLike) -> None:
         super().__init__(mean=checks.non_negative("mean", mean))
+
+    @classmethod
+    def _from_mean(cls, given: MeanForm) -> Self:
+        return cls(mean=given.mean)
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         return rng.poisson(self._par.mean[:, None], (len(self), size))
@@ -217,7 +224,7 @@ class Poisson(CountFamily):
             tail[rows] = exact(Gamma(mean=k[rows] + 1, shape=k[rows] + 1), mean[rows])
         return tail
 
-    def _dispersion(self) -> Any:
+    def _variance_ratio(self) -> Any:
         return 1.0
 
 
@@ -233,6 +240,11 @@ class NegativeBinomial(CountFamily):
     def __init__(self, *, mean: ArrayLike, size: ArrayLike) -> None:
         super().__init__(mean=checks.non_negative("mean", mean), size=checks.positive("size", size))
 
+    @classmethod
+    def _from_mean(cls, given: MeanForm) -> Self:
+        """The variance is μ + φμ²."""
+        return cls(mean=given.mean, size=1 / given.dispersion)
+
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         mean, shape = self._par.mean[:, None], self._par.size[:, None]
         return rng.poisson(mean / shape * rng.standard_gamma(shape, (len(self), size)))
@@ -247,7 +259,7 @@ class NegativeBinomial(CountFamily):
     def _above(self, k: Array) -> Array:
         return _beta(k + 1, self._par.size, *self._chances()[::-1])
 
-    def _dispersion(self) -> Any:
+    def _variance_ratio(self) -> Any:
         return 1 + self._par.mean / self._par.size
 
     def _chances(self) -> tuple[Array, Array]:
@@ -262,16 +274,24 @@ class Binomial(CountFamily):
     array([0.25, 0.75, 1.  ])
     """
 
+    has_dispersion = False
+    has_trials = True
+    mean_range = (0, 1)
+
     def __init__(self, *, trials: ArrayLike, prob: ArrayLike) -> None:
         trials = checks.non_negative("trials", trials)
         checks.require("trials", trials, trials == np.floor(trials), "a whole number")
         super().__init__(trials=trials, prob=checks.probability("prob", prob))
 
+    @classmethod
+    def _from_mean(cls, given: MeanForm) -> Self:
+        return cls(trials=given.trials, prob=given.mean)
+
     def moments(self) -> tuple[Array, Array]:
         mean = self._par.trials * self._par.prob
-        return mean, mean * self._dispersion()
+        return mean, mean * self._variance_ratio()
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         return self._par.trials * (self._par.prob == 1), self._par.trials * (self._par.prob > 0)
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
@@ -287,7 +307,7 @@ class Binomial(CountFamily):
     def _above(self, k: Array) -> Array:
         return _beta(k + 1, self._par.trials - k, self._par.prob, 1 - self._par.prob)
 
-    def _dispersion(self) -> Any:
+    def _variance_ratio(self) -> Any:
         return 1 - self._par.prob
 
 

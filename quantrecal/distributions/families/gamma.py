@@ -1,11 +1,14 @@
 """The Gamma family, through u = log(y / mean)."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammainc, gammaincc, gammaln, log_ndtr, ndtri, ndtri_exp
 
 from quantrecal.checks import Array, positive
 from quantrecal.distributions.families.standardised import Positive, Standard
+from quantrecal.distributions.mean_family import MeanForm
 
 _FRACTION_TERMS = 24
 
@@ -63,10 +66,15 @@ class Gamma(Positive):
     array([[ 1.777, 23.719]])
     """
 
+    variance_power = 2
     _standard = Standard(_scores, _log_density, lambda u, shape: -shape * np.expm1(u), _guess)
 
     def __init__(self, *, mean: ArrayLike, shape: ArrayLike) -> None:
         super().__init__(mean=positive("mean", mean), shape=positive("shape", shape))
+
+    @classmethod
+    def _from_mean(cls, given: MeanForm) -> Self:
+        return cls(mean=given.mean, shape=1 / given.dispersion)
 
     @property
     def _shape(self) -> Array:

@@ -1,12 +1,15 @@
 """The inverse Gaussian family, through u = log(y / mean). Its shape is 1 / (dispersion × mean)."""
 
+from typing import Self
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import erfcx, ndtri_exp
 
 from quantrecal.checks import Array, positive
 from quantrecal.distributions.families.standardised import Positive, Standard
-from quantrecal.distributions.numerics.scores import log_phi
+from quantrecal.distributions.mean_family import MeanForm
+from quantrecal.distributions.numerics.normal_scores import log_phi
 
 
 def _root_deviance(u: Array, shape: Array) -> Array:
@@ -50,12 +53,17 @@ class InverseGaussian(Positive):
     array([1.])
     """
 
+    variance_power = 3
     _standard = Standard(
         _scores, _log_density, lambda u, shape: -shape * np.sinh(u) - 0.5, _guess, tabulate=False
     )
 
     def __init__(self, *, mean: ArrayLike, dispersion: ArrayLike) -> None:
         super().__init__(mean=positive("mean", mean), dispersion=positive("dispersion", dispersion))
+
+    @classmethod
+    def _from_mean(cls, given: MeanForm) -> Self:
+        return cls(mean=given.mean, dispersion=given.dispersion)
 
     @property
     def _shape(self) -> Array:

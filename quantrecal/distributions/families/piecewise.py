@@ -10,7 +10,7 @@ from quantrecal import checks
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Rows, Scored, count_chosen
-from quantrecal.distributions.numerics.scores import log_phi, with_atoms
+from quantrecal.distributions.numerics.normal_scores import log_phi, with_atoms
 
 #: How far the two outer knots lie beyond the given ones, in normal scores.
 _TAIL = 8.0

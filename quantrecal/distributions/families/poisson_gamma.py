@@ -15,7 +15,7 @@ from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.families.counts import log_poisson
 from quantrecal.distributions.families.gamma import Gamma
-from quantrecal.distributions.numerics.scores import log_phi
+from quantrecal.distributions.numerics.normal_scores import log_phi
 
 _DEGREE = 11
 _NODES = chebpts1(_DEGREE + 1)

@@ -8,8 +8,9 @@ from typing import ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.distributions.family import Family
-from quantrecal.distributions.numerics.scores import bisect_floats, log_phi
+from quantrecal.distributions.mean_family import MeanFamily
+from quantrecal.distributions.numerics.bisection import bisect_floats
+from quantrecal.distributions.numerics.normal_scores import log_phi
 from quantrecal.distributions.numerics.spline import Spline
 
 Formula: TypeAlias = Callable[[Array, Array], Array]
@@ -93,9 +94,10 @@ def _score_table(standard: Standard, value: float) -> Spline:
     return Spline(lambda u: standard.scores(u, shape), derivatives, low, high)
 
 
-class Positive(Family):
+class Positive(MeanFamily):
     """A family of positive amounts with a `mean`, whose log(y / mean) is a `Standard`."""
 
+    needs_positive_y = True
     _standard: ClassVar[Standard]
 
     @property

@@ -1,6 +1,7 @@
 """The Tweedie family between the Poisson and the Gamma: exact zeros beside positive amounts."""
 
 from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +10,11 @@ from scipy.special import log_ndtr, ndtri_exp
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.families import poisson_gamma as compound
-from quantrecal.distributions.families.counts import SCORE_FUZZ
-from quantrecal.distributions.family import Family
+from quantrecal.distributions.mean_family import MeanFamily, MeanForm
+from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ
 
 
-class Tweedie(Family):
+class Tweedie(MeanFamily):
     """Tweedie distributions, with variance `dispersion * mean**power` and 1 < power < 2.
 
     Each is the total of a Poisson number of Gamma amounts, and so is zero when there are none.
@@ -23,6 +24,9 @@ class Tweedie(Family):
     """
 
     has_atoms = True
+    has_power = True
+    #: The default: midway between the Poisson's and the Gamma's.
+    variance_power = 1.5
 
     def __init__(self, *, mean: ArrayLike, dispersion: ArrayLike, power: ArrayLike) -> None:
         power = checks.finite("power", power)
@@ -33,6 +37,10 @@ class Tweedie(Family):
             dispersion=checks.positive("dispersion", dispersion),
             power=power,
         )
+
+    @classmethod
+    def _from_mean(cls, given: MeanForm) -> Self:
+        return cls(mean=given.mean, dispersion=given.dispersion, power=given.power)
 
     def support(self) -> tuple[float, float]:
         return 0.0, np.inf

@@ -11,14 +11,16 @@ from scipy.special import ndtr, ndtri, ndtri_exp
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows
-from quantrecal.distributions.families.counts import SCORE_FUZZ, Binomial, NegativeBinomial, Poisson
+from quantrecal.distributions.families.counts import Binomial, NegativeBinomial, Poisson
 from quantrecal.distributions.families.gamma import Gamma
 from quantrecal.distributions.families.inverse_gaussian import InverseGaussian
 from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.student import StudentT
 from quantrecal.distributions.family import Family
-from quantrecal.distributions.numerics.scores import invert_scores
+from quantrecal.distributions.numerics.batch import Support
+from quantrecal.distributions.numerics.from_cdf import invert_scores
+from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ
 
 #: Our own families are faster, and stay exact further into the tails.
 _SHIFTABLE: dict[type, Callable[..., Distribution]] = {
@@ -78,7 +80,7 @@ class _SciPy(Family):
         part._source, part.is_count, part.has_atoms = self._source, self.is_count, self.has_atoms
         return part
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         low, high = self._call("support")
         return np.asarray(low, dtype=np.float64), np.asarray(high, dtype=np.float64)
 

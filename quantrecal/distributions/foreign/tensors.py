@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.numerics.batch import Support
 from quantrecal.frames import as_numpy
 
 
@@ -97,7 +98,7 @@ class TorchCdf(CdfBatch):
         vars(twin).update(parts, _validate_args=False)
         return twin
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         import torch
 
         # A transformed distribution's own `support` is only its last transform's whole range.
@@ -140,7 +141,7 @@ class TfpCdf(CdfBatch):
     def sf(self, y: ArrayLike) -> Array:
         return self._evaluate("survival_function", y, below=1, above=0)
 
-    def support(self) -> tuple[Any, Any]:
+    def support(self) -> Support:
         return self._support
 
     @cached_property

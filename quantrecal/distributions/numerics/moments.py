@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri_exp
 
 from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
-from quantrecal.distributions.numerics.scores import log_phi
-
-if TYPE_CHECKING:
-    from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.numerics.batch import Batch
+from quantrecal.distributions.numerics.normal_scores import log_phi
 
 _WIDEST_PIECE = 0.7
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
@@ -47,9 +44,7 @@ def normal_rule(breaks: tuple[float, ...]) -> tuple[Array, Array]:
     return np.concatenate([breaks[:1], nodes.ravel(), breaks[-1:]]), weights / weights.sum()
 
 
-def numerical_moments(
-    dist: Distribution, breaks: tuple[float, ...] = (-7.0, 7.0)
-) -> tuple[Array, Array]:
+def numerical_moments(dist: Batch, breaks: tuple[float, ...] = (-7.0, 7.0)) -> tuple[Array, Array]:
     """Moments over the normal scores in `breaks`: the two ends, and any kinks between them."""
     method = _uneven_moments if dist.has_atoms or dist.has_gaps else _smooth_moments
     method = _count_moments if dist.is_count else method
@@ -62,14 +57,14 @@ def numerical_moments(
     return moments[0], moments[1]
 
 
-def _smooth_moments(dist: Distribution, breaks: tuple[float, ...]) -> tuple[Array, Array]:
+def _smooth_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Array]:
     nodes, weights = normal_rule(breaks)
     values = dist.from_scores(nodes[:, None])
     mean = weights @ values
     return mean, weights @ np.square(values - mean)
 
 
-def _count_moments(dist: Distribution, breaks: tuple[float, ...]) -> tuple[Array, Array]:
+def _count_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Array]:
     """Sums over all the likely counts, for rows in groups with about as many."""
     ends = dist.from_scores(np.array([[-_COUNT_REACH], [_COUNT_REACH]]))
     first, last = np.broadcast_to(ends, (2, len(dist)))
@@ -88,7 +83,7 @@ def _count_moments(dist: Distribution, breaks: tuple[float, ...]) -> tuple[Array
     return mean, variance.clip(0)
 
 
-def _uneven_moments(dist: Distribution, breaks: tuple[float, ...]) -> tuple[Array, Array]:
+def _uneven_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Array]:
     """Moments where the quantile function has flat stretches, kinks or jumps.
 
     Atoms at the ends of the support count exactly. The winsorised share is a share of what such
@@ -112,7 +107,7 @@ def _uneven_moments(dist: Distribution, breaks: tuple[float, ...]) -> tuple[Arra
     return centre + shift, (square - shift**2).clip(0)
 
 
-def _integrate(dist: Distribution, edges: Array, centre: Array) -> Array:
+def _integrate(dist: Batch, edges: Array, centre: Array) -> Array:
     """The parts of E(Y − centre) and E(Y − centre)² that lie between each row's outer `edges`.
 
     Each row halves its worst panel until its estimated error is small.
@@ -134,7 +129,7 @@ def _integrate(dist: Distribution, edges: Array, centre: Array) -> Array:
     return result
 
 
-def _panels(dist: Distribution, edges: Array, centre: Array) -> Array:
+def _panels(dist: Batch, edges: Array, centre: Array) -> Array:
     """Each panel's two bounds, two integrals and their two errors, as (3, 2, panels, rows)."""
     half = np.diff(edges, axis=0) / 2
     z = edges[:-1] + half * (1 + _PANEL_NODES[:, None, None])
@@ -149,7 +144,7 @@ def _panels(dist: Distribution, edges: Array, centre: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def _place_in_atom(dist: Distribution, y: Array, z: Array) -> Array:
+def _place_in_atom(dist: Batch, y: Array, z: Array) -> Array:
     """Where z lies within the probability of its count y, from −½ to ½.
 
     Adding this turns a staircase into a ramp with the same mean and 1/12 more variance.

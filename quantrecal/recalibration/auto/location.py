@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.numerics.scores import score_between
+from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.recalibration.auto.boosting import Trees
 from quantrecal.recalibration.auto.gaussian_process import Surface, huber_weights
 from quantrecal.recalibration.auto.inputs import filled
