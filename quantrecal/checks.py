@@ -7,28 +7,43 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from quantrecal.errors import InputError, InputTypeError, Part, Row, Term, literal
+
 Array: TypeAlias = NDArray[Any]
 
 
-def require(name: str, values: Array, valid: Array, rule: str, advice: str = "") -> Array:
+def require(name: str, values: Array, valid: Array, rule: str, *advice: Part) -> Array:
     """Return `values` if `valid` holds throughout. Rows lie along the first axis."""
     if valid.all():
         return values
     first = tuple(np.argwhere(~valid)[0])
     value = np.broadcast_to(values, valid.shape)[first]
+    shown = "NaN" if np.isnan(value) else f"{value:g}"
+    parts: list[Part] = [f"{name} must be {rule}, but "]
     if valid.size == 1:
-        found = f"it is {value:g}"
+        count = 1
+        parts.append(f"it is {shown}.")
     else:
-        count = np.count_nonzero(~valid.reshape(len(valid), -1).all(axis=1))
-        found = f"row {first[0]} has {value:g}" + (f" ({count} such rows)" if count > 1 else "")
-    raise ValueError(f"{name} must be {rule}, but {found.replace('nan', 'NaN')}. {advice}".strip())
+        valid_rows = valid.reshape(len(valid), -1).all(axis=1)
+        count = int(np.count_nonzero(~valid_rows))
+        others = f" ({count} such rows)" if count > 1 else ""
+        parts += ["row ", Row(int(first[0])), f" has {shown}{others}."]
+    if any(advice):
+        parts += [" ", *advice]
+    raise InputError(*parts, argument=name, count=count)
+
+
+def refusal(name: str, rule: str | Term, value: object) -> InputError:
+    """The error for an argument whose whole value breaks a rule."""
+    return InputError(f"{name} must be ", rule, ", but it is ", literal(value), ".", argument=name)
 
 
 def numbers(name: str, values: Any) -> Array:
     """A new float array of any shape, with NaN for every kind of missing value."""
     array = np.asanyarray(values)
     if array.dtype.kind in "cmM":
-        raise TypeError(f"{name} must hold real numbers, but its type is {array.dtype}.")
+        message = f"{name} must hold real numbers, but its type is {array.dtype}."
+        raise InputTypeError(message, argument=name)
     if type(array) is np.ndarray and array.dtype.kind in "biuf":
         return array.astype(np.float64)
     try:
@@ -38,14 +53,15 @@ def numbers(name: str, values: Any) -> Array:
             array = np.where(pd.isna(array), np.nan, array)
         return np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
     except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must hold numbers: {error}.") from None
+        raise InputTypeError(f"{name} must hold numbers: {error}.", argument=name) from None
 
 
 def column(name: str, values: ArrayLike) -> Array:
     """One float a row, from a scalar, a sequence or a single column."""
     array = numbers(name, values)
     if array.ndim > 1 and array.shape[1:] != (1,):
-        raise ValueError(f"{name} must have one value a row, but its shape is {array.shape}.")
+        message = f"{name} must have one value a row, but its shape is {array.shape}."
+        raise InputError(message, argument=name)
     return array.reshape(-1)
 
 
@@ -72,28 +88,30 @@ def probability(name: str, values: ArrayLike) -> Array:
 def number(name: str, value: Any) -> float:
     """A single finite number."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise ValueError(f"{name} must be a single finite number, but it is {value!r}.")
+        raise refusal(name, "a single finite number", value)
     return float(value)
 
 
 def whole_number(name: str, value: Any, minimum: int = 1) -> int:
     """An integer. 20.0 counts as one, since R has no bare integers."""
     if not number(name, value).is_integer() or value < minimum:
-        raise ValueError(f"{name} must be a whole number, {minimum} or more, but it is {value}.")
+        message = f"{name} must be a whole number, {minimum} or more, but it is {value}."
+        raise InputError(message, argument=name)
     return int(value)
 
 
 def miss_rate(level: Any) -> float:
     """α, the share of outcomes that an interval at `level` should miss."""
     if not 0 < number("level", level) < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95, but it is {level}.")
+        message = f"level must be between 0 and 1, such as 0.95, but it is {level}."
+        raise InputError(message, argument="level")
     return 1 - float(level)
 
 
 def choice(name: str, value: Any, options: Any) -> str:
     if not isinstance(value, str) or value not in options:
         listed = ", ".join(map(repr, options))
-        raise ValueError(f"{name} must be one of {listed}, but it is {value!r}.")
+        raise refusal(name, f"one of {listed}", value)
     return value
 
 
@@ -101,7 +119,7 @@ def same_length(**lengths: int) -> int:
     """The number of rows that all the named arguments share."""
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
-        raise ValueError(f"Lengths must match, with the same number of rows in each, but {listed}.")
+        raise InputError(f"Lengths must match, with the same number of rows in each, but {listed}.")
     return next(iter(lengths.values()))
 
 
@@ -118,7 +136,8 @@ def sample_weights(values: ArrayLike | None, rows: int) -> Array:
     weights = non_negative("sample_weight", values)
     same_length(y=rows, sample_weight=len(weights))
     if not weights.any():
-        raise ValueError("sample_weight must have a positive value, but every weight is zero.")
+        message = "sample_weight must have a positive value, but every weight is zero."
+        raise InputError(message, argument="sample_weight")
     return weights / weights.max()
 
 

@@ -16,6 +16,7 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored, Summary
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.numerics.batch import Support
+from quantrecal.errors import InputTypeError, setting
 
 
 class AtomSource(Protocol):
@@ -100,7 +101,9 @@ class Atoms(Scored):
 
     def log_density(self, y: Array) -> Array:
         if not self.is_count:
-            raise TypeError("Weighted samples have no density: recalibrate with smooth=True.")
+            raise InputTypeError(
+                "Weighted samples have no density: recalibrate with ", setting("smooth", True), "."
+            )
         return super().log_density(y)
 
     def moments(self) -> tuple[Array, Array]:

@@ -17,6 +17,7 @@ from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.diagnostics.faults import Measures, summands
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.numerics.normal_scores import score_between
+from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.recalibration.scoring import canonical_order
 from quantrecal.sample.overlap import reused, row_keys
 from quantrecal.scores.pit import score_span
@@ -94,10 +95,11 @@ class Evidence:
             inner = origin.base.to_scores(rows.y)
             keys = row_keys(rows.y, inner)[rows.weights > 0]
             if reused(keys, origin.seen) or reused(origin.seen, keys):
-                raise ValueError(
-                    "X and y hold rows that the model was calibrated on. It fits those by "
+                raise InputError(
+                    DATA_HOLD,
+                    " rows that the model was calibrated on. It fits those by "
                     "construction, so they say nothing about new rows. Diagnose on rows that "
-                    "took no part in training or calibration."
+                    "took no part in training or calibration.",
                 )
             if _same_order(inner, upper):
                 shared += 1 / origin.size

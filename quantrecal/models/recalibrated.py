@@ -12,6 +12,7 @@ from sklearn.base import clone
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.models.arguments import read_column, read_response, row_inputs
 from quantrecal.models.dask import predict_lazily
 from quantrecal.models.reader import BaseModel
@@ -130,9 +131,10 @@ def recalibrate(
     inputs = base.read_inputs(X, row_inputs(keywords))
     forecast, trained_on = base.first_forecast(X, y, **inputs)
     if trained_on:
-        raise ValueError(
-            "X and y hold rows that the model was trained on. Its errors there are too small, so "
-            "the intervals would be too narrow. Calibrate on held-out rows."
+        raise InputError(
+            DATA_HOLD,
+            " rows that the model was trained on. Its errors there are too small, so "
+            "the intervals would be too narrow. Calibrate on held-out rows.",
         )
     mean = forecast.base.mean if isinstance(forecast.base, PointPrediction) else None
     base.learn(forecast, y, weights * recalibrator.estimation_rows(y, forecast.features, mean))

@@ -14,6 +14,7 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.errors import InputError, Term, setting
 from quantrecal.recalibration.scoring import CalibrationRows, effective_size
 from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.overlap import row_keys
@@ -55,10 +56,14 @@ class Recalibrator(BaseEstimator, ABC):
         encoder, matrix = self._encode(features, len(y))
         weights = checks.sample_weights(sample_weight, len(y))
         if self.guarantee not in (True, False):
-            raise ValueError(f"guarantee must be True or False, but it is {self.guarantee!r}.")
+            raise checks.refusal(
+                "guarantee", Term("True or False", "TRUE or FALSE"), self.guarantee
+            )
         if self.guarantee and weights.min() < 1:
-            raise ValueError(
-                "guarantee=True needs exchangeable rows, so sample_weight must be equal for all."
+            raise InputError(
+                setting("guarantee", True),
+                " needs exchangeable rows, so sample_weight must be equal for all.",
+                argument="sample_weight",
             )
         plain = self.guarantee or not self.smooth
         rows = CalibrationRows.score(dist, y, matrix, weights, self._seed, plain)

@@ -14,6 +14,7 @@ from quantrecal.corrections.metric import Space
 from quantrecal.corrections.warped import Warped
 from quantrecal.corrections.weighted_samples import Atoms, NeighbourAtoms
 from quantrecal.distributions.base import Distribution
+from quantrecal.errors import GLOBAL_METHOD, InputError
 from quantrecal.neighbors.rule import KERNEL_POWERS, Rule, knot_levels
 from quantrecal.neighbors.search import SEARCHES, choose_search
 from quantrecal.recalibration.base import Recalibrator
@@ -88,8 +89,11 @@ class LocalRecalibrator(Recalibrator):
         from quantrecal.neighbors.engine import Engine
 
         if rows.table.shape[1] == 0:
-            raise ValueError(
-                "features is needed to find neighbours. Without any, use GlobalRecalibrator."
+            raise InputError(
+                "features is needed to find neighbours. Without any, use ",
+                GLOBAL_METHOD,
+                ".",
+                argument="features",
             )
         self._check_options()
         self.space_ = Space.learn(rows.table, rows.order, self.standardize, self.n_jobs)

@@ -8,6 +8,7 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
+from quantrecal.errors import InputError, Term, literal
 
 Bounds: TypeAlias = tuple[float | None, float | None]
 
@@ -17,13 +18,16 @@ def check_bounds(bounds: Any) -> Bounds:
     if bounds is None:
         return None, None
     if isinstance(bounds, str) or np.shape(bounds) != (2,):
-        raise ValueError(f'bounds must be (low, high), None or "auto", but it is {bounds!r}.')
+        forms = Term('(low, high), None or "auto"', 'c(low, high), NULL or "auto"')
+        raise checks.refusal("bounds", forms, bounds)
     low, high = (
         None if end is None or end == open_end else checks.number("bounds", end)
         for end, open_end in zip(bounds, (-np.inf, np.inf), strict=True)
     )
     if low is not None and high is not None and low >= high:
-        raise ValueError(f"bounds must have low below high, but it is {bounds!r}.")
+        raise InputError(
+            "bounds must have low below high, but it is ", literal(bounds), ".", argument="bounds"
+        )
     return low, high
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from quantrecal import checks, frames
 from quantrecal.checks import Array
+from quantrecal.errors import AUTO_METHOD
 
 #: Only this many of a column's commonest categories get an indicator, so that a column of
 #: identifiers cannot make a square matrix.
@@ -94,9 +95,9 @@ class Encoder:
         valid = ~np.isinf(matrix) if allow_missing else np.isfinite(matrix)
         if not valid.all():
             j = int(np.argmin(valid.all(axis=0)))
-            advice = "" if allow_missing else "AutoRecalibrator accepts missing values."
+            advice = () if allow_missing else (AUTO_METHOD, " accepts missing values.")
             name = f"The column {self.sources[j]!r} of features"
-            checks.require(name, matrix[:, j], valid[:, j], "finite", advice)
+            checks.require(name, matrix[:, j], valid[:, j], "finite", *advice)
         return matrix
 
 
