@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import as_file, files
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -63,6 +63,8 @@ class Fit:
 
 @cache
 def _reader() -> Any:
-    source = "function(file) { sys.source(file, home <- new.env(parent = baseenv())); home }"
-    with as_file(files("rbridge") / "rpkg" / "R" / "fits.R") as file:
-        return call(function(source), str(file))
+    """An R environment that holds the functions of the R package's `fits-*.R` files."""
+    reader = call(function("function() new.env(parent = baseenv())"))
+    for file in sorted((Path(__file__).parent / "rpkg" / "R").glob("fits-*.R")):
+        call(function("sys.source"), str(file), reader)
+    return reader

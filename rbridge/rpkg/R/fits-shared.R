@@ -1,0 +1,16 @@
+# Small tools for the fits-*.R files, which read a fitted model.
+#
+# Python's rbridge sources those files by themselves, so they use nothing else in the package.
+
+`%||%` <- function(x, y) if (is.null(x)) y else x
+
+refuse <- function(...) stop(..., call. = FALSE)
+
+listed <- function(names) toString(sQuote(names, FALSE), width = 200)
+
+# as.vector() would first spell out every row's name.
+bare <- function(values) c(values, use.names = FALSE)
+
+is_call_to <- function(expression, names) {
+  is.call(expression) && is.name(expression[[1]]) && as.character(expression[[1]]) %in% names
+}
