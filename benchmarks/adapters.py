@@ -18,8 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 from timing import best_time, duration, print_table
 
+import quantrecal as qr
 from quantrecal.datasets import simulate_nonlinear
-from quantrecal.models.reader import BaseModel
 
 SIZES = (100, 100_000)
 
@@ -89,16 +89,10 @@ def optional_cases(X: pd.DataFrame, y: np.ndarray) -> Iterator[Case]:
         yield Case("Keras", stack, lambda X: stack.predict(X, batch_size=4096, verbose=0))
 
 
-def reader(model: Any, X: pd.DataFrame, y: np.ndarray) -> Callable[[pd.DataFrame], Any]:
-    """A function from rows to the base distribution, as a recalibrated model calls it."""
-    base = BaseModel(model)
-    base.learn(base.first_forecast(X, y)[0], y, np.ones(len(y)))
-    return lambda X: base.distribution(base.forecast(X))
-
-
 def measure(case: Case, X: pd.DataFrame, y: np.ndarray) -> Iterator[str]:
     yield case.name
-    calls = (case.own or case.model.predict, reader(case.model, X, y))
+    recalibrated = qr.recalibrate(case.model, X, y, qr.GlobalRecalibrator(), bounds=None)
+    calls = (case.own or case.model.predict, recalibrated.base_dist)
     for size in SIZES:
         table = simulate_nonlinear(size, 1).X
         own, adapted = (best_time(partial(call, table), 0.3)[1] for call in calls)
@@ -108,5 +102,6 @@ def measure(case: Case, X: pd.DataFrame, y: np.ndarray) -> Iterator[str]:
 if __name__ == "__main__":
     X, y, _ = simulate_nonlinear(1000, 0)
     header = ["model", *(name for size in SIZES for name in (f"{size:,} rows", "added"))]
-    rows = (measure(case, X, y) for case in (*cases(X, y), *optional_cases(X, y)))
+    held_out = simulate_nonlinear(1000, 2)
+    rows = (measure(case, held_out.X, held_out.y) for case in (*cases(X, y), *optional_cases(X, y)))
     print_table("Adapters: time, and what that adds to the model's own prediction", header, rows)

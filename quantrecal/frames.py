@@ -1,7 +1,7 @@
 """Tables in and out: any data frame that narwhals reads, or an array."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -9,6 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from quantrecal.checks import Array
+
+#: Rows as users hold them: any library's frame, a dict of columns, an array, a tensor or a list.
+Table: TypeAlias = Any
 
 
 def as_pandas(table: Any) -> pd.DataFrame | None:

@@ -7,11 +7,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeAlias
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.response.point import PointPrediction
+from quantrecal.frames import Table
+from quantrecal.response.prediction import Prediction, as_prediction
+
+#: A user's fitted model, from any library, or a function of X.
+Model: TypeAlias = Any
 
 #: Inputs with one value a row that some models need beside X.
 ROW_INPUTS = ("exposure", "offset", "var_weights", "trials")
@@ -21,9 +25,15 @@ ROW_INPUTS = ("exposure", "offset", "var_weights", "trials")
 class Forecast:
     """What a model says about some rows, on the response's own scale."""
 
-    base: Distribution | PointPrediction
+    #: A `PointPrediction`, or any distribution.
+    base: Distribution | Prediction
     #: The model's own covariates or a layer's outputs, as a frame or an array.
-    features: Any = None
+    features: Table = None
+
+    @property
+    def prediction(self) -> Prediction:
+        """`base` behind the interface that both kinds share."""
+        return as_prediction(self.base)
 
 
 class Adapter(ABC):
@@ -40,14 +50,14 @@ class Adapter(ABC):
     #: The probability whose quantile the model predicts, if it is a quantile regressor.
     quantile: float | None = None
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
 
     @abstractmethod
-    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+    def forecast(self, X: Table, **inputs: Array) -> Forecast:
         """The forecast for the rows X, given one float a row for each row input in use."""
 
-    def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
+    def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         """Whether these are training rows, where the model keeps enough to tell."""
         return False
 
@@ -69,18 +79,36 @@ _ADAPTERS: dict[type | str, str | Callable[..., Adapter]] = {
 }
 
 
+class UnknownOptionError(TypeError):
+    """A keyword that the model's adapter does not take, and those that it does."""
+
+    def __init__(self, name: str, known: list[str]) -> None:
+        super().__init__(name, known)
+        self.name = name
+        self.known = known
+
+
 def register_adapter(kind: type | str, adapter: Callable[..., Adapter]) -> None:
     """Read models of class `kind`, or from the top-level package of that name, with `adapter`."""
     _ADAPTERS[kind] = adapter
 
 
-def adapter_for(model: Any, **options: Any) -> Adapter:
+def adapter_for(model: Model, **options: Any) -> Adapter:
     """The adapter registered for the nearest of the model's classes."""
     keys = (key for cls in type(model).__mro__ for key in (cls, cls.__module__.partition(".")[0]))
     entry = next(_ADAPTERS[key] for key in keys if key in _ADAPTERS)
     read = resolve_name(entry) if isinstance(entry, str) else entry
-    try:
-        inspect.signature(read).bind(model, **options)
-    except TypeError as error:
-        raise TypeError(f"The adapter for {type(model).__name__} {error}.") from None
+    if options:
+        _check_options(read, options)
     return read(model, **options)
+
+
+def _check_options(read: Callable[..., Adapter], options: dict[str, Any]) -> None:
+    _model, *parameters = inspect.signature(read).parameters.values()
+    if any(each.kind is each.VAR_KEYWORD for each in parameters):
+        # An ensemble passes its options on, and each member's adapter checks them.
+        return
+    known = [each.name for each in parameters]
+    for name in options:
+        if name not in known:
+            raise UnknownOptionError(name, known)

@@ -16,7 +16,7 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.mixture import Mixture
 from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
-from quantrecal.response.point import PointPrediction
+from quantrecal.response.prediction import Prediction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,18 +46,19 @@ class EnsembleAdapter(Adapter):
     def forecast(self, X: Any, **inputs: Array) -> Forecast:
         forecasts = [member.forecast(X, **inputs) for member in self.members]
         features = _union([forecast.features for forecast in forecasts])
-        base = self._combine([forecast.base for forecast in forecasts])
+        base = self._combine([forecast.prediction for forecast in forecasts])
         return _JointForecast(base, features, first=forecasts[0])
 
     def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
         own = forecast.first if isinstance(forecast, _JointForecast) else forecast
         return self.members[0].was_trained_on(X, y, own)
 
-    def _combine(self, bases: list[Distribution | PointPrediction]) -> Distribution:
+    def _combine(self, predictions: list[Prediction]) -> Distribution:
         is_ensemble = len(set(self.levels)) == 1
-        if is_ensemble and all(isinstance(base, Distribution) for base in bases):
-            return Mixture(bases)
-        values = np.column_stack([_centre(base) for base in bases])
+        dists = [dist for each in predictions if (dist := each.own_distribution) is not None]
+        if is_ensemble and len(dists) == len(predictions):
+            return Mixture(dists)
+        values = np.column_stack([each.centre() for each in predictions])
         if is_ensemble:
             return Empirical(values)
         if None in self.levels or len(set(self.levels)) < len(self.levels):
@@ -81,10 +82,6 @@ class QuantileSetAdapter(EnsembleAdapter):
             if own is not None and not np.isclose(level, own):
                 raise ValueError(f"model[{level:g}] was trained for the quantile at {own:g}.")
         self.model, self.levels = model, levels
-
-
-def _centre(base: Distribution | PointPrediction) -> Array:
-    return base.on_response_scale() if isinstance(base, PointPrediction) else base.mean()
 
 
 def _union(features: list[Any]) -> Any:

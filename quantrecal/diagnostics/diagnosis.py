@@ -17,7 +17,7 @@ from quantrecal.diagnostics import wording
 from quantrecal.diagnostics.evidence import Evidence, HeldOut, origins
 from quantrecal.diagnostics.faults import FEWEST_ROWS
 from quantrecal.diagnostics.figures import Figures
-from quantrecal.diagnostics.inputs import Subject, read_columns, read_model
+from quantrecal.diagnostics.inputs import Subject, read_columns, read_model, refuse_keywords
 from quantrecal.diagnostics.report import render_report
 from quantrecal.diagnostics.search import search
 from quantrecal.diagnostics.tables import Tables
@@ -190,12 +190,11 @@ def diagnose(
     weights = checks.sample_weights(sample_weight, len(y))
     if (size := effective_size(weights) if len(y) else 0) < FEWEST_ROWS:
         raise ValueError(f"y must have at least {FEWEST_ROWS} effective rows, but has {size:.3g}.")
-    if not given_dist:
-        subject = read_model(model, X, y, weights, keywords)
-    elif keywords:
-        raise TypeError(f"{next(iter(keywords))} describes a model, but this is a distribution.")
-    else:
+    if given_dist:
+        refuse_keywords(keywords, call=diagnose)
         subject = Subject(model.broadcast(len(y)), X, [])
+    else:
+        subject = read_model(model, X, y, weights, keywords, call=diagnose)
     checks.same_length(dist=len(subject.dist), y=len(y))
     columns = read_columns(subject.features, groups, X, y)
     rows = HeldOut.read(subject.dist, columns, y, weights, miss_rate, random_state)

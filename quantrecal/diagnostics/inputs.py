@@ -2,42 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from quantrecal import checks, frames
+from quantrecal.adapters.base import ROW_INPUTS, Model
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.distributions.base import Distribution
-from quantrecal.models.arguments import row_inputs
-from quantrecal.models.reader import BaseModel
+from quantrecal.frames import Table
+from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.keywords import SETTINGS, Keywords, unknown_keyword_of
+from quantrecal.models.reader import Reader
+from quantrecal.response.point import DEFAULT_FAMILY
 
 
 class Subject(NamedTuple):
     dist: Distribution
-    features: Any
+    features: Table
     notes: list[str]
 
 
-def read_model(model: Any, X: Any, y: Array, weights: Array, keywords: dict[str, Any]) -> Subject:
+def read_model(
+    model: Model,
+    X: Table,
+    y: Array,
+    weights: Array,
+    keywords: Mapping[str, Any],
+    call: Callable[..., object],
+) -> Subject:
     """The forecast of a raw or a recalibrated model for the rows X."""
-    base, notes = BaseModel(model, **keywords), []
-    forecast, trained = base.first_forecast(X, y, **row_inputs(keywords))
-    base.learn(forecast, y, weights)
-    if base.dispersion is not None and keywords.get("dispersion") is None:
+    given = Keywords.sort(keywords)
+    layout = Layout.of(X, y, given.settings.features)
+    forecaster = Forecaster.of(model, given, layout, call)
+    forecast, trained_on = forecaster.forecast_observed(X, y, given.inputs)
+    reader = Reader.learn(forecaster, given.settings, forecast, y, weights)
+    notes = []
+    if reader.dispersion is not None and given.settings.dispersion is None:
         notes.append(
-            f"The model predicts only a mean, so it is judged as {base.family or 'normal'} with "
-            f"the dispersion of these rows, {base.dispersion:.4g}."
+            f"The model predicts only a mean, so it is judged as {reader.family or DEFAULT_FAMILY} "
+            f"with the dispersion of these rows, {reader.dispersion:.4g}."
         )
-    if trained:
+    if trained_on:
         notes.append("The model was trained on these rows, so new rows may well fare worse.")
-    return Subject(base.distribution(forecast), forecast.features, notes)
+    return Subject(reader.distribution(forecast), forecast.features, notes)
 
 
-def read_columns(features: Any, groups: Any, X: Any, y: Array) -> list[Binned]:
+def refuse_keywords(keywords: Mapping[str, Any], call: Callable[..., object]) -> None:
+    """A distribution, unlike a model, takes no keywords."""
+    for name in keywords:
+        if name in SETTINGS or name in ROW_INPUTS:
+            raise TypeError(f"{name} describes a model, but this is a distribution.")
+        raise unknown_keyword_of(call, name, others=())
+
+
+def read_columns(features: Table, groups: Any, X: Table, y: Array) -> list[Binned]:
     """The features and the groups in bins. A group replaces a feature of the same name.
 
     Even the true model fails on rows that were grouped by their outcome, so a feature that
@@ -57,7 +79,7 @@ def read_columns(features: Any, groups: Any, X: Any, y: Array) -> list[Binned]:
     return list(columns.values())
 
 
-def _features(features: Any) -> Iterator[tuple[str, pd.Series]]:
+def _features(features: Table) -> Iterator[tuple[str, pd.Series]]:
     if features is None:
         return
     frame = frames.as_pandas(features)
@@ -72,7 +94,7 @@ def _features(features: Any) -> Iterator[tuple[str, pd.Series]]:
         yield f"x{name}" if isinstance(name, int) else str(name), values
 
 
-def _groups(groups: Any, X: Any, rows: int) -> Iterator[tuple[str, pd.Series]]:
+def _groups(groups: Any, X: Table, rows: int) -> Iterator[tuple[str, pd.Series]]:
     if groups is None:
         return
     names = [groups] if isinstance(groups, str) else groups

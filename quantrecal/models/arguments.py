@@ -6,16 +6,11 @@ import numpy as np
 import pandas as pd
 
 from quantrecal import checks, frames
-from quantrecal.adapters.base import ROW_INPUTS
 from quantrecal.checks import Array
+from quantrecal.frames import Table
 
 
-def row_inputs(keywords: dict[str, Any]) -> dict[str, Any]:
-    """The keywords that are row inputs and have a value."""
-    return {name: keywords[name] for name in ROW_INPUTS if keywords.get(name) is not None}
-
-
-def read_response(X: Any, y: Any) -> Array:
+def read_response(X: Table, y: Any) -> Array:
     """One finite outcome for each row of X, from values or a column's name."""
     y = read_column("y", X, y)
     if checks.same_length(X=frames.count_rows(X), y=len(y)) == 0:
@@ -23,12 +18,12 @@ def read_response(X: Any, y: Any) -> Array:
     return y
 
 
-def read_column(name: str, X: Any, values: Any) -> Array:
+def read_column(name: str, X: Table, values: Any) -> Array:
     require_aligned(name, X, values)
     return checks.finite(name, pick_columns(X, values) if isinstance(values, str) else values)
 
 
-def require_aligned(name: str, X: Any, values: Any) -> None:
+def require_aligned(name: str, X: Table, values: Any) -> None:
     """Refuse X's labels in another order, which pair the rows in two different ways."""
     if not all(isinstance(table, pd.DataFrame | pd.Series) for table in (X, values)):
         return
@@ -43,7 +38,7 @@ def require_aligned(name: str, X: Any, values: Any) -> None:
         )
 
 
-def pick_columns(X: Any, names: Any) -> Any:
+def pick_columns(X: Table, names: Any) -> Table:
     names = [names] if isinstance(names, str | int) else names
     if np.ndim(names) != 1 or np.asarray(names).dtype.kind == "f":
         raise TypeError("features must be column names or a function of X, so new rows have them.")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +12,21 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from quantrecal import checks, frames
+from quantrecal.adapters.base import ROW_INPUTS, Forecast, Model
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.errors import DATA_HOLD, InputError
-from quantrecal.models.arguments import read_column, read_response, row_inputs
+from quantrecal.frames import Table
+from quantrecal.models.arguments import read_column, read_response
 from quantrecal.models.dask import predict_lazily
-from quantrecal.models.reader import BaseModel
+from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.keywords import Keywords, RowInput, Settings, unknown_keyword_of
+from quantrecal.models.reader import Reader
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.response.point import PointPrediction
+from quantrecal.response.bounds import GivenBounds
 
+#: Enough rows to tell two models apart, and few enough to add little to a file.
 _EXAMPLE_ROWS = 16
 
 
@@ -27,8 +34,16 @@ _EXAMPLE_ROWS = 16
 class Example:
     """A few calibration rows, on which `load` can tell the model from a different one."""
 
-    X: Any
+    X: Table
     inputs: dict[str, Array]
+
+    @classmethod
+    def take(cls, X: Table, inputs: Mapping[str, Array]) -> Example:
+        """Rows spread evenly through X."""
+        count = frames.count_rows(X)
+        rows = np.linspace(0, count - 1, min(count, _EXAMPLE_ROWS)).astype(np.intp)
+        taken = {name: values[rows] for name, values in inputs.items()}
+        return cls(frames.take_rows(X, rows), taken)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,51 +56,73 @@ class RecalibratedModel:
     as arrays or column names.
     """
 
-    base: BaseModel
+    reader: Reader
     recalibrator: Recalibrator
     example: Example
 
     @property
-    def model(self) -> Any:
+    def model(self) -> Model:
         """The user's model, untouched."""
-        return self.base.model
+        return self.reader.forecaster.model
 
-    def base_dist(self, X: Any, **inputs: Any) -> Distribution:
+    def base_dist(self, X: Table, **inputs: RowInput) -> Distribution:
         """The forecast before recalibration."""
-        return self.base.distribution(self.base.forecast(X, **inputs))
+        self._check_keywords(self.base_dist, inputs)
+        dist, _ = self.reader.read(X, inputs)
+        return dist
 
-    def predict_dist(self, X: Any, **inputs: Any) -> Distribution:
+    def predict_dist(self, X: Table, **inputs: RowInput) -> Distribution:
         """The recalibrated forecast."""
-        forecast = self.base.forecast(X, **inputs)
-        return self.recalibrator.predict_dist(self.base.distribution(forecast), forecast.features)
+        self._check_keywords(self.predict_dist, inputs)
+        dist, _ = self.read(X, inputs)
+        return dist
 
-    def predict(self, X: Any, **inputs: Any) -> Any:
+    def predict(self, X: Table, **inputs: RowInput) -> Table:
         """The recalibrated mean."""
+        self._check_keywords(self.predict, inputs)
         if frames.is_dask(X):
-            return predict_lazily(self, "predict", ["mean"], X, **inputs)
+            return predict_lazily(self._on_one_thread().predict, ["mean"], X, **inputs)
         return frames.like(X, mean=self.predict_dist(X, **inputs).mean())
 
-    def predict_interval(self, X: Any, level: float = 0.95, **inputs: Any) -> Any:
+    def predict_interval(self, X: Table, level: float = 0.95, **inputs: RowInput) -> Table:
         """Equal-tailed prediction intervals, in the columns `lower` and `upper`."""
+        self._check_keywords(self.predict_interval, inputs)
         checks.miss_rate(level)
         if frames.is_dask(X):
-            columns = ["lower", "upper"]
-            return predict_lazily(self, "predict_interval", columns, X, level=level, **inputs)
+            predict = self._on_one_thread().predict_interval
+            return predict_lazily(predict, ["lower", "upper"], X, level=level, **inputs)
         lower, upper = self.predict_dist(X, **inputs).interval(level)
         return frames.like(X, lower=lower, upper=upper)
+
+    def read(self, X: Table, inputs: Mapping[str, RowInput]) -> tuple[Distribution, Table]:
+        """The recalibrated distribution and the features of the rows X."""
+        dist, features = self.reader.read(X, inputs)
+        return self.recalibrator.predict_dist(dist, features), features
+
+    def _check_keywords(self, call: Callable[..., object], inputs: Mapping[str, RowInput]) -> None:
+        for name in inputs:
+            if name not in ROW_INPUTS:
+                raise unknown_keyword_of(call, name, self.reader.forecaster.adapter.row_inputs)
+
+    def _on_one_thread(self) -> RecalibratedModel:
+        """A copy for Dask, whose workers fill the cores already."""
+        recalibrator = copy(self.recalibrator)
+        if "n_jobs" in recalibrator.get_params():
+            recalibrator.set_params(n_jobs=1)
+        return replace(self, recalibrator=recalibrator)
 
     def __repr__(self) -> str:
         return f"RecalibratedModel({type(self.model).__name__}, {self.recalibrator!r})"
 
 
 def recalibrate(
-    model: Any,
-    X: Any,
+    model: Model,
+    X: Table,
     y: ArrayLike | str,
     recalibrator: Recalibrator | None = None,
     *,
     sample_weight: ArrayLike | str | None = None,
-    bounds: Any = "auto",
+    bounds: GivenBounds = "auto",
     **keywords: Any,
 ) -> RecalibratedModel:
     """Recalibrate a fitted model on rows that it was **not** trained on.
@@ -118,27 +155,47 @@ def recalibrate(
     **keywords
         Any other goes to the model's adapter, such as `layer` for a network.
     """
-    if not isinstance(recalibrator, Recalibrator | None):
-        raise TypeError(
-            f"recalibrator must be an object such as LocalRecalibrator(), not {recalibrator!r}."
-        )
-    recalibrator = AutoRecalibrator() if recalibrator is None else clone(recalibrator)
+    recalibrator = new_recalibrator(recalibrator)
     y = read_response(X, y)
     if sample_weight is not None:
         sample_weight = read_column("sample_weight", X, sample_weight)
     weights = checks.sample_weights(sample_weight, len(y))
-    base = BaseModel(model, bounds=bounds, **keywords)
-    inputs = base.read_inputs(X, row_inputs(keywords))
-    forecast, trained_on = base.first_forecast(X, y, **inputs)
+    given = Keywords.sort(keywords | {"bounds": bounds})
+
+    layout = Layout.of(X, y, given.settings.features)
+    forecaster = Forecaster.of(model, given, layout, call=recalibrate)
+    inputs = forecaster.read_inputs(X, given.inputs)
+    forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     if trained_on:
         raise InputError(
             DATA_HOLD,
             " rows that the model was trained on. Its errors there are too small, so "
             "the intervals would be too narrow. Calibrate on held-out rows.",
         )
-    mean = forecast.base.mean if isinstance(forecast.base, PointPrediction) else None
-    base.learn(forecast, y, weights * recalibrator.estimation_rows(y, forecast.features, mean))
-    recalibrator.fit(base.distribution(forecast), y, forecast.features, sample_weight)
-    rows = np.linspace(0, len(y) - 1, min(len(y), _EXAMPLE_ROWS)).astype(np.intp)
-    example = Example(frames.take_rows(X, rows), {name: v[rows] for name, v in inputs.items()})
-    return RecalibratedModel(base, recalibrator, example)
+    reader = calibrate(recalibrator, forecaster, given.settings, forecast, y, weights)
+    return RecalibratedModel(reader, recalibrator, Example.take(X, inputs))
+
+
+def new_recalibrator(recalibrator: Recalibrator | None) -> Recalibrator:
+    """An unfitted copy of the user's recalibrator, or the default one."""
+    if not isinstance(recalibrator, Recalibrator | None):
+        raise TypeError(
+            f"recalibrator must be an object such as LocalRecalibrator(), not {recalibrator!r}."
+        )
+    return AutoRecalibrator() if recalibrator is None else clone(recalibrator)
+
+
+def calibrate(
+    recalibrator: Recalibrator,
+    forecaster: Forecaster,
+    settings: Settings,
+    forecast: Forecast,
+    y: Array,
+    weights: Array,
+) -> Reader:
+    """Fit `recalibrator` to a forecast of held-out rows, and give the reader that it corrects."""
+    # A guarantee needs rows that have no part in the dispersion or the bounds.
+    usable = recalibrator.estimation_rows(y, forecast.features, forecast.prediction.own_means)
+    reader = Reader.learn(forecaster, settings, forecast, y, weights * usable)
+    recalibrator.fit(reader.distribution(forecast), y, forecast.features, weights)
+    return reader

@@ -20,15 +20,16 @@ from sklearn.utils import Tags, column_or_1d, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from quantrecal import checks, frames
-from quantrecal.adapters.base import Forecast
+from quantrecal.adapters.base import Forecast, Model
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.combinators.stacked import Stacked
+from quantrecal.frames import Table
 from quantrecal.models.arguments import read_response
-from quantrecal.models.reader import BaseModel
-from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
+from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.keywords import Features, Keywords
+from quantrecal.models.recalibrated import Example, RecalibratedModel, calibrate, new_recalibrator
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.response.point import PointPrediction
+from quantrecal.response.bounds import GivenBounds
 from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.overlap import row_keys
 
@@ -56,6 +57,8 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator_, recalibrator_
         The estimator fitted on all the rows, and the fitted recalibrator.
+    recalibrated_
+        The two together, as a `RecalibratedModel`.
 
     Examples
     --------
@@ -68,14 +71,14 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Model,
         cv: Any = 5,
         *,
         recalibrator: Recalibrator | None = None,
         family: str | None = None,
         power: float | None = None,
-        bounds: Any = "auto",
-        features: Any = None,
+        bounds: GivenBounds = "auto",
+        features: Features | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -91,14 +94,14 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
+        X: Table,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
         """`sample_weight` weights the calibration, and the estimator too if its `fit` takes it."""
-        recalibrator = AutoRecalibrator() if self.recalibrator is None else clone(self.recalibrator)
-        if getattr(recalibrator, "guarantee", False):
+        recalibrator = new_recalibrator(self.recalibrator)
+        if recalibrator.guarantee:
             raise ValueError(
                 "guarantee=True needs rows that the final model never saw, and cross-validation "
                 "leaves none. Hold some rows out and use recalibrate."
@@ -107,52 +110,57 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         validate_data(self, X, y, skip_check_array=True)
         y = read_response(X, column_or_1d(y, warn=True, dtype=np.float64))
         weights = checks.sample_weights(sample_weight, len(y))
-        given = None if sample_weight is None else checks.column("sample_weight", sample_weight)
+        if sample_weight is not None:
+            sample_weight = checks.column("sample_weight", sample_weight)
+        names = ("family", "power", "bounds", "features")
+        given = Keywords.sort({name: getattr(self, name) for name in names})
 
-        base = self._read(_fit(self.estimator, X, y, given))
-        base.note_columns(X, y)
+        estimator = _fit(self.estimator, X, y, sample_weight)
+        layout = Layout.of(X, y, given.settings.features)
+        forecaster = Forecaster.of(estimator, given, layout, call=self.fit)
         folds = list(self._folds(X, y, groups, weights > 0))
         parts = Parallel(self.n_jobs)(
-            delayed(self._out_of_fold)(X, y, given, train, test) for train, test in folds
+            delayed(self._forecast_fold)(given, X, y, sample_weight, train, test)
+            for train, test in folds
         )
-        final = base.forecast(X)
-        forecast = Forecast(
-            _join_bases([part.base for part in parts], final.base),
+        in_sample = forecaster.forecast(X, {})
+        out_of_fold = Forecast(
+            in_sample.prediction.join([part.prediction for part in parts]),
             _join_features([part.features for part in parts]),
         )
-        rows = np.concatenate([test for _, test in folds])
-        tested, sizes = y[rows], [len(test) for _, test in folds]
-        weights = _merge_copies(forecast.features, tested, weights[rows], sizes)
-        base.learn(forecast, tested, weights)
-        recalibrator.fit(base.distribution(forecast), tested, forecast.features, weights)
+
+        tests = [test for _, test in folds]
+        rows = np.concatenate(tests)
+        weights = _merge_copies(out_of_fold.features, y[rows], weights[rows], tests)
+        reader = calibrate(recalibrator, forecaster, given.settings, out_of_fold, y[rows], weights)
         # If these rows come back as a test, it is the final model that forecasts them.
-        recalibrator.seen_ = row_keys(y, base.distribution(final).to_scores(y))
-        self.estimator_, self.base_, self.recalibrator_ = base.model, base, recalibrator
+        recalibrator.seen_ = row_keys(y, reader.distribution(in_sample).to_scores(y))
+        self.estimator_ = estimator
+        self.recalibrator_ = recalibrator
+        self.recalibrated_ = RecalibratedModel(reader, recalibrator, Example.take(X, {}))
         return self
 
-    def predict_dist(self, X: Any) -> Distribution:
+    def predict_dist(self, X: Table) -> Distribution:
         """The recalibrated forecast."""
-        check_is_fitted(self, "recalibrator_")
+        check_is_fitted(self, "recalibrated_")
         (X,) = indexable(X)
         # Frames are matched by name, and the estimator has the last word on a single column.
-        if len(getattr(X, "shape", ())) == 2 and not (self.base_.columns or hasattr(X, "columns")):
+        has_names = self.recalibrated_.reader.forecaster.layout.columns or hasattr(X, "columns")
+        if not has_names and len(getattr(X, "shape", ())) == 2:
             validate_data(self, X, reset=False, skip_check_array=True)
-        forecast = self.base_.forecast(X)
-        return self.recalibrator_.predict_dist(self.base_.distribution(forecast), forecast.features)
+        return self.recalibrated_.predict_dist(X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Table) -> Array:
         """The recalibrated mean."""
         return self.predict_dist(X).mean()
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> Array:
+    def predict_interval(self, X: Table, level: float = 0.95) -> Array:
         """Equal-tailed prediction intervals, as (rows, 2)."""
         return np.column_stack(self.predict_dist(X).interval(level))
 
-    def _read(self, fitted: Any) -> BaseModel:
-        names = ("family", "power", "bounds", "features")
-        return BaseModel(fitted, **{name: getattr(self, name) for name in names})
-
-    def _folds(self, X: Any, y: Array, groups: Any, wanted: Array) -> Iterator[tuple[Array, Array]]:
+    def _folds(
+        self, X: Table, y: Array, groups: Any, wanted: Array
+    ) -> Iterator[tuple[Array, Array]]:
         """Each split's training rows, and the `wanted` test rows that no earlier split had."""
         cv = self.cv
         if isinstance(cv, Real):
@@ -172,12 +180,14 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         if (waiting == wanted).all():
             raise ValueError("cv must test at least one row with a positive weight.")
 
-    def _out_of_fold(
-        self, X: Any, y: Array, weights: Array | None, train: Array, test: Array
+    def _forecast_fold(
+        self, given: Keywords, X: Table, y: Array, weights: Array | None, train: Array, test: Array
     ) -> Forecast:
+        """The forecast for the rows `test` by a clone that is fitted on the rows `train`."""
         weights = None if weights is None else weights[train]
-        fitted = _fit(self.estimator, frames.take_rows(X, train), y[train], weights)
-        return self._read(fitted).forecast(frames.take_rows(X, test))
+        estimator = _fit(self.estimator, frames.take_rows(X, train), y[train], weights)
+        forecaster = Forecaster.of(estimator, given, Layout(), call=self.fit)
+        return forecaster.forecast(frames.take_rows(X, test), {})
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
@@ -188,12 +198,12 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def _fit(estimator: Any, X: Any, y: Array, weights: Array | None) -> Any:
+def _fit(estimator: Model, X: Table, y: Array, weights: Array | None) -> Model:
     keyword = None if weights is None else _weight_keyword(estimator)
     return clone(estimator).fit(X, y, **({} if keyword is None else {keyword: weights}))
 
 
-def _weight_keyword(estimator: Any) -> str | None:
+def _weight_keyword(estimator: Model) -> str | None:
     """The keyword of `fit` that reaches the final regressor's weights."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
@@ -205,29 +215,13 @@ def _weight_keyword(estimator: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
-def _join_bases(
-    parts: list[Any], final: Distribution | PointPrediction
-) -> Distribution | PointPrediction:
-    """The folds' forecasts as one."""
-    if isinstance(final, Distribution):
-        return Stacked.of(parts)
-    # Each fold fits its own transform of y, and one dispersion needs one scale.
-    means = [
-        part.mean
-        if part.transform == final.transform
-        else final.transform.forward(part.on_response_scale())
-        for part in parts
-    ]
-    return PointPrediction(np.concatenate(means), final.transform)
-
-
-def _join_features(parts: list[Any]) -> Any:
+def _join_features(parts: list[Table]) -> Table:
     if frames.as_pandas(parts[0]) is not None:
         return pd.concat(map(frames.as_pandas, parts))
     return sparse.vstack(parts) if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
-def _merge_copies(features: Any, y: Array, weights: Array, fold_sizes: list[int]) -> Array:
+def _merge_copies(features: Table, y: Array, weights: Array, folds: list[Array]) -> Array:
     """Weights that put all the copies of a row within a fold on the first of them.
 
     Where rows with equal features always have equal y, they are copies rather than fresh draws.
@@ -235,7 +229,7 @@ def _merge_copies(features: Any, y: Array, weights: Array, fold_sizes: list[int]
     """
     matrix = Encoder.learn(features).encode(features, allow_missing=True)
     row = pd.util.hash_pandas_object(pd.DataFrame(matrix), index=False).to_numpy()
-    fold = np.repeat(np.arange(len(fold_sizes)), fold_sizes)
+    fold = np.repeat(np.arange(len(folds)), [len(rows) for rows in folds])
     table = pd.DataFrame({"row": row, "fold": fold, "y": y, "weight": weights})
     if (table.groupby("row")["y"].nunique() > 1).any():
         return weights

@@ -1,6 +1,7 @@
 """Bounds on the response, given by the user or found where y piles up."""
 
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,13 +11,20 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
 from quantrecal.errors import InputError, Term, literal
 
+#: `(low, high)`, with None for an open end.
 Bounds: TypeAlias = tuple[float | None, float | None]
+#: What users pass as `bounds`: a pair, "auto", or None for no bounds.
+GivenBounds: TypeAlias = Sequence[float | None] | str | None
+
+OPEN: Bounds = (None, None)
 
 
-def check_bounds(bounds: Any) -> Bounds:
-    """`(low, high)`, with None for an open end."""
+def check_bounds(bounds: GivenBounds) -> Bounds | None:
+    """The user's bounds, or None where they are to be found from y."""
     if bounds is None:
-        return None, None
+        return OPEN
+    if isinstance(bounds, str) and bounds == "auto":
+        return None
     if isinstance(bounds, str) or np.shape(bounds) != (2,):
         forms = Term('(low, high), None or "auto"', 'c(low, high), NULL or "auto"')
         raise checks.refusal("bounds", forms, bounds)

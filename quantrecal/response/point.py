@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.optimize import brentq
@@ -12,7 +13,10 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.by_name import FAMILIES
+from quantrecal.response.prediction import Prediction
 from quantrecal.response.transforms import IDENTITY, LOG, Transform
+
+DEFAULT_FAMILY = "normal"
 
 #: A family's own parameters from the mean μ, the dispersion φ and Tweedie's power p.
 _PARAMETERS: dict[str, Callable[..., dict[str, Array | float]]] = {
@@ -34,7 +38,7 @@ _LEAST_SPREAD = 1e-6
 
 
 @dataclass(frozen=True)
-class PointPrediction:
+class PointPrediction(Prediction):
     """A model's predicted means, which lack a dispersion.
 
     `mean` is on the model's own scale, and `transform` says how that relates to y. The normal
@@ -56,12 +60,37 @@ class PointPrediction:
     def __len__(self) -> int:
         return len(self.mean)
 
-    def on_response_scale(self) -> Array:
-        """The predictions in y's units."""
+    @property
+    def own_means(self) -> Array:
+        return self.mean
+
+    def centre(self) -> Array:
         return self.transform.inverse(self.mean) * (1 if self.trials is None else self.trials)
 
+    def as_feature(self) -> Array:
+        return self.mean
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        return self.mean
+
+    def transformed(self, transform: Transform) -> Self:
+        if transform == IDENTITY:
+            return self
+        return replace(self, transform=transform.then(self.transform))
+
+    def with_trials(self, trials: Array) -> Self:
+        return replace(self, trials=trials)
+
+    def join(self, parts: Sequence[Self]) -> Self:
+        # Each part may have fitted its own transform of y, and one dispersion needs one scale.
+        means = [
+            part.mean if part.transform == self.transform else self.transform.forward(part.centre())
+            for part in parts
+        ]
+        return type(self)(np.concatenate(means), self.transform)
+
     def estimate_dispersion(
-        self, family: str, y: Array, weights: Array, power: float | None = None
+        self, family: str | None, y: Array, weights: Array, power: float | None = None
     ) -> float | None:
         """The dispersion under `family`, from the rows with positive weight; None if it has none.
 
@@ -94,7 +123,7 @@ class PointPrediction:
         return 2 * estimate / (1 + (1 + estimate) ** 0.5) if family == "lognormal" else estimate
 
     def distribution(
-        self, family: str, dispersion: float | None, power: float | None = None
+        self, family: str | None, dispersion: float | None, power: float | None = None
     ) -> Distribution:
         """The forecast of y. `power` is Tweedie's, and 1.5 by default."""
         family, mean, transform = self._under(family)
@@ -114,16 +143,16 @@ class PointPrediction:
             params["trials"] = self.trials
         return transform.restore(FAMILIES[family](**params))
 
-    def _under(self, family: str) -> tuple[str, Array, Transform]:
+    def _under(self, family: str | None) -> tuple[str, Array, Transform]:
         """The family, its checked means, and the transform of y that it describes."""
-        checks.choice("family", family, _PARAMETERS)
+        family = checks.choice("family", family or DEFAULT_FAMILY, _PARAMETERS)
         if (family == "binomial") != (self.trials is not None):
             raise ValueError(
                 'trials and family="binomial" go together: give both or neither. For outcomes '
                 "of 0 or 1, trials=1."
             )
         if family == "normal" and not self.transform.suits_errors:
-            return family, self.on_response_scale(), IDENTITY
+            return family, self.centre(), IDENTITY
         if family == "normal" or (family == "lognormal" and self.transform == LOG):
             return "normal", self.mean, self.transform
         mean = self.transform.inverse(self.mean)
@@ -135,17 +164,6 @@ class PointPrediction:
             advice = 'Fit the model with a log link, or use family="normal".'
         checks.require("The model's prediction", mean, valid, f"{rule} under {family=}", advice)
         return family, mean, IDENTITY
-
-
-def transformed(
-    base: Distribution | PointPrediction, transform: Transform
-) -> Distribution | PointPrediction:
-    """A forecast of `transform.forward(y)` as a forecast of y."""
-    if transform == IDENTITY:
-        return base
-    if isinstance(base, Distribution):
-        return transform.restore(base)
-    return replace(base, transform=transform.then(base.transform))
 
 
 def _wild(residuals: Array) -> Array:

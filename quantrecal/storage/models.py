@@ -5,30 +5,41 @@ from typing import Any
 
 import numpy as np
 
+from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
-from quantrecal.models.reader import BaseModel
+from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.keywords import unknown_keyword
+from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
-from quantrecal.recalibration.base import without_caches
 from quantrecal.storage import tables, values
+
+#: Other hardware may round a network's single precision differently. So an answer may be off by
+#: these shares of the forecast's spread and of the answer's own size.
+_SPREAD_TOLERANCE = 1e-4
+_SIZE_TOLERANCE = 1e-5
+#: The level of the interval whose ends are compared. It is part of the file format.
+_ANSWER_LEVEL = 0.8
 
 
 def describe(recalibrated: RecalibratedModel) -> dict[str, Any]:
     """Everything but the model, as values that a file can hold."""
-    settings = without_caches(recalibrated.base)
-    model, options = settings.pop("model"), settings.pop("options")
+    kind = type(recalibrated.model).__name__
+    settings = _settings(recalibrated.reader)
+    options = dict(recalibrated.reader.forecaster.options)
     withheld = [name for name, value in (settings | options).items() if not _savable(value)]
-    example, answers = tables.to_plain(recalibrated.example.X), _answers(recalibrated)
+    example = tables.to_plain(recalibrated.example.X)
+    answers = _answers(recalibrated)
     as_loaded = replace(recalibrated.example, X=tables.from_plain(example))
     if fault := _disagreement(replace(recalibrated, example=as_loaded), answers):
         raise TypeError(
-            f"load could not recognise this {type(model).__name__}, since {fault}. Either it is "
+            f"load could not recognise this {kind}, since {fault}. Either it is "
             "random, or it reads values that a file holds only as text. Use pickle or joblib."
         )
     return {
         "recalibrator": recalibrated.recalibrator,
-        "model": type(model).__name__,
-        "settings": {name: None if name in withheld else v for name, v in settings.items()},
-        "options": {name: None if name in withheld else v for name, v in options.items()},
+        "model": kind,
+        "settings": _overridden(settings, dict.fromkeys(withheld)),
+        "options": _overridden(options, dict.fromkeys(withheld)),
         "withheld": withheld,
         "example": example,
         "inputs": recalibrated.example.inputs,
@@ -37,23 +48,68 @@ def describe(recalibrated: RecalibratedModel) -> dict[str, Any]:
 
 
 def restore(
-    saved: dict[str, Any], file: str, model: Any, functions: dict[str, Any]
+    saved: dict[str, Any], file: str, model: Model, functions: dict[str, Any]
 ) -> RecalibratedModel:
+    """What `describe` was given, once the user has passed back the model and what was withheld."""
+    needed = ["model", *saved["withheld"]]
+    for name in functions:
+        if name not in needed:
+            raise unknown_keyword("load", name, ["file", *needed])
     if model is None or set(functions) != set(saved["withheld"]):
-        call = ", ".join(f"{name}=..." for name in ("model", *saved["withheld"]))
+        call = ", ".join(f"{name}=..." for name in needed)
         raise ValueError(
             f"{file} holds the recalibration of a {saved['model']}, but not the model itself or "
             f"any function. Pass those back, as in load(file, {call})."
         )
-    base = BaseModel(model, **(saved["options"] | functions))
-    vars(base).update({n: v for n, v in saved["settings"].items() if n not in functions})
+    settings = _overridden(saved["settings"], functions)
+    options = _overridden(saved["options"], functions)
     example = Example(tables.from_plain(saved["example"]), saved["inputs"])
-    recalibrated = RecalibratedModel(base, saved["recalibrator"], example)
+    reader = _reader(model, settings, options)
+    recalibrated = RecalibratedModel(reader, saved["recalibrator"], example)
     if fault := _disagreement(recalibrated, saved["answers"]):
         raise ValueError(
             f"model is not the {saved['model']} that {file} was calibrated for: {fault}."
         )
     return recalibrated
+
+
+def _settings(reader: Reader) -> dict[str, Any]:
+    """These keys are part of the file format."""
+    forecaster = reader.forecaster
+    return {
+        "family": reader.family,
+        "features": forecaster.features,
+        "target_transform": forecaster.target_transform,
+        "dispersion": reader.dispersion,
+        "power": reader.power,
+        "bounds": reader.bounds,
+        "inputs": dict(forecaster.inputs),
+        "response": list(forecaster.layout.response),
+        "columns": list(forecaster.layout.columns),
+    }
+
+
+def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> Reader:
+    forecaster = Forecaster(
+        model,
+        options,
+        target_transform=settings["target_transform"],
+        features=settings["features"],
+        inputs=settings["inputs"],
+        layout=Layout(tuple(settings["response"]), tuple(settings["columns"])),
+    )
+    return Reader(
+        forecaster,
+        family=settings["family"],
+        dispersion=settings["dispersion"],
+        power=settings["power"],
+        bounds=settings["bounds"],
+    )
+
+
+def _overridden(entries: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """The same keys as `entries`, with the value from `overrides` where that has one."""
+    return {name: overrides.get(name, value) for name, value in entries.items()}
 
 
 def _disagreement(recalibrated: RecalibratedModel, expected: Array) -> str | None:
@@ -62,8 +118,7 @@ def _disagreement(recalibrated: RecalibratedModel, expected: Array) -> str | Non
         answers = _answers(recalibrated)
     except Exception as error:  # A foreign model can fail in any way.
         return f"it fails on the saved rows ({error})"
-    # Other hardware may round a network's single precision differently.
-    allowed = 1e-4 * np.ptp(expected, axis=0) + 1e-5 * abs(expected)
+    allowed = _SPREAD_TOLERANCE * np.ptp(expected, axis=0) + _SIZE_TOLERANCE * abs(expected)
     if (abs(answers - expected) <= allowed).all():
         return None
     return "its forecasts for the saved rows differ"
@@ -71,12 +126,12 @@ def _disagreement(recalibrated: RecalibratedModel, expected: Array) -> str | Non
 
 def _answers(recalibrated: RecalibratedModel) -> Array:
     dist = recalibrated.base_dist(recalibrated.example.X, **recalibrated.example.inputs)
-    lower, upper = dist.interval(0.8)
+    lower, upper = dist.interval(_ANSWER_LEVEL)
     # A count's quantiles are coarse, so the mean is compared as well.
     return np.array([lower, upper, dist.mean() if dist.has_atoms else dist.ppf(0.5)])
 
 
-def _savable(value: Any) -> bool:
+def _savable(value: object) -> bool:
     try:
         values.encode(value, [])
     except values.UnsavableError:

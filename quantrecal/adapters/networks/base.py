@@ -23,6 +23,7 @@ from quantrecal.distributions.family import Family
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.distributions.foreign.frameworks import is_tensor_distribution, read_recipe
 from quantrecal.response.point import PointPrediction
+from quantrecal.response.prediction import as_prediction
 
 _ENDS = ("input", "output")
 
@@ -179,8 +180,7 @@ class NetworkAdapter(Adapter):
         for passes in slices(samples, max(1, self._rows_at_once(values) // max(1, rows))):
             count = passes.stop - passes.start
             base = self._interpret(self._pass(run, np.concatenate([values] * count))[0])
-            drawn = base.mean if isinstance(base, PointPrediction) else base.sample(1, rng)
-            draws[passes] = drawn.reshape(count, rows)
+            draws[passes] = as_prediction(base).draw(rng).reshape(count, rows)
         return Empirical(draws.T)
 
     def _interpret(self, output: Output) -> Distribution | PointPrediction:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,8 @@ from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.response.point import PointPrediction, transformed
+from quantrecal.response.point import PointPrediction
+from quantrecal.response.prediction import Prediction, as_prediction
 from quantrecal.response.transforms import IDENTITY, Transform, read_transform
 
 #: A kernel method's matrix of rows by training rows is made for this many rows at a time.
@@ -81,7 +81,7 @@ class FunctionAdapter(Adapter):
                 raise TypeError(
                     f"The model returned a {type(output).__name__}. {_OTHER_ROUTE}"
                 ) from error
-        return _forecast(base, X, inputs)
+        return _forecast(as_prediction(base), X, inputs)
 
 
 class PredictorAdapter(Adapter):
@@ -109,8 +109,8 @@ class PredictorAdapter(Adapter):
 
     def forecast(self, X: Any, **inputs: Array) -> Forecast:
         table, covariates = self.columns.match(X)
-        base = transformed(self._predict(table), self.transform)
-        return _forecast(base, covariates, inputs)
+        prediction = as_prediction(self._predict(table)).transformed(self.transform)
+        return _forecast(prediction, covariates, inputs)
 
     def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
         with np.errstate(all="ignore"):
@@ -182,15 +182,11 @@ class PredictorAdapter(Adapter):
         return outputs
 
 
-def _forecast(base: Distribution | PointPrediction, X: Any, inputs: dict[str, Array]) -> Forecast:
-    checks.same_length(**{"X": frames.count_rows(X), "the model's prediction": len(base)})
+def _forecast(prediction: Prediction, X: Any, inputs: dict[str, Array]) -> Forecast:
+    checks.same_length(**{"X": frames.count_rows(X), "the model's prediction": len(prediction)})
     if inputs:
-        if isinstance(base, Distribution):
-            raise TypeError("trials goes with a point prediction, but this model gives more.")
-        base = replace(base, trials=inputs["trials"])
-    if _has_distances(X):
-        return Forecast(base, X)
-    return Forecast(base, base.ppf(0.5) if isinstance(base, Distribution) else base.mean)
+        prediction = prediction.with_trials(inputs["trials"])
+    return Forecast(prediction, X if _has_distances(X) else prediction.as_feature())
 
 
 def _has_distances(X: Any) -> bool:

@@ -23,6 +23,7 @@ from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.student import StudentT
 from quantrecal.distributions.families.tweedie import Tweedie
 from quantrecal.response.point import PointPrediction
+from quantrecal.response.prediction import as_prediction
 from quantrecal.response.transforms import IDENTITY
 from quantrecal.sample.overlap import reused, row_keys
 
@@ -105,8 +106,9 @@ class _Regression(Adapter):
         rows = slice(None) if used.all() else used
         inputs = _NEUTRAL | {name: values[rows] for name, values in self.trained.items()}
         outcomes = self.model.model.endog[rows] * inputs["trials"]
-        seen = row_keys(outcomes, _mean(self._base(self._training_matrix()[rows], inputs)))
-        return reused(row_keys(self.transform.of_response(y), _mean(forecast.base)), seen)
+        fitted = as_prediction(self._base(self._training_matrix()[rows], inputs))
+        seen = row_keys(outcomes, fitted.centre())
+        return reused(row_keys(self.transform.of_response(y), forecast.prediction.centre()), seen)
 
     def _read(self, X: Any) -> tuple[Array, Any]:
         matrix, covariates = self.design.read(X)
@@ -284,10 +286,6 @@ def _counts(model: Any, params: Array, matrix: Array, inputs: dict[str, Any]) ->
     power = getattr(model, "parameterization", 1 if method == "nb1" else 2)
     alpha = 1 if method == "geometric" else checks.positive("The fitted alpha", params[-1])
     return NegativeBinomial(mean=mean, size=mean ** (2 - power) / alpha)
-
-
-def _mean(base: Distribution | PointPrediction) -> Array:
-    return base.mean if isinstance(base, PointPrediction) else base.mean()
 
 
 _ADAPTERS: dict[str, type[_Regression]] = {

@@ -73,7 +73,7 @@ recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...
     list(
       bytes = to_bytes(result$recalibrator),
       cache = new_cache(result$recalibrator),
-      bounds = from_python(result$base$bounds)
+      bounds = from_python(result$reader$bounds)
     )
   })
   structure(class = "recalibrated", list(

@@ -1,4 +1,3 @@
-import json
 import tracemalloc
 import warnings
 
@@ -23,7 +22,6 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.tree import DecisionTreeRegressor
 
 import quantrecal as qr
-from quantrecal.models.reader import BaseModel
 
 with warnings.catch_warnings():
     # NGBoost's import runs SymPy, which calls a deprecated part of mpmath.
@@ -176,15 +174,6 @@ def test_documents_are_compared_by_their_prediction():
     model = calibrate(pipeline, documents[300:])
     assert model.recalibrator.encoder_.columns[0].kind == "number"
     assert model.base_dist(documents).mean() == pytest.approx(pipeline.predict(documents))
-
-
-def test_the_learned_state_is_json():
-    base = calibrate(lambda X: np.exp(X["a"]), y=np.exp(HELD["y"]), family="gamma").base
-    state = {name: value for name, value in base.__getstate__().items() if name != "model"}
-    restored = BaseModel(base.model)
-    vars(restored).update(json.loads(json.dumps(state)))
-    expected = base.distribution(base.forecast(HELD)).ppf(0.9)
-    assert restored.distribution(restored.forecast(HELD)).ppf(0.9) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

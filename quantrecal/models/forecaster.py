@@ -1,0 +1,153 @@
+"""From the user's rows to the model's forecast: columns, row inputs, y's scale and features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quantrecal import checks, frames
+from quantrecal.adapters.base import (
+    ROW_INPUTS,
+    Adapter,
+    Forecast,
+    Model,
+    UnknownOptionError,
+    adapter_for,
+)
+from quantrecal.checks import Array
+from quantrecal.frames import Table
+from quantrecal.models.arguments import pick_columns, read_column
+from quantrecal.models.keywords import SETTINGS, Features, Keywords, RowInput, unknown_keyword_of
+from quantrecal.response.transforms import Transform, read_transform
+
+#: A column counts as y within this share of y's range, which allows for single precision.
+_SAME_AS_Y = 1e-6
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of the calibration frame. Both kinds are empty where X was not a frame."""
+
+    #: Those that hold y.
+    response: tuple[Hashable, ...] = ()
+    #: The others in their order, for models that know no column names of their own.
+    columns: tuple[Hashable, ...] = ()
+
+    @classmethod
+    def of(cls, X: Table, y: Array, features: Features | None) -> Layout:
+        """X's layout. Features that include y itself are refused."""
+        frame = frames.as_pandas(X)
+        if frame is None:
+            return cls()
+        response = tuple(name for name, values in frame.items() if _holds(values, y))
+        if not (features is None or callable(features)):
+            for name in set(response) & set(pick_columns(frame, features)):
+                raise ValueError(f"features must be known before y is, but {name!r} is y itself.")
+        columns = tuple(name for name in frame.columns.tolist() if name not in response)
+        return cls(response, columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster:
+    """A user's model, with all that it takes to get its `Forecast` for any rows."""
+
+    model: Model
+    #: The keywords of the model's adapter.
+    options: Mapping[str, Any]
+    target_transform: object
+    features: Features | None
+    #: The row inputs in use: a column's name, or None where each call brings values.
+    inputs: Mapping[str, str | None]
+    layout: Layout
+
+    @classmethod
+    def of(
+        cls, model: Model, keywords: Keywords, layout: Layout, call: Callable[..., object]
+    ) -> Forecaster:
+        """The forecaster for the arguments of `call`, which an unknown keyword's error names."""
+        settings = keywords.settings
+        inputs = {
+            name: value if isinstance(value, str) else None
+            for name, value in keywords.inputs.items()
+        }
+        forecaster = cls(
+            model, keywords.options, settings.target_transform, settings.features, inputs, layout
+        )
+        try:
+            # Building the adapter is what checks its options.
+            _ = forecaster.adapter
+        except UnknownOptionError as error:
+            known = (*SETTINGS, *ROW_INPUTS, *error.known)
+            raise unknown_keyword_of(call, error.name, known) from None
+        return forecaster
+
+    @cached_property
+    def adapter(self) -> Adapter:
+        return adapter_for(self.model, **self.options)
+
+    @cached_property
+    def transform(self) -> Transform:
+        return read_transform(self.target_transform)
+
+    def forecast(self, X: Table, inputs: Mapping[str, RowInput]) -> Forecast:
+        """The adapter's forecast on y's scale, with the features that the user chose."""
+        own = self.adapter.forecast(self._arrange(X), **self.read_inputs(X, inputs))
+        return self._complete(own, X)
+
+    def forecast_observed(
+        self, X: Table, y: Array, inputs: Mapping[str, RowInput]
+    ) -> tuple[Forecast, bool]:
+        """`forecast` for rows with outcomes, and whether the model was trained on them."""
+        arranged = self._arrange(X)
+        own = self.adapter.forecast(arranged, **self.read_inputs(X, inputs))
+        trained_on = self.adapter.was_trained_on(arranged, self.transform.of_response(y), own)
+        return self._complete(own, X), trained_on
+
+    def read_inputs(self, X: Table, given: Mapping[str, RowInput]) -> dict[str, Array]:
+        """Each row input as one float a row. A column named once serves every later call."""
+        given = {name: value for name, value in given.items() if value is not None}
+        inputs = {}
+        for name, value in {**self.inputs, **given}.items():
+            if name not in self.adapter.row_inputs:
+                raise TypeError(f"{name} is not an input of this {type(self.model).__name__}.")
+            if value is None:
+                raise ValueError(f"{name} is needed for these rows, as it was in calibration.")
+            values = read_column(name, X, value)
+            rows = frames.count_rows(X)
+            inputs[name] = np.full(rows, values[0]) if len(values) == 1 else values
+            checks.same_length(**{"X": rows, name: len(inputs[name])})
+        return inputs
+
+    def _arrange(self, X: Table) -> Table:
+        """X as calibration had it, for an adapter that reads columns by position."""
+        if not (self.layout.columns and self.adapter.by_position):
+            return X
+        frame = frames.as_pandas(X)
+        return X if frame is None else frames.select(frame, self.layout.columns)
+
+    def _complete(self, own: Forecast, X: Table) -> Forecast:
+        if self.features is None:
+            features = own.features
+        elif callable(self.features):
+            features = self.features(X)
+        else:
+            features = pick_columns(X, self.features)
+        if self.layout.response and (frame := frames.as_pandas(features)) is not None:
+            features = frame.drop(columns=list(self.layout.response), errors="ignore")
+        return Forecast(own.prediction.transformed(self.transform), features)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone. An adapter may hold what cannot be pickled, so it is built again."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _holds(column: pd.Series, y: Array) -> bool:
+    if column.dtype.kind not in "biuf":
+        return False
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    return np.allclose(values, y, rtol=0, atol=_SAME_AS_Y * np.ptp(y))
