@@ -5,24 +5,24 @@ from typing import Self
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution, Rows, Scored
-from quantrecal.distributions.numerics.batch import Support
+from quantrecal.distributions.base import Distribution, Rows
+from quantrecal.distributions.wrapper import Wrapper
 
 #: A relative error that is far above a float's, and far below any that matters.
 _ROUNDING = 1e-12
 
 
-class Guaranteed(Scored):
+class Guaranteed(Wrapper):
     """`forecast`, with its intervals read from the ranks of held-out scores.
 
     `scores` are sorted, and are those that `ranked` gave to rows which played no part in it.
     """
 
     def __init__(self, forecast: Distribution, ranked: Distribution, scores: Array) -> None:
-        self.forecast, self.ranked, self.scores = forecast, ranked, scores
-        self.has_atoms, self.is_count = forecast.has_atoms, forecast.is_count
-        self.has_gaps, self.kinks = forecast.has_gaps, forecast.kinks
-        self.is_weighted = forecast.is_weighted
+        super().__init__(forecast)
+        self.is_guaranteed = True
+        self.ranked = ranked
+        self.scores = scores
 
     def limits(self, below: float, above: float) -> tuple[Array, Array]:
         """Ends that an exchangeable row's y passes with at most these probabilities.
@@ -45,29 +45,25 @@ class Guaranteed(Scored):
         rank = int((len(self.scores) + 1) * tail * (1 + _ROUNDING))
         return min(rank, len(self.scores))
 
-    def __len__(self) -> int:
-        return len(self.forecast)
-
     def take(self, rows: Rows) -> Self:
-        return type(self)(self.forecast[rows], self.ranked[rows], self.scores)
-
-    def support(self) -> Support:
-        return self.forecast.support()
+        part = super().take(rows)
+        part.ranked = part.base if self.ranked is self.base else self.ranked[rows]
+        return part
 
     def to_scores(self, y: Array) -> Array:
-        return self.forecast.to_scores(y)
+        return self.base.to_scores(y)
 
     def to_scores_below(self, y: Array) -> Array:
-        return self.forecast.to_scores_below(y)
+        return self.base.to_scores_below(y)
 
     def from_scores(self, z: Array) -> Array:
-        return self.forecast.from_scores(z)
+        return self.base.from_scores(z)
 
     def log_density(self, y: Array) -> Array:
-        return self.forecast.log_density(y)
+        return self.base.log_density(y)
 
     def moments(self) -> tuple[Array, Array]:
-        return self.forecast.moments()
+        return self.base.moments()
 
     def weighted_samples(self) -> tuple[Array, Array]:
-        return self.forecast.weighted_samples()
+        return self.base.weighted_samples()

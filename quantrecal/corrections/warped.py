@@ -8,11 +8,11 @@ from scipy.special import ndtri
 
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution, Rows, Scored
+from quantrecal.distributions.base import Distribution, Rows
 from quantrecal.distributions.families.normal import Normal
-from quantrecal.distributions.numerics.batch import Support
 from quantrecal.distributions.numerics.moments import normal_rule, numerical_moments
 from quantrecal.distributions.numerics.normal_scores import log_normal_mass, log_phi, with_atoms
+from quantrecal.distributions.wrapper import Wrapper
 
 #: Moments are winsorised at this probability in each tail: a steepened t may have none.
 #: Counts are not, and beside an atom at a bound it is a share of the remaining probability.
@@ -20,7 +20,7 @@ WINSORISED = 1e-4
 _REACH = -float(ndtri(WINSORISED))
 
 
-class Warped(Scored):
+class Warped(Wrapper):
     """`base`, with the quantile at normal score `levels[j]` moved to its own score `knots[j]`.
 
     `levels` is increasing and serves every row. `knots` is (levels, rows), or (levels, 1) for
@@ -29,19 +29,17 @@ class Warped(Scored):
     """
 
     def __init__(self, base: Distribution, levels: Array, knots: Array) -> None:
-        self.base, self.levels, self.knots = base, levels, knots
-        self.has_atoms, self.is_count = base.has_atoms, base.is_count
-        self.has_gaps, self.kinks = base.has_gaps, tuple(levels[1:-1].tolist())
-
-    def __len__(self) -> int:
-        return len(self.base)
+        super().__init__(base)
+        self.levels = levels
+        self.knots = knots
+        self.kinks = tuple(levels[1:-1].tolist())
+        # The probabilities change, so the base's intervals and weights no longer hold.
+        self.is_guaranteed = self.is_weighted = False
 
     def take(self, rows: Rows) -> Self:
-        knots = self.knots if self.knots.shape[1] == 1 else self.knots[:, rows]
-        return type(self)(self.base[rows], self.levels, knots)
-
-    def support(self) -> Support:
-        return self.base.support()
+        part = super().take(rows)
+        part.knots = self.knots if self.knots.shape[1] == 1 else self.knots[:, rows]
+        return part
 
     def to_scores(self, y: Array) -> Array:
         return self.warp(self.base.to_scores(y))[0]

@@ -16,11 +16,9 @@ from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.diagnostics.faults import Measures, summands
 from quantrecal.distributions.base import Distribution, Origin
-from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.recalibration.scoring import canonical_order
-from quantrecal.sample.overlap import reused, row_keys
-from quantrecal.scores.pit import score_span
+from quantrecal.scores.pit import randomised_scores
 
 #: A local correction leans on some calibration rows more than others, so a region inherits
 #: this many times the noise of a plain average over its share of them.
@@ -87,14 +85,14 @@ class Evidence:
 
     @classmethod
     def gather(cls, rows: HeldOut, dist: Distribution) -> Evidence:
-        below, upper = score_span(rows.y, dist)
-        checks.require("The cdf of dist at y", upper, ~np.isnan(upper), "a number")
-        scores = score_between(below, upper, rows.draws) if dist.has_atoms else upper
+        scores = randomised_scores(rows.y, dist, rows.draws)
+        upper = scores
+        if dist.has_atoms and dist.origin is not None:
+            upper = dist.to_scores(rows.y)
         shared = local = 0.0
         for origin in origins(dist):
             inner = origin.base.to_scores(rows.y)
-            keys = row_keys(rows.y, inner)[rows.weights > 0]
-            if reused(keys, origin.seen) or reused(origin.seen, keys):
+            if origin.was_calibrated_on(rows.y, rows.weights > 0):
                 raise InputError(
                     DATA_HOLD,
                     " rows that the model was calibrated on. It fits those by "

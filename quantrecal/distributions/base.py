@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -22,8 +23,10 @@ from quantrecal.distributions.numerics.from_cdf import (
     scores_from_cdf,
 )
 from quantrecal.distributions.numerics.moments import numerical_moments
+from quantrecal.sample.overlap import outcomes_of, reused, row_keys
 
 Rows: TypeAlias = slice | Array
+Seed: TypeAlias = int | np.random.Generator | None
 Side: TypeAlias = Literal["both", "upper", "lower"]
 
 #: The share of an interval's misses that fall below it.
@@ -37,14 +40,34 @@ class Summary(NamedTuple):
     upper: Array
 
 
-class Origin(NamedTuple):
+@dataclass(frozen=True)
+class Origin:
     """Where a recalibrated distribution came from. Judging it has to allow for this."""
 
+    #: The forecast of the same y before recalibration.
     base: Distribution
-    #: `overlap.row_keys` of the calibration rows' y and `base.to_scores(y)`.
+    #: `row_keys` of the calibration rows' y and its normal score before recalibration.
     seen: Array
     #: The effective number of calibration rows.
     size: float
+
+    def take(self, rows: Rows) -> Origin:
+        return Origin(self.base[rows], self.seen, self.size)
+
+    def was_calibrated_on(self, y: Array, chosen: Array, censored: bool = False) -> bool:
+        """Whether the `chosen` rows, with outcomes y, were among the calibration rows.
+
+        `censored` says that rows with an extreme y were left out of `chosen`.
+        """
+        keys = row_keys(y, self.base.to_scores(y))[chosen]
+        seen = self.seen
+        if censored and len(keys):
+            # Common values match by chance more often, so like is compared with like.
+            new_y, seen_y = outcomes_of(keys), outcomes_of(seen)
+            seen = seen[(new_y.min() <= seen_y) & (seen_y <= new_y.max())]
+        if len(keys) == 0 or len(seen) == 0:
+            return False
+        return reused(keys, seen) or reused(seen, keys)
 
 
 class Distribution(ABC):
@@ -67,6 +90,8 @@ class Distribution(ABC):
     is_weighted: bool = False
     #: Whether the quantile function may jump or be nearly vertical, as a mixture's is.
     has_gaps: bool = False
+    #: Whether its intervals carry a coverage guarantee, and so are not its quantiles.
+    is_guaranteed: bool = False
     #: Normal scores, shared by all rows, at which the density jumps.
     kinks: tuple[float, ...] = ()
     #: Set on what a recalibrator returns.
@@ -154,13 +179,14 @@ class Distribution(ABC):
         lower, upper = self.interval(level)
         return Summary(self.mean(), self.std(), lower, upper)
 
-    def sample(self, size: int, rng: Any = None) -> Array:
+    def sample(self, size: int, rng: Seed = None) -> Array:
         """Independent draws, as (rows, size). `rng` is a seed or a NumPy generator."""
         size = checks.whole_number("size", size, minimum=0)
         checks.fits_in_memory("sample()", len(self) * size)
-        draws, rng = np.empty((len(self), size)), np.random.default_rng(rng)
+        generator = np.random.default_rng(rng)
+        draws = np.empty((len(self), size))
         for rows in row_blocks(len(self), size):
-            draws[rows] = self.block(rows).draw(size, rng)
+            draws[rows] = self.block(rows).draw(size, generator)
         return draws
 
     def weighted_samples(self) -> tuple[Array, Array]:
@@ -239,17 +265,19 @@ class Scored(Distribution):
         """The sub-batch for a slice or a valid array of positions."""
 
     def _fresh_copy(self) -> Self:
-        """A shallow copy for `take` to alter, without the moments of this batch."""
+        """A shallow copy for `take` to alter, without this batch's moments and origin."""
         part = copy.copy(self)
         vars(part).pop("_cached_moments", None)
+        vars(part).pop("origin", None)
         return part
 
     def __getitem__(self, rows: Any) -> Self:
         if not isinstance(rows, slice):
             rows = _positions(rows, len(self))
         part = self.take(rows)
-        if self.origin is not None:
-            part.origin = self.origin._replace(base=self.origin.base[rows])
+        # Only a stored origin: a wrapper derives one from its base, and only when it is asked.
+        if (origin := vars(self).get("origin")) is not None:
+            part.origin = origin.take(rows)
         return part
 
     def cdf(self, y: ArrayLike) -> Array:
@@ -257,6 +285,14 @@ class Scored(Distribution):
 
     def sf(self, y: ArrayLike) -> Array:
         return self._at_each(lambda part, y: ndtr(-part.to_scores(y)), y)
+
+
+def sample_blocks(dist: Distribution) -> Iterator[tuple[slice, Array, Array]]:
+    """Blocks of rows with their `weighted_samples`, as two arrays of (samples, rows)."""
+    width = dist[:1].weighted_samples()[0].shape[1]
+    for rows in row_blocks(len(dist), width):
+        values, weights = dist.block(rows).weighted_samples()
+        yield rows, values.T, weights.T
 
 
 def count_chosen(rows: Rows, length: int) -> int:

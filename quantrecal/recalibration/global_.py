@@ -5,7 +5,7 @@ from typing import Any
 from quantrecal.checks import Array
 from quantrecal.corrections.guaranteed import Guaranteed
 from quantrecal.corrections.warped import Warped
-from quantrecal.corrections.weighted_samples import Atoms, StoredAtoms
+from quantrecal.corrections.weighted_samples import StoredSamples, WeightedSamples
 from quantrecal.distributions.base import Distribution
 from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.base import Recalibrator
@@ -48,5 +48,5 @@ class GlobalRecalibrator(Recalibrator):
             forecast = Warped(dist, self.levels_, self.knots_)
         else:
             weights = self.weights_ / self.weights_.sum()
-            forecast = Atoms(dist, StoredAtoms(self.scores_[None], weights[None]))
+            forecast = WeightedSamples(dist, StoredSamples(self.scores_[None], weights[None]))
         return Guaranteed(forecast, dist, self.scores_) if self.guarantee else forecast

@@ -12,7 +12,7 @@ from quantrecal.blocks import thread_count
 from quantrecal.checks import Array
 from quantrecal.corrections.metric import Space
 from quantrecal.corrections.warped import Warped
-from quantrecal.corrections.weighted_samples import Atoms, NeighbourAtoms
+from quantrecal.corrections.weighted_samples import NeighbourSamples, WeightedSamples
 from quantrecal.distributions.base import Distribution
 from quantrecal.errors import GLOBAL_METHOD, InputError
 from quantrecal.neighbors.rule import KERNEL_POWERS, Rule, knot_levels
@@ -121,7 +121,9 @@ class LocalRecalibrator(Recalibrator):
         queries = self.space_.place(features, self.points_.dtype)
         if self.points_.dtype == np.float64:
             find = partial(self._engine.atoms, rule=self.rule_)
-            return Atoms(dist, NeighbourAtoms(find, queries, self.n_neighbors_, self.n_jobs))
+            return WeightedSamples(
+                dist, NeighbourSamples(find, queries, self.n_neighbors_, self.n_jobs)
+            )
         knots = self._engine.knots(queries, self.rule_, self.levels_, self.n_jobs)
         return Warped(dist, self.levels_, knots)
 

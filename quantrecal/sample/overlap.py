@@ -15,6 +15,11 @@ def row_keys(y: Array, forecast: Array) -> Array:
         return np.column_stack([y, forecast]).astype(np.float32).view(np.uint64).ravel()
 
 
+def outcomes_of(keys: Array) -> Array:
+    """The y that each of `row_keys` stands for."""
+    return keys.view(np.float32)[::2]
+
+
 def reused(keys: Array, seen: Array) -> bool:
     """Whether far more of `keys` are among `seen` than honest duplicates would explain."""
     distinct, counts = np.unique(seen, return_counts=True)

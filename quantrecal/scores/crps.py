@@ -8,10 +8,16 @@ from scipy.special import ndtr
 
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.base import Distribution, sample_blocks
+from quantrecal.distributions.numerics.quadrature import gauss_rule
 from quantrecal.scores import quadrature
 from quantrecal.scores.crps_formulas import closed_form
 from quantrecal.scores.pit import by_blocks, paired
+
+#: Gauss–Legendre nodes in each piece of the integral.
+_NODES = 3
+#: A piece that spans the gap between two modes has all its change at its ends, and needs more.
+_NODES_OVER_GAPS = 12
 
 
 def crps(y: ArrayLike, dist: Any, n_jobs: int | None = -1) -> Array:
@@ -40,15 +46,14 @@ def _crps(y: Array, dist: Distribution) -> Array:
 def _integrate(y: Array, dist: Distribution) -> Array:
     """Quadrature between quantiles, which follow any scale and shape, and settle on atoms."""
     scores = quadrature.score_edges(dist)
-    # A piece that spans the gap between two modes has all its change at its ends.
-    order = 12 if dist.has_gaps else 3
+    order = _NODES_OVER_GAPS if dist.has_gaps else _NODES
     result = np.empty(len(y))
     for rows in row_blocks(len(y), 3 * order * len(scores)):
         part, outcome = dist.block(rows), y[rows]
         quantiles = np.broadcast_to(part.from_scores(scores), (len(scores), len(outcome)))
         nearest = outcome.clip(quantiles[0], quantiles[-1])
         edges = np.sort(np.vstack([quantiles, nearest]), axis=0)
-        x, weights = quadrature.gauss_rule(edges, order)
+        x, weights = gauss_rule(edges, order)
         z = part.to_scores(x)
         squares = np.square(ndtr(np.where(x < outcome, z, -z)))
         result[rows] = (weights * squares).sum(axis=0) + abs(outcome - nearest)
@@ -58,18 +63,22 @@ def _integrate(y: Array, dist: Distribution) -> Array:
 def _sum_over_counts(y: Array, dist: Distribution) -> Array:
     result = np.empty(len(y))
     for rows, row, first, length in quadrature.count_cells(dist):
-        outcome, below = y[rows], ndtr(dist.block(rows)[row].to_scores(first + length // 2))
+        outcome = y[rows]
+        below = ndtr(dist.block(rows)[row].to_scores(first + length // 2))
         before = (outcome[row] - first).clip(0, length)
         inside = np.bincount(row, before * below**2 + (length - before) * (1 - below) ** 2)
         start = first[row.searchsorted(np.arange(len(outcome)))]
-        result[rows] = inside + abs(outcome - outcome.clip(start, start + np.bincount(row, length)))
+        stop = start + np.bincount(row, length)
+        # Beyond the likely counts the cdf is 0 or 1, so the integrand is 1 as far as the outcome.
+        result[rows] = inside + abs(outcome - outcome.clip(start, stop))
     return result
 
 
 def _sum_over_samples(y: Array, dist: Distribution) -> Array:
     """Twice the pinball loss of each sorted value, at the middle of its share of the weight."""
     result = np.empty(len(y))
-    for rows, values, weights in quadrature.sample_blocks(dist):
-        errors, levels = values - y[rows], weights.cumsum(axis=0) - weights / 2
+    for rows, values, weights in sample_blocks(dist):
+        errors = values - y[rows]
+        levels = weights.cumsum(axis=0) - weights / 2
         result[rows] = 2 * (weights * errors * ((errors > 0) - levels)).sum(axis=0)
     return result

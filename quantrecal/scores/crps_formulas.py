@@ -94,11 +94,11 @@ def _negative_binomial(y: Array, dist: NegativeBinomial) -> Array:
 
 def _censored(y: Array, dist: Censored) -> Array | float:
     """The uncensored score at the nearest possible y, less the squared tails that are cut off."""
-    if type(dist.dist) is not Normal:
+    if type(dist.base) is not Normal:
         return np.nan
-    mean, sd = _params(dist.dist)
+    mean, sd = _params(dist.base)
     nearest = y.clip(dist.low, dist.high)
-    whole = abs(y - nearest) + _normal(nearest, dist.dist)
+    whole = abs(y - nearest) + _normal(nearest, dist.base)
     gaps = (gap for gap in (dist.low - mean, mean - dist.high) if np.isfinite(gap).any())
     # Where the bound holds nearly all the probability, rounding can leave a hair below zero.
     return np.maximum(whole - sum(sd * _squared_tail(gap / sd) for gap in gaps), 0)
@@ -124,8 +124,8 @@ def _mixture(y: Array, dist: Mixture) -> Array | float:
 
 def _draws(y: Array, dist: Empirical) -> Array:
     """With the draws in order, E|X − X′| is a weighted sum of them, and needs no pairs."""
-    count = dist.knots.shape[1] - 2
-    draws = np.broadcast_to(dist.knots[:, 1:-1], (len(y), count))
+    count = dist.values.shape[1] - 2
+    draws = np.broadcast_to(dist.values[:, 1:-1], (len(y), count))
     weights = (2 * np.arange(count) + 1 - count) / count**2
     result = np.empty(len(y))
     for rows in row_blocks(len(y), 4 * count):

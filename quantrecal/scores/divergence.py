@@ -9,14 +9,15 @@ from scipy.special import digamma, gammaln, kl_div, rel_entr
 from quantrecal import checks
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.base import Distribution, sample_blocks
 from quantrecal.distributions.families.counts import Binomial, Poisson
 from quantrecal.distributions.families.gamma import Gamma
 from quantrecal.distributions.families.inverse_gaussian import InverseGaussian
 from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.distributions.numerics.normal_scores import log_normal_mass, log_phi
+from quantrecal.distributions.numerics.normal_scores import is_atom, log_normal_mass, log_phi
+from quantrecal.distributions.numerics.quadrature import gauss_rule
 from quantrecal.scores import quadrature
 
 
@@ -77,7 +78,7 @@ def _same_trials(p: Binomial, q: Binomial) -> bool:
 def _numerical(p: Distribution, q: Distribution) -> Array:
     result = np.full(len(p), np.inf)
     if p.is_weighted:
-        for rows, values, weights in quadrature.sample_blocks(p):
+        for rows, values, weights in sample_blocks(p):
             masses = _log_mass(p.block(rows), values), _log_mass(q.block(rows), values)
             result[rows] = _terms(weights, *masses).sum(axis=0)
     elif p.is_count:
@@ -107,7 +108,7 @@ def _integrate(p: Distribution, q: Distribution) -> Array:
         atoms = p.from_scores(own)
         edges += [p.to_scores_below(atoms), p.to_scores(atoms)]
     stacked = np.vstack([np.broadcast_to(edge, (len(edge), len(p))) for edge in edges])
-    z, weights = quadrature.gauss_rule(np.sort(stacked.clip(own[0], own[-1]), axis=0))
+    z, weights = gauss_rule(np.sort(stacked.clip(own[0], own[-1]), axis=0))
     y = p.from_scores(z)
     log_p, log_q = p.log_density(y), q.log_density(y)
     if p.has_atoms or q.has_atoms:
@@ -126,8 +127,7 @@ def _log_mass(dist: Distribution, y: Array) -> Array:
 
 
 def _is_atom(dist: Distribution, y: Array) -> Array:
-    with np.errstate(invalid="ignore"):
-        return dist.to_scores(y) - dist.to_scores_below(y) > 1e-9
+    return is_atom(dist.to_scores_below(y), dist.to_scores(y))
 
 
 def _terms(weights: Array, log_p: Array, log_q: Array) -> Array:

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from quantrecal import checks
 from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.base import Distribution, Seed
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
 
@@ -18,7 +18,7 @@ from quantrecal.distributions.numerics.normal_scores import score_between
 _SEED = 0x5C0_4E5_917
 
 
-def pit(y: ArrayLike, dist: Any, rng: Any = None) -> Array:
+def pit(y: ArrayLike, dist: Any, rng: Seed = None) -> Array:
     """F(y) for each row, which is uniform if the forecasts are right.
 
     Where y is an atom, as a count is, the PIT is drawn uniformly between P(Y < y) and P(Y ≤ y).
@@ -32,17 +32,32 @@ def pit(y: ArrayLike, dist: Any, rng: Any = None) -> Array:
     return ndtr(normal_scores(y, dist, rng))
 
 
-def normal_scores(y: ArrayLike, dist: Any, rng: Any = None) -> Array:
+def normal_scores(y: ArrayLike, dist: Any, rng: Seed = None) -> Array:
     """Φ⁻¹ of `pit`, accurate where the PIT rounds to 0 or 1, and infinite outside the support."""
     y, dist = paired(y, dist)
+
+    def draw(below: Array, at: Array) -> Array:
+        # Drawing in sorted order gives the same set of scores however the rows are ordered.
+        draws = np.empty(len(y))
+        generator = np.random.default_rng(_SEED if rng is None else rng)
+        draws[np.lexsort((below, at))] = generator.random(len(y))
+        return draws
+
+    return randomised_scores(y, dist, draw)
+
+
+def randomised_scores(
+    y: Array, dist: Distribution, draws: Array | Callable[[Array, Array], Array]
+) -> Array:
+    """Φ⁻¹ of the randomised PIT, P(Y < y) + u P(Y = y), with one uniform u a row from `draws`.
+
+    `draws` may be a function of the two arrays of `score_span`, called only if `dist` has atoms.
+    """
     below, at = score_span(y, dist)
+    checks.require("The cdf of dist at y", at, ~np.isnan(at), "a number")
     if not dist.has_atoms:
         return at
-    # Drawing in sorted order gives the same set of scores however the rows are ordered.
-    draws = np.empty(len(y))
-    generator = np.random.default_rng(_SEED if rng is None else rng)
-    draws[np.lexsort((below, at))] = generator.random(len(y))
-    return score_between(below, at, draws)
+    return score_between(below, at, draws(below, at) if callable(draws) else draws)
 
 
 def paired(y: ArrayLike, dist: Any) -> tuple[Array, Distribution]:
@@ -55,7 +70,7 @@ def paired(y: ArrayLike, dist: Any) -> tuple[Array, Distribution]:
 
 
 def by_blocks(
-    score: Callable[[Array, Distribution], Array], y: Array, dist: Distribution, n_jobs: Any
+    score: Callable[[Array, Distribution], Array], y: Array, dist: Distribution, n_jobs: int | None
 ) -> Array:
     """One `score` a row, computed a block at a time."""
     result = np.empty(len(y))

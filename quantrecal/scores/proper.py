@@ -46,12 +46,12 @@ def covered(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
 
     An interval that ends on an atom holds more than `level`: a right Poisson(0.5) would cover
     98.6% for 95%. So a y at an atom gets the chance that its randomised PIT is in the middle
-    `level` of (0, 1).
+    `level` of (0, 1). A guaranteed interval is not made of quantiles, and is taken as it stands.
     """
     y, dist = paired(y, dist)
     lower, upper = dist.interval(level)
     inside = ((lower <= y) & (y <= upper)).astype(np.float64)
-    if not dist.has_atoms:
+    if dist.is_guaranteed or not dist.has_atoms:
         return inside
     tail = checks.miss_rate(level) / 2
     below, at = map(ndtr, score_span(y, dist))

@@ -1,7 +1,6 @@
 """Where to evaluate a distribution in order to integrate or sum over it."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
@@ -9,9 +8,12 @@ from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 
+#: Normal scores that cut an integral into pieces, narrowest where the probability is.
 _EDGES = np.array([-7, -6, -5, -4.25, *np.arange(-3.5, 4, 0.5), 4.25, 5, 6, 7])
-_legendre = cache(np.polynomial.legendre.leggauss)
+#: An edge this close to a kink gives way to it.
+_NEAR_KINK = 0.2
 
+#: Likewise for a sum over counts, whose long tail is the upper one.
 _COUNT_EDGES = np.array([-7, -3.5, 0, 2, 3.5, 5, 7])[:, None]
 #: A stretch of counts between two edges is summed in steps when it is longer than this.
 _MOST_CELLS = 200
@@ -22,17 +24,8 @@ _SHORT_SUPPORT = 50
 def score_edges(dist: Distribution) -> Array:
     """A column of normal scores, close together, between which the quantiles are smooth."""
     kinks = np.array(dist.kinks)
-    needed = (abs(_EDGES[:, None] - kinks) > 0.2).all(axis=1)
+    needed = (abs(_EDGES[:, None] - kinks) > _NEAR_KINK).all(axis=1)
     return np.union1d(_EDGES[needed], kinks)[:, None]
-
-
-def gauss_rule(edges: Array, order: int = 3) -> tuple[Array, Array]:
-    """Gauss–Legendre nodes and weights, (points, rows), between sorted `edges`, (edges, rows)."""
-    nodes, weights = _legendre(order)
-    half = np.diff(edges, axis=0)[:, None] / 2
-    nodes = edges[:-1, None] + half * (1 + nodes[:, None])
-    weights = half * weights[:, None]
-    return nodes.reshape(-1, edges.shape[1]), weights.reshape(-1, edges.shape[1])
 
 
 def count_cells(dist: Distribution) -> Iterator[tuple[slice, Array, Array, Array]]:
@@ -52,16 +45,10 @@ def count_cells(dist: Distribution) -> Iterator[tuple[slice, Array, Array, Array
         cells = np.ceil((stops - starts) / steps).astype(np.intp)
         for rows in row_blocks(len(part), 2 * cells.sum(axis=1).max()):
             counts = cells[rows].ravel()
+            # For each cell: the stretch between two edges that it lies in, and its place there.
             stretch = np.arange(len(counts)).repeat(counts)
             start, stop, step = (v[rows].ravel()[stretch] for v in (starts, stops, steps))
-            first = start + step * (np.arange(len(stretch)) - (counts.cumsum() - counts)[stretch])
+            within = np.arange(len(stretch)) - (counts.cumsum() - counts)[stretch]
+            first = start + step * within
             place = slice(block.start + rows.start, block.start + rows.stop)
             yield place, stretch // starts.shape[1], first, np.minimum(step, stop - first)
-
-
-def sample_blocks(dist: Distribution) -> Iterator[tuple[slice, Array, Array]]:
-    """Blocks of rows with their sorted values and weights, each (atoms, rows)."""
-    width = dist[:1].weighted_samples()[0].shape[1]
-    for rows in row_blocks(len(dist), width):
-        values, weights = dist.block(rows).weighted_samples()
-        yield rows, values.T, weights.T

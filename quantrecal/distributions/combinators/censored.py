@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Rows, Scored
+from quantrecal.distributions.base import Distribution, Rows
 from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.distributions.numerics.batch import Support
 from quantrecal.distributions.numerics.normal_scores import with_atoms
+from quantrecal.distributions.wrapper import Mapped
 
 
-class Censored(Scored):
+class Censored(Mapped):
     """The distribution of `clip(X, low, high)`, where X follows `dist`.
 
     Each bound is a scalar, one value a row, or None for an open end.
@@ -24,48 +24,46 @@ class Censored(Scored):
     (array([0.5]), array([0.3989]))
     """
 
-    has_atoms = True
-
     def __init__(self, dist: Any, low: ArrayLike | None = None, high: ArrayLike | None = None):
-        dist = as_distribution(dist)
+        base = as_distribution(dist)
         self.low = checks.column("low", -np.inf if low is None else low)
         self.high = checks.column("high", np.inf if high is None else high)
-        rows = checks.broadcast_length(dist=len(dist), low=len(self.low), high=len(self.high))
+        rows = checks.broadcast_length(dist=len(base), low=len(self.low), high=len(self.high))
         checks.require("high", self.high, self.high > -np.inf, "a number or None")
         checks.require("low", self.low, self.low < self.high, "below high")
-        self.dist = dist.broadcast(rows)
-        self.kinks = dist.kinks
-        self.is_count = dist.is_count and all(
-            (bound == np.floor(bound)).all() for bound in (self.low, self.high)
-        )
-
-    def __len__(self) -> int:
-        return len(self.dist)
+        super().__init__(base.broadcast(rows))
+        self.has_atoms = True
+        self.is_count = base.is_count and _is_whole(self.low) and _is_whole(self.high)
 
     def take(self, rows: Rows) -> Self:
-        low, high = (bound if len(bound) == 1 else bound[rows] for bound in (self.low, self.high))
-        return type(self)(self.dist[rows], low, high)
+        part = super().take(rows)
+        part.low = self.low if len(self.low) == 1 else self.low[rows]
+        part.high = self.high if len(self.high) == 1 else self.high[rows]
+        return part
 
-    def support(self) -> Support:
-        least, greatest = self.dist.support()
-        return self._clip(least), self._clip(greatest)
+    def apply(self, x: Array) -> Array:
+        return np.clip(x, self.low, self.high)
+
+    def recover(self, y: Array) -> tuple[Array, Array]:
+        return y, (self.low < y) & (y < self.high)
 
     def to_scores(self, y: Array) -> Array:
-        return np.select([y < self.low, y >= self.high], [-np.inf, np.inf], self.dist.to_scores(y))
+        return np.select([y < self.low, y >= self.high], [-np.inf, np.inf], self.base.to_scores(y))
 
     def to_scores_below(self, y: Array) -> Array:
-        inside = self.dist.to_scores_below(y)
+        inside = self.base.to_scores_below(y)
         return np.select([y <= self.low, y > self.high], [-np.inf, np.inf], inside)
 
     def from_scores(self, z: Array) -> Array:
-        return self._clip(self.dist.from_scores(z))
-
-    def draw(self, size: int, rng: np.random.Generator) -> Array:
-        return self._clip(self.dist.draw(size, rng).T).T
+        return self.apply(self.base.from_scores(z))
 
     def log_density(self, y: Array) -> Array:
-        density = np.where(y == self._clip(y), self.dist.log_density(y), -np.inf)
+        density = np.where(y == self.apply(y), self.base.log_density(y), -np.inf)
         return with_atoms(density, self.to_scores_below(y), self.to_scores(y))
 
-    def _clip(self, y: Array) -> Array:
-        return np.clip(y, self.low, self.high)
+    def _rebuilt(self, base: Distribution) -> Mapped:
+        return Censored(base, self.low, self.high)
+
+
+def _is_whole(bound: Array) -> bool:
+    return bool((bound == np.floor(bound)).all())

@@ -19,9 +19,12 @@ from quantrecal.distributions.numerics.batch import Support
 from quantrecal.distributions.numerics.bisection import bisect_floats
 from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ, with_atoms
 
-#: Around this number the floats are exactly the whole numbers.
+#: Around this number the floats are exactly the whole numbers, so bisection visits only counts.
 _WHOLE = 1.5 * 2**52
+#: A quantile is solved when its normal score is this close.
 _CLOSE = {"fatol": 1e-13}
+#: Enough points to hide the fixed cost of a call to `find_root`.
+_POINTS_A_CALL = 2**13
 
 
 class Mixture(Scored):
@@ -56,10 +59,9 @@ class Mixture(Scored):
         return len(self.components[0])
 
     def take(self, rows: Rows) -> Self:
-        part = object.__new__(type(self))
+        part = self._fresh_copy()
         part.components = [component[rows] for component in self.components]
         part.weights = self.weights if self.weights.shape[1] == 1 else self.weights[:, rows]
-        part.has_atoms, part.is_count = self.has_atoms, self.is_count
         return part
 
     def support(self) -> Support:
@@ -109,11 +111,12 @@ class Mixture(Scored):
         """Continuous quantiles for a flattened grid, in a fraction of bisection's steps."""
 
         def miss(y: Array, target: Array, row: Array) -> Array:
+            # Far scores are compressed, since interpolation stalls on huge or infinite values.
             return np.arcsinh(self.take(row).to_scores(y) - target).clip(-1e3, 1e3)
 
         y = np.where(z > 0, high, low)
         points = np.flatnonzero(np.isfinite(z) & (low < high))
-        for part in slices(len(points), max(rows, 2**13)):
+        for part in slices(len(points), max(rows, _POINTS_A_CALL)):
             at = points[part]
             found = find_root(miss, (low[at], high[at]), args=(z[at], at % rows), tolerances=_CLOSE)
             # Rounding can leave the root just outside its bracket.
@@ -127,11 +130,12 @@ class Mixture(Scored):
             return reduce(np.logaddexp, map(np.add, np.log(self.weights), logs))
 
     def _mix_scores(self, scores: list[Array]) -> Array:
+        """The mixture's score from its components', summed in the smaller tail."""
         upper = self._mix_logs(log_ndtr(z) for z in scores) > np.log(0.5)
         sign = np.where(upper, -1.0, 1.0)
         return sign * ndtri_exp(self._mix_logs(log_ndtr(sign * z) for z in scores))
 
-    def _hull(self, ranges: Iterable[tuple[Any, Any]]) -> tuple[Array, Array]:
+    def _hull(self, ranges: Iterable[Support]) -> tuple[Array, Array]:
         """The range that holds those of all the components that have weight."""
         least, greatest = np.array(np.inf), np.array(-np.inf)
         for weight, (low, high) in zip(self.weights, ranges, strict=True):

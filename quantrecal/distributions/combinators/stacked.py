@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored
@@ -17,7 +18,11 @@ class Stacked(Scored):
     def __init__(self, parts: Sequence[Distribution], part: Array, position: Array) -> None:
         self.parts, self.part, self.position = parts, part, position
         self.has_atoms = any(dist.has_atoms for dist in parts)
+        self.has_gaps = any(dist.has_gaps for dist in parts)
         self.is_count = all(dist.is_count for dist in parts)
+        self.is_guaranteed = all(dist.is_guaranteed for dist in parts)
+        self.is_weighted = all(dist.is_weighted for dist in parts)
+        self.kinks = tuple(sorted({z for dist in parts for z in dist.kinks}))
 
     @classmethod
     def of(cls, parts: Sequence[Distribution]) -> Stacked:
@@ -44,12 +49,26 @@ class Stacked(Scored):
         return self._on_grid("log_density", y)
 
     def support(self) -> tuple[Array, Array]:
-        return self._pair("support")
+        return self._pair(lambda dist: dist.support())
 
     def moments(self) -> tuple[Array, Array]:
-        return self._pair("moments")
+        return self._pair(lambda dist: dist.moments())
 
-    def _pieces(self) -> list[tuple[Array, Any]]:
+    def limits(self, below: float, above: float) -> tuple[Array, Array]:
+        return self._pair(lambda dist: dist.limits(below, above))
+
+    def weighted_samples(self) -> tuple[Array, Array]:
+        pieces = [(rows, *dist.weighted_samples()) for rows, dist in self._pieces()]
+        width = max((found.shape[1] for _, found, _ in pieces), default=0)
+        values, weights = np.empty((2, len(self), width))
+        for rows, found, weight in pieces:
+            padding = ((0, 0), (0, width - found.shape[1]))
+            values[rows] = np.pad(found, padding, "edge")
+            weights[rows] = np.pad(weight, padding)
+        return values, weights
+
+    def _pieces(self) -> list[tuple[Array, Distribution]]:
+        """For each part in use, its rows in this batch and their distributions."""
         groups = ((np.flatnonzero(self.part == j), self.parts[j]) for j in np.unique(self.part))
         return [(rows, dist[self.position[rows]]) for rows, dist in groups]
 
@@ -60,8 +79,10 @@ class Stacked(Scored):
             result[..., rows] = getattr(dist, method)(grid[..., rows])
         return result
 
-    def _pair(self, method: str) -> tuple[Array, Array]:
+    def _pair(
+        self, answer: Callable[[Distribution], tuple[ArrayLike, ArrayLike]]
+    ) -> tuple[Array, Array]:
         first, second = np.empty((2, len(self)))
         for rows, dist in self._pieces():
-            first[rows], second[rows] = getattr(dist, method)()
+            first[rows], second[rows] = answer(dist)
         return first, second

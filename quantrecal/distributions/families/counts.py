@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,16 @@ _LAST_TAIL = 1e-280
 _FEW = 8
 #: Beyond this count, the terms of a plain log mass cancel and lose digits.
 _CANCELS = 1e4
+#: A search for one quantile costs about as much as scoring this many counts.
+_SCORES_A_SEARCH = 3
+#: The most counts a row that are scored in place of searching.
+_LONGEST_TABLE = 256
+#: Scores from summed masses are trusted up to here. Further out the masses near underflow.
+_LAST_SUMMED_SCORE = 30
+#: After this many secant steps, every other step bisects, so that a search always ends.
+_SECANT_STEPS = 4
+#: Enough alternating steps to double a count up to the largest float.
+_MOST_STEPS = 2100
 
 
 class CountFamily(MeanFamily):
@@ -39,7 +49,7 @@ class CountFamily(MeanFamily):
     def _above(self, k: Array) -> Array: ...
 
     @abstractmethod
-    def _variance_ratio(self) -> Any:
+    def _variance_ratio(self) -> Array | float:
         """The variance over the mean. With the mean it settles the skewness."""
 
     def cdf(self, y: ArrayLike) -> Array:
@@ -56,7 +66,7 @@ class CountFamily(MeanFamily):
         if k.ndim == 2 and len(k) > _FEW and (np.diff(k, axis=0) == 1).all():
             quick = self._run_scores(k)
             scores = np.where(inside, quick, scores)
-            inside &= ~(abs(quick) < 30)
+            inside &= ~(abs(quick) < _LAST_SUMMED_SCORE)
         scores[inside] = self._where(inside)._scores(k[inside])
         return scores
 
@@ -64,9 +74,8 @@ class CountFamily(MeanFamily):
         if z.ndim == 2 and len(z) > _FEW:
             first, last = self._invert(np.array([z.min(axis=0), z.max(axis=0)]))
             # Where a column's answers span few counts, scoring them all beats a search for each.
-            if np.isfinite(last).all() and (span := (last - first).max(initial=0)) <= min(
-                3 * len(z), 256
-            ):
+            most = min(_SCORES_A_SEARCH * len(z), _LONGEST_TABLE)
+            if np.isfinite(last).all() and (span := (last - first).max(initial=0)) <= most:
                 passed, wanted = np.zeros((len(z), len(first)), dtype=np.int32), z - SCORE_FUZZ
                 for scores in self.to_scores(first + np.arange(span)[:, None]):
                     passed += scores < wanted
@@ -107,7 +116,7 @@ class CountFamily(MeanFamily):
     def _run_scores(self, k: Array) -> Array:
         """Scores down columns of consecutive counts, as moments need, by adding up their masses.
 
-        They are not finite, or beyond 30, where this fails.
+        They are not finite, or beyond `_LAST_SUMMED_SCORE`, where this fails.
         """
         a, b = self._recurrence()
         logs = np.log(np.maximum(a + b / k, 0))
@@ -115,16 +124,16 @@ class CountFamily(MeanFamily):
         masses = np.exp(logs.cumsum(axis=0))
         masses[0] = self._probability(k[0], upper=False)
         below = masses.cumsum(axis=0)
-        above = np.vstack([self._probability(k[-1], upper=True), masses[:0:-1]]).cumsum(axis=0)[
-            ::-1
-        ]
+        from_top = np.vstack([self._probability(k[-1], upper=True), masses[:0:-1]])
+        above = from_top.cumsum(axis=0)[::-1]
         scores = np.copysign(special.ndtri(np.minimum(below, above)), below - above)
         return np.where(np.isfinite(logs[0]), scores, np.nan)
 
     def _recurrence(self) -> tuple[Array, Array]:
         """a and b in P(k) / P(k − 1) = a + b / k, which holds in all three families."""
-        a = 1 - 1 / self._variance_ratio()
-        return a, self.moments()[0] / self._variance_ratio() - a
+        ratio = np.asarray(self._variance_ratio())
+        a = 1 - 1 / ratio
+        return a, self.moments()[0] / ratio - a
 
     def _tail_scores(self, k: Array, upper: bool) -> Array:
         tail = self._above(k) if upper else self._at_most(k)
@@ -160,17 +169,19 @@ class CountFamily(MeanFamily):
 
         The Cornish–Fisher expansion starts them, and is usually right at once.
         """
-        variance, bend = self.moments()[1], (2 * self._variance_ratio() - 1) / 6
+        mean, variance = self.moments()
         sd = np.sqrt(variance)
+        bend = (2 * self._variance_ratio() - 1) / 6
+        # The expansion is a parabola in z, which must not be followed past its vertex.
         start = np.where(2 * bend * z < -sd, -sd / np.where(bend == 0, 1, 2 * bend), z)
-        guess = self.moments()[0] - 0.5 + sd * start + bend * (start**2 - 1)
+        guess = mean - 0.5 + sd * start + bend * (start**2 - 1)
         slope = np.maximum(sd + 2 * bend * start, sd / 2)
 
         least, greatest = self.support()
         low, high = np.full(len(z), least - 1), np.full(len(z), greatest)
         counts, rows, last = np.empty(len(z)), np.arange(len(z)), None
-        for step in range(2100):
-            if step > 4 and step % 2:
+        for step in range(_MOST_STEPS):
+            if step > _SECANT_STEPS and step % 2:
                 guess = np.minimum(low / 2 + high / 2, 2 * low + 2)
             k = np.ceil(guess).clip(low + 1, high - 1)
             miss = z - self.take(rows)._scores(k)
@@ -224,7 +235,7 @@ class Poisson(CountFamily):
             tail[rows] = exact(Gamma(mean=k[rows] + 1, shape=k[rows] + 1), mean[rows])
         return tail
 
-    def _variance_ratio(self) -> Any:
+    def _variance_ratio(self) -> Array | float:
         return 1.0
 
 
@@ -259,7 +270,7 @@ class NegativeBinomial(CountFamily):
     def _above(self, k: Array) -> Array:
         return _beta(k + 1, self._par.size, *self._chances()[::-1])
 
-    def _variance_ratio(self) -> Any:
+    def _variance_ratio(self) -> Array | float:
         return 1 + self._par.mean / self._par.size
 
     def _chances(self) -> tuple[Array, Array]:
@@ -307,7 +318,7 @@ class Binomial(CountFamily):
     def _above(self, k: Array) -> Array:
         return _beta(k + 1, self._par.trials - k, self._par.prob, 1 - self._par.prob)
 
-    def _variance_ratio(self) -> Any:
+    def _variance_ratio(self) -> Array | float:
         return 1 - self._par.prob
 
 

@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 from scipy.special import gammainc, gammaincc, gammaln, log_ndtr, ndtri, ndtri_exp
 
 from quantrecal.checks import Array, positive
-from quantrecal.distributions.families.standardised import Positive, Standard
+from quantrecal.distributions.families.standardised import PositiveFamily, StandardisedFormulas
 from quantrecal.distributions.mean_family import MeanForm
 
+#: Enough terms for the lower tail's continued fraction to converge. The upper's needs a third.
 _FRACTION_TERMS = 24
 
 
@@ -59,7 +60,7 @@ def _guess(z: Array, shape: Array) -> Array:
     return np.fmin(np.fmax(cube, floor), np.log1p(w + w * w / 2))
 
 
-class Gamma(Positive):
+class Gamma(PositiveFamily):
     """Gamma distributions, with variance mean² / shape. A GLM's dispersion is 1 / shape.
 
     >>> Gamma(mean=10, shape=2).quantiles([0.05, 0.95]).round(3)
@@ -67,7 +68,9 @@ class Gamma(Positive):
     """
 
     variance_power = 2
-    _standard = Standard(_scores, _log_density, lambda u, shape: -shape * np.expm1(u), _guess)
+    _standardised = StandardisedFormulas(
+        _scores, _log_density, lambda u, shape: -shape * np.expm1(u), _guess
+    )
 
     def __init__(self, *, mean: ArrayLike, shape: ArrayLike) -> None:
         super().__init__(mean=positive("mean", mean), shape=positive("shape", shape))

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import erfcx, ndtri_exp
 
 from quantrecal.checks import Array, positive
-from quantrecal.distributions.families.standardised import Positive, Standard
+from quantrecal.distributions.families.standardised import PositiveFamily, StandardisedFormulas
 from quantrecal.distributions.mean_family import MeanForm
 from quantrecal.distributions.numerics.normal_scores import log_phi
 
@@ -46,7 +46,7 @@ def _guess(z: Array, shape: Array) -> Array:
     return 2 * np.arcsinh(r / (2 * np.sqrt(shape)))
 
 
-class InverseGaussian(Positive):
+class InverseGaussian(PositiveFamily):
     """Inverse Gaussian distributions, with variance dispersion × mean³.
 
     >>> InverseGaussian(mean=2, dispersion=0.125).std()
@@ -54,7 +54,7 @@ class InverseGaussian(Positive):
     """
 
     variance_power = 3
-    _standard = Standard(
+    _standardised = StandardisedFormulas(
         _scores, _log_density, lambda u, shape: -shape * np.sinh(u) - 0.5, _guess, tabulate=False
     )
 

@@ -1,6 +1,5 @@
 """A distribution that is known through a row of its quantiles."""
 
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Rows, Scored, count_chosen
 from quantrecal.distributions.numerics.normal_scores import log_phi, with_atoms
+from quantrecal.distributions.numerics.quadrature import legendre_rule
 
 #: How far the two outer knots lie beyond the given ones, in normal scores.
 _TAIL = 8.0
@@ -18,23 +18,24 @@ _TAIL = 8.0
 _FLAT_ROW_SCALE = 1e-3
 #: More kinks than this are each too slight to be worth an integral's stopping at them.
 _MOST_KINKS = 32
-
-_legendre = cache(np.polynomial.legendre.leggauss)
+#: Gauss–Legendre nodes that integrate the normal density to rounding, even over a tail's piece.
+_NODES_A_PIECE = 32
 
 
 class Piecewise(Scored):
     """y is linear in the normal score between the knots, and so equal knots make an atom.
 
-    `levels` holds the knots' scores, and `knots` is (rows, levels), or (1, levels) for all rows.
+    `levels` holds the knots' scores, and `values` their y: (rows, levels), or (1, levels) for all.
     The first and last knot carry the tails, which run on for ever. Their slope comes from the
     row's whole spread, since its last gap is mostly noise.
     """
 
     def __init__(self, name: str, values: Array, levels: Array) -> None:
         self.levels = np.concatenate([levels[:1] - _TAIL, levels, levels[-1:] + _TAIL])
-        self.knots, self._rows = np.empty((len(values), len(self.levels))), len(values)
+        self.values = np.empty((len(values), len(self.levels)))
+        self._rows = len(values)
         self.kinks = tuple(levels.tolist()) if len(levels) <= _MOST_KINKS else ()
-        given = self.knots[:, 1:-1]
+        given = self.values[:, 1:-1]
         for rows in row_blocks(*given.shape):
             given[rows] = checks.numbers(name, values[rows])
             given[rows].sort()
@@ -45,7 +46,8 @@ class Piecewise(Scored):
         flat = high - low <= 1e-13 * abs(high)
         fallback = _FLAT_ROW_SCALE * np.where(high == 0, 1, abs(high))
         scale = np.where(flat, fallback, (high - low) / (levels[-1] - levels[0]))
-        self.knots[:, 0], self.knots[:, -1] = low - _TAIL * scale, high + _TAIL * scale
+        self.values[:, 0] = low - _TAIL * scale
+        self.values[:, -1] = high + _TAIL * scale
 
     def __len__(self) -> int:
         return self._rows
@@ -53,7 +55,7 @@ class Piecewise(Scored):
     def take(self, rows: Rows) -> Self:
         part = self._fresh_copy()
         part._rows = count_chosen(rows, self._rows)
-        part.knots = self.knots if len(self.knots) == 1 else self.knots[rows]
+        part.values = self.values if len(self.values) == 1 else self.values[rows]
         return part
 
     def to_scores(self, y: Array) -> Array:
@@ -65,10 +67,10 @@ class Piecewise(Scored):
     def from_scores(self, z: Array) -> Array:
         piece = self.levels[1:-1].searchsorted(z, "right")
         # Measured from a given knot, and not from the first tail's far end, quantiles keep digits.
-        anchor, rows = np.maximum(piece, 1), np.arange(len(self.knots))
-        rise = self.knots[rows, piece + 1] - self.knots[rows, piece]
+        anchor, rows = np.maximum(piece, 1), np.arange(len(self.values))
+        rise = self.values[rows, piece + 1] - self.values[rows, piece]
         share = (z - self.levels[anchor]) / np.diff(self.levels)[piece]
-        return self.knots[rows, anchor] + rise * share
+        return self.values[rows, anchor] + rise * share
 
     @np.errstate(over="ignore")
     def log_density(self, y: Array) -> Array:
@@ -78,13 +80,13 @@ class Piecewise(Scored):
 
     def moments(self) -> tuple[Array, Array]:
         """Exact: each piece contributes through its mass and its first two partial moments."""
-        nodes, weights = _legendre(32)
+        nodes, weights = legendre_rule(_NODES_A_PIECE)
         share, gaps = (nodes + 1) / 2, np.diff(self.levels)[:, None]
         masses = np.exp(log_phi(self.levels[:-1, None] + gaps * share)) * gaps * weights
         mass, first, second = (masses @ share**power / masses.sum() for power in range(3))
-        mean, variance = np.empty((2, len(self.knots)))
-        for rows in row_blocks(*self.knots.shape):
-            start, rise = self.knots[rows, :-1], np.diff(self.knots[rows])
+        mean, variance = np.empty((2, len(self.values)))
+        for rows in row_blocks(*self.values.shape):
+            start, rise = self.values[rows, :-1], np.diff(self.values[rows])
             mean[rows] = start @ mass + rise @ first
             start = start - mean[rows, None]
             variance[rows] = start**2 @ mass + (start * rise) @ (2 * first) + rise**2 @ second
@@ -92,12 +94,12 @@ class Piecewise(Scored):
 
     def _locate(self, y: Array, passed: np.ufunc) -> tuple[Array, Array]:
         """The score and its slope at y, by a binary search of all the rows at once."""
-        rows, pieces = np.arange(len(self.knots)), len(self.levels) - 1
+        rows, pieces = np.arange(len(self.values)), len(self.levels) - 1
         piece = np.zeros(np.broadcast_shapes(np.shape(y), rows.shape), dtype=np.intp)
         while half := pieces // 2:
-            piece += half * passed(self.knots[rows, piece + half], y)
+            piece += half * passed(self.values[rows, piece + half], y)
             pieces -= half
-        start, end = self.knots[rows, piece], self.knots[rows, piece + 1]
+        start, end = self.values[rows, piece], self.values[rows, piece + 1]
         slope = np.diff(self.levels)[piece] / (end - start)
         return self.levels[piece] + slope * (y - start), slope
 

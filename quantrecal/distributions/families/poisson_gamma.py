@@ -17,6 +17,7 @@ from quantrecal.distributions.families.counts import log_poisson
 from quantrecal.distributions.families.gamma import Gamma
 from quantrecal.distributions.numerics.normal_scores import log_phi
 
+#: The degree of a patch's Chebyshev polynomial, in each direction.
 _DEGREE = 11
 _NODES = chebpts1(_DEGREE + 1)
 _TO_COEFFICIENTS = np.linalg.inv(chebvander(_NODES, _DEGREE))
@@ -26,6 +27,12 @@ _WIDEST, _NARROWEST = 1.0, 1 / 8
 _TOLERANCE = 1e-9
 #: Above this shape (a power below 1.04) the total is so lumpy that few patches fit.
 _LARGEST_SHAPE = 25
+#: A series runs this many Poisson sds to each side of its largest term.
+_SERIES_REACH = 6.5
+#: Where its largest term lies beyond this n, a series is smooth enough to skip terms.
+_SMOOTH_FROM = 40
+#: exp() of anything larger comes close to overflow.
+_LARGEST_LOG = 700.0
 
 
 def scores(total: Array, rate: Array, shape: Array) -> Array:
@@ -65,8 +72,8 @@ def _series(
     terms are so smooth that every few of them, scaled up, give the same sum.
     """
     peak = np.exp((np.log(rate) + shape * np.log(total / shape)) / (1 + shape)).clip(1, 1e30)
-    reach = 6.5 * np.sqrt(peak)
-    stride = np.where(peak > 40, np.floor(np.sqrt(peak / (1 + shape)) / 1.2).clip(1), 1)
+    reach = _SERIES_REACH * np.sqrt(peak)
+    stride = np.where(peak > _SMOOTH_FROM, np.floor(np.sqrt(peak / (1 + shape)) / 1.2).clip(1), 1)
     first = np.floor(peak - reach).clip(1)
     terms = np.ceil((peak + reach + 5 - first) / stride).astype(np.intp)
     result = np.empty(len(total))
@@ -86,17 +93,16 @@ def _solve(z: Array, rate: Array, shape: Array) -> Array:
     """log(total) by Newton's method, from the Gamma with the same mean and variance."""
     mean = rate * shape / -np.expm1(-rate)
     start = Gamma(mean=mean, shape=mean / (1 + shape + rate * shape - mean)).from_scores(z)
-    u, pending = np.log(start).clip(-700, 700), np.arange(len(z))
-    low, high = np.full(len(z), -700.0), np.full(len(z), 700.0)
+    u, pending = np.log(start).clip(-_LARGEST_LOG, _LARGEST_LOG), np.arange(len(z))
+    low, high = np.full(len(z), -_LARGEST_LOG), np.full(len(z), _LARGEST_LOG)
     for _ in range(100):
         if not len(pending):
             break
         at, point = u[pending], (np.exp(u[pending]), rate[pending], shape[pending])
         reached = scores(*point)
         gap = z[pending] - reached
-        low[pending], high[pending] = ends = np.where(
-            gap > 0, [at, high[pending]], [low[pending], at]
-        )
+        ends = np.where(gap > 0, [at, high[pending]], [low[pending], at])
+        low[pending], high[pending] = ends
         step = gap * np.exp(log_phi(reached) - log_density(*point) - at)
         # Near power 1 the density has a bump for each n, and a step from a dip would fly off.
         moved = at + step.clip(-1 - abs(at), 1 + abs(at))
@@ -111,6 +117,7 @@ def _read_patches(x: Array, y: Array, shape: float, side: float) -> Array:
     if side < _NARROWEST:
         return _solve(np.sinh(y), np.exp(x), np.full(len(x), shape))
     column, row = np.floor(x / side), np.floor(y / side)
+    # One number for each square, to sort the points by.
     square = column * 2**14 + row
     order = square.argsort()
     result, bumpy = np.empty(len(x)), np.zeros(len(x), dtype=bool)

@@ -17,9 +17,15 @@ Formula: TypeAlias = Callable[[Array, Array], Array]
 
 #: The tables cover normal scores up to this, either way.
 _REACH = 12.0
+#: Beyond this score, rounding swamps the derivatives, which come from a difference of logs.
+_LAST_HALLEY_SCORE = 1e5
+#: Halley's method takes two or three steps. A value that needs more than this is bisected.
+_MOST_STEPS = 12
+#: A step cubes the error, so one from this close leaves only rounding.
+_CLOSE = 2e-5
 
 
-class Standard(NamedTuple):
+class StandardisedFormulas(NamedTuple):
     """A variable u on the whole line, such as log(y / mean), as formulas in u and the shape."""
 
     scores: Formula
@@ -48,9 +54,8 @@ class Standard(NamedTuple):
         grid = u.shape
         u, z, shape = (part.ravel() for part in np.broadcast_arrays(u, z, shape))
         unsolved = np.isfinite(z)
-        # Further out, rounding swamps the derivatives, which come from a difference of logs.
-        pending = np.flatnonzero(abs(z) < 1e5)
-        for _ in range(12):
+        pending = np.flatnonzero(abs(z) < _LAST_HALLEY_SCORE)
+        for _ in range(_MOST_STEPS):
             if not len(pending):
                 break
             at, of = u[pending], shape[pending]
@@ -58,8 +63,7 @@ class Standard(NamedTuple):
             slope, bend = self.derivatives(at, reached, of)
             gap = z[pending] - reached
             u[pending] = at + slope * gap / (1 - np.clip(bend * gap / 2, -1, 0.5))
-            # The step cubes the error, so this one leaves only rounding.
-            unsolved[pending] = far = ~(abs(gap) < 2e-5)
+            unsolved[pending] = far = ~(abs(gap) < _CLOSE)
             pending = pending[far]
         if unsolved.any():
             of = shape[unsolved]
@@ -73,32 +77,32 @@ class Standard(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _quantile_table(standard: Standard, value: float) -> Spline:
+def _quantile_table(formulas: StandardisedFormulas, value: float) -> Spline:
     def derivatives(z: Array, u: Array) -> tuple[Array, Array]:
-        slope, bend = standard.derivatives(u, z, shape)
+        slope, bend = formulas.derivatives(u, z, shape)
         return slope, slope * bend
 
     shape = np.array([value])
-    return Spline(partial(standard.solve, shape=shape), derivatives, -_REACH, _REACH)
+    return Spline(partial(formulas.solve, shape=shape), derivatives, -_REACH, _REACH)
 
 
 @lru_cache(maxsize=64)
-def _score_table(standard: Standard, value: float) -> Spline:
+def _score_table(formulas: StandardisedFormulas, value: float) -> Spline:
     def derivatives(u: Array, z: Array) -> tuple[Array, Array]:
-        slope, bend = standard.derivatives(u, z, shape)
+        slope, bend = formulas.derivatives(u, z, shape)
         return 1 / slope, -bend / slope**2
 
     # A heavy tail stretches u, so covering less of it keeps the cells narrow.
     shape = np.array([value])
-    low, high = standard.guess(np.array([-0.5, 0.5]) * _REACH, shape)
-    return Spline(lambda u: standard.scores(u, shape), derivatives, low, high)
+    low, high = formulas.guess(np.array([-0.5, 0.5]) * _REACH, shape)
+    return Spline(lambda u: formulas.scores(u, shape), derivatives, low, high)
 
 
-class Positive(MeanFamily):
-    """A family of positive amounts with a `mean`, whose log(y / mean) is a `Standard`."""
+class PositiveFamily(MeanFamily):
+    """A family of positive amounts with a `mean`, and with formulas in u = log(y / mean)."""
 
     needs_positive_y = True
-    _standard: ClassVar[Standard]
+    _standardised: ClassVar[StandardisedFormulas]
 
     @property
     @abstractmethod
@@ -109,13 +113,14 @@ class Positive(MeanFamily):
 
     @np.errstate(all="ignore")
     def to_scores(self, y: Array) -> Array:
-        return self._standard.to_scores(np.log(np.maximum(y, 0) / self._par.mean), self._shape)
+        return self._standardised.to_scores(np.log(np.maximum(y, 0) / self._par.mean), self._shape)
 
     @np.errstate(over="ignore")
     def from_scores(self, z: Array) -> Array:
-        return self._par.mean * np.exp(self._standard.from_scores(z, self._shape))
+        return self._par.mean * np.exp(self._standardised.from_scores(z, self._shape))
 
     @np.errstate(all="ignore")
     def log_density(self, y: Array) -> Array:
-        density = self._standard.log_density(np.log(y / self._par.mean), self._shape) - np.log(y)
+        u = np.log(y / self._par.mean)
+        density = self._standardised.log_density(u, self._shape) - np.log(y)
         return np.where((y > 0) & (y < np.inf), density, -np.inf)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri, ndtri_exp, poch, stdtr
 
 from quantrecal.checks import Array, finite, positive
-from quantrecal.distributions.families.standardised import Standard
+from quantrecal.distributions.families.standardised import StandardisedFormulas
 from quantrecal.distributions.family import Family
 
 
@@ -38,7 +38,7 @@ def _guess(z: Array, df: Array) -> Array:
     return np.copysign(np.minimum(np.arcsinh(t), 400), z)
 
 
-_STANDARD = Standard(
+_STANDARDISED = StandardisedFormulas(
     _scores,
     lambda u, df: _log_density(np.sinh(u), df) + np.log(np.cosh(u)),
     lambda u, df: np.tanh(u) * (1 - (df + 1) / (1 + (df - 1) / np.cosh(u) ** 2)),
@@ -61,11 +61,11 @@ class StudentT(Family):
     @np.errstate(all="ignore")
     def to_scores(self, y: Array) -> Array:
         t = (y - self._par.loc) / self._par.scale
-        return _STANDARD.to_scores(np.arcsinh(t), self._par.df)
+        return _STANDARDISED.to_scores(np.arcsinh(t), self._par.df)
 
     @np.errstate(over="ignore")
     def from_scores(self, z: Array) -> Array:
-        return self._par.loc + self._par.scale * np.sinh(_STANDARD.from_scores(z, self._par.df))
+        return self._par.loc + self._par.scale * np.sinh(_STANDARDISED.from_scores(z, self._par.df))
 
     @np.errstate(all="ignore")
     def log_density(self, y: Array) -> Array:

@@ -9,7 +9,7 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.distributions.families import poisson_gamma as compound
+from quantrecal.distributions.families import poisson_gamma
 from quantrecal.distributions.mean_family import MeanFamily, MeanForm
 from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ
 
@@ -47,9 +47,10 @@ class Tweedie(MeanFamily):
 
     def to_scores(self, y: Array) -> Array:
         rate, shape, scale = self._compound()
-        given = _where(y > 0, compound.scores, y / scale, rate, shape, otherwise=-np.inf)
-        some = _log_some(rate)
-        below, above = np.logaddexp(-rate, some + log_ndtr(given)), some + log_ndtr(-given)
+        given = _where(y > 0, poisson_gamma.scores, y / scale, rate, shape, otherwise=-np.inf)
+        log_positive = _log_positive(rate)
+        below = np.logaddexp(-rate, log_positive + log_ndtr(given))
+        above = log_positive + log_ndtr(-given)
         scores = np.sign(below - above) * -ndtri_exp(np.minimum(below, above))
         return np.select([y < 0, y == np.inf], [-np.inf, np.inf], scores)
 
@@ -60,17 +61,18 @@ class Tweedie(MeanFamily):
     def from_scores(self, z: Array) -> Array:
         rate, shape, scale = self._compound()
         # The smaller tail, less the zeros if it is the lower one, as a share of the positive part.
-        tail, some = log_ndtr(-abs(z)), _log_some(rate)
-        given = ndtri_exp(np.where(z > 0, tail, tail + np.log(-np.expm1(-rate - tail))) - some)
+        log_tail = log_ndtr(-abs(z))
+        without_zeros = np.where(z > 0, log_tail, log_tail + np.log(-np.expm1(-rate - log_tail)))
+        given = ndtri_exp(without_zeros - _log_positive(rate))
         given = np.where(z > 0, -given, given)
         positive = z - SCORE_FUZZ > ndtri_exp(-rate)
-        amounts = _where(positive, compound.quantiles, given, rate, shape, otherwise=0)
+        amounts = _where(positive, poisson_gamma.quantiles, given, rate, shape, otherwise=0)
         return np.where(z == np.inf, np.inf, scale * amounts)
 
     def log_density(self, y: Array) -> Array:
         rate, shape, scale = self._compound()
-        given = _where(y > 0, compound.log_density, y / scale, rate, shape, otherwise=-np.inf)
-        return np.where(y == 0, -rate, given + _log_some(rate) - np.log(scale))
+        given = _where(y > 0, poisson_gamma.log_density, y / scale, rate, shape, otherwise=-np.inf)
+        return np.where(y == 0, -rate, given + _log_positive(rate) - np.log(scale))
 
     def moments(self) -> tuple[Array, Array]:
         return self._par.mean, self._par.dispersion * self._par.mean**self._par.power
@@ -86,7 +88,7 @@ class Tweedie(MeanFamily):
         return rate, (2 - power) / (power - 1), dispersion * (power - 1) * mean ** (power - 1)
 
 
-def _log_some(rate: Array) -> Array:
+def _log_positive(rate: Array) -> Array:
     """log P(Y > 0)."""
     return np.log(-np.expm1(-rate))
 

@@ -1,10 +1,14 @@
 """Other libraries' distribution objects as `Distribution`s."""
 
+from collections.abc import Callable
 from typing import Any
 
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.foreign.scipy_stats import from_scipy
 
-_FRAMEWORKS = {"torch", "tensorflow_probability", "ngboost"}
+#: Readers by top-level package. They build mixtures and transforms, which convert their own
+#: arguments here, so this module cannot import them: `distributions/__init__.py` fills it in.
+READERS: dict[str, Callable[[Any], Distribution]] = {}
 
 
 def as_distribution(obj: Any) -> Distribution:
@@ -19,13 +23,9 @@ def as_distribution(obj: Any) -> Distribution:
     """
     if isinstance(obj, Distribution):
         return obj
-    if _FRAMEWORKS & {kind.__module__.partition(".")[0] for kind in type(obj).__mro__}:
-        from quantrecal.distributions.foreign.frameworks import from_framework
-
-        return from_framework(obj)
-
-    from quantrecal.distributions.foreign.scipy_stats import from_scipy
-
+    for kind in type(obj).__mro__:
+        if read := READERS.get(kind.__module__.partition(".")[0]):
+            return read(obj)
     if (dist := from_scipy(obj)) is None:
         raise TypeError(
             "dist must be a Distribution, or a distribution with its parameters from SciPy, torch, "

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 from scipy.special import softmax
 
 from quantrecal import checks
@@ -22,6 +23,7 @@ from quantrecal.distributions.families.inverse_gaussian import InverseGaussian
 from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.student import StudentT
+from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.distributions.foreign.tensors import CdfBatch, TfpCdf, TorchCdf
 from quantrecal.frames import as_numpy
 
@@ -33,17 +35,8 @@ class Recipe(NamedTuple):
     columns: list[Array]
 
 
-def _from_scipy(frozen: Any) -> Distribution:
-    # Imported here because `as_distribution` calls this module in turn.
-    from quantrecal.distributions.foreign.convert import as_distribution
-
-    return as_distribution(frozen)
-
-
 def _scipy(name: str, *args: Any, **keywords: Any) -> Distribution:
-    from scipy import stats
-
-    return _from_scipy(getattr(stats, name)(*args, **keywords))
+    return as_distribution(getattr(stats, name)(*args, **keywords))
 
 
 # Each class's attributes, which torch and TFP name alike, and what to build from them.
@@ -73,6 +66,7 @@ _FAMILIES: dict[str, tuple[str, Callable[..., Distribution]]] = {
     "Weibull": ("concentration scale", lambda c, s: _scipy("weibull_min", c, scale=s)),
 }
 
+PACKAGES = ("torch", "tensorflow_probability", "ngboost")
 _CDF_KINDS: dict[str, type[CdfBatch]] = {"torch": TorchCdf, "tensorflow_probability": TfpCdf}
 
 
@@ -85,7 +79,7 @@ def from_framework(obj: Any) -> Distribution:
     frozen = getattr(obj, "dist", None)
     if frozen is None:
         raise _refusal(obj, "it has no cdf for one response")
-    return _from_scipy(frozen)
+    return as_distribution(frozen)
 
 
 def is_tensor_distribution(obj: Any) -> bool:

@@ -11,14 +11,20 @@ from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.numerics.batch import Batch
 from quantrecal.distributions.numerics.normal_scores import log_phi
+from quantrecal.distributions.numerics.quadrature import legendre_rule
 
+#: Three Gauss–Legendre nodes are enough for a piece this wide, in normal scores.
 _WIDEST_PIECE = 0.7
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+_NODES, _WEIGHTS = legendre_rule(3)
+#: Beyond this normal score a tail probability underflows.
+_LAST_SCORE = 37
 
 #: Counts are summed between the quantiles at this normal score and its negative.
 _COUNT_REACH = 6.5
 #: Beyond this many counts a row, integrating is cheaper than summing.
 _MOST_TERMS = 2048
+#: Rows are summed together if their numbers of counts are within this ratio.
+_GROUP_RATIO = 1.3
 
 # Lobatto's 4-point rule and its 7-point extension (Gander and Gautschi, 2000). Their nodes
 # include a panel's ends, so no jump escapes them, but lie a hair inside it.
@@ -26,7 +32,9 @@ _OUTER, _INNER = np.sqrt([2 / 3, 1 / 5])
 _PANEL_NODES = (1 - 1e-8) * np.array([-1, -_OUTER, -_INNER, 0, _INNER, _OUTER, 1])
 _FINE = np.array([77, 432, 625, 672, 625, 432, 77]) / 1470
 _COARSE = np.array([1, 0, 5, 0, 5, 0, 1]) / 6
-_TOLERANCE, _MOST_SPLITS = 1e-5, 60
+#: A row's panels are halved until its relative error is this small, or this many times.
+_TOLERANCE = 1e-5
+_MOST_SPLITS = 60
 
 
 @lru_cache(maxsize=64)
@@ -46,8 +54,12 @@ def normal_rule(breaks: tuple[float, ...]) -> tuple[Array, Array]:
 
 def numerical_moments(dist: Batch, breaks: tuple[float, ...] = (-7.0, 7.0)) -> tuple[Array, Array]:
     """Moments over the normal scores in `breaks`: the two ends, and any kinks between them."""
-    method = _uneven_moments if dist.has_atoms or dist.has_gaps else _smooth_moments
-    method = _count_moments if dist.is_count else method
+    if dist.is_count:
+        method = _count_moments
+    elif dist.has_atoms or dist.has_gaps:
+        method = _uneven_moments
+    else:
+        method = _smooth_moments
     moments = np.empty((2, len(dist)))
 
     def work(rows: slice) -> None:
@@ -69,14 +81,17 @@ def _count_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Array
     ends = dist.from_scores(np.array([[-_COUNT_REACH], [_COUNT_REACH]]))
     first, last = np.broadcast_to(ends, (2, len(dist)))
     terms = last - first + 1
-    widths = np.where(terms > _MOST_TERMS, 0, np.ceil(1.3 ** np.ceil(np.log(terms) / np.log(1.3))))
+    rounded_up = np.ceil(_GROUP_RATIO ** np.ceil(np.log(terms) / np.log(_GROUP_RATIO)))
+    widths = np.where(terms > _MOST_TERMS, 0, rounded_up)
     mean, variance = np.empty((2, len(dist)))
     for width in np.unique(widths[widths > 0]).astype(int):
         group, steps = np.flatnonzero(widths == width), np.arange(width)
         for rows in (group[part] for part in row_blocks(len(group), width)):
             above = ndtr(-dist[rows].to_scores(first[rows] + steps[:, None]))
             excess = above.sum(axis=0)
-            mean[rows], variance[rows] = first[rows] + excess, (2 * steps + 1) @ above - excess**2
+            # For a count K ≥ 0, E K = Σ P(K > k) and E K² = Σ (2k + 1) P(K > k).
+            mean[rows] = first[rows] + excess
+            variance[rows] = (2 * steps + 1) @ above - excess**2
     if (wide := widths == 0).any():
         breaks = (-_COUNT_REACH, *breaks[1:-1], _COUNT_REACH)
         mean[wide], variance[wide] = _uneven_moments(dist[wide], breaks)
@@ -90,20 +105,24 @@ def _uneven_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Arra
     an atom leaves, so a rare event keeps its mean.
     """
     least, greatest = (np.full(len(dist), end, dtype=np.float64) for end in dist.support())
-    floor = np.where(least > -np.inf, dist.to_scores(least), -np.inf).clip(-37, 37)
-    ceiling = np.where(greatest < np.inf, dist.to_scores_below(greatest), np.inf).clip(-37, 37)
+    # The scores at which the atom at each end of the support stops.
+    floor = np.where(least > -np.inf, dist.to_scores(least), -np.inf)
+    ceiling = np.where(greatest < np.inf, dist.to_scores_below(greatest), np.inf)
+    floor, ceiling = np.clip([floor, ceiling], -_LAST_SCORE, _LAST_SCORE)
+    # The scores between which to integrate. Each tail beyond them counts as one value.
     low = np.maximum(floor, ndtri_exp(log_ndtr(breaks[0]) + log_ndtr(ceiling)))
     high = np.minimum(ceiling, -ndtri_exp(log_ndtr(-breaks[-1]) + log_ndtr(-floor))).clip(low)
     first, centre, last = dist.from_scores(np.array([low, 0 * low, high]))
-    walls = np.array([least, greatest])
-    reached = np.array([low == floor, high == ceiling]) & np.isfinite(walls)
-    ends = np.where(reached, walls, [first, last]) - centre
+    bounds = np.array([least, greatest])
+    reached = np.array([low == floor, high == ceiling]) & np.isfinite(bounds)
+    ends = np.where(reached, bounds, [first, last]) - centre
     tails = ndtr([low, -high])
 
     kinks = np.array(breaks[1:-1])[:, None].clip(low, high)
     edges = np.sort(np.concatenate([np.linspace(low, high, 7), kinks]), axis=0)
     shift, square = _integrate(dist, edges, centre)
-    shift, square = shift + (tails * ends).sum(axis=0), square + (tails * ends**2).sum(axis=0)
+    shift = shift + (tails * ends).sum(axis=0)
+    square = square + (tails * ends**2).sum(axis=0)
     return centre + shift, (square - shift**2).clip(0)
 
 

@@ -8,6 +8,8 @@ from quantrecal.checks import Array
 
 #: A cell whose middle is further off than this, relative to 1 + |value|, is left out.
 _TOLERANCE = 2e-12
+#: A table has between this many cells and twice as many, so that it stays in the cache.
+_FEWEST_CELLS = 768
 #: From the rise over a cell, and the slope and curvature at both its ends, to a quintic's
 #: coefficients, highest power first and without the constant.
 _HERMITE = np.array(
@@ -34,8 +36,9 @@ class Spline:
         low: float,
         high: float,
     ) -> None:
+        self.exact = exact
         # A power of two divides without rounding, and puts a node on zero.
-        self.exact, self.width = exact, 2 ** np.floor(np.log2((high - low) / 768))
+        self.width = 2 ** np.floor(np.log2((high - low) / _FEWEST_CELLS))
         self.first, self.last = int(low // self.width), int(high // self.width)
         x = self.width * np.arange(self.first, self.last + 1)
         values = exact(x)
