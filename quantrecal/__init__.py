@@ -1,7 +1,8 @@
 """Locally calibrated predictive distributions for any fitted regression model."""
 
 from quantrecal import datasets, plots
-from quantrecal.adapters.base import Adapter, Forecast, register_adapter
+from quantrecal.adapters.base import Adapter, Forecast
+from quantrecal.adapters.registry import register_adapter
 from quantrecal.diagnostics.comparison import compare
 from quantrecal.diagnostics.diagnosis import Diagnosis, diagnose
 from quantrecal.distributions.base import Distribution

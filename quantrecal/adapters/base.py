@@ -1,12 +1,9 @@
-"""Adapters turn a model and rows into a forecast and features. They hold no statistics."""
+"""What every adapter is, and what it returns."""
 
 from __future__ import annotations
 
-import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
 from quantrecal.checks import Array
@@ -60,55 +57,3 @@ class Adapter(ABC):
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         """Whether these are training rows, where the model keeps enough to tell."""
         return False
-
-
-# Keys are classes or top-level packages. Values are named as text so that no framework is
-# imported before a model from it arrives.
-_ADAPTERS: dict[type | str, str | Callable[..., Adapter]] = {
-    "statsmodels": "quantrecal.adapters.statsmodels.results:read_statsmodels",
-    "rbridge": "quantrecal.adapters.r:RAdapter",
-    "rpy2": "quantrecal.adapters.r:RAdapter",
-    "torch": "quantrecal.adapters.networks.torch:TorchAdapter",
-    "keras": "quantrecal.adapters.networks.keras:KerasAdapter",
-    "tf_keras": "quantrecal.adapters.networks.keras:KerasAdapter",
-    "quantrecal": "quantrecal.models.recalibrated_adapter:read_own",
-    dict: "quantrecal.adapters.ensembles:QuantileSetAdapter",
-    list: "quantrecal.adapters.ensembles:EnsembleAdapter",
-    tuple: "quantrecal.adapters.ensembles:EnsembleAdapter",
-    object: "quantrecal.adapters.sklearn.predictors:read_predictor",
-}
-
-
-class UnknownOptionError(TypeError):
-    """A keyword that the model's adapter does not take, and those that it does."""
-
-    def __init__(self, name: str, known: list[str]) -> None:
-        super().__init__(name, known)
-        self.name = name
-        self.known = known
-
-
-def register_adapter(kind: type | str, adapter: Callable[..., Adapter]) -> None:
-    """Read models of class `kind`, or from the top-level package of that name, with `adapter`."""
-    _ADAPTERS[kind] = adapter
-
-
-def adapter_for(model: Model, **options: Any) -> Adapter:
-    """The adapter registered for the nearest of the model's classes."""
-    keys = (key for cls in type(model).__mro__ for key in (cls, cls.__module__.partition(".")[0]))
-    entry = next(_ADAPTERS[key] for key in keys if key in _ADAPTERS)
-    read = resolve_name(entry) if isinstance(entry, str) else entry
-    if options:
-        _check_options(read, options)
-    return read(model, **options)
-
-
-def _check_options(read: Callable[..., Adapter], options: dict[str, Any]) -> None:
-    _model, *parameters = inspect.signature(read).parameters.values()
-    if any(each.kind is each.VAR_KEYWORD for each in parameters):
-        # An ensemble passes its options on, and each member's adapter checks them.
-        return
-    known = [each.name for each in parameters]
-    for name in options:
-        if name not in known:
-            raise UnknownOptionError(name, known)

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from quantrecal import checks
-from quantrecal.adapters.base import Adapter, Forecast, adapter_for
+from quantrecal.adapters.base import Adapter, Forecast
+from quantrecal.adapters.registry import adapter_for
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.mixture import Mixture

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from quantrecal import checks, frames
-from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, register_adapter
+from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast
+from quantrecal.adapters.registry import register_adapter
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.by_name import FAMILIES

@@ -11,19 +11,14 @@ import numpy as np
 import pandas as pd
 
 from quantrecal import checks, frames
-from quantrecal.adapters.base import (
-    ROW_INPUTS,
-    Adapter,
-    Forecast,
-    Model,
-    UnknownOptionError,
-    adapter_for,
-)
+from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
+from quantrecal.adapters.registry import UnknownOptionError, adapter_for
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.arguments import pick_columns, read_column
 from quantrecal.models.keywords import SETTINGS, Features, Keywords, RowInput, unknown_keyword_of
-from quantrecal.response.transforms import Transform, read_transform
+from quantrecal.response.target_transform import read_transform
+from quantrecal.response.transforms import Transform
 
 #: A column counts as y within this share of y's range, which allows for single precision.
 _SAME_AS_Y = 1e-6

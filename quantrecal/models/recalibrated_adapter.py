@@ -3,7 +3,7 @@
 from sklearn.utils.validation import check_is_fitted
 
 from quantrecal.adapters.base import Adapter, Forecast, Model
-from quantrecal.adapters.sklearn.predictors import read_predictor
+from quantrecal.adapters.fallback import read_predictor
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,6 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GroupKFold, KFold, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, column_or_1d, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
@@ -30,6 +27,7 @@ from quantrecal.models.keywords import Features, Keywords
 from quantrecal.models.recalibrated import Example, RecalibratedModel, calibrate, new_recalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
+from quantrecal.sample.cross_validation import CV, Seed, cross_validation_folds
 from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.overlap import row_keys
 
@@ -72,7 +70,7 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
     def __init__(
         self,
         estimator: Model,
-        cv: Any = 5,
+        cv: CV = 5,
         *,
         recalibrator: Recalibrator | None = None,
         family: str | None = None,
@@ -80,7 +78,7 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         bounds: GivenBounds = "auto",
         features: Features | None = None,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.cv = cv
@@ -118,7 +116,7 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         estimator = _fit(self.estimator, X, y, sample_weight)
         layout = Layout.of(X, y, given.settings.features)
         forecaster = Forecaster.of(estimator, given, layout, call=self.fit)
-        folds = list(self._folds(X, y, groups, weights > 0))
+        folds = cross_validation_folds(self.cv, X, y, groups, weights > 0, self.random_state)
         parts = Parallel(self.n_jobs)(
             delayed(self._forecast_fold)(given, X, y, sample_weight, train, test)
             for train, test in folds
@@ -157,28 +155,6 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
     def predict_interval(self, X: Table, level: float = 0.95) -> Array:
         """Equal-tailed prediction intervals, as (rows, 2)."""
         return np.column_stack(self.predict_dist(X).interval(level))
-
-    def _folds(
-        self, X: Table, y: Array, groups: Any, wanted: Array
-    ) -> Iterator[tuple[Array, Array]]:
-        """Each split's training rows, and the `wanted` test rows that no earlier split had."""
-        cv = self.cv
-        if isinstance(cv, Real):
-            kind = KFold if groups is None else GroupKFold
-            cv = kind(
-                checks.whole_number("cv", cv, 2), shuffle=True, random_state=self.random_state
-            )
-        positions, waiting = np.arange(len(y)), wanted.copy()
-        for train, test in check_cv(cv).split(X, y, groups):
-            train, test = positions[train], positions[test]
-            if np.isin(test, train).any():
-                raise ValueError("cv must keep each split's test rows out of its training rows.")
-            test = test[waiting[test]]
-            waiting[test] = False
-            if len(test):
-                yield train, test
-        if (waiting == wanted).all():
-            raise ValueError("cv must test at least one row with a positive weight.")
 
     def _forecast_fold(
         self, given: Keywords, X: Table, y: Array, weights: Array | None, train: Array, test: Array

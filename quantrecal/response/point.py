@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.optimize import brentq
 
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.by_name import FAMILIES
+from quantrecal.response.dispersion import LEAST_SPREAD, overdispersion, wild
 from quantrecal.response.prediction import Prediction
 from quantrecal.response.transforms import IDENTITY, LOG, Transform
 
@@ -32,9 +32,6 @@ _PARAMETERS: dict[str, Callable[..., dict[str, Array | float]]] = {
 #: The p of the variance φμᵖ. The negative binomial's is μ + φμ², and its residuals are Poisson's.
 _POWERS = {"normal": 0, "negative_binomial": 1, "tweedie": 1.5, "gamma": 2, "inverse_gaussian": 3}
 _WITHOUT_DISPERSION = ("poisson", "binomial")
-
-#: The sd, as a share of the mean, that a fit with no error at all is given.
-_LEAST_SPREAD = 1e-6
 
 
 @dataclass(frozen=True)
@@ -112,13 +109,13 @@ class PointPrediction(Prediction):
         else:
             unit = mean ** ((power or _POWERS[family]) / 2)
             size, residuals = abs(mean) / unit, (y - mean) / unit
-        weights = weights * ~_wild(residuals)
+        weights = weights * ~wild(residuals)
         if family == "negative_binomial":
-            return _overdispersion(residuals, mean, weights)
+            return overdispersion(residuals, mean, weights)
         estimate = float(np.average(residuals**2, weights=weights))
         scale = float(np.average(size**2, weights=weights)) or 1.0
-        if estimate < _LEAST_SPREAD**4 * scale:
-            return _LEAST_SPREAD**2 * scale
+        if estimate < LEAST_SPREAD**4 * scale:
+            return LEAST_SPREAD**2 * scale
         # The log residuals have mean −φ/2 and variance φ, so their mean square is φ + φ²/4.
         return 2 * estimate / (1 + (1 + estimate) ** 0.5) if family == "lognormal" else estimate
 
@@ -164,27 +161,3 @@ class PointPrediction(Prediction):
             advice = 'Fit the model with a log link, or use family="normal".'
         checks.require("The model's prediction", mean, valid, f"{rule} under {family=}", advice)
         return family, mean, IDENTITY
-
-
-def _wild(residuals: Array) -> Array:
-    """The few rows, five at most, whose residual is over ten times any other's.
-
-    A heavy tail has no such gap, so it keeps all its rows.
-    """
-    size = abs(residuals)
-    if len(size) < 10:
-        return np.zeros(len(size), dtype=bool)
-    rank = -2 - min(len(size) // 100, 4)
-    largest_tame = np.partition(size, rank)[rank]
-    return size > 10 * (largest_tame or np.inf)
-
-
-def _overdispersion(residuals: Array, mean: Array, weights: Array) -> float:
-    """The φ of the variance μ + φμ² at which Pearson's residuals have mean square 1."""
-
-    def excess(log_phi: float) -> float:
-        return float(np.average(residuals**2 / (1 + np.exp(log_phi) * mean), weights=weights) - 1)
-
-    # Counts that vary no more than a Poisson's get a distribution that is all but Poisson.
-    least = np.log(_LEAST_SPREAD / mean.max())
-    return float(np.exp(least if excess(least) <= 0 else brentq(excess, least, 200)))

@@ -19,7 +19,7 @@ from sklearn.preprocessing import (
 )
 
 import quantrecal as qr
-from quantrecal.response.transforms import read_transform
+from quantrecal.response.target_transform import read_transform
 
 rng = np.random.default_rng(0)
 X = rng.uniform(0, 2, (3000, 1))

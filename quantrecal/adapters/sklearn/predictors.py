@@ -1,13 +1,11 @@
-"""Regressors with `predict`, the wrappers around them, and plain functions."""
+"""Regressors with `predict`, and the wrappers around them."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
@@ -18,70 +16,25 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from quantrecal import checks, frames
+from quantrecal import frames
 from quantrecal.adapters.base import Adapter, Forecast
 from quantrecal.adapters.boosters import libraries as boosters
+from quantrecal.adapters.plain import plain_forecast
 from quantrecal.adapters.sklearn.columns import FittedColumns
 from quantrecal.adapters.sklearn.training_rows import has_memorised
 from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.response.point import PointPrediction
-from quantrecal.response.prediction import Prediction, as_prediction
-from quantrecal.response.transforms import IDENTITY, Transform, read_transform
+from quantrecal.response.prediction import as_prediction
+from quantrecal.response.target_transform import read_transform
+from quantrecal.response.transforms import IDENTITY, Transform
 
 #: A kernel method's matrix of rows by training rows is made for this many rows at a time.
 _KERNEL_ROWS = 1024
-#: A sparse X with more columns than this would be too large as dense features.
-_WIDEST_SPARSE = 256
-
-_OTHER_ROUTE = (
-    "Pass a function of X that returns means or a Distribution, such as "
-    "lambda X: qr.Normal(mean=..., sd=...). With no model at all, fit a recalibrator on the "
-    "Distribution itself: qr.AutoRecalibrator().fit(dist, y, features=X)."
-)
-
-
-def read_predictor(model: Any) -> Adapter:
-    """The adapter for anything that no framework claims."""
-    if isinstance(model, type):
-        raise TypeError(f"model must be a fitted model, but it is the class {model.__name__}.")
-    if hasattr(model, "predict_dist"):
-        return FunctionAdapter(model.predict_dist)
-    if hasattr(model, "predict"):
-        return PredictorAdapter(model)
-    if callable(model):
-        return FunctionAdapter(model)
-    raise TypeError(
-        f"model must have a predict method, but this {type(model).__name__} has none. "
-        + _OTHER_ROUTE
-    )
-
-
-class FunctionAdapter(Adapter):
-    """A function of X that returns means, (rows, draws) or a distribution."""
-
-    row_inputs = ("trials",)
-
-    def forecast(self, X: Any, **inputs: Array) -> Forecast:
-        output, rows = self.model(X), frames.count_rows(X)
-        base: Distribution | PointPrediction
-        if isinstance(output, list) or hasattr(type(output), "__array__"):
-            values = checks.numbers("The model's prediction", output)
-            draws = values.ndim == 2 and values.shape[1] > 1
-            base = Empirical(values) if draws else PointPrediction(values)
-        else:
-            try:
-                base = as_distribution(output).broadcast(rows)
-            except TypeError as error:
-                raise TypeError(
-                    f"The model returned a {type(output).__name__}. {_OTHER_ROUTE}"
-                ) from error
-        return _forecast(as_prediction(base), X, inputs)
 
 
 class PredictorAdapter(Adapter):
@@ -110,7 +63,7 @@ class PredictorAdapter(Adapter):
     def forecast(self, X: Any, **inputs: Array) -> Forecast:
         table, covariates = self.columns.match(X)
         prediction = as_prediction(self._predict(table)).transformed(self.transform)
-        return _forecast(prediction, covariates, inputs)
+        return plain_forecast(prediction, covariates, inputs)
 
     def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
         with np.errstate(all="ignore"):
@@ -180,23 +133,6 @@ class PredictorAdapter(Adapter):
                 "predicts several. Recalibrate each on its own: lambda X: model.predict(X)[:, 0]."
             )
         return outputs
-
-
-def _forecast(prediction: Prediction, X: Any, inputs: dict[str, Array]) -> Forecast:
-    checks.same_length(**{"X": frames.count_rows(X), "the model's prediction": len(prediction)})
-    if inputs:
-        prediction = prediction.with_trials(inputs["trials"])
-    return Forecast(prediction, X if _has_distances(X) else prediction.as_feature())
-
-
-def _has_distances(X: Any) -> bool:
-    """False for documents, images and wide sparse rows, where the prediction has to stand in."""
-    if sparse.issparse(X):
-        return bool(X.shape[1] <= _WIDEST_SPARSE)
-    if isinstance(X, Mapping) or len(getattr(X, "shape", ())) == 2:
-        return True
-    first = np.asarray(frames.take_rows(X, slice(1)))
-    return first.ndim == 2 or (first.ndim == 1 and first.dtype.kind in "biufV")
 
 
 def _check_regressor(model: Any) -> None:

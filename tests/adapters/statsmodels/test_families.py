@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import quantrecal as qr
-from quantrecal.adapters.base import adapter_for
+from quantrecal.adapters.registry import adapter_for
 
 families, links = sm.families, sm.families.links
 

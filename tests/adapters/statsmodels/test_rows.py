@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import quantrecal as qr
-from quantrecal.adapters.base import adapter_for
+from quantrecal.adapters.registry import adapter_for
 
 GRADE = pd.CategoricalDtype(["low", "mid", "high"], ordered=True)
 

@@ -1,0 +1,23 @@
+"""Models that no library claims, which are known by the methods that they have."""
+
+from typing import Any
+
+from quantrecal.adapters.base import Adapter
+from quantrecal.adapters.functions import OTHER_ROUTE, FunctionAdapter
+from quantrecal.adapters.sklearn.predictors import PredictorAdapter
+
+
+def read_predictor(model: Any) -> Adapter:
+    """The adapter for anything that no framework claims."""
+    if isinstance(model, type):
+        raise TypeError(f"model must be a fitted model, but it is the class {model.__name__}.")
+    if hasattr(model, "predict_dist"):
+        return FunctionAdapter(model.predict_dist)
+    if hasattr(model, "predict"):
+        return PredictorAdapter(model)
+    if callable(model):
+        return FunctionAdapter(model)
+    raise TypeError(
+        f"model must have a predict method, but this {type(model).__name__} has none. "
+        + OTHER_ROUTE
+    )
