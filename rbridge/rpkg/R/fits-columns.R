@@ -28,6 +28,7 @@ as_type <- function(values, prototype, name) {
   } else if (is.character(prototype)) {
     as.character(values)
   } else if (is.numeric(prototype) && !text) {
+    # Adding zero turns a logical column into numbers, and keeps a matrix's shape.
     values + 0L
   } else if (is.logical(prototype) && all(values %in% c(TRUE, FALSE))) {
     as.logical(values)
@@ -74,9 +75,9 @@ as_fitted_factors <- function(data, fit) {
 # Only doubles and factors, which cross to Python the same way by either bridge.
 as_covariates <- function(data) {
   if (any(vapply(data, is.matrix, TRUE))) {
-    data <- do.call(data.frame, c(lapply(data, function(x) if (is.matrix(x)) unclass(x) else x),
-      check.names = FALSE
-    ))
+    # data.frame() gives each column of a plain matrix a column of its own.
+    columns <- lapply(data, function(x) if (is.matrix(x)) unclass(x) else x)
+    data <- do.call(data.frame, c(columns, check.names = FALSE))
   }
   data[] <- lapply(data, function(x) {
     if (is.character(x) || is.factor(x)) as.factor(x) else as.numeric(x)

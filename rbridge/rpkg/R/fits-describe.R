@@ -13,7 +13,8 @@ describe_fit <- function(fit) {
   family <- describe_family(fit)
   variables <- as.list(attr(stats::terms(fit), "variables"))[-1]
   # Offsets, and the z of y ~ . - z, are variables that belong to no term.
-  in_terms <- which(rowSums(as.matrix(attr(stats::terms(fit), "factors"))) > 0)
+  variables_by_terms <- as.matrix(attr(stats::terms(fit), "factors"))
+  in_terms <- which(rowSums(variables_by_terms) > 0)
   describe <- if (family$name == "binomial") describe_successes else describe_response
   response <- describe(fit, variables[[1]])
   sources <- input_sources(fit, family$name, response)
@@ -33,6 +34,7 @@ describe_fit <- function(fit) {
 # The training rows' outcomes and fitted means, both on the model's scale.
 training_rows <- function(model) {
   fit <- model$fit
+  # Under na.exclude, residuals() would add an NA for each row that was dropped.
   fit$na.action <- NULL
   fitted <- bare(fit$fitted.values)
   y <- bare(fit[["y"]] %||% (fitted + stats::residuals(fit, type = "response")))
@@ -73,7 +75,8 @@ describe_family <- function(fit) {
     # This is summary(fit)$dispersion, without the rest of the summary.
     dispersion = fit[["sig2"]] %||%
       (sum(fit$weights * fit$residuals^2, na.rm = TRUE) / fit$df.residual),
-    # MASS, mgcv and statmod each store theta and the power in their own way, but all have this.
+    # MASS, mgcv and statmod each store theta and the power in their own way, so both are read
+    # from the variance function.
     variance = fit$family$variance
   )
 }
@@ -81,10 +84,7 @@ describe_family <- function(fit) {
 # The expression that gives the outcome on its own scale, and the transform that the fit applies.
 describe_response <- function(fit, left) {
   if (is_call_to(left, "I")) left <- left[[2]]
-  if (is_call_to(left, "log") && length(left) == 2 && is_call_to(left[[2]], "+")) {
-    others <- Filter(function(part) !identical(part, 1), as.list(left[[2]])[-1])
-    if (length(others) == 1 && length(left[[2]]) == 3) left <- call("log1p", others[[1]])
-  }
+  left <- as_log1p(left)
   transform <- NULL
   if (is_call_to(left, c("log", "log2", "log10", "log1p", "sqrt")) && length(left) == 2) {
     transform <- as.character(left[[1]])
@@ -99,13 +99,27 @@ describe_response <- function(fit, left) {
   list(outcome = left, transform = transform)
 }
 
+# Rewrites log(y + 1) and log(1 + y) as log1p(y).
+as_log1p <- function(expression) {
+  is_log <- is_call_to(expression, "log") && length(expression) == 2
+  if (!is_log || !is_call_to(expression[[2]], "+")) {
+    return(expression)
+  }
+  addends <- as.list(expression[[2]])[-1]
+  others <- Filter(function(addend) !identical(addend, 1), addends)
+  if (length(addends) == 2 && length(others) == 1) call("log1p", others[[1]]) else expression
+}
+
+# The expressions for a binomial fit's successes and trials, from each form that glm() accepts.
 describe_successes <- function(fit, left) {
   if (is_call_to(left, "cbind")) {
+    successes <- left[[2]]
     failures <- left[[3]]
     # In cbind(k, n - k) the trials are known before the outcome is.
-    known <- is_call_to(failures, "-") && identical(failures[-2], call("-", left[[2]]))
-    trials <- if (known) failures[[2]] else call("+", left[[2]], failures)
-    return(list(outcome = left[[2]], trials = trials))
+    is_difference <- is_call_to(failures, "-") && length(failures) == 3
+    known <- is_difference && identical(failures[[3]], successes)
+    trials <- if (known) failures[[2]] else call("+", successes, failures)
+    return(list(outcome = successes, trials = trials))
   }
   if (is.matrix(fit[["model"]][[1]])) {
     return(list(outcome = bquote(.(left)[, 1]), trials = bquote(rowSums(.(left)))))
@@ -132,12 +146,13 @@ has_dispersion <- function(fit, family) {
   !family %in% c("poisson", "binomial", "negative_binomial") || fit$family$family == "quasipoisson"
 }
 
-# A copy that leaves offset = to us, since predict.gam drops it, and that finds its splines
-# whether or not they are attached.
+# A copy of the fit, prepared for `forecast_rows`.
 for_prediction <- function(fit) {
+  # predict.gam() ignores the offset argument, so `forecast_rows` adds it for every kind of fit.
   fit$call$offset <- NULL
-  # conform() gives plain columns their levels far sooner than model.frame() does.
+  # conform() gives plain columns their levels far faster than model.frame() does.
   fit$xlevels[all.vars(fit$terms)] <- NULL
+  # The formula must find bs() and ns() whether or not splines is attached.
   home <- environment(fit$terms)
   splines <- list(bs = splines::bs, ns = splines::ns)
   absent <- !vapply(names(splines), exists, TRUE, envir = home, mode = "function")
@@ -160,6 +175,7 @@ columns_of <- function(expressions, fit) {
   as.character(unique(unlist(per_term)))
 }
 
+# Whether a variable is a constant of the formula: shorter than the data, and not a column.
 is_setting <- function(name, fit) {
   home <- environment(fit$terms)
   value <- get0(name, home)
@@ -167,8 +183,11 @@ is_setting <- function(name, fit) {
     return(FALSE)
   }
   data <- fit[["data"]] %||% tryCatch(eval(fit$call[["data"]], home), error = function(e) NA)
-  known <- is.null(data) || is.list(data) || is.environment(data)
-  if (known) !(is.list(data) && name %in% names(data)) else name == "pi"
+  if (is.list(data)) {
+    return(!name %in% names(data))
+  }
+  # If the training data can no longer be found, any name but pi may have been a column.
+  is.null(data) || is.environment(data) || name == "pi"
 }
 
 # An empty column of the training type for each variable whose type the fit records.

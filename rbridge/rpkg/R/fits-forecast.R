@@ -47,10 +47,14 @@ columns_used <- function(model, inputs) {
 
 # poly() and scale() remember the training rows, but I(x - mean(x)) would use the new rows' mean.
 check_rows_stand_alone <- function(terms, data) {
-  sample <- data[seq_len(min(nrow(data), 40)), , drop = FALSE]
+  # A term is evaluated on the first rows and on half of them. A few dozen keep that cheap.
+  most_rows <- 40
+  sample <- data[seq_len(min(nrow(data), most_rows)), , drop = FALSE]
   part <- seq_len(nrow(sample) %/% 2)
   variables <- attr(terms, "predvars") %||% attr(terms, "variables")
-  for (term in Filter(is.call, as.list(variables)[-(1:2)])) {
+  # The variables are the call list(response, ...).
+  predictors <- as.list(variables)[-(1:2)]
+  for (term in Filter(is.call, predictors)) {
     on <- function(rows) as.matrix(suppressWarnings(eval(term, rows, environment(terms))))
     # Any error is predict()'s to report, if it also arises there.
     same <- tryCatch(
@@ -72,19 +76,25 @@ glm_params <- function(family, mean, values) {
     normal = list(mean = mean, sd = sqrt(dispersion)),
     gamma = list(mean = mean, shape = 1 / dispersion),
     inverse_gaussian = list(mean = mean, dispersion = dispersion),
+    # The variance function is mean^power.
     tweedie = list(mean = mean, dispersion = dispersion, power = log2(family$variance(2))),
     poisson = list(mean = mean),
     binomial = list(trials = values$trials %||% 1, prob = mean),
-    negative_binomial = list(
-      mean = mean,
-      size = if (family$quasi) {
-        # The variance is dispersion * mean, or all but Poisson's where that would be smaller.
-        mean / pmax(dispersion - 1, 1e-6)
-      } else {
-        1e12 / (family$variance(1e6) - 1e6)
-      }
-    )
+    negative_binomial = list(mean = mean, size = negative_binomial_size(family, mean, dispersion))
   )
+}
+
+# Solves variance = mean + mean^2 / size.
+negative_binomial_size <- function(family, mean, dispersion) {
+  if (family$quasi) {
+    # The variance is dispersion * mean. No size gives less than Poisson's, so a dispersion below
+    # 1 becomes one just above it.
+    least_excess <- 1e-6
+    return(mean / pmax(dispersion - 1, least_excess))
+  }
+  # At a large mean the quadratic term dominates, so the subtraction loses few digits.
+  large_mean <- 1e6
+  large_mean^2 / (family$variance(large_mean) - large_mean)
 }
 
 # Each row input as the caller gave it, or else computed from the rows as the fit computed it.
@@ -109,8 +119,9 @@ read_inputs <- function(model, rows, inputs) {
   for (name in setdiff(names(model$sources), names(inputs))) {
     source <- model$sources[[name]]
     needed <- model$input_columns[[name]]
-    if (length(needed) == 0 && length(eval(source, environment(fit$terms))) > 1) needed <- NA
-    if (!all(needed %in% names(rows))) {
+    # A vector written into the call belongs to the training rows.
+    is_fixed_vector <- length(needed) == 0 && length(eval(source, environment(fit$terms))) > 1
+    if (is_fixed_vector || !all(needed %in% names(rows))) {
       refuse(
         "The fit took its ", name, " from ", toString(deparse1(source), width = 60),
         ", which these rows do not hold. Add the column, or pass ", name, " =."

@@ -8,7 +8,7 @@ refuse <- function(...) stop(..., call. = FALSE)
 
 listed <- function(names) toString(sQuote(names, FALSE), width = 200)
 
-# as.vector() would first spell out every row's name.
+# The values without names. as.vector() is slower, since it first turns row numbers into text.
 bare <- function(values) c(values, use.names = FALSE)
 
 is_call_to <- function(expression, names) {
