@@ -1,6 +1,6 @@
 """Models fitted in R. R predicts, and gives a family's name, its parameters and the covariates.
 
-`RAdapter` asks R for them, through rbridge. The R package brings them itself, as `Computed`.
+`RAdapter` asks R for them, through rbridge. The R package brings them to `r_api`, as `Computed`.
 """
 
 import inspect
@@ -50,7 +50,7 @@ class RAdapter(Adapter):
         return Forecast(read_distribution(self.fit.family, params, self.fit.transform), covariates)
 
     def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
-        return _among(self.fit.training_rows(), self.fit.transform, y, forecast.base)
+        return are_training_rows(y, forecast.base, self.fit.transform, self.fit.training_rows())
 
 
 class Computed(Adapter):
@@ -60,13 +60,15 @@ class Computed(Adapter):
         self, base: Distribution, transform: str | None, training: Mapping[str, Array] | None
     ) -> None:
         super().__init__(None)
-        self.base, self.transform, self.training = base, transform, training
+        self.base = base
+        self.transform = transform
+        self.training = training
 
     def forecast(self, X: Any, **inputs: Array) -> Forecast:
         return Forecast(self.base, X)
 
     def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
-        return self.training is not None and _among(self.training, self.transform, y, self.base)
+        return are_training_rows(y, self.base, self.transform, self.training)
 
 
 register_adapter(Computed, lambda computed: computed)
@@ -89,8 +91,15 @@ def read_distribution(
     return _TRANSFORMS[transform].restore(kind(**params))
 
 
-def _among(training: Mapping[str, Array], transform: str | None, y: Array, base: Any) -> bool:
-    """Whether the rows are training rows, known by their outcome and R's fitted value."""
+def are_training_rows(
+    y: Array, base: Any, transform: str | None, training: Mapping[str, Array] | None
+) -> bool:
+    """Whether the rows are training rows, known by their outcome and R's fitted value.
+
+    `training` holds `y` and `fitted` after the named transform, or is None if they are unknown.
+    """
+    if training is None:
+        return False
     if transform is None:
         fitted = next(base.params[name] for name in ("mean", "loc", "prob") if name in base.params)
     else:

@@ -27,28 +27,27 @@ summary.recalibrated <- function(object, newdata, level = 0.95, ...) {
   } else {
     dist <- predict_dist(object, newdata, ...)
     y <- outcomes(object$model, as_rows(newdata), with_remembered(list(...), object$inputs))
-    overall(list(with_recalibration(dist, NULL)), y, function(parts, y) {
-      if (from_python(computed(object$model, parts[[1]])$was_trained_on(NULL, y, NULL))) {
-        refuse("newdata holds rows that the model was trained on. Judge it on held-out rows.")
-      }
-    })
+    check_held_out(object$model, dist, y)
     title <- "After recalibration, on newdata."
   }
   features <- dist$covariates[!is.na(y[dist$complete]), , drop = FALSE]
-  overall(list(dist), y, function(parts, y) {
-    diagnosis <- module()$diagnose(parts[[1]], to_frame(features), y, level = level)
-    tables <- diagnosis$tables
-    coverage <- lapply(from_python(tables$names), function(name) from_frame(tables$coverage(name)))
-    structure(class = "summary.recalibrated", list(
-      title = title,
-      calibrated = from_python(diagnosis$calibrated),
-      verdict = from_python(diagnosis$verdict),
-      findings = from_frame(diagnosis$findings),
-      pit_histogram = from_frame(tables$pit_histogram()),
-      calibration_curve = from_frame(tables$calibration_curve()),
-      coverage = do.call(rbind, coverage)
-    ))
-  })
+  diagnosis <- score_overall("diagnose", y, dist, to_covariates(features), level = level)
+  structure(class = "summary.recalibrated", list(
+    title = title,
+    calibrated = diagnosis$calibrated,
+    verdict = diagnosis$verdict,
+    findings = from_table(diagnosis$findings),
+    pit_histogram = from_table(diagnosis$pit_histogram),
+    calibration_curve = from_table(diagnosis$calibration_curve),
+    coverage = do.call(rbind, lapply(diagnosis$coverage, from_table))
+  ))
+}
+
+check_held_out <- function(model, dist, y) {
+  base <- with_recalibration(dist, NULL)
+  if (score_overall("are_training_rows", y, base, model$transform, to_training(model))) {
+    refuse("newdata holds rows that the model was trained on. Judge it on held-out rows.")
+  }
 }
 
 #' @export

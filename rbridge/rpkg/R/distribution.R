@@ -35,10 +35,8 @@ distribution <- function(family, ...) {
   if (is.null(names(params)) || !all(nzchar(names(params)))) {
     refuse("Give the parameters by name, as in distribution(\"normal\", mean = 0, sd = 1).")
   }
-  dist <- new_distribution(list(family = family, params = params), complete = NULL)
-  rows <- in_python(length(python_dist(dist)))
-  dist$complete <- rep(TRUE, rows)
-  dist
+  made <- in_python("distribution", family, to_params(params))
+  new_distribution(list(family = family, params = params), rep(TRUE, made$size), made$dist)
 }
 
 #' @rdname distribution
@@ -76,26 +74,26 @@ family_label <- function(dist) {
 }
 
 # `forecast` covers the rows at which `complete` is TRUE, whose names are the row names.
-new_distribution <- function(forecast, complete) {
+new_distribution <- function(forecast, complete, handle = NULL) {
   forecast$complete <- complete
-  forecast$cache <- new_cache()
+  forecast$cache <- new_cache(handle)
   structure(forecast, class = "quantrecal_dist")
 }
 
+# The handle of the Python distribution for the complete rows.
 python_dist <- function(dist) {
-  cached(dist$cache, {
-    params <- Map(to_array, dist$params, names(dist$params))
-    base <- module("quantrecal.adapters.r")$read_distribution(dist$family, params, dist$transform)
-    if (!is.null(dist$complete)) base <- base$broadcast(sum(dist$complete))
-    step <- dist$recalibration
-    if (!is.null(step)) base <- module("quantrecal.response.bounds")$censor(base, step$bounds)
-    if (is.null(step$bytes)) {
-      base
-    } else {
-      cached(step$cache, from_bytes(step$bytes))$predict_dist(base, to_frame(dist$covariates))
-    }
-  })
+  step <- dist$recalibration
+  corrects <- !is.null(step$bytes)
+  cached(dist$cache, in_python(
+    "forecast", dist$family, to_params(dist$params), dist$transform, sum(dist$complete),
+    bounds = step$bounds,
+    recalibrator = if (corrects) cached(step$cache, in_python("load", step$bytes)),
+    covariates = if (corrects) to_covariates(dist$covariates),
+    row_names = kept_names(dist$complete)
+  ))
 }
+
+to_params <- function(params) Map(to_array, params, names(params))
 
 check_dist <- function(dist, name = "dist") {
   if (!inherits(dist, "quantrecal_dist")) {
@@ -104,46 +102,4 @@ check_dist <- function(dist, name = "dist") {
     )
   }
   dist
-}
-
-# Calls `f(dists, y)` in Python on the rows that every distribution and y have. Returns its
-# `value` and the mask `kept`. A single distribution or y stands for every row.
-on_complete_rows <- function(dists, f, y = 0, name = "y") {
-  y <- as.vector(to_array(y, name))
-  masks <- c(lapply(dists, function(dist) check_dist(dist)$complete), list(!is.na(y)))
-  sizes <- unique(lengths(masks)[lengths(masks) != 1])
-  if (length(sizes) > 1) {
-    refuse("The distributions and ", name, " must have the same rows, not ", toString(sizes), ".")
-  }
-  kept <- Reduce(`&`, masks)
-  if (!any(kept)) {
-    return(list(value = NULL, kept = kept))
-  }
-  value <- in_python(rows = (names(kept) %||% as.character(seq_along(kept)))[kept], {
-    parts <- lapply(dists, function(dist) {
-      whole <- python_dist(dist)
-      if (length(dist$complete) == 1) {
-        return(whole$broadcast(sum(kept)))
-      }
-      if (all(kept == dist$complete)) whole else whole$`__getitem__`(as.array(kept[dist$complete]))
-    })
-    f(parts, as.array(rep_len(y, length(kept))[kept]))
-  })
-  list(value = value, kept = kept)
-}
-
-# `f(dist, y)` for each row, with NA at the incomplete ones. With `columns` it is a matrix.
-per_row <- function(dist, f, y = 0, name = "y", columns = NULL) {
-  pad(on_complete_rows(list(dist), function(parts, y) f(parts[[1]], y), y, name), columns)
-}
-
-pad <- function(found, columns = NULL) {
-  kept <- found$kept
-  result <- matrix(NA_real_, length(kept), max(length(columns), 1))
-  if (any(kept)) result[kept, ] <- from_python(found$value)
-  if (is.null(columns)) {
-    return(stats::setNames(result[, 1], names(kept)))
-  }
-  dimnames(result) <- list(names(kept), columns)
-  result
 }

@@ -41,21 +41,23 @@ predict.quantrecal_dist <- function(object, type = "response", interval = "none"
     if (type != "response") refuse("An interval needs type = \"response\".")
     type <- "interval"
   }
-  if (is.null(at) == type %in% c("probability", "density")) {
+  needs_at <- type %in% c("probability", "density")
+  if (xor(needs_at, !is.null(at))) {
     refuse("at is needed for type = \"probability\" or \"density\", and for no other type.")
   }
   if (!isTRUE(all(probs >= 0 & probs <= 1))) refuse("probs must be between 0 and 1.")
   switch(type,
-    response = per_row(object, function(dist, y) dist$mean()),
-    interval = per_row(object, columns = c("fit", "lwr", "upr"), function(dist, y) {
-      ends <- from_python(dist$interval(to_scalar(level, "level")))
-      cbind(from_python(dist$mean()), ends[[1]], ends[[2]])
-    }),
-    quantile = per_row(object, columns = paste0(100 * probs, "%"), function(dist, y) {
-      dist$quantiles(to_array(probs, "probs"))
-    }),
-    probability = per_row(object, function(dist, y) dist$cdf(y), at, "at"),
-    density = exp(per_row(object, function(dist, y) dist$logpdf(y), at, "at"))
+    response = read_rows("mean", object),
+    interval = read_rows(
+      "mean_and_interval", object,
+      level = to_scalar(level, "level"), columns = c("fit", "lwr", "upr")
+    ),
+    quantile = read_rows(
+      "quantiles", object, to_array(probs, "probs"),
+      columns = paste0(100 * probs, "%")
+    ),
+    probability = score_rows("cdf", at, object, name = "at"),
+    density = exp(score_rows("logpdf", at, object, name = "at"))
   )
 }
 
@@ -73,8 +75,6 @@ simulate.quantrecal_dist <- function(object, nsim = 1, seed = NULL, ...) {
   nsim <- to_scalar(nsim, "nsim")
   if (!is.integer(nsim) || nsim < 1) refuse("nsim must be a whole number, 1 or more.")
   seed <- if (is.null(seed)) draw_seed() else to_scalar(seed, "seed")
-  draws <- per_row(object, columns = paste0("sim_", seq_len(nsim)), function(dist, y) {
-    dist$sample(nsim, rng = seed)
-  })
+  draws <- read_rows("sample", object, nsim, seed, columns = paste0("sim_", seq_len(nsim)))
   structure(as.data.frame(draws), seed = seed)
 }

@@ -1,4 +1,4 @@
-# The way into Python and back.
+# The way into Python and back. Every call goes through `in_python` to the module quantrecal.r_api.
 
 #' Install the Python side
 #'
@@ -23,9 +23,8 @@ install_quantrecal <- function(clone = ".", ...) {
   invisible(file.path(reticulate::virtualenv_root(), "r-quantrecal"))
 }
 
-# A Python module whose results stay in Python until `from_python` is asked for them.
-module <- function(name = "quantrecal") {
-  tryCatch(reticulate::import(name, convert = FALSE), error = function(error) {
+python_api <- function() {
+  tryCatch(reticulate::import("quantrecal.r_api", convert = FALSE), error = function(error) {
     refuse(
       "quantrecal's Python side could not be loaded. Run install_quantrecal() on a clone and ",
       "restart R, or set RETICULATE_PYTHON to a Python that has it.\n", conditionMessage(error)
@@ -33,36 +32,34 @@ module <- function(name = "quantrecal") {
   })
 }
 
-# Evaluates `code`, with Python's warnings and errors as R's own. `rows` names the rows in use.
-in_python <- function(code, rows = NULL) {
-  # The first import is what tells reticulate which environment to look for.
-  module()
-  recorder <- module("warnings")$catch_warnings(record = TRUE)
-  caught <- recorder$`__enter__`()
-  value <- tryCatch(
-    code,
+# Runs one of r_api's tasks, with Python's warnings and errors as R's own. `row_names` names the
+# rows that the task is given.
+in_python <- function(task, ..., row_names = NULL) {
+  api <- python_api()
+  reply <- tryCatch(
+    reticulate::py_to_r(api$call(task, ...)),
     python.builtin.Exception = function(error) {
-      stop(errorCondition(in_r_terms(error, rows), class = "quantrecal_error"))
-    },
-    finally = recorder$`__exit__`(NULL, NULL, NULL)
+      problem <- reticulate::py_to_r(api$explain(error))
+      stop(as_condition(problem, row_names, c("quantrecal_error", "error")))
+    }
   )
-  for (record in reticulate::iterate(caught, simplify = FALSE)) {
-    warning(warningCondition(in_r_terms(record$message, rows), class = "quantrecal_warning"))
+  for (problem in reply$warnings) {
+    warning(as_condition(problem, row_names, c("quantrecal_warning", "warning")))
   }
-  value
+  reply$value
 }
 
-# Python counts rows from 0, after those with NA are gone, and has its own names for things.
-in_r_terms <- function(condition, rows) {
-  text <- from_python(module("builtins")$str(condition))
-  found <- regexpr("(?<=\\brow )[0-9]+(?= has)", text, perl = TRUE)
-  if (found > 0) {
-    row <- as.integer(regmatches(text, found)) + 1L
-    regmatches(text, found) <- rows[row] %||% as.character(row)
-  }
-  text <- gsub("(Auto|Local|Global)Recalibrator", "method = \"\\L\\1\"", text, perl = TRUE)
-  text <- sub("^X and y hold", "newdata holds", gsub("\\bNone\\b", "NULL", text))
-  gsub("=(True|False)", " = \\U\\1", text, perl = TRUE)
+# Python knows a row only by its place among those that it was given, which have no NA.
+as_condition <- function(problem, row_names, class) {
+  name_row <- function(number) row_names[number] %||% as.character(number)
+  parts <- lapply(problem$parts, function(part) if (is.numeric(part)) name_row(part) else part)
+  structure(class = c(class, "condition"), list(
+    message = paste(parts, collapse = ""),
+    call = NULL,
+    argument = problem$argument,
+    row = if (!is.null(problem$row)) name_row(problem$row),
+    count = problem$count
+  ))
 }
 
 # A vector of any length as a NumPy array. reticulate would make a list or a scalar of it.
@@ -73,26 +70,26 @@ to_array <- function(values, name) {
   array(as.numeric(values), dim(values) %||% length(values))
 }
 
-# reticulate sends factors as text, row by row, and their codes are far quicker.
-to_frame <- function(covariates) {
-  pandas <- module("pandas")
-  columns <- lapply(covariates, function(x) {
+# reticulate would send a logical NA as True, and a seed of 1 as 1.0.
+to_scalar <- function(value, name) {
+  if (length(value) != 1 || is.na(value)) refuse(name, " must be a single value that is not NA.")
+  whole <- is.numeric(value) && value == round(value) && abs(value) <= .Machine$integer.max
+  if (whole) as.integer(value) else value
+}
+
+# reticulate would send factors as text, row by row, and their codes are far quicker.
+to_covariates <- function(frame) {
+  columns <- lapply(frame, function(x) {
     if (!is.factor(x)) {
       return(as.array(x))
     }
-    codes <- as.array(as.integer(x) - 1L)
-    pandas$Categorical$from_codes(codes, as.list(levels(x)), ordered = is.ordered(x))
+    list(codes = as.array(as.integer(x) - 1L), levels = as.list(levels(x)), ordered = is.ordered(x))
   })
-  pandas$DataFrame(columns, index = pandas$RangeIndex(nrow(covariates)))
+  list(rows = nrow(frame), columns = columns)
 }
 
-from_python <- function(object) {
-  value <- reticulate::py_to_r(object)
-  if (length(dim(value)) == 1) as.vector(value) else value
-}
-
-from_frame <- function(frame) {
-  columns <- from_python(frame$to_dict("list"))
+# A data frame from a list of columns. Python's empty list has no type.
+from_table <- function(columns) {
   list2DF(lapply(columns, function(column) unlist(column) %||% logical()))
 }
 
@@ -100,17 +97,10 @@ from_frame <- function(frame) {
 draw_seed <- function() sample.int(.Machine$integer.max, 1)
 
 # saveRDS keeps an environment but not the Python object in it, which is then made again.
+# R evaluates `make` only in that case.
 cached <- function(cache, make) {
   if (is.null(cache$object) || reticulate::py_is_null_xptr(cache$object)) cache$object <- make
   cache$object
 }
 
 new_cache <- function(object = NULL) list2env(list(object = object), parent = emptyenv())
-
-to_bytes <- function(object) {
-  stream <- module("io")$BytesIO()
-  module()$save(object, stream)
-  from_python(module("builtins")$bytearray(stream$getvalue()))
-}
-
-from_bytes <- function(bytes) module()$load(module("io")$BytesIO(bytes))

@@ -16,6 +16,11 @@
 #' them. Where they cannot be, pass `offset` (or `exposure`), `var_weights` or `trials`, as values
 #' or as a column's name, here and to every later call. A name given here is remembered.
 #'
+#' @section Errors:
+#' An error from the Python side has the class `quantrecal_error` and the fields `argument` (what
+#' is wrong), `row` (the name of the first bad row) and `count` (the number of bad rows). A field
+#' that does not apply is `NULL`.
+#'
 #' @param fit An `lm`, `glm`, `MASS::glm.nb` or `mgcv::gam` fit. Give any other model as a
 #'   function that takes a data frame and returns a [distribution()].
 #' @param newdata The calibration rows, with the response.
@@ -53,70 +58,75 @@ recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...
   if (missing(newdata)) refuse("newdata is needed: rows that the model was not trained on.")
   rows <- as_rows(newdata)
   dots <- Filter(Negate(is.null), list(...))
-  is_input <- (names(dots) %||% character(length(dots))) %in% row_inputs
+  is_input <- names_of(dots) %in% row_inputs
   inputs <- dots[is_input]
+  options <- dots[!is_input]
   model <- describe_model(fit, rows, response, features)
   y <- outcomes(model, rows, inputs)
   weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
   base <- base_dist(model, rows, inputs, wanted = !is.na(y) & !is.na(weights))
   kept <- base$complete
-  dropped <- if (!all(kept)) match.fun(na.action %||% "na.omit")(ifelse(kept, 0, NA))
+  dropped <- dropped_rows(kept, na.action)
   if (!any(kept)) refuse("newdata has no complete rows to calibrate on.")
 
-  recalibration <- in_python(rows = names(kept)[kept], {
-    result <- module()$recalibrate(
-      computed(model, python_dist(base)), to_frame(base$covariates), as.array(y[kept]),
-      recalibrator(method, dots[!is_input]),
-      sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
-      bounds = if (is.character(bounds)) bounds else open_ends(bounds)
-    )
-    list(
-      bytes = to_bytes(result$recalibrator),
-      cache = new_cache(result$recalibrator),
-      bounds = from_python(result$reader$bounds)
-    )
-  })
+  result <- in_python(
+    "recalibrate", python_dist(base), to_covariates(base$covariates), as.array(y[kept]),
+    method = method,
+    options = to_options(options, method),
+    transform = model$transform,
+    training = to_training(model),
+    sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
+    bounds = to_bounds(bounds),
+    row_names = kept_names(kept)
+  )
   structure(class = "recalibrated", list(
     model = model,
     method = method,
-    options = dots[!is_input],
+    options = options,
     inputs = lapply(inputs, function(value) if (is.character(value)) value else NA),
-    recalibration = recalibration,
+    recalibration = list(
+      bytes = result$bytes,
+      cache = new_cache(result$recalibrator),
+      bounds = result$bounds
+    ),
     calibration = base,
     y = y,
-    na.action = attr(dropped, "na.action")
+    na.action = dropped
   ))
 }
 
-# What Python takes for the model: its forecast, and enough to recognise its training rows.
-computed <- function(model, base) {
-  training <- if (!is.function(model$fit)) lapply(training_rows(model), as.array)
-  module("quantrecal.adapters.r")$Computed(base, model$transform, training)
+# Shows `na_action` the incomplete rows, which it may refuse, and returns its record of them.
+dropped_rows <- function(kept, na_action) {
+  if (all(kept)) {
+    return(NULL)
+  }
+  act <- match.fun(na_action %||% "na.omit")
+  attr(act(ifelse(kept, 0, NA)), "na.action")
 }
 
-recalibrator <- function(method, options) {
-  class <- c(auto = "AutoRecalibrator", local = "LocalRecalibrator", global = "GlobalRecalibrator")
-  make <- module()[[class[[method]]]]
-  known <- names(from_python(make()$get_params()))
-  unknown <- setdiff(names(options) %||% character(length(options)), known)
+# What Python needs to recognise the training rows. A function's are unknown.
+to_training <- function(model) {
+  if (!is.function(model$fit)) lapply(training_rows(model), as.array)
+}
+
+to_options <- function(options, method) {
+  known <- in_python("option_names", method)
+  unknown <- setdiff(names_of(options), known)
   if (length(unknown) > 0) {
     refuse(
       "method = \"", method, "\" has no option ", listed(unknown), ". Its options are ",
       toString(known), ", and the row inputs are ", toString(row_inputs), "."
     )
   }
-  do.call(make, Map(to_scalar, options, names(options)))
+  Map(to_scalar, options, names(options))
 }
 
-# reticulate would send a logical NA as True, and a seed of 1 as 1.0.
-to_scalar <- function(value, name) {
-  if (length(value) != 1 || is.na(value)) refuse(name, " must be a single value that is not NA.")
-  whole <- is.numeric(value) && value == round(value) && abs(value) <= .Machine$integer.max
-  if (whole) as.integer(value) else value
-}
-
-open_ends <- function(bounds) {
-  if (!is.null(bounds)) lapply(unname(bounds), function(end) if (!anyNA(end)) end)
+# An open end is NA in R and None in Python.
+to_bounds <- function(bounds) {
+  if (is.null(bounds) || is.character(bounds)) {
+    return(bounds)
+  }
+  lapply(unname(bounds), function(end) if (!anyNA(end)) end)
 }
 
 #' @export

@@ -2,6 +2,9 @@
 
 row_inputs <- c("offset", "exposure", "var_weights", "trials")
 
+# Like names(), but "" for each element of a list that has none.
+names_of <- function(x) names(x) %||% character(length(x))
+
 as_rows <- function(newdata) {
   if (!is.list(newdata)) {
     refuse("newdata must be a data frame, but it is ", class(newdata)[[1]], ".")
@@ -32,7 +35,9 @@ base_dist <- function(model, rows, inputs, wanted = TRUE) {
   inputs <- input_values(inputs, rows)
   take_columns(rows, c(model$columns, model$features))
   used <- rows[names(rows) %in% c(columns_used(model, inputs), model$features)]
-  complete <- wanted & do.call(stats::complete.cases, c(list(seq_len(nrow(rows))), used, inputs))
+  # The row numbers give complete.cases() its length when the model uses no column.
+  columns <- c(list(seq_len(nrow(rows))), used, inputs)
+  complete <- wanted & do.call(stats::complete.cases, columns)
   names(complete) <- row.names(rows)
   if (!any(complete)) {
     return(new_distribution(list(family = model$family$name), complete))
@@ -41,7 +46,8 @@ base_dist <- function(model, rows, inputs, wanted = TRUE) {
     rows <- rows[complete, , drop = FALSE]
     inputs <- lapply(inputs, `[`, complete)
   }
-  forecast <- (if (is.function(model$fit)) call_model else forecast_rows)(model, rows, inputs)
+  make_forecast <- if (is.function(model$fit)) call_model else forecast_rows
+  forecast <- make_forecast(model, rows, inputs)
   if (!is.null(model$features)) forecast$covariates <- as_covariates(rows[model$features])
   new_distribution(forecast, complete)
 }
@@ -62,7 +68,7 @@ call_model <- function(model, rows, inputs) {
 
 # Each row input as one number a row, from values or a column's name.
 input_values <- function(inputs, rows) {
-  given <- names(inputs) %||% character(length(inputs))
+  given <- names_of(inputs)
   if (!all(given %in% row_inputs)) {
     refuse(
       "Unused argument ", listed(setdiff(given, row_inputs)), ". The row inputs are ",
@@ -105,11 +111,14 @@ outcomes <- function(model, rows, inputs) {
   if (!is.null(response$levels)) {
     seen <- !is.na(y)
     codes <- as_levels(y[seen], factor(character(), response$levels), names[[1]])
+    # As in glm(), the first level is a failure and every other is a success.
     y <- replace(rep(NA, length(y)), seen, as.integer(codes) > 1)
   }
   y <- as.vector(to_array(y, "The response"))
   if (isTRUE(response$proportion)) {
-    y <- round(y * (read_inputs(model, rows, input_values(inputs, rows))$trials %||% 1), 6)
+    trials <- read_inputs(model, rows, input_values(inputs, rows))$trials %||% 1
+    # Six digits remove the division's rounding error, and leave a true fraction to be refused.
+    y <- round(y * trials, 6)
   }
   y
 }

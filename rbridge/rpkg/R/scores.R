@@ -31,40 +31,39 @@ NULL
 
 #' @rdname scores
 #' @export
-pit <- function(y, dist) per_row(dist, function(dist, y) module()$pit(y, dist, draw_seed()), y)
+pit <- function(y, dist) score_rows("pit", y, dist, draw_seed())
 
 #' @rdname scores
 #' @export
-crps <- function(y, dist) per_row(dist, function(dist, y) module()$crps(y, dist), y)
+crps <- function(y, dist) score_rows("crps", y, dist)
 
 #' @rdname scores
 #' @export
-log_score <- function(y, dist) per_row(dist, function(dist, y) module()$log_score(y, dist), y)
+log_score <- function(y, dist) score_rows("log_score", y, dist)
 
 #' @rdname scores
 #' @export
 interval_score <- function(y, dist, level = 0.95) {
-  per_row(dist, function(dist, y) module()$interval_score(y, dist, level = level), y)
+  score_rows("interval_score", y, dist, level = level)
 }
 
 #' @rdname scores
 #' @export
 coverage <- function(y, dist, level = 0.95) {
-  overall(list(dist), y, function(parts, y) module()$coverage(y, parts[[1]], level = level))
+  score_overall("coverage", y, dist, level = level)
 }
 
 #' @rdname scores
 #' @export
 smis <- function(y, dist, level = 0.95, scale = NULL) {
-  overall(list(dist), y, function(parts, y) {
-    module()$smis(y, parts[[1]], level = level, scale = scale)
-  })
+  score_overall("smis", y, dist, level = level, scale = scale)
 }
 
 #' @rdname scores
 #' @export
 kl_divergence <- function(p, q) {
-  pad(on_complete_rows(list(p, q), function(parts, y) do.call(module()$kl_divergence, parts)))
+  batch <- complete_batch(list(p, q))
+  per_row(batch, "kl_divergence", batch$dists[[1]], batch$dists[[2]])
 }
 
 #' @rdname scores
@@ -74,16 +73,11 @@ compare <- function(y, dists, level = 0.95) {
   if (is.null(labels) || !all(nzchar(labels)) || anyDuplicated(labels)) {
     refuse("dists must be a list of distributions, each with a name of its own.")
   }
-  overall(dists, y, function(parts, y) {
-    table <- module()$compare(y, parts, level = level)
-    `row.names<-`(from_frame(table), from_python(table$index$tolist()))
-  })
-}
-
-overall <- function(dists, y, f) {
-  found <- on_complete_rows(dists, f, y)
-  if (!any(found$kept)) refuse("There are no complete rows to judge.")
-  from_python(found$value)
+  batch <- complete_batch(dists, y)
+  result <- overall(batch, "compare", batch$y, batch$dists, level = level)
+  table <- from_table(result$table)
+  row.names(table) <- result$names
+  table
 }
 
 #' Frosini's test of uniformity
@@ -100,12 +94,13 @@ overall <- function(dists, y, f) {
 frosini_test <- function(pits, calibration_size = NULL) {
   values <- to_array(pits, "pits")
   kept <- which(!is.na(values))
-  result <- in_python(rows = as.character(kept), {
-    module()$frosini_test(as.array(values[kept]), calibration_size)
-  })
+  result <- in_python(
+    "frosini_test", as.array(values[kept]), calibration_size,
+    row_names = as.character(kept)
+  )
   structure(class = "htest", list(
-    statistic = c(B = from_python(result$statistic)),
-    p.value = from_python(result$pvalue),
+    statistic = c(B = result$statistic),
+    p.value = result$p_value,
     alternative = "the values are not uniform",
     method = "Frosini's test of uniformity",
     data.name = deparse1(substitute(pits))

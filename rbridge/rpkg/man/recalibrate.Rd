@@ -66,6 +66,13 @@ them. Where they cannot be, pass \code{offset} (or \code{exposure}), \code{var_w
 or as a column's name, here and to every later call. A name given here is remembered.
 }
 
+\section{Errors}{
+
+An error from the Python side has the class \code{quantrecal_error} and the fields \code{argument} (what
+is wrong), \code{row} (the name of the first bad row) and \code{count} (the number of bad rows). A field
+that does not apply is \code{NULL}.
+}
+
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}
 fit <- lm(stations ~ mag, quakes[1:400, ])

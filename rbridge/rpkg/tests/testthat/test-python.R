@@ -5,18 +5,68 @@ in_new_process <- function(code) {
   system2(rscript, shQuote(script), stdout = TRUE, stderr = TRUE, env = "R_TESTS=")
 }
 
-test_that("Python's errors are plain R conditions, in R's terms", {
-  error <- expect_error(distribution("normal", mean = 0, sd = c(1, -1)), class = "quantrecal_error")
-  expect_identical(conditionMessage(error), "sd must be positive, but row 2 has -1.")
+# The message, argument, row and count of the error that `code` raises.
+fields_of <- function(code) {
+  error <- testthat::expect_error(code, class = "quantrecal_error")
+  c(list(message = conditionMessage(error)), error[c("argument", "row", "count")])
+}
 
+test_that("Python's errors are R conditions with fields", {
+  expect_identical(fields_of(distribution("normal", mean = 0, sd = c(1, -1, -2))), list(
+    message = "sd must be positive, but row 2 has -1 (2 such rows).",
+    argument = "sd", row = "2", count = 2L
+  ))
+  expect_identical(
+    fields_of(distribution("gamma", mean = 1, rate = 2))[-1],
+    list(argument = NULL, row = NULL, count = NULL)
+  )
+})
+
+test_that("an error names the user's row, whatever was dropped before it", {
   rows <- transform(calibration, x = replace(x, 2, NA), amount = replace(amount, 5, -1))
-  expect_error(recalibrate(glm(amount ~ x, Gamma("log"), train), rows), "row r5 has -1")
+  row.names(rows)[5] <- "None=True \\1"
+  found <- fields_of(recalibrate(glm(amount ~ x, Gamma("log"), train), rows))
+  expect_match(found$message, "row None=True \\1 has -1", fixed = TRUE)
+  expect_identical(found[-1], list(argument = "y", row = "None=True \\1", count = 1L))
+
+  # The forecast is made for every row, but scored only where y is known.
+  dist <- predict_dist(glm(amount ~ x, Gamma("identity"), train), transform(new, x = c(1, -99, 1)))
+  expect_identical(fields_of(crps(c(NA, 1, 1), dist))$row, "r4")
+})
+
+test_that("errors spell code as R does", {
+  few <- calibration[1:100, ]
+  expect_error(recalibrate(fit, train), "^newdata holds rows that the model was trained on")
+  expect_error(recalibrate(fit, few, bounds = c(NA, 1, 2)), 'NULL or "auto", but it is c\\(NA, 1')
+  expect_error(recalibrate(fit, few, guarantee = "yes"), "TRUE or FALSE")
+  expect_error(recalibrate(fit, few, guarantee = TRUE, sample_weight = "w"), "^guarantee = TRUE")
+  expect_error(recalibrate(lm(y ~ 1, train), few, "local"), 'use method = "global"')
+  expect_error(coverage(new$y, predict_dist(fit, new), level = NULL), "it is NULL")
+  rough <- recalibrate(fit, few, "global", smooth = FALSE)
+  expect_error(log_score(new$y, predict_dist(rough, new)), "smooth = TRUE")
+})
+
+test_that("the user's own text stays as it is", {
+  for (text in c("None", "row 0 has", "a=True", "LocalRecalibrator", "{name} %s")) {
+    quoted <- paste0("'", text, "'")
+    expect_error(distribution(text, mean = 0), paste("it is", quoted), fixed = TRUE)
+
+    rows <- calibration[1:50, ]
+    rows[[text]] <- replace(rows$x, 7, Inf)
+    found <- fields_of(recalibrate(fit, rows, "local", features = text))
+    expected <- paste("The column", quoted, "of features must be finite, but row r7 has inf.")
+    expect_match(found$message, paste(expected, 'method = "auto" accepts'), fixed = TRUE)
+  }
 })
 
 test_that("Python's warnings are R's, every time", {
-  warn <- function() in_python(module("warnings")$warn("Take care."))
-  expect_warning(warn(), "^Take care.$", class = "quantrecal_warning")
-  expect_warning(warn(), "^Take care.$")
+  tasks <- python_api()$TASKS
+  tasks["warn"] <- reticulate::import("warnings", convert = FALSE)$warn
+  on.exit(tasks$pop("warn"))
+  text <- "None of row 0 has weight."
+  for (time in 1:2) {
+    expect_warning(in_python("warn", text), text, fixed = TRUE, class = "quantrecal_warning")
+  }
 })
 
 test_that("saveRDS and readRDS work in a new process", {
@@ -34,6 +84,7 @@ test_that("saveRDS and readRDS work in a new process", {
 })
 
 test_that("a missing Python side says what to do", {
-  expect_error(module("quantrecal.absent"), "install_quantrecal.*RETICULATE_PYTHON")
+  local_mocked_bindings(import = function(...) stop("No module."), .package = "reticulate")
+  expect_error(predict(rec, new), "install_quantrecal.*RETICULATE_PYTHON.*No module")
   expect_error(install_quantrecal(tempdir()), "top folder of a clone")
 })

@@ -1,5 +1,5 @@
 # Files that version 0.1.0 saved, each with the forecasts that it gave then.
-read_saved <- function(name) readRDS(test_path("version_1", paste0(name, ".rds")))
+read_saved <- function(name) readRDS(testthat::test_path("version_1", paste0(name, ".rds")))
 
 # Each row's numbers must agree to 1 part in 100,000 of the range of that row's forecast.
 expect_as_saved <- function(dist, saved) {

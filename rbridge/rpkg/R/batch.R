@@ -1,0 +1,67 @@
+# Python is given only complete rows. These functions pick them out, and put NA back for the rest.
+
+# The rows that every distribution and y have: the mask `kept`, and on those rows `y` and the
+# handles `dists`. A single distribution or y stands for every row.
+complete_batch <- function(dists, y = 0, name = "y") {
+  y <- as.vector(to_array(y, name))
+  masks <- lapply(dists, function(dist) check_dist(dist)$complete)
+  masks <- c(masks, list(!is.na(y)))
+  sizes <- setdiff(lengths(masks), 1)
+  if (length(sizes) > 1) {
+    refuse("The distributions and ", name, " must have the same rows, not ", toString(sizes), ".")
+  }
+  kept <- Reduce(`&`, masks)
+  list(
+    kept = kept,
+    y = as.array(rep_len(y, length(kept))[kept]),
+    dists = if (any(kept)) lapply(dists, on_kept_rows, kept)
+  )
+}
+
+on_kept_rows <- function(dist, kept) {
+  handle <- python_dist(dist)
+  if (length(dist$complete) == 1 && sum(kept) > 1) {
+    in_python("broadcast", handle, sum(kept))
+  } else if (sum(kept) < sum(dist$complete)) {
+    in_python("select", handle, as.array(kept[dist$complete]))
+  } else {
+    handle
+  }
+}
+
+kept_names <- function(kept) (names(kept) %||% as.character(seq_along(kept)))[kept]
+
+# A task's result for each row of the batch, with NA at the incomplete ones. With `columns` it is
+# a matrix.
+per_row <- function(batch, task, ..., columns = NULL) {
+  kept <- batch$kept
+  result <- matrix(NA_real_, length(kept), max(length(columns), 1))
+  if (any(kept)) result[kept, ] <- in_python(task, ..., row_names = kept_names(kept))
+  if (is.null(columns)) {
+    return(stats::setNames(result[, 1], names(kept)))
+  }
+  dimnames(result) <- list(names(kept), columns)
+  result
+}
+
+# A task's one result for the whole batch.
+overall <- function(batch, task, ...) {
+  if (!any(batch$kept)) refuse("There are no complete rows to judge.")
+  in_python(task, ..., row_names = kept_names(batch$kept))
+}
+
+# The three common cases, each for one distribution.
+read_rows <- function(task, dist, ..., columns = NULL) {
+  batch <- complete_batch(list(dist))
+  per_row(batch, task, batch$dists[[1]], ..., columns = columns)
+}
+
+score_rows <- function(task, y, dist, ..., name = "y") {
+  batch <- complete_batch(list(dist), y, name)
+  per_row(batch, task, batch$y, batch$dists[[1]], ...)
+}
+
+score_overall <- function(task, y, dist, ...) {
+  batch <- complete_batch(list(dist), y)
+  overall(batch, task, batch$y, batch$dists[[1]], ...)
+}
