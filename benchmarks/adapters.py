@@ -18,8 +18,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 from timing import best_time, duration, print_table
 
-import quantrecal as qr
 from quantrecal.datasets import simulate_nonlinear
+from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.keywords import Keywords
+from quantrecal.models.reader import Reader
 
 SIZES = (100, 100_000)
 
@@ -89,10 +91,18 @@ def optional_cases(X: pd.DataFrame, y: np.ndarray) -> Iterator[Case]:
         yield Case("Keras", stack, lambda X: stack.predict(X, batch_size=4096, verbose=0))
 
 
+def reader(model: Any, X: pd.DataFrame, y: np.ndarray) -> Callable[[pd.DataFrame], Any]:
+    """A function from rows to the base distribution, as a recalibrated model calls it."""
+    given = Keywords.sort({})
+    forecaster = Forecaster.of(model, given, Layout.of(X, y, features=None), call=reader)
+    forecast = forecaster.forecast(X, {})
+    learned = Reader.learn(forecaster, given.settings, forecast, y, np.ones(len(y)))
+    return partial(learned.read, inputs={})
+
+
 def measure(case: Case, X: pd.DataFrame, y: np.ndarray) -> Iterator[str]:
     yield case.name
-    recalibrated = qr.recalibrate(case.model, X, y, qr.GlobalRecalibrator(), bounds=None)
-    calls = (case.own or case.model.predict, recalibrated.base_dist)
+    calls = (case.own or case.model.predict, reader(case.model, X, y))
     for size in SIZES:
         table = simulate_nonlinear(size, 1).X
         own, adapted = (best_time(partial(call, table), 0.3)[1] for call in calls)
@@ -102,6 +112,5 @@ def measure(case: Case, X: pd.DataFrame, y: np.ndarray) -> Iterator[str]:
 if __name__ == "__main__":
     X, y, _ = simulate_nonlinear(1000, 0)
     header = ["model", *(name for size in SIZES for name in (f"{size:,} rows", "added"))]
-    held_out = simulate_nonlinear(1000, 2)
-    rows = (measure(case, held_out.X, held_out.y) for case in (*cases(X, y), *optional_cases(X, y)))
+    rows = (measure(case, X, y) for case in (*cases(X, y), *optional_cases(X, y)))
     print_table("Adapters: time, and what that adds to the model's own prediction", header, rows)

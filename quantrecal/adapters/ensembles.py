@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from quantrecal import checks
-from quantrecal.adapters.base import Adapter, Forecast
+from quantrecal.adapters.base import Adapter, Forecast, Model
 from quantrecal.adapters.registry import adapter_for
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.mixture import Mixture
 from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
+from quantrecal.frames import Table
 from quantrecal.response.prediction import Prediction
 
 
@@ -33,7 +34,7 @@ class EnsembleAdapter(Adapter):
     of their own give a `Mixture`, and any others give their predictions as an `Empirical`.
     """
 
-    def __init__(self, model: Iterable[Any], **options: Any) -> None:
+    def __init__(self, model: Iterable[Model], **options: Any) -> None:
         super().__init__(model)
         self.members = [adapter_for(member, **options) for member in model]
         if len(self.members) < 2:
@@ -44,13 +45,13 @@ class EnsembleAdapter(Adapter):
         #: Each member's probability, or None for one that is not a quantile regressor.
         self.levels: list[Any] = [member.quantile for member in self.members]
 
-    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+    def forecast(self, X: Table, **inputs: Array) -> Forecast:
         forecasts = [member.forecast(X, **inputs) for member in self.members]
         features = _union([forecast.features for forecast in forecasts])
         base = self._combine([forecast.prediction for forecast in forecasts])
         return _JointForecast(base, features, first=forecasts[0])
 
-    def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
+    def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         own = forecast.first if isinstance(forecast, _JointForecast) else forecast
         return self.members[0].was_trained_on(X, y, own)
 
@@ -74,7 +75,7 @@ class EnsembleAdapter(Adapter):
 class QuantileSetAdapter(EnsembleAdapter):
     """A dict from each probability to the model of that quantile."""
 
-    def __init__(self, model: Mapping[float, Any], **options: Any) -> None:
+    def __init__(self, model: Mapping[float, Model], **options: Any) -> None:
         levels = [checks.number("Each key of a dict of quantile models", key) for key in model]
         super().__init__(model.values(), **options)
         for level, own in zip(levels, self.levels, strict=True):
@@ -85,7 +86,7 @@ class QuantileSetAdapter(EnsembleAdapter):
         self.model, self.levels = model, levels
 
 
-def _union(features: list[Any]) -> Any:
+def _union(features: list[Table]) -> Table:
     """Every named covariate that some member uses. Without names, the first member's."""
     if not all(isinstance(table, pd.DataFrame) for table in features):
         return features[0]

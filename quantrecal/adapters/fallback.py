@@ -1,13 +1,11 @@
 """Models that no library claims, which are known by the methods that they have."""
 
-from typing import Any
-
-from quantrecal.adapters.base import Adapter
+from quantrecal.adapters.base import Adapter, Model
 from quantrecal.adapters.functions import OTHER_ROUTE, FunctionAdapter
 from quantrecal.adapters.sklearn.predictors import PredictorAdapter
 
 
-def read_predictor(model: Any) -> Adapter:
+def read_predictor(model: Model) -> Adapter:
     """The adapter for anything that no framework claims."""
     if isinstance(model, type):
         raise TypeError(f"model must be a fitted model, but it is the class {model.__name__}.")

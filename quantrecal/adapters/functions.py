@@ -1,7 +1,5 @@
 """A plain function of X as a model."""
 
-from typing import Any
-
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Adapter, Forecast
 from quantrecal.adapters.plain import plain_forecast
@@ -9,6 +7,7 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.frames import Table
 from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import as_prediction
 
@@ -24,7 +23,7 @@ class FunctionAdapter(Adapter):
 
     row_inputs = ("trials",)
 
-    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+    def forecast(self, X: Table, **inputs: Array) -> Forecast:
         output, rows = self.model(X), frames.count_rows(X)
         base: Distribution | PointPrediction
         if isinstance(output, list) or hasattr(type(output), "__array__"):

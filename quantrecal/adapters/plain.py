@@ -1,7 +1,6 @@
 """The forecast of a model that takes X as it is: a function, or a regressor with `predict`."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,20 +8,21 @@ from scipy import sparse
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Forecast
 from quantrecal.checks import Array
+from quantrecal.frames import Table
 from quantrecal.response.prediction import Prediction
 
 #: A sparse X with more columns than this would be too large as dense features.
 _WIDEST_SPARSE = 256
 
 
-def plain_forecast(prediction: Prediction, X: Any, inputs: dict[str, Array]) -> Forecast:
+def plain_forecast(prediction: Prediction, X: Table, inputs: dict[str, Array]) -> Forecast:
     checks.same_length(**{"X": frames.count_rows(X), "the model's prediction": len(prediction)})
     if inputs:
         prediction = prediction.with_trials(inputs["trials"])
     return Forecast(prediction, X if _has_distances(X) else prediction.as_feature())
 
 
-def _has_distances(X: Any) -> bool:
+def _has_distances(X: Table) -> bool:
     """False for documents, images and wide sparse rows, where the prediction has to stand in."""
     if sparse.issparse(X):
         return bool(X.shape[1] <= _WIDEST_SPARSE)

@@ -7,8 +7,6 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast
 from quantrecal.adapters.registry import register_adapter
@@ -17,18 +15,10 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.by_name import FAMILIES
 from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
-from quantrecal.response.transforms import IDENTITY, LOG, LOG1P, Affine, Functions
+from quantrecal.response.target_transform import read_transform
 from quantrecal.sample.overlap import reused, row_keys
 
 _KINDS: dict[str, Any] = FAMILIES | {"empirical": Empirical, "quantile_grid": QuantileGrid}
-_TRANSFORMS = {
-    None: IDENTITY,
-    "log": LOG,
-    "log2": LOG.then(Affine(0, np.log(2))),
-    "log10": LOG.then(Affine(0, np.log(10))),
-    "log1p": LOG1P,
-    "sqrt": Functions(np.sqrt, np.square, floor=0),
-}
 
 
 class RAdapter(Adapter):
@@ -88,7 +78,7 @@ def read_distribution(
         raise TypeError(
             f"The {family} family takes {', '.join(names)}, but it was given {', '.join(params)}."
         )
-    return _TRANSFORMS[transform].restore(kind(**params))
+    return read_transform(transform).restore(kind(**params))
 
 
 def are_training_rows(
@@ -104,6 +94,6 @@ def are_training_rows(
         fitted = next(base.params[name] for name in ("mean", "loc", "prob") if name in base.params)
     else:
         fitted = base.ppf(0.5)
-    restore = _TRANSFORMS[transform].inverse
+    restore = read_transform(transform).inverse
     seen = row_keys(restore(training["y"]), restore(training["fitted"]))
     return reused(row_keys(y, fitted), seen)

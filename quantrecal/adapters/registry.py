@@ -1,7 +1,7 @@
 """Which adapter reads which model. A new adapter needs one line here."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pkgutil import resolve_name
 from typing import Any
 
@@ -40,12 +40,18 @@ def register_adapter(kind: type | str, adapter: Callable[..., Adapter]) -> None:
 
 def adapter_for(model: Model, **options: Any) -> Adapter:
     """The adapter registered for the nearest of the model's classes."""
-    keys = (key for cls in type(model).__mro__ for key in (cls, cls.__module__.partition(".")[0]))
-    entry = next(_ADAPTERS[key] for key in keys if key in _ADAPTERS)
+    entry = next(_ADAPTERS[key] for key in _keys(model) if key in _ADAPTERS)
     read = resolve_name(entry) if isinstance(entry, str) else entry
     if options:
         _check_options(read, options)
     return read(model, **options)
+
+
+def _keys(model: Model) -> Iterator[type | str]:
+    """Each of the model's classes and then its package, from the nearest class outward."""
+    for cls in type(model).__mro__:
+        yield cls
+        yield cls.__module__.partition(".")[0]
 
 
 def _check_options(read: Callable[..., Adapter], options: dict[str, Any]) -> None:

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 
 
-def read_response(X: Table, y: Any) -> Array:
+def read_response(X: Table, y: ArrayLike | str) -> Array:
     """One finite outcome for each row of X, from values or a column's name."""
     y = read_column("y", X, y)
     if checks.same_length(X=frames.count_rows(X), y=len(y)) == 0:
@@ -18,12 +19,12 @@ def read_response(X: Table, y: Any) -> Array:
     return y
 
 
-def read_column(name: str, X: Table, values: Any) -> Array:
+def read_column(name: str, X: Table, values: ArrayLike | str) -> Array:
     require_aligned(name, X, values)
     return checks.finite(name, pick_columns(X, values) if isinstance(values, str) else values)
 
 
-def require_aligned(name: str, X: Table, values: Any) -> None:
+def require_aligned(name: str, X: Table, values: Table) -> None:
     """Refuse X's labels in another order, which pair the rows in two different ways."""
     if not all(isinstance(table, pd.DataFrame | pd.Series) for table in (X, values)):
         return

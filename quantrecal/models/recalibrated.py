@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from sklearn.base import clone
 from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Forecast, Model
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.base import Distribution, Side
 from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.frames import Table
 from quantrecal.models.arguments import read_column, read_response
@@ -84,14 +84,21 @@ class RecalibratedModel:
             return predict_lazily(self._on_one_thread().predict, ["mean"], X, **inputs)
         return frames.like(X, mean=self.predict_dist(X, **inputs).mean())
 
-    def predict_interval(self, X: Table, level: float = 0.95, **inputs: RowInput) -> Table:
-        """Equal-tailed prediction intervals, in the columns `lower` and `upper`."""
+    def predict_interval(
+        self, X: Table, level: float = 0.95, side: Side = "both", **inputs: RowInput
+    ) -> Table:
+        """Prediction intervals, in the columns `lower` and `upper`.
+
+        `side="both"` leaves equal tails out. `"upper"` gives an upper limit and `"lower"` a lower
+        one, with the other end at the limit of the support.
+        """
         self._check_keywords(self.predict_interval, inputs)
         checks.miss_rate(level)
+        checks.choice("side", side, get_args(Side))
         if frames.is_dask(X):
             predict = self._on_one_thread().predict_interval
-            return predict_lazily(predict, ["lower", "upper"], X, level=level, **inputs)
-        lower, upper = self.predict_dist(X, **inputs).interval(level)
+            return predict_lazily(predict, ["lower", "upper"], X, level=level, side=side, **inputs)
+        lower, upper = self.predict_dist(X, **inputs).interval(level, side)
         return frames.like(X, lower=lower, upper=upper)
 
     def read(self, X: Table, inputs: Mapping[str, RowInput]) -> tuple[Distribution, Table]:
@@ -146,8 +153,8 @@ def recalibrate(
         What a point prediction is the mean of (`"normal"` by default), its dispersion
         (estimated from y by default), and Tweedie's power (1.5 by default).
     target_transform
-        What was done to y before training: `"log"`, `"log1p"`, a fitted scikit-learn
-        transformer, or a pair of functions `(forward, inverse)`.
+        What was done to y before training: a name such as `"log"` or `"sqrt"`, a fitted
+        scikit-learn transformer, or a pair of functions `(forward, inverse)`.
     features
         Columns of X, or a function of X, to use in place of the model's own covariates.
     exposure, offset, var_weights, trials

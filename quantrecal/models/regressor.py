@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Forecast, Model
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.base import Distribution, Side
 from quantrecal.frames import Table
 from quantrecal.models.arguments import read_response
 from quantrecal.models.forecaster import Forecaster, Layout
@@ -152,9 +152,9 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         """The recalibrated mean."""
         return self.predict_dist(X).mean()
 
-    def predict_interval(self, X: Table, level: float = 0.95) -> Array:
-        """Equal-tailed prediction intervals, as (rows, 2)."""
-        return np.column_stack(self.predict_dist(X).interval(level))
+    def predict_interval(self, X: Table, level: float = 0.95, side: Side = "both") -> Array:
+        """Prediction intervals as (rows, 2). `side` is as in `Distribution.interval`."""
+        return np.column_stack(self.predict_dist(X).interval(level, side))
 
     def _forecast_fold(
         self, given: Keywords, X: Table, y: Array, weights: Array | None, train: Array, test: Array

@@ -4,12 +4,13 @@ from functools import partial, reduce
 from typing import Any
 
 from sklearn import preprocessing
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from quantrecal.response.recognition import from_functions
+from quantrecal.response.recognition import NAMES, from_functions, from_name
 from quantrecal.response.sklearn_transformers import from_power, from_quantiles, from_scaler
-from quantrecal.response.transforms import IDENTITY, LOG, LOG1P, Transform
+from quantrecal.response.transforms import IDENTITY, Transform
 
 _SCALERS = (
     preprocessing.StandardScaler,
@@ -20,7 +21,7 @@ _SCALERS = (
 
 
 def read_transform(transform: Any) -> Transform:
-    """The transform for "log", "log1p", a fitted scikit-learn transformer or `(forward, inverse)`.
+    """The transform for a name, a fitted scikit-learn transformer or `(forward, inverse)`.
 
     >>> from quantrecal import Normal
     >>> read_transform("log").restore(Normal(mean=0, sd=1))
@@ -29,10 +30,8 @@ def read_transform(transform: Any) -> Transform:
     match transform:
         case None | "passthrough":
             return IDENTITY
-        case "log":
-            return LOG
-        case "log1p":
-            return LOG1P
+        case str() if transform in NAMES:
+            return from_name(transform)
         case (forward, inverse) if callable(forward) and callable(inverse):
             return from_functions(forward, inverse)
         case Pipeline(steps=steps):
@@ -50,14 +49,15 @@ def read_transform(transform: Any) -> Transform:
             return from_quantiles(_fitted(transform))
         case _ if isinstance(transform, _SCALERS):
             return from_scaler(_fitted(transform))
+    names = ", ".join(f'"{name}"' for name in NAMES)
     raise ValueError(
-        'The target transform must be "log", "log1p", a pair of functions (forward, inverse), or '
+        f"The target transform must be {names}, a pair of functions (forward, inverse), or "
         "a fitted scikit-learn scaler, PowerTransformer, QuantileTransformer or "
         f"FunctionTransformer, but it is {transform!r}."
     )
 
 
-def _fitted(transformer: Any) -> Any:
+def _fitted(transformer: BaseEstimator) -> BaseEstimator:
     check_is_fitted(transformer)
     if transformer.n_features_in_ != 1:
         raise ValueError(

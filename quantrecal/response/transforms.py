@@ -5,9 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from quantrecal import checks
 from quantrecal.checks import Array
@@ -17,7 +18,7 @@ from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.student import StudentT
 
-Function: TypeAlias = Callable[[Array], Any]
+Function: TypeAlias = Callable[[Array], ArrayLike]
 
 
 class Transform(ABC):
@@ -40,7 +41,9 @@ class Transform(ABC):
 
     def then(self, other: Transform) -> Transform:
         """This transform followed by `other`."""
-        return other if self == IDENTITY else self if other == IDENTITY else Chain(self, other)
+        if self == IDENTITY:
+            return other
+        return self if other == IDENTITY else Chain(self, other)
 
     def of_response(self, y: Array, used: Array | bool = True) -> Array:
         """`forward(y)`, with an error for a used row that has no place on the model's scale."""
@@ -91,16 +94,19 @@ class Log(Transform):
     def restore(self, dist: Distribution) -> Distribution:
         if not isinstance(dist, Normal | StudentT):
             return super().restore(dist)
-        # The exponential of a t has no mean, so a t gives up its tails.
+        # The exponential of Student's t has no mean, so a normal takes its place.
         location, scale, *_ = dist.params.values()
         return Affine(-self.offset, 1).restore(LogNormal(meanlog=location, sdlog=scale))
 
 
-IDENTITY, LOG, LOG1P = Affine(0, 1), Log(), Log(offset=1)
+IDENTITY = Affine(0, 1)
+LOG = Log()
 
 
 @dataclass(frozen=True)
 class Chain(Transform):
+    """t = second(first(y))."""
+
     first: Transform
     second: Transform
 
@@ -168,6 +174,7 @@ class Continued(Transform):
         return np.where(beyond, self.end + (t - t_end) / slope, inside)
 
     def _line(self) -> tuple[float, float, float]:
+        """The t at which the line starts, its slope, and +1 if it runs upward from there or −1."""
         t_inner, t_end = self.core.forward(np.array([self.inner, self.end]))
         return t_end, (t_end - t_inner) / (self.end - self.inner), np.sign(self.end - self.inner)
 

@@ -8,11 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from quantrecal import frames
+from quantrecal.frames import Table
 
 _LIBRARIES = ("pandas", "polars", "pyarrow")
 
 
-def to_plain(X: Any) -> dict[str, Any]:
+def to_plain(X: Table) -> dict[str, Any]:
     frame = frames.as_pandas(X)
     if frame is not None:
         library = type(X).__module__.partition(".")[0]
@@ -29,7 +30,7 @@ def to_plain(X: Any) -> dict[str, Any]:
     return {"numbers": array}
 
 
-def from_plain(plain: dict[str, Any]) -> Any:
+def from_plain(plain: dict[str, Any]) -> Table:
     match plain:
         case {"numbers": array}:
             return array

@@ -70,6 +70,8 @@ def test_arrays_may_be_chunked_either_way(data):
     intervals = model.predict_interval(lazy)
     assert intervals.shape == (3000, 2)
     np.testing.assert_allclose(intervals.compute(), model.predict_interval(X))
+    limits = model.predict_interval(lazy, side="upper").compute()
+    np.testing.assert_allclose(limits, model.predict_interval(X, side="upper"))
     np.testing.assert_allclose(model.predict(lazy).compute(), model.predict(X))
     assert model.recalibrator.n_jobs == -1
 
@@ -78,5 +80,7 @@ def test_calls_that_need_rows_in_memory_say_so(data):
     X, y = data
     with pytest.raises(TypeError, match="in memory"):
         fitted(X, y).predict_dist(dd.from_pandas(X, npartitions=2))
+    with pytest.raises(ValueError, match="side must be one of"):
+        fitted(X, y).predict_interval(dd.from_pandas(X, npartitions=2), side="top")
     with pytest.raises(TypeError, match="offset must be the name of a column"):
         fitted(X, y).predict(dd.from_pandas(X, npartitions=2), offset=y)

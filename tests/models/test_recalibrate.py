@@ -40,6 +40,17 @@ def test_results_come_in_the_callers_kind_of_table(table, series, frame):
     np.testing.assert_allclose(interval, np.transpose(expected.interval(0.8)))
 
 
+def test_one_sided_limits_leave_every_miss_on_one_side():
+    method = qr.GlobalRecalibrator()
+    regressor = qr.RecalibratedRegressor(LinearRegression(), recalibrator=method).fit(X, Y)
+    for model in (qr.recalibrate(guess, X, Y, method), regressor):
+        dist, endless = model.predict_dist(X), np.full(len(X), np.inf)
+        upper = model.predict_interval(X, 0.9, side="upper")
+        np.testing.assert_allclose(upper, np.transpose([-endless, dist.ppf(0.9)]))
+        lower = model.predict_interval(X, 0.9, side="lower")
+        np.testing.assert_allclose(lower, np.transpose([dist.ppf(0.1), endless]))
+
+
 def test_the_callers_recalibrator_stays_unfitted():
     method = qr.LocalRecalibrator(30)
     assert qr.recalibrate(guess, X, Y, method).recalibrator.n_neighbors_ == 30

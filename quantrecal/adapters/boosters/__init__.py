@@ -1,1 +1,1 @@
-"""LightGBM and XGBoost."""
+"""What is particular to gradient boosting libraries. `PredictorAdapter` does the rest."""

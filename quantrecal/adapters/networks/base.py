@@ -11,9 +11,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from quantrecal import checks, frames
-from quantrecal.adapters.base import Adapter, Forecast
+from quantrecal.adapters.base import Adapter, Forecast, Model
 from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
@@ -22,13 +23,15 @@ from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.family import Family
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.distributions.foreign.frameworks import is_tensor_distribution, read_recipe
+from quantrecal.frames import Table
 from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import as_prediction
 
 _ENDS = ("input", "output")
 
 # The default batch has this many rows, or fewer where rows are as large as images.
-_BATCH_ROWS, _BATCH_VALUES = 4096, 2**22
+_BATCH_ROWS = 4096
+_BATCH_VALUES = 2**22
 
 # One lock serves all networks, since they can share layers and they do share a random generator.
 _LOCK = threading.RLock()
@@ -49,10 +52,11 @@ class Output(NamedTuple):
             return cls(*read_recipe(raw))
         if isinstance(raw, Mapping):
             names = list(raw)
-            return cls(lambda *a: dict(zip(names, a, strict=True)), list(map(_copy, raw.values())))
+            heads = [_copy(head) for head in raw.values()]
+            return cls(lambda *arrays: dict(zip(names, arrays, strict=True)), heads)
         if isinstance(raw, tuple | list):
-            return cls(lambda *a: a, list(map(_copy, raw)))
-        return cls(lambda a: a, [_copy(raw)])
+            return cls(lambda *arrays: arrays, [_copy(head) for head in raw])
+        return cls(lambda array: array, [_copy(raw)])
 
 
 class NetworkAdapter(Adapter):
@@ -78,10 +82,10 @@ class NetworkAdapter(Adapter):
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         *,
         layer: str = "input",
-        output: Any = None,
+        output: str | Callable[..., object] | None = None,
         dropout_samples: int | None = None,
         random_state: int | None = 0,
         batch_size: int | None = None,
@@ -90,7 +94,7 @@ class NetworkAdapter(Adapter):
         self.layer = checks.choice("layer", layer, [*_ENDS, *self.layers()])
         if not (output is None or callable(output)):
             output = FAMILIES[checks.choice("output", output, FAMILIES)]
-        self.output = output
+        self.output: Any = output
         self.dropout_samples = _count("dropout_samples", dropout_samples, minimum=2)
         self.random_state = _count("random_state", random_state, minimum=0)
         self.batch_size = _count("batch_size", batch_size, minimum=1)
@@ -109,7 +113,7 @@ class NetworkAdapter(Adapter):
     def watching(self, layer: Any, record: Callable[[Any], None]) -> AbstractContextManager[Any]:
         """Pass each output of `layer` to `record`."""
 
-    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+    def forecast(self, X: Table, **inputs: Array) -> Forecast:
         frame = frames.as_pandas(X)
         values = _read_array(X) if frame is None else _read_frame(frame)
         # Sequences of codes or of vectors may change their length, but a table may not.
@@ -141,7 +145,8 @@ class NetworkAdapter(Adapter):
         self, run: Callable[[Array], Any], values: Array, watch: bool = False
     ) -> tuple[Output, list[Array]]:
         """Every row's output and, if `watch`, the layer's: one array for each time that it runs."""
-        thread, seen = threading.get_ident(), []
+        thread = threading.get_ident()
+        seen: list[Array] = []
 
         def record(raw: Any) -> None:
             # The user's other threads may be calling the same model.
@@ -149,7 +154,10 @@ class NetworkAdapter(Adapter):
                 # Recurrent and attention layers return their states or weights second.
                 seen.extend(Output.read(raw[0] if isinstance(raw, tuple | list) else raw).arrays)
 
-        outputs, hidden = _Table("The network", len(values)), _Table("The layer", len(values))
+        outputs, hidden = (
+            _Collector("The network", len(values)),
+            _Collector("The layer", len(values)),
+        )
         with self.watching(self.layers()[self.layer], record) if watch else nullcontext():
             for rows in list(slices(len(values), self._rows_at_once(values))) or [slice(0, 0)]:
                 batch = values[rows]
@@ -189,7 +197,8 @@ class NetworkAdapter(Adapter):
             return _from_parameters(self.output, result, output.arrays)
         if self.output is None:
             return result if isinstance(result, Distribution) else _as_means(output.arrays)
-        result, rows = self.output(result), len(output.arrays[0])
+        result = self.output(result)
+        rows = len(output.arrays[0])
         if hasattr(result, "cdf"):
             dist = as_distribution(result).broadcast(rows)
             checks.same_length(X=rows, output=len(dist))
@@ -199,7 +208,7 @@ class NetworkAdapter(Adapter):
         return _as_means([means])
 
 
-class _Table:
+class _Collector:
     """Gathers each batch's arrays into whole ones."""
 
     def __init__(self, source: str, rows: int) -> None:
@@ -247,7 +256,7 @@ def _from_parameters(family: type[Family], result: Any, arrays: list[Array]) -> 
     return family(**dict(zip(names, columns, strict=True)))
 
 
-def _read_array(X: Any) -> Array:
+def _read_array(X: Table) -> Array:
     """X with rows along the first of two or more axes. Integers stay so, for embeddings."""
     values = X if isinstance(X, np.ma.MaskedArray) else frames.as_numpy(X)
     if values.dtype.kind not in "iuf" or isinstance(values, np.ma.MaskedArray):
@@ -257,7 +266,7 @@ def _read_array(X: Any) -> Array:
     return values[:, None] if values.ndim == 1 else values
 
 
-def _read_frame(frame: Any) -> Array:
+def _read_frame(frame: pd.DataFrame) -> Array:
     if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes):
         return frame.to_numpy()
     columns = [checks.numbers(f"The column {name!r} of X", v) for name, v in frame.items()]
@@ -279,5 +288,5 @@ def _side_by_side(arrays: list[Array]) -> Array:
     return flat[0] if len(flat) == 1 else np.hstack(flat)
 
 
-def _count(name: str, value: Any, minimum: int) -> int | None:
+def _count(name: str, value: int | None, minimum: int) -> int | None:
     return None if value is None else checks.whole_number(name, value, minimum)

@@ -102,13 +102,11 @@ def _seeded(device: Any, seed: int) -> Iterator[Callable[[], bool]]:
     """
     import torch
 
-    owner, where = (
-        (torch, ()) if device.type == "cpu" else (torch.get_device_module(device), (device,))
-    )
-    original, seeded = (
-        owner.get_rng_state(*where),
-        torch.Generator(device).manual_seed(seed).get_state(),
-    )
+    on_cpu = device.type == "cpu"
+    owner = torch if on_cpu else torch.get_device_module(device)
+    where = () if on_cpu else (device,)
+    original = owner.get_rng_state(*where)
+    seeded = torch.Generator(device).manual_seed(seed).get_state()
     owner.set_rng_state(seeded, *where)
     try:
         yield lambda: not torch.equal(owner.get_rng_state(*where), seeded)

@@ -1,26 +1,27 @@
 """Match a table's columns to those on which an estimator was fitted."""
 
-from typing import Any
-
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
-from sklearn.utils import _safe_indexing
 
 from quantrecal import frames
-from quantrecal.adapters.boosters import libraries as boosters
+from quantrecal.adapters.base import Model
+from quantrecal.adapters.boosters.by_package import booster_for
+from quantrecal.frames import Table
 
 
 class FittedColumns:
     """What the first estimator to see X knows of its columns: names, a number, or nothing."""
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Model) -> None:
         self.width: int | None
-        self.is_booster = boosters.library(estimator) is not None
-        if self.is_booster:
-            names, self.width = boosters.columns(estimator)
+        booster = booster_for(estimator)
+        self.is_booster = booster is not None
+        if booster is not None:
+            names, self.width = booster.columns()
         else:
             names = getattr(estimator, "feature_names_in_", None)
             self.width = getattr(
@@ -34,7 +35,7 @@ class FittedColumns:
         self.transforms = not hasattr(estimator, "predict")
         self.by_position = self.names is None and self.width is not None
 
-    def match(self, X: Any) -> tuple[Any, Any]:
+    def match(self, X: Table) -> tuple[Table, Table]:
         """X as the estimator takes it, and the covariates in it."""
         frame = frames.as_pandas(X) if self.width else None
         if frame is None:
@@ -47,7 +48,8 @@ class FittedColumns:
             # Both libraries make names text, and LightGBM turns spaces into underscores.
             spellings = {str(name).replace(" ", "_"): name for name in frame.columns}
             spellings |= {str(name): name for name in frame.columns}
-            return (frames.select(frame, [spellings.get(name, name) for name in self.names]),) * 2
+            covariates = frames.select(frame, [spellings.get(name, name) for name in self.names])
+            return covariates, covariates
         covariates = frames.select(frame, self.used)
         if self.transforms and _is_other_frame(X) and set(self.names) <= set(frame.columns):
             # A transformer may run the user's own code, written for this library's frames.
@@ -56,12 +58,14 @@ class FittedColumns:
             return covariates.reindex(columns=self.names), covariates
         return covariates, covariates
 
-    def _match_array(self, X: Any) -> tuple[Any, Any]:
+    def _match_array(self, X: Table) -> tuple[Table, Table]:
         if sparse.issparse(X):
             X = X.tocsr()
         elif self.width is not None:
-            X = pd.DataFrame(X).to_numpy() if isinstance(X, list) else X
-            X = np.reshape(X, (-1, 1)) if np.ndim(X) == 1 == self.width else X
+            if isinstance(X, list):
+                X = pd.DataFrame(X).to_numpy()
+            if self.width == 1 and np.ndim(X) == 1:
+                X = np.reshape(X, (-1, 1))
         if self.width is not None:
             if np.ndim(X) < 2:
                 raise ValueError(
@@ -82,16 +86,22 @@ class FittedColumns:
             )
 
 
-def _is_other_frame(X: Any) -> bool:
+def _is_other_frame(X: Table) -> bool:
     return nw.dependencies.is_into_dataframe(X) and not isinstance(X, pd.DataFrame)
 
 
 def _used_by(transformer: ColumnTransformer, names: list[str]) -> list[str]:
-    header = pd.DataFrame([names], columns=names)
-    used = {
-        name
-        for _, step, columns in transformer.transformers_
-        if step != "drop"
-        for name in np.ravel(_safe_indexing(header, columns, axis=1))
-    }
+    used: set[str] = set()
+    for _, step, columns in transformer.transformers_:
+        if step != "drop":
+            used.update(_selected(columns, names))
     return [name for name in names if name in used]
+
+
+def _selected(columns: ArrayLike | slice, names: list[str]) -> pd.Series:
+    """The names that a ColumnTransformer's step picks: by name, by position, or by a mask."""
+    header = pd.Series(names, index=names)
+    key = columns if isinstance(columns, slice) else np.ravel(columns).tolist()
+    labels = [key.start, key.stop] if isinstance(key, slice) else key
+    by_name = any(isinstance(label, str) for label in labels)
+    return header.loc[key] if by_name else header.iloc[key]

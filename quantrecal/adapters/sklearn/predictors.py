@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.model_selection._search import BaseSearchCV
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from quantrecal import frames
-from quantrecal.adapters.base import Adapter, Forecast
-from quantrecal.adapters.boosters import libraries as boosters
+from quantrecal.adapters.base import Adapter, Forecast, Model
+from quantrecal.adapters.boosters.base import Booster
+from quantrecal.adapters.boosters.by_package import booster_for
 from quantrecal.adapters.plain import plain_forecast
 from quantrecal.adapters.sklearn.columns import FittedColumns
 from quantrecal.adapters.sklearn.training_rows import has_memorised
@@ -28,6 +28,7 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.frames import Table
 from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import as_prediction
 from quantrecal.response.target_transform import read_transform
@@ -35,6 +36,8 @@ from quantrecal.response.transforms import IDENTITY, Transform
 
 #: A kernel method's matrix of rows by training rows is made for this many rows at a time.
 _KERNEL_ROWS = 1024
+#: A Gaussian process rounds its sd to zero at a training point. It gets this share of the mean.
+_LEAST_SD = 1e-8
 
 
 class PredictorAdapter(Adapter):
@@ -46,57 +49,58 @@ class PredictorAdapter(Adapter):
 
     row_inputs = ("trials",)
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
         #: The transformers that X passes through on its way to `regressor`.
-        self.steps: list[Any] = []
+        self.steps: list[TransformerMixin] = []
         self.transform: Transform = IDENTITY
         self.regressor = self._unwrap(model)
-        _check_regressor(self.regressor)
+        self.booster = booster_for(self.regressor)
+        _check_regressor(self.regressor, self.booster)
         self.columns = FittedColumns([*self.steps, self.regressor][0])
         self.by_position = self.columns.by_position
-        self.levels = _quantile_levels(self.regressor)
+        self.levels = _quantile_levels(self.regressor, self.booster)
         self.quantile = self.levels[0] if len(self.levels) == 1 else None
         parameters = inspect.signature(self.regressor.predict).parameters
         self.has_std = "return_std" in parameters
 
-    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+    def forecast(self, X: Table, **inputs: Array) -> Forecast:
         table, covariates = self.columns.match(X)
         prediction = as_prediction(self._predict(table)).transformed(self.transform)
         return plain_forecast(prediction, covariates, inputs)
 
-    def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
+    def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         with np.errstate(all="ignore"):
             target = self.transform.forward(y)
         return has_memorised(
             self.regressor, lambda: self._prepare(self.columns.match(X)[0]), target
         )
 
-    def _unwrap(self, model: Any) -> Any:
-        # A subclass with a `predict` of its own may do anything, so it stays whole.
-        owner = next((cls for cls in type(model).__mro__ if "predict" in vars(cls)), None)
+    def _unwrap(self, model: Model) -> Model:
+        """The innermost regressor. The steps and transforms on the way to it are noted."""
         if isinstance(model, FrozenEstimator):
             return self._unwrap(model.estimator)
-        if owner is Pipeline:
+        if _predicts_as(model, Pipeline):
             *steps, last = (step for _, step in model.steps)
             self.steps += [step for step in steps if step not in (None, "passthrough")]
             return self._unwrap(last)
-        if owner is BaseSearchCV:
+        # Every kind of search shares the grid search's `predict`.
+        if _predicts_as(model, GridSearchCV):
             check_is_fitted(model)
             return self._unwrap(model.best_estimator_)
-        if owner is TransformedTargetRegressor:
+        if _predicts_as(model, TransformedTargetRegressor):
             check_is_fitted(model)
             self.transform = self.transform.then(read_transform(model.transformer_))
             return self._unwrap(model.regressor_)
         return model
 
-    def _prepare(self, table: Any) -> Any:
+    def _prepare(self, table: Table) -> Table:
         for step in self.steps:
             table = step.transform(table)
-        return boosters.as_input(self.regressor, table)
+        return table if self.booster is None else self.booster.as_input(table)
 
-    def _predict(self, table: Any) -> Distribution | PointPrediction:
-        # These are NGBoost's name and RecalibratedRegressor's.
+    def _predict(self, table: Table) -> Distribution | PointPrediction:
+        # NGBoost has `pred_dist`, and RecalibratedRegressor has `predict_dist`.
         own = getattr(self.regressor, "pred_dist", getattr(self.regressor, "predict_dist", None))
         if frames.count_rows(table) == 0:
             spread = own or self.has_std or len(self.levels) > 1
@@ -106,21 +110,21 @@ class PredictorAdapter(Adapter):
         outputs = self._outputs_in_blocks(table)
         if self.has_std:
             mean, sd = outputs.T
-            # A Gaussian process rounds its sd to zero at a training point.
-            return Normal(mean=mean, sd=np.where(sd == 0, 1e-8 * (abs(mean) + 1e-8), sd))
+            least = _LEAST_SD * (abs(mean) + _LEAST_SD)
+            return Normal(mean=mean, sd=np.where(sd == 0, least, sd))
         if len(self.levels) > 1:
             order = np.argsort(self.levels)
             return QuantileGrid(np.sort(self.levels), outputs[:, order])
         return PointPrediction(outputs)
 
-    def _outputs_in_blocks(self, table: Any) -> Array:
+    def _outputs_in_blocks(self, table: Table) -> Array:
         """Kernel methods compare every row with every training row, so they get a few at a time."""
         if not any(hasattr(self.regressor, name) for name in ("X_train_", "X_fit_")):
             return self._outputs(table)
         blocks = slices(frames.count_rows(table), _KERNEL_ROWS)
         return np.concatenate([self._outputs(frames.take_rows(table, rows)) for rows in blocks])
 
-    def _outputs(self, table: Any) -> Array:
+    def _outputs(self, table: Table) -> Array:
         """One column of means, two with `return_std`, or one for each quantile."""
         rows, table = frames.count_rows(table), self._prepare(table)
         if self.has_std:
@@ -135,9 +139,15 @@ class PredictorAdapter(Adapter):
         return outputs
 
 
-def _check_regressor(model: Any) -> None:
+def _predicts_as(model: Model, wrapper: type) -> bool:
+    """Whether the model has the wrapper's `predict`. A subclass with its own may do anything."""
+    own = inspect.getattr_static(type(model), "predict", None)
+    return own is inspect.getattr_static(wrapper, "predict")
+
+
+def _check_regressor(model: Model, booster: Booster | None) -> None:
     kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
-    if hasattr(model, "predict_proba") or boosters.classifies(model):
+    if hasattr(model, "predict_proba") or (booster is not None and booster.classifies()):
         kind = "classifier"
     if kind not in (None, "regressor"):
         raise TypeError(f"model must be a regressor, but {type(model).__name__} is a {kind}.")
@@ -147,11 +157,11 @@ def _check_regressor(model: Any) -> None:
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet: call fit first.")
 
 
-def _quantile_levels(model: Any) -> list[float]:
+def _quantile_levels(model: Model, booster: Booster | None) -> list[float]:
     """The probabilities whose quantiles the model was trained to predict, if any."""
     params = model.get_params(deep=False) if isinstance(model, BaseEstimator) else {}
     if params.get("loss", "quantile") == "quantile" and params.get("quantile") is not None:
         return [params["quantile"]]
     if params.get("loss") == "quantile":
         return [params["alpha"]]
-    return boosters.quantile_levels(model)
+    return [] if booster is None else booster.quantile_levels()

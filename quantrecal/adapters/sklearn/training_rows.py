@@ -1,7 +1,6 @@
 """Recognise training rows from what a scikit-learn regressor keeps of them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,11 +9,13 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.neighbors import KNeighborsRegressor, RadiusNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
+from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
+from quantrecal.frames import Table
 from quantrecal.sample.overlap import reused, row_keys
 
 
-def has_memorised(regressor: Any, inputs: Callable[[], Any], y: Array) -> bool:
+def has_memorised(regressor: Model, inputs: Callable[[], Table], y: Array) -> bool:
     """Whether the rows `inputs()` and y are training rows. False where the model cannot tell."""
     match regressor:
         case RandomForestRegressor() | ExtraTreesRegressor():
@@ -30,13 +31,13 @@ def has_memorised(regressor: Any, inputs: Callable[[], Any], y: Array) -> bool:
     return reused(_keys(inputs(), y), _keys(kept_X, kept_y))
 
 
-def _keys(X: Any, y: Array) -> Array:
+def _keys(X: Table, y: Array) -> Array:
     """y belongs in the key: a designed experiment repeats its X with fresh outcomes."""
     X = X if sparse.issparse(X) else np.asarray(X, dtype=np.float64)
     return row_keys(np.ravel(y), X @ np.random.default_rng(0).random(X.shape[1]))
 
 
-def _in_leaves(tree: Any, X: Any, y: Array) -> bool:
+def _in_leaves(tree: DecisionTreeRegressor, X: Table, y: Array) -> bool:
     """A leaf with one training row holds that row's y, and a fresh row rarely equals it.
 
     Leaves with several rows count as twins, so a shallow tree or a discrete y accuses no one.

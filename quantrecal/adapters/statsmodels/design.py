@@ -1,19 +1,21 @@
 """The design matrix of a statsmodels fit for new rows."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
 
 from quantrecal import checks, frames
+from quantrecal.adapters.base import Model
 from quantrecal.adapters.statsmodels.formula import FormulaDesign
 from quantrecal.checks import Array
+from quantrecal.frames import Table
 
 
 class MatrixDesign:
     """Reads new rows for a model that was given its matrix: by name if both have names."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         self.width = model.exog.shape[1]
         given = frames.as_pandas(model.data.orig_exog)
         self.names = None if given is None else given.columns.tolist()
@@ -22,7 +24,7 @@ class MatrixDesign:
         place = model.data.const_idx
         self.constant = None if place is None else (place, model.exog[0, place])
 
-    def read(self, X: Any) -> tuple[Array, Any]:
+    def read(self, X: Table) -> tuple[Array, Table]:
         """The design matrix, and its columns other than the constant."""
         frame = frames.as_pandas(X)
         if frame is not None and self.names is not None:
@@ -39,7 +41,8 @@ class MatrixDesign:
         varying = list(range(self.width))
         if self.constant:
             place, value = self.constant
-            name, order = f"Column {place} of X", "Are the columns in their training order?"
+            name = f"Column {place} of X"
+            order = "Are the columns in their training order?"
             rule = f"the model's constant, {value:g}"
             checks.require(name, matrix[:, place], matrix[:, place] == value, rule, order)
             varying.remove(place)
@@ -49,18 +52,18 @@ class MatrixDesign:
             return matrix, matrix[:, varying]
         return matrix, pd.DataFrame(matrix[:, varying], columns=[self.names[j] for j in varying])
 
-    def _by_name(self, frame: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
+    def _by_name(self, frame: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
         if self.constant and names[self.constant[0]] not in frame.columns:
             frame = frame.copy(deep=False)
             frame[names[self.constant[0]]] = self.constant[1]
         return frames.select(frame, names)
 
 
-def read_design(model: Any) -> FormulaDesign | MatrixDesign:
+def read_design(model: Model) -> FormulaDesign | MatrixDesign:
     return FormulaDesign(model) if hasattr(model, "formula") else MatrixDesign(model)
 
 
-def require_finite(matrix: Array, names: list[Any]) -> Array:
+def require_finite(matrix: Array, names: list[Hashable]) -> Array:
     """`matrix`, unless a column has NaN or an infinity."""
     valid = np.isfinite(matrix)
     if not valid.all():
@@ -75,7 +78,7 @@ class InflationDesign:
     Each of its columns is a constant, a column of the first matrix, or a named column of X.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         given = frames.as_pandas(model.model_infl.data.orig_exog)
         self.constants, self.shared, self.named = {}, {}, {}
         for j, column in enumerate(model.exog_infl.T):
@@ -92,7 +95,7 @@ class InflationDesign:
                 )
         self.width = model.exog_infl.shape[1]
 
-    def read(self, X: Any, first: Array, covariates: Any) -> tuple[Array, Any]:
+    def read(self, X: Table, first: Array, covariates: Table) -> tuple[Array, Table]:
         """The matrix, and the first matrix's covariates with this one's added."""
         matrix = np.empty((len(first), self.width))
         matrix[:, list(self.constants)] = list(self.constants.values())

@@ -2,21 +2,26 @@
 
 import ast
 import warnings
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from quantrecal import checks, frames
+from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
+from quantrecal.frames import Table
 
 _ARRAYS = (list, np.ndarray, pd.Series, pd.Categorical, pd.DataFrame)
+#: About this many training rows show whether a term depends on the other rows in its batch.
+_TRIAL_ROWS = 40
 
 
 class FormulaDesign:
     """Reads new rows as the formula read the training rows."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         spec = model.data.model_spec
         self.engine = _Patsy(spec) if hasattr(spec, "factor_infos") else _Formulaic(spec)
         self.columns = list(spec.column_names)
@@ -29,7 +34,7 @@ class FormulaDesign:
         if not all(code.isidentifier() for code in self.engine.codes):
             self._check_rows_stand_alone()
 
-    def read(self, X: Any) -> tuple[Array, pd.DataFrame | None]:
+    def read(self, X: Table) -> tuple[Array, pd.DataFrame | None]:
         """The design matrix, and the raw covariates with the types that they had in training."""
         frame = frames.as_pandas(X)
         if frame is None:
@@ -45,7 +50,7 @@ class FormulaDesign:
             covariates[name] = covariates[name].astype("category")
         return matrix, covariates if columns else None
 
-    def _as_in_training(self, name: Any, values: pd.Series) -> Any:
+    def _as_in_training(self, name: Hashable, values: pd.Series) -> Any:
         dtype = self.training[name].dtype
         if len(missing := np.flatnonzero(values.isna())):
             raise ValueError(
@@ -69,7 +74,7 @@ class FormulaDesign:
     def _check_rows_stand_alone(self) -> None:
         """Refuse a term such as I(x - x.mean()), which would use the new rows' mean."""
         sample = pd.DataFrame(self.training)
-        sample = sample.iloc[:: max(1, len(sample) // 40)].dropna().reset_index(drop=True)
+        sample = sample.iloc[:: max(1, len(sample) // _TRIAL_ROWS)].dropna().reset_index(drop=True)
         try:
             together = self.engine.matrix(sample)
             halves = (sample.iloc[: len(sample) // 2], sample.iloc[len(sample) // 2 :])
@@ -90,9 +95,9 @@ class _Patsy:
         self.spec = spec
         self.codes = [factor.name() for factor in spec.factor_infos]
 
-    def covariates(self, training: pd.DataFrame) -> dict[Any, pd.Series]:
+    def covariates(self, training: pd.DataFrame) -> dict[Hashable, pd.Series]:
         """A variable that came from the caller's namespace with one value a row is one too."""
-        found = {}
+        found: dict[Hashable, pd.Series] = {}
         for factor, info in self.spec.factor_infos.items():
             scope = info.state["eval_env"].namespace
             for name in _variables(factor.name()):
@@ -143,7 +148,7 @@ class _Formulaic:
         self.spec = spec
         self.codes = [factor.expr for term in spec.terms for factor in term.factors]
 
-    def covariates(self, training: pd.DataFrame) -> dict[Any, pd.Series]:
+    def covariates(self, training: pd.DataFrame) -> dict[Hashable, pd.Series]:
         used = {str(variable) for variable in self.spec.variables}
         used |= {name for code in self.codes for name in _variables(code)}
         return {name: training[name].reset_index(drop=True) for name in training if name in used}
@@ -189,7 +194,7 @@ def _arguments(nodes: list[ast.AST], function: str, kind: type) -> list[Any]:
     return [first for call in calls for first in call.args[:1] if isinstance(first, kind)]
 
 
-def _level_codes(name: Any, values: pd.Series, levels: Any) -> Array:
+def _level_codes(name: Hashable, values: pd.Series, levels: Any) -> Array:
     codes, found = pd.factorize(values, use_na_sentinel=False)
     known = {level: code for code, level in enumerate(levels)}
     if unseen := [level for level in found.tolist() if level not in known]:

@@ -1,22 +1,23 @@
 """What the left side of a statsmodels formula does to y."""
 
 import re
-from typing import Any
 
 import numpy as np
 
-from quantrecal.response.transforms import IDENTITY, Affine, Log, Transform
+from quantrecal.adapters.base import Model
+from quantrecal.response.recognition import NAMES, from_name
+from quantrecal.response.transforms import IDENTITY, Transform
 
 _COLUMN = r"""(?:[^\W\d]\w*|Q\((?:'[^']*'|"[^"]*")\))"""
 _NUMBER = r"\d*\.?\d+\.?(?:e-?\d+)?"
-_LOG = re.compile(
-    rf"(?:np\.|numpy\.)?log(?P<kind>|2|10|1p)"
+#: A named function of one column, to which a number may be added on either side.
+_CALL = re.compile(
+    rf"(?:np\.|numpy\.)?(?P<name>{'|'.join(NAMES)})"
     rf"\((?:(?P<before>{_NUMBER})\+)?{_COLUMN}(?:\+(?P<after>{_NUMBER}))?\)"
 )
-_BASES = {"2": np.log(2), "10": np.log(10)}
 
 
-def response_transform(model: Any, binomial: bool = False) -> Transform:
+def response_transform(model: Model, binomial: bool = False) -> Transform:
     """The transform in the model's formula. One that is not recognised is an error."""
     if not hasattr(model, "formula"):
         return IDENTITY
@@ -31,10 +32,10 @@ def response_transform(model: Any, binomial: bool = False) -> Transform:
     counted = binomial and (len(names) == 2 or re.fullmatch(f"{_COLUMN}/.+", side))
     if counted or re.fullmatch(_COLUMN, side) or names[0] in model.data.frame:
         return IDENTITY
-    if log := _LOG.fullmatch(side):
-        offset = float(log["before"] or 0) + float(log["after"] or 0) + (log["kind"] == "1p")
-        return Log(offset).then(Affine(0, _BASES.get(log["kind"], 1)))
+    if call := _CALL.fullmatch(side):
+        return from_name(call["name"], float(call["before"] or 0) + float(call["after"] or 0))
     raise ValueError(
-        f"The response {names[0]!r} is a transform of y that is not recognised: only logarithms "
-        "are undone. Fit to a column that holds it, and pass target_transform=(forward, inverse)."
+        f"The response {names[0]!r} is a transform of y that is not recognised: only "
+        f"{', '.join(NAMES)} are undone. Fit to a column that holds it, and pass "
+        "target_transform=(forward, inverse)."
     )

@@ -5,12 +5,13 @@ statsmodels' own `predict` drops rows with NaN and forgets offsets and exposures
 """
 
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
 
 from quantrecal import checks
-from quantrecal.adapters.base import Adapter, Forecast
+from quantrecal.adapters.base import Adapter, Forecast, Model
 from quantrecal.adapters.statsmodels.design import InflationDesign, read_design, require_finite
 from quantrecal.adapters.statsmodels.response import response_transform
 from quantrecal.checks import Array
@@ -22,18 +23,33 @@ from quantrecal.distributions.families.inverse_gaussian import InverseGaussian
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.student import StudentT
 from quantrecal.distributions.families.tweedie import Tweedie
+from quantrecal.distributions.mean_family import MeanFamily
+from quantrecal.frames import Table
 from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import as_prediction
 from quantrecal.response.transforms import IDENTITY
 from quantrecal.sample.overlap import reused, row_keys
 
+#: Every row input, as one value a row or as its neutral value.
+Inputs: TypeAlias = Mapping[str, Array | float]
+
 #: The value at which each row input has no effect.
 _NEUTRAL = {"offset": 0.0, "exposure": 1.0, "var_weights": 1.0, "trials": 1.0}
-#: Variance is proportional to the mean to this power.
-_POWERS = {"Gaussian": 0, "Gamma": 2, "InverseGaussian": 3}
+#: The families of a GLM, by the names of statsmodels' classes.
+_GLM_FAMILIES: dict[str, type[MeanFamily]] = {
+    "Gaussian": Normal,
+    "Gamma": Gamma,
+    "InverseGaussian": InverseGaussian,
+    "Tweedie": Tweedie,
+    "Binomial": Binomial,
+    "NegativeBinomial": NegativeBinomial,
+    "Poisson": Poisson,
+}
+#: statsmodels' Tweedie also stands for the families at these powers.
+_TWEEDIE_CASES = {kind.variance_power: kind for kind in (Normal, Gamma, InverseGaussian)}
 
 
-def read_statsmodels(model: Any) -> Adapter:
+def read_statsmodels(model: Model) -> Adapter:
     """The adapter for the results of a statsmodels fit."""
     if not hasattr(model, "params") and hasattr(model, "fit"):
         raise TypeError(f"This {type(model).__name__} is not fitted: pass what its fit() returns.")
@@ -66,7 +82,7 @@ class _Regression(Adapter):
 
     binomial = False
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.params = np.asarray(model.params)
         self.design = read_design(model.model)
@@ -81,13 +97,13 @@ class _Regression(Adapter):
         }
 
     @abstractmethod
-    def _training_inputs(self) -> dict[str, Any]:
+    def _training_inputs(self) -> dict[str, Array | None]:
         """Every row input that the model takes, with its training values or None."""
 
     @abstractmethod
-    def _base(self, matrix: Array, inputs: dict[str, Any]) -> Distribution | PointPrediction: ...
+    def _base(self, matrix: Array, inputs: Inputs) -> Distribution | PointPrediction: ...
 
-    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+    def forecast(self, X: Table, **inputs: Array) -> Forecast:
         if missing := [name for name in self.trained if name not in inputs]:
             raise ValueError(
                 f"{missing[0]} is needed for these rows, since the model was fitted with it. Pass "
@@ -98,7 +114,7 @@ class _Regression(Adapter):
         matrix, covariates = self._read(X)
         return Forecast(self._base(matrix, _NEUTRAL | inputs), covariates)
 
-    def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
+    def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         # A row of zero weight or no trials had no part in the fit, and has no forecast.
         used = np.ones(len(self.model.model.endog), dtype=bool)
         for name in self.trained.keys() & {"var_weights", "trials"}:
@@ -110,14 +126,14 @@ class _Regression(Adapter):
         seen = row_keys(outcomes, fitted.centre())
         return reused(row_keys(self.transform.of_response(y), forecast.prediction.centre()), seen)
 
-    def _read(self, X: Any) -> tuple[Array, Any]:
+    def _read(self, X: Table) -> tuple[Array, Table]:
         matrix, covariates = self.design.read(X)
         return require_finite(matrix, self.design.columns), covariates
 
     def _training_matrix(self) -> Array:
         return self.model.model.exog
 
-    def _offsets(self) -> dict[str, Any]:
+    def _offsets(self) -> dict[str, Array | None]:
         """statsmodels keeps the log of the exposure."""
         offset, logged = (getattr(self.model.model, name, None) for name in ("offset", "exposure"))
         return {"offset": offset, "exposure": None if logged is None else np.exp(logged)}
@@ -133,95 +149,93 @@ class _Regression(Adapter):
 class LeastSquaresAdapter(_Regression):
     """Student's t, whose scale includes the uncertainty of the fitted mean."""
 
-    def _training_inputs(self) -> dict[str, Any]:
+    def _training_inputs(self) -> dict[str, Array | None]:
         checks.positive("The fit's residual degrees of freedom", self.model.df_resid)
         return {"var_weights": self.model.model.weights}
 
-    def _base(self, matrix: Array, inputs: dict[str, Any]) -> Distribution:
+    def _base(self, matrix: Array, inputs: Inputs) -> Distribution:
         of_mean = np.einsum("rj,rj->r", matrix @ np.asarray(self.model.cov_params()), matrix)
         scale = np.sqrt(self.model.scale / inputs["var_weights"] + of_mean)
         if self.transform == IDENTITY:
             return StudentT(loc=matrix @ self.params, scale=scale, df=self.model.df_resid)
-        # The exponential of a t has no mean.
+        # The exponential of Student's t has no mean, so a normal takes its place.
         return self.transform.restore(Normal(mean=matrix @ self.params, sd=scale))
 
 
 class QuantileAdapter(_Regression):
     """One quantile a row. It has no spread until other quantiles or calibration give it one."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.quantile = float(model.q)
 
-    def _training_inputs(self) -> dict[str, Any]:
+    def _training_inputs(self) -> dict[str, Array | None]:
         return {}
 
-    def _base(self, matrix: Array, inputs: dict[str, Any]) -> PointPrediction:
+    def _base(self, matrix: Array, inputs: Inputs) -> PointPrediction:
         return PointPrediction(self.transform.inverse(matrix @ self.params))
 
 
 class GLMAdapter(_Regression):
     """The family at the fitted mean, with dispersion `scale / var_weights`."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         self.family = model.model.family
-        self.name = type(self.family).__name__
-        self.binomial = self.name == "Binomial"
-        self.power = self.family.var_power if self.name == "Tweedie" else _POWERS.get(self.name)
+        name = checks.choice("The GLM's family", type(self.family).__name__, _GLM_FAMILIES)
+        self.kind = _GLM_FAMILIES[name]
+        if self.kind is Tweedie:
+            self.kind = _TWEEDIE_CASES.get(self.family.var_power, Tweedie)
+        self.binomial = self.kind is Binomial
+        self.is_count = self.kind in (Binomial, NegativeBinomial, Poisson)
         super().__init__(model)
-        if self.power != 0:
+        if self.kind is not Normal:
             self._refuse_transform()
-        if self.power is not None:
-            return
-        checks.choice("The GLM's family", self.name, ["Binomial", "NegativeBinomial", "Poisson"])
-        if model.scale != 1 or (not self.binomial and np.any(model.model.var_weights != 1)):
+        # A binomial's weights are its numbers of trials.
+        is_weighted = not self.binomial and np.any(model.model.var_weights != 1)
+        if self.is_count and (model.scale != 1 or is_weighted):
             raise ValueError(
-                f"A {self.name} GLM with a scale or var_weights is a quasi-likelihood fit, which "
+                f"A {name} GLM with a scale or var_weights is a quasi-likelihood fit, which "
                 "has no distribution. Fit the counts without them, with exposure= for rates: "
                 "recalibration corrects overdispersion."
             )
 
-    def _training_inputs(self) -> dict[str, Any]:
+    def _training_inputs(self) -> dict[str, Array | None]:
         from statsmodels.genmod.families.links import Log
 
-        glm, inputs = self.model.model, self._offsets()
+        glm = self.model.model
+        inputs = self._offsets()
         if not isinstance(self.family.link, Log):
             del inputs["exposure"]
-        if self.power is not None:
+        if not self.is_count:
             inputs["var_weights"] = glm.var_weights
         elif self.binomial:
             inputs["trials"] = _trials(glm)
         return inputs
 
-    def _base(self, matrix: Array, inputs: dict[str, Any]) -> Distribution:
+    def _base(self, matrix: Array, inputs: Inputs) -> Distribution:
         with np.errstate(all="ignore"):
             mean = self.family.link.inverse(_linear(matrix, self.params, inputs))
-        dispersion = self.model.scale / inputs["var_weights"]
-        if self.power == 0:
-            return self.transform.restore(Normal(mean=mean, sd=np.sqrt(dispersion)))
-        advice = "These rows lie beyond the range in which the link makes sense."
-        checks.require("The model's mean", mean, mean >= 0, "positive", advice)
-        if self.power == 2:
-            return Gamma(mean=mean, shape=1 / dispersion)
-        if self.power == 3:
-            return InverseGaussian(mean=mean, dispersion=dispersion)
-        if self.power is not None:
-            return Tweedie(mean=mean, dispersion=dispersion, power=self.power)
-        if self.binomial:
-            return Binomial(trials=inputs["trials"], prob=mean)
-        if self.name == "Poisson":
-            return Poisson(mean=mean)
-        return NegativeBinomial(mean=mean, size=1 / self.family.alpha)
+        if self.kind is not Normal:
+            advice = "These rows lie beyond the range in which the link makes sense."
+            checks.require("The model's mean", mean, mean >= 0, "positive", advice)
+        if self.kind is NegativeBinomial:
+            dispersion = self.family.alpha
+        else:
+            dispersion = self.model.scale / inputs["var_weights"]
+        power = self.family.var_power if self.kind.has_power else None
+        trials = inputs["trials"] if self.kind.has_trials else None
+        dist = self.kind.from_mean(mean, dispersion, power=power, trials=trials)
+        return self.transform.restore(dist)
 
 
 class BinaryAdapter(_Regression):
     """Logit and Probit."""
 
-    def _training_inputs(self) -> dict[str, Any]:
+    def _training_inputs(self) -> dict[str, Array | None]:
         self._refuse_transform()
         return {"offset": self._offsets()["offset"], "trials": None}
 
-    def _base(self, matrix: Array, inputs: dict[str, Any]) -> Distribution:
+    def _base(self, matrix: Array, inputs: Inputs) -> Distribution:
         prob = self.model.model.predict(self.params, matrix, offset=inputs["offset"])
         return Binomial(trials=inputs["trials"], prob=prob)
 
@@ -229,22 +243,22 @@ class BinaryAdapter(_Regression):
 class CountAdapter(_Regression):
     """The discrete Poisson and negative binomial models, whose link is the log."""
 
-    def _training_inputs(self) -> dict[str, Any]:
+    def _training_inputs(self) -> dict[str, Array | None]:
         self._refuse_transform()
         return self._offsets()
 
-    def _base(self, matrix: Array, inputs: dict[str, Any]) -> Distribution:
+    def _base(self, matrix: Array, inputs: Inputs) -> Distribution:
         return _counts(self.model.model, self.params, matrix, inputs)
 
 
 class ZeroInflatedAdapter(CountAdapter):
     """Its matrix, like its parameters, has the zeros' columns first and the counts' after."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.inflation = InflationDesign(model.model)
 
-    def _read(self, X: Any) -> tuple[Array, Any]:
+    def _read(self, X: Table) -> tuple[Array, Table]:
         counts, covariates = super()._read(X)
         zeros, covariates = self.inflation.read(X, counts, covariates)
         return np.hstack([zeros, counts]), covariates
@@ -252,14 +266,14 @@ class ZeroInflatedAdapter(CountAdapter):
     def _training_matrix(self) -> Array:
         return np.hstack([self.model.model.exog_infl, self.model.model.exog])
 
-    def _base(self, matrix: Array, inputs: dict[str, Any]) -> Distribution:
+    def _base(self, matrix: Array, inputs: Inputs) -> Distribution:
         model, split = self.model.model, self.inflation.width
         zero_prob = model.model_infl.predict(self.params[:split], matrix[:, :split])
         counts = _counts(model.model_main, self.params[split:], matrix[:, split:], inputs)
         return ZeroInflated(counts, zero_prob)
 
 
-def _trials(glm: Any) -> Any:
+def _trials(glm: Model) -> Array:
     """Successes plus failures, or the weights of a response that is a proportion."""
     if np.any(glm.n_trials != 1) or not np.any(glm.endog % 1):
         return glm.n_trials
@@ -272,12 +286,12 @@ def _trials(glm: Any) -> Any:
     return trials
 
 
-def _linear(matrix: Array, coefficients: Array, inputs: dict[str, Any]) -> Array:
+def _linear(matrix: Array, coefficients: Array, inputs: Inputs) -> Array:
     return matrix @ coefficients + inputs["offset"] + np.log(inputs["exposure"])
 
 
 @np.errstate(over="ignore")
-def _counts(model: Any, params: Array, matrix: Array, inputs: dict[str, Any]) -> Distribution:
+def _counts(model: Model, params: Array, matrix: Array, inputs: Inputs) -> Distribution:
     """Variance is mean + α × meanᵖ, with α last among the parameters."""
     mean = np.exp(_linear(matrix, params[: matrix.shape[1]], inputs))
     if type(model).__name__ == "Poisson":

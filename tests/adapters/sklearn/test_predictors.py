@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import BayesianRidge, LogisticRegression, QuantileRegressor, Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -92,6 +92,37 @@ def test_dropped_columns_are_neither_needed_nor_features():
     model = calibrate(pipeline)
     assert feature_names(model) == ["a", "kind"]
     assert model.base_dist(HELD[["kind", "a"]]).mean() == pytest.approx(pipeline.predict(HELD))
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        ["a", "b c"],
+        ("a", "b c"),
+        [0, -3],
+        slice(2),
+        slice("a", "b c"),
+        np.array([True, True, False, False]),
+        lambda frame: frame.columns[:2],
+    ],
+)
+def test_every_way_to_choose_columns_gives_the_same_features(chosen):
+    columns = make_column_transformer((StandardScaler(), chosen), (OneHotEncoder(), []))
+    assert feature_names(calibrate(make_pipeline(columns, Ridge()).fit(TRAIN, y))) == NUMERIC
+
+
+def test_a_random_search_is_opened_unless_it_has_its_own_predict():
+    class Doubled(RandomizedSearchCV):
+        def predict(self, X):
+            return 2 * super().predict(X)
+
+    search, doubled = (
+        kind(BayesianRidge(), {"tol": [1e-3]}, n_iter=1, cv=2).fit(X, y)
+        for kind in (RandomizedSearchCV, Doubled)
+    )
+    mean, sd = search.best_estimator_.predict(X, return_std=True)
+    assert qr.predict_dist(search, X).std() == pytest.approx(sd)
+    assert means(doubled, X) == pytest.approx(2 * mean)
 
 
 def test_a_pipeline_written_for_polars_gets_polars():

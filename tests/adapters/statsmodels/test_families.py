@@ -173,7 +173,17 @@ def test_a_log_response_is_predicted_on_its_own_scale(side, undo):
         qr.recalibrate(fit, TRAIN, "y")
 
 
-@pytest.mark.parametrize("side", ["np.sqrt(y)", "I(y / 100)", "np.log(y / e)", "I(np.log(y) + 1)"])
+@pytest.mark.parametrize(("side", "offset"), [("np.sqrt(y)", 0), ("np.sqrt(3 + y)", 3)])
+def test_a_root_response_is_predicted_on_its_own_scale(side, offset):
+    fit = smf.ols(f"{side} ~ x", TRAIN).fit()
+    prediction = fit.get_prediction(NEW)
+    root = prediction.predicted_mean + stats.norm.ppf(0.9) * prediction.se_obs
+    assert_allclose(qr.predict_dist(fit, NEW).ppf(0.9), root**2 - offset)
+    with pytest.raises(ValueError, match="trained on"):
+        qr.recalibrate(fit, TRAIN, "y")
+
+
+@pytest.mark.parametrize("side", ["np.cbrt(y)", "I(y / 100)", "np.log(y / e)", "I(np.log(y) + 1)"])
 def test_other_transforms_are_refused(side):
     with pytest.raises(ValueError, match="not recognised"):
         qr.predict_dist(smf.ols(f"{side} ~ x", TRAIN).fit(), NEW)

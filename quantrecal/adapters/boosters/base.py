@@ -1,0 +1,32 @@
+"""What a boosted model can tell beyond scikit-learn's conventions."""
+
+from abc import ABC, abstractmethod
+
+from quantrecal.adapters.base import Model
+from quantrecal.frames import Table
+
+
+class Booster(ABC):
+    """One library's model, as its scikit-learn wrapper or as its native booster."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @abstractmethod
+    def columns(self) -> tuple[list[str] | None, int]:
+        """The names of the model's columns, if it was given any, and their number."""
+
+    @abstractmethod
+    def objective(self) -> str:
+        """The name of the loss on which the model was trained."""
+
+    @abstractmethod
+    def quantile_levels(self) -> list[float]:
+        """The probabilities of the pinball loss, or none for another loss."""
+
+    @abstractmethod
+    def as_input(self, table: Table) -> Table:
+        """`table` as the model's `predict` takes it."""
+
+    def classifies(self) -> bool:
+        return self.objective().startswith(("binary", "multi"))
