@@ -40,3 +40,14 @@ def recast(_: Any, given: Any) -> Any:
 def ones_in(_: Any, given: Any) -> Any:
     """In a kernel: how many of an integer's bits are set."""
     return given(given), lambda context, builder, _, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def trailing_zeros(_: Any, given: Any) -> Any:
+    """In a kernel: the place of an integer's lowest set bit."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        zero_is_undefined = context.get_constant(types.boolean, False)
+        return builder.cttz(arguments[0], zero_is_undefined)
+
+    return given(given), generate

@@ -71,11 +71,11 @@ def bin_column(name: str, values: pd.Series, as_group: bool = False) -> Binned:
     as whole numbers.
     """
     column = Column.learn(name, values)
-    if column.kind == "rank" and len(column.levels) <= MOST_CATEGORIES:
+    if column.form == "rank" and len(column.levels) <= MOST_CATEGORIES:
         ranks = column.encode(values)[:, 0]
         codes = np.nan_to_num(ranks, nan=len(column.levels)).astype(np.intp)
         return Binned(name, codes, ranks, list(column.levels))
-    if column.kind != "number" or pd.api.types.infer_dtype(values) == "boolean":
+    if column.form != "number" or pd.api.types.infer_dtype(values) == "boolean":
         return _bin_categories(name, values, len(values) if as_group else MOST_CATEGORIES)
     if as_group and values.dtype.kind in "iu":
         return _bin_categories(name, values, len(values))

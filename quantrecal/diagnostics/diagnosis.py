@@ -25,7 +25,7 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.models.arguments import read_column, read_response, require_aligned
 from quantrecal.plots.page import Verdict
-from quantrecal.recalibration.scoring import effective_size
+from quantrecal.sample.precision import effective_size
 
 _MEASURES = ["coverage", "coverage_low", "coverage_high", "below", "above", "bias", "spread"]
 

@@ -17,7 +17,7 @@ from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.diagnostics.faults import Measures, summands
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.errors import DATA_HOLD, InputError
-from quantrecal.recalibration.scoring import canonical_order
+from quantrecal.sample.order import canonical_order
 from quantrecal.scores.pit import randomised_scores
 
 #: A local correction leans on some calibration rows more than others, so a region inherits

@@ -201,8 +201,8 @@ def calibrate(
     weights: Array,
 ) -> Reader:
     """Fit `recalibrator` to a forecast of held-out rows, and give the reader that it corrects."""
-    # A guarantee needs rows that have no part in the dispersion or the bounds.
-    usable = recalibrator.estimation_rows(y, forecast.features, forecast.prediction.own_means)
-    reader = Reader.learn(forecaster, settings, forecast, y, weights * usable)
-    recalibrator.fit(reader.distribution(forecast), y, forecast.features, weights)
+    ties = forecast.prediction.tie_breakers(y) if recalibrator.guarantee else []
+    sample = recalibrator.read_sample(y, forecast.features, weights, ties)
+    reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights)
+    recalibrator.fit_sample(reader.distribution(forecast), sample)
     return reader

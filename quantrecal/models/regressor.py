@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -132,7 +133,8 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         weights = _merge_copies(out_of_fold.features, y[rows], weights[rows], tests)
         reader = calibrate(recalibrator, forecaster, given.settings, out_of_fold, y[rows], weights)
         # If these rows come back as a test, it is the final model that forecasts them.
-        recalibrator.seen_ = row_keys(y, reader.distribution(in_sample).to_scores(y))
+        seen = row_keys(y, reader.distribution(in_sample).to_scores(y))
+        recalibrator.fitted_ = replace(recalibrator.fitted_, seen=seen)
         self.estimator_ = estimator
         self.recalibrator_ = recalibrator
         self.recalibrated_ = RecalibratedModel(reader, recalibrator, Example.take(X, {}))

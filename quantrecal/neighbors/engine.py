@@ -15,6 +15,7 @@ from quantrecal.neighbors import scan
 from quantrecal.neighbors.lists import sort_lists
 from quantrecal.neighbors.rule import Rule
 from quantrecal.neighbors.search import Candidates, Search, build_search
+from quantrecal.records import read_only
 
 
 class Engine:
@@ -28,7 +29,9 @@ class Engine:
         self, points: Array, scores: Array, weights: Array, search: str = "exact", eps: float = 0.0
     ) -> None:
         same_length(points=len(points), scores=len(scores), weights=len(weights))
-        self.points, self.scores, self.search_name, self.eps = points, scores, search, eps
+        # Numba would compile each kernel again for read-only arrays, which a correction's are.
+        self.points, self.scores = read_only(points), read_only(scores)
+        self.search_name, self.eps = search, eps
         equal = weights.min() == weights.max()
         self.importance = weights[: 0 if equal else None].clip(1e-30).astype(points.dtype)
         if search != "exact":  # Built now, so that a missing library or card is reported now.

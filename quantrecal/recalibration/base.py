@@ -1,9 +1,10 @@
-"""What every recalibrator shares: its two public calls and their checks."""
+"""What every recalibrator shares: its public calls and their checks."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,29 +13,45 @@ from sklearn.exceptions import NotFittedError
 
 from quantrecal import checks
 from quantrecal.checks import Array
+from quantrecal.corrections.base import Correction
+from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.errors import InputError, Term, setting
-from quantrecal.recalibration.scoring import CalibrationRows, effective_size
+from quantrecal.recalibration.scoring import ScoredSample, score
+from quantrecal.sample.calibration import Sample
 from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.overlap import row_keys
+from quantrecal.sample.precision import effective_size
+from quantrecal.sample.splits import Seed, set_aside
+
+
+class Learned(NamedTuple):
+    """What a method found."""
+
+    correction: Correction
+    steps: tuple[Step, ...] = ()
 
 
 class Recalibrator(BaseEstimator, ABC):
     """Learns from held-out rows how a forecast is wrong, and corrects new forecasts.
 
-    The whole fitted state is in attributes that end in `_`. Each is an array, a JSON value, or
-    a tuple or frozen dataclass of those, which is what `save` writes. Whatever is built from
-    them, such as a search index, is a `cached_property`.
+    A subclass only learns a `Correction`. The whole fitted state is the one immutable value
+    `fitted_`, which is what `save` writes, and which a failed fit leaves as it was.
     """
 
-    random_state: Any
+    random_state: Seed
+    n_jobs: int | None = 1
     #: Whether intervals carry a coverage guarantee. A parameter of the methods that offer one.
     guarantee: bool = False
     #: False stands for Algorithm 1 to the letter.
     smooth: bool = True
     uses_features: ClassVar[bool] = True
     allows_missing: ClassVar[bool] = False
+    #: Whether a guarantee needs rows of its own, apart from those that the method learns from.
+    splits_for_guarantee: ClassVar[bool] = False
+
+    fitted_: Fitted
 
     def fit(
         self,
@@ -53,8 +70,42 @@ class Recalibrator(BaseEstimator, ABC):
             raise ValueError("y is empty: recalibration needs at least one calibration row.")
         dist = as_distribution(dist).broadcast(len(y))
         checks.same_length(dist=len(dist), y=len(y))
-        encoder, matrix = self._encode(features, len(y))
+        ties = [dist.to_scores(y), dist.to_scores_below(y)] if self.guarantee else []
+        return self.fit_sample(dist, self.read_sample(y, features, sample_weight, ties))
+
+    def predict_dist(self, dist: Any, features: Any = None) -> Distribution:
+        """The recalibrated version of the forecasts `dist` for new rows."""
+        fitted, dist = self._fitted, as_distribution(dist)
+        if fitted.encoder is None:
+            table = np.empty((len(dist), 0))
+        elif features is None:
+            raise ValueError("features is needed, since the recalibrator was fitted with features.")
+        else:
+            table = fitted.encoder.encode(features, self.allows_missing)
+            dist = dist.broadcast(len(table))
+            checks.same_length(dist=len(dist), features=len(table))
+        result = fitted.correction.apply(dist, table, self.n_jobs)
+        result.origin = Origin(dist, fitted.seen, fitted.effective_rows)
+        return result
+
+    def read_sample(
+        self, y: Array, features: Any, sample_weight: ArrayLike | None, ties: Sequence[Array] = ()
+    ) -> Sample:
+        """The first half of `fit`, for callers that estimate a dispersion or bounds in between.
+
+        Only a guarantee reads `ties`, which order the rows that are alike in y and features.
+
+        :meta private:
+        """
+        encoder, table = None, np.empty((len(y), 0))
+        if features is not None and self.uses_features:
+            encoder = Encoder.learn(features)
+            table = encoder.encode(features, self.allows_missing)
+            checks.same_length(y=len(y), features=len(table))
         weights = checks.sample_weights(sample_weight, len(y))
+        sample = Sample(
+            y=y, weights=weights, position=np.arange(len(y)), table=table, encoder=encoder
+        )
         if self.guarantee not in (True, False):
             raise checks.refusal(
                 "guarantee", Term("True or False", "TRUE or FALSE"), self.guarantee
@@ -65,80 +116,39 @@ class Recalibrator(BaseEstimator, ABC):
                 " needs exchangeable rows, so sample_weight must be equal for all.",
                 argument="sample_weight",
             )
-        plain = self.guarantee or not self.smooth
-        rows = CalibrationRows.score(dist, y, matrix, weights, self._seed, plain)
+        if self.guarantee and self.splits_for_guarantee:
+            return replace(sample, set_aside=set_aside(sample, ties, self._seed))
+        return sample
 
-        # A fit that fails leaves the earlier one whole.
-        fitted = type(self)(**self.get_params(deep=False))
-        fitted.encoder_, fitted.n_rows_ = encoder, len(rows)
-        fitted.effective_rows_ = effective_size(rows.weights)
-        fitted.seen_ = row_keys(rows.y, rows.dist.to_scores(rows.y))
-        fitted._fit(rows)
-        self.__dict__ = dict(vars(fitted))
+    def fit_sample(self, dist: Distribution, sample: Sample) -> Self:
+        """The second half of `fit`.
+
+        :meta private:
+        """
+        rows = score(sample, dist, self._seed, plain=self.guarantee or not self.smooth)
+        learned = self._learn(rows)
+        self.fitted_ = Fitted(
+            correction=learned.correction,
+            encoder=sample.encoder,
+            rows=len(rows),
+            effective_rows=effective_size(rows.weights),
+            seen=row_keys(rows.y, rows.dist.to_scores(rows.y)),
+            steps=learned.steps,
+        )
         return self
 
-    def predict_dist(self, dist: Any, features: Any = None) -> Distribution:
-        """The recalibrated version of the forecasts `dist` for new rows."""
-        self._check_fitted()
-        dist = as_distribution(dist)
-        if self.encoder_ is None:
-            matrix = np.empty((len(dist), 0))
-        elif features is None:
-            raise ValueError("features is needed, since the recalibrator was fitted with features.")
-        else:
-            matrix = self.encoder_.encode(features, self.allows_missing)
-            dist = dist.broadcast(len(matrix))
-            checks.same_length(dist=len(dist), features=len(matrix))
-        result = self._predict(dist, matrix)
-        result.origin = Origin(dist, self.seen_, self.effective_rows_)
-        return result
-
-    def estimation_rows(self, y: Array, features: Any, mean: Array | None = None) -> Array:
-        """A mask of the rows from which a dispersion or bounds may be estimated before `fit`.
-
-        `mean` is the model's point prediction, which tells apart rows that are otherwise alike.
-        """
-        return np.ones(len(y), dtype=bool)
-
-    encoder_: Encoder | None
-    n_rows_: int
-    effective_rows_: float
-    seen_: Array
-
     @abstractmethod
-    def _fit(self, rows: CalibrationRows) -> None: ...
-
-    @abstractmethod
-    def _predict(self, dist: Distribution, features: Array) -> Distribution:
-        """A new object, never `dist` itself."""
+    def _learn(self, rows: ScoredSample) -> Learned: ...
 
     @property
-    def _seed(self) -> Any:
+    def _seed(self) -> Seed:
         """`random_state` as NumPy takes it."""
         if isinstance(self.random_state, Real):
             return checks.whole_number("random_state", self.random_state, minimum=0)
         return self.random_state
 
-    def _encode(self, features: Any, rows: int) -> tuple[Encoder | None, Array]:
-        if features is None or not self.uses_features:
-            return None, np.empty((rows, 0))
-        encoder = Encoder.learn(features)
-        matrix = encoder.encode(features, self.allows_missing)
-        checks.same_length(y=rows, features=len(matrix))
-        return encoder, matrix
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "n_rows_"):
+    @property
+    def _fitted(self) -> Fitted:
+        if not hasattr(self, "fitted_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
-
-    def __getstate__(self) -> dict[str, Any]:
-        return without_caches(self)
-
-
-def without_caches(owner: Any) -> dict[str, Any]:
-    """The attributes of `owner`, less its cached properties, which are rebuilt on demand."""
-    return {
-        name: value
-        for name, value in vars(owner).items()
-        if not isinstance(getattr(type(owner), name, None), cached_property)
-    }
+        return self.fitted_

@@ -1,15 +1,12 @@
 """The global method: one correction for all rows."""
 
-from typing import Any
-
-from quantrecal.checks import Array
-from quantrecal.corrections.guaranteed import Guaranteed
-from quantrecal.corrections.warped import Warped
-from quantrecal.corrections.weighted_samples import StoredSamples, WeightedSamples
-from quantrecal.distributions.base import Distribution
-from quantrecal.neighbors.rule import knot_levels
-from quantrecal.recalibration.base import Recalibrator
-from quantrecal.recalibration.scoring import CalibrationRows
+from quantrecal.corrections.base import Correction
+from quantrecal.corrections.conformal import Conformal
+from quantrecal.corrections.global_ import GlobalSamples
+from quantrecal.recalibration.base import Learned, Recalibrator
+from quantrecal.recalibration.pooling import learn_global_map
+from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.sample.splits import Seed
 
 
 class GlobalRecalibrator(Recalibrator):
@@ -30,23 +27,17 @@ class GlobalRecalibrator(Recalibrator):
 
     uses_features = False
 
-    def __init__(self, guarantee: bool = False, smooth: bool = True, random_state: Any = 0) -> None:
+    def __init__(
+        self, guarantee: bool = False, smooth: bool = True, random_state: Seed = 0
+    ) -> None:
         self.guarantee = guarantee
         self.smooth = smooth
         self.random_state = random_state
 
-    def _fit(self, rows: CalibrationRows) -> None:
-        from quantrecal.neighbors.engine import pooled_knots
-
-        self.scores_, self.weights_ = rows.scores, rows.weights
-        self.levels_ = knot_levels(self.effective_rows_)
-        self.knots_ = pooled_knots(rows.scores, rows.weights, self.levels_)
-
-    def _predict(self, dist: Distribution, features: Array) -> Distribution:
-        forecast: Distribution
-        if self.smooth:
-            forecast = Warped(dist, self.levels_, self.knots_)
-        else:
-            weights = self.weights_ / self.weights_.sum()
-            forecast = WeightedSamples(dist, StoredSamples(self.scores_[None], weights[None]))
-        return Guaranteed(forecast, dist, self.scores_) if self.guarantee else forecast
+    def _learn(self, rows: ScoredSample) -> Learned:
+        correction: Correction = (
+            learn_global_map(rows) if self.smooth else GlobalSamples(rows.scores, rows.weights)
+        )
+        if self.guarantee:
+            correction = Conformal(correction, rows.scores, ranks_base=True)
+        return Learned(correction)

@@ -1,29 +1,26 @@
 """The local method: Algorithm 1 of Torres (2023)."""
 
-from __future__ import annotations
-
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import cast
 
 import numpy as np
 
 from quantrecal import checks
 from quantrecal.blocks import thread_count
 from quantrecal.checks import Array
-from quantrecal.corrections.metric import Space
-from quantrecal.corrections.warped import Warped
-from quantrecal.corrections.weighted_samples import NeighbourSamples, WeightedSamples
-from quantrecal.distributions.base import Distribution
+from quantrecal.corrections.local import Local
+from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.errors import GLOBAL_METHOD, InputError
 from quantrecal.neighbors.rule import KERNEL_POWERS, Rule, knot_levels
 from quantrecal.neighbors.search import SEARCHES, choose_search
-from quantrecal.recalibration.base import Recalibrator
-from quantrecal.recalibration.neighbor_count import choose_neighbors
-from quantrecal.recalibration.scoring import CalibrationRows
+from quantrecal.recalibration.base import Learned, Recalibrator
+from quantrecal.recalibration.metric import learn_metric
+from quantrecal.recalibration.neighbor_count import choose_count
+from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.sample.precision import effective_size
+from quantrecal.sample.splits import Seed
 
-if TYPE_CHECKING:
-    from quantrecal.neighbors.engine import Engine
-
+#: About how many equally weighted rows one kernel-weighted neighbour is worth.
+_KERNEL_EFFICIENCY = 0.8
 #: A radius that holds fewer rows widens to this many.
 FEWEST_IN_RADIUS = 10
 
@@ -72,7 +69,7 @@ class LocalRecalibrator(Recalibrator):
         standardize: bool = True,
         smooth: bool = True,
         n_jobs: int | None = -1,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.fraction = fraction
@@ -85,9 +82,15 @@ class LocalRecalibrator(Recalibrator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _fit(self, rows: CalibrationRows) -> None:
-        from quantrecal.neighbors.engine import Engine
+    @property
+    def n_neighbors_(self) -> int:
+        return cast(Local, self._fitted.correction).typical_count
 
+    @property
+    def search_(self) -> str:
+        return cast(Local, self._fitted.correction).neighbors.search
+
+    def _learn(self, rows: ScoredSample) -> Learned:
         if rows.table.shape[1] == 0:
             raise InputError(
                 "features is needed to find neighbours. Without any, use ",
@@ -96,42 +99,30 @@ class LocalRecalibrator(Recalibrator):
                 argument="features",
             )
         self._check_options()
-        self.space_ = Space.learn(rows.table, rows.order, self.standardize, self.n_jobs)
+        metric, unit = learn_metric(rows.table, rows.position, self.standardize, self.n_jobs)
         precision = np.float32 if self.smooth else np.float64
-        self.points_ = self.space_.place(rows.table, precision, rows.order, self.n_jobs)
-        self.scores_, self.weights_ = rows.scores, rows.weights
+        points = metric.place(rows.table, precision, rows.position, self.n_jobs)
+        rule = self._rule(rows, points, unit)
+        count = max(rule.k, _typical_count(points, rule.radius)) if rule.radius else rule.k
+
+        search, eps = self.search, float(self.eps)
+        if search == "auto":
+            search = choose_search(len(rows), points.shape[1], rule, eps)
+        neighbors = Neighbors(points, rows.scores, rows.weights, *rule, search, eps)
+        # Built now, so that a missing library or card is reported now.
+        _ = neighbors.engine
+        effective = _KERNEL_EFFICIENCY * count * effective_size(rows.weights) / len(rows)
+        levels = knot_levels(effective) if self.smooth else None
+        return Learned(Local(metric, neighbors, count, levels))
+
+    def _rule(self, rows: ScoredSample, points: Array, unit: float) -> Rule:
         power = KERNEL_POWERS[self.kernel]
         if self.radius is not None:
-            radius = float(self.radius) * self.space_.unit
-            self.rule_ = Rule(min(len(rows), FEWEST_IN_RADIUS), radius, power)
-            self.n_neighbors_ = max(self.rule_.k, _typical_count(self.points_, radius))
-        else:
-            count = self._given_count(len(rows))
-            if count is None:
-                engine = Engine(self.points_.astype(np.float32), rows.scores, rows.weights)
-                count = choose_neighbors(engine, rows.weights, power, self.n_jobs)
-            self.rule_, self.n_neighbors_ = Rule(count, 0.0, power), count
-        self.levels_ = knot_levels(0.8 * self.n_neighbors_ * self.effective_rows_ / len(rows))
-        self.search_, self.eps_ = self.search, float(self.eps)
-        if self.search == "auto":
-            self.search_ = choose_search(len(rows), rows.table.shape[1], self.rule_, self.eps_)
-        _ = self._engine
-
-    def _predict(self, dist: Distribution, features: Array) -> Distribution:
-        queries = self.space_.place(features, self.points_.dtype)
-        if self.points_.dtype == np.float64:
-            find = partial(self._engine.atoms, rule=self.rule_)
-            return WeightedSamples(
-                dist, NeighbourSamples(find, queries, self.n_neighbors_, self.n_jobs)
-            )
-        knots = self._engine.knots(queries, self.rule_, self.levels_, self.n_jobs)
-        return Warped(dist, self.levels_, knots)
-
-    @cached_property
-    def _engine(self) -> Engine:
-        from quantrecal.neighbors.engine import Engine
-
-        return Engine(self.points_, self.scores_, self.weights_, self.search_, self.eps_)
+            return Rule(min(len(rows), FEWEST_IN_RADIUS), float(self.radius) * unit, power)
+        count = self._given_count(len(rows))
+        if count is None:
+            count = choose_count(points.astype(np.float32), rows.scores, rows, power, self.n_jobs)
+        return Rule(count, 0.0, power)
 
     def _check_options(self) -> None:
         given = [self.n_neighbors != "auto", self.fraction is not None, self.radius is not None]

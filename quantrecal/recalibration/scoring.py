@@ -1,10 +1,6 @@
-"""The calibration rows: checked, scored, and in an order that does not depend on the input's."""
-
-from __future__ import annotations
+"""Give each calibration row its normal score, in an order that does not depend on the input's."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +9,10 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.recalibration.censored_scores import redraw_scores
+from quantrecal.sample.calibration import Sample
+from quantrecal.sample.order import canonical_order
+from quantrecal.sample.precision import effective_size
+from quantrecal.sample.splits import Seed
 
 #: The largest normal score that a CDF in double precision can tell from 1.
 _LAST_SCORE = 8.2
@@ -20,79 +20,39 @@ _LAST_SCORE = 8.2
 _WIDEST_RANGE = 1e10
 
 
-@dataclass(frozen=True)
-class CalibrationRows:
-    """Held-out rows with positive weight, sorted by their normal score."""
+@dataclass(frozen=True, kw_only=True)
+class ScoredSample(Sample):
+    """Rows with positive weight. They come sorted by score, and a mask keeps them so."""
 
     dist: Distribution
-    y: Array
     #: Φ⁻¹ of each row's PIT, randomised at atoms.
     scores: Array
-    weights: Array
-    #: The encoded features in the user's order, with no columns where there are none.
-    table: Array
-    #: Each row's place in `table`. A wide table is costly to copy.
-    order: Array
-
-    @classmethod
-    def score(
-        cls,
-        dist: Distribution,
-        y: Array,
-        features: Array,
-        weights: Array,
-        random_state: Any,
-        plain: bool = True,
-    ) -> CalibrationRows:
-        """`plain` draws each PIT uniformly within its atom, so that no row affects another's."""
-        upper = dist.to_scores(y)
-        lower = dist.to_scores_below(y) if dist.has_atoms else upper
-        _check_support(dist, y, (weights == 0) | (lower < upper) | np.isfinite(upper))
-        order = canonical_order(upper, y, lower, weights, *features.T)
-        order = order[weights[order] > 0]
-        scores = upper[order]
-        if dist.has_atoms:
-            draws = np.random.default_rng(random_state).random(len(order))
-            if plain:
-                scores = score_between(lower[order], scores, draws)
-            else:
-                kept = weights[order]
-                scores = redraw_scores(lower[order], scores, draws, kept, effective_size(kept))
-            again = scores.argsort(kind="stable")
-            order, scores = order[again], scores[again]
-        scores = _finite(scores, dist)
-        if not plain:
-            _check_resolved(scores)
-        return cls(dist[order], y[order], scores, weights[order], features, order)
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, rows: Array) -> CalibrationRows:
-        """A mask keeps the rows sorted. Positions give them in any order."""
-        parts = (self.dist[rows], self.y[rows], self.scores[rows], self.weights[rows])
-        return CalibrationRows(*parts, self.table, self.order[rows])
-
-    @cached_property
-    def features(self) -> Array:
-        return self.table[self.order]
 
 
-def effective_size(weights: Array) -> float:
-    """The number of equally weighted rows that would be as informative (Kish)."""
-    return float(weights.sum() ** 2 / np.square(weights).sum())
-
-
-def canonical_order(first: Array, *others: Array) -> Array:
-    """The order that sorts rows by `first`, with ties settled by each of `others` in turn."""
-    order = first.argsort()
-    ranked = first[order]
-    same = ranked[1:] == ranked[:-1]
-    if same.any():
-        tied = np.append(same, False) | np.append(False, same)
-        rows = order[tied]
-        order[tied] = rows[np.lexsort([key[rows] for key in (first, *others)][::-1])]
-    return order
+def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> ScoredSample:
+    """`plain` draws each PIT uniformly within its atom, so that no row affects another's."""
+    y, weights = sample.y, sample.weights
+    upper = dist.to_scores(y)
+    lower = dist.to_scores_below(y) if dist.has_atoms else upper
+    _check_support(dist, y, (weights == 0) | (lower < upper) | np.isfinite(upper))
+    order = canonical_order(upper, y, lower, weights, *sample.features.T)
+    order = order[weights[order] > 0]
+    scores = upper[order]
+    if dist.has_atoms:
+        draws = np.random.default_rng(seed).random(len(order))
+        if plain:
+            scores = score_between(lower[order], scores, draws)
+        else:
+            kept = weights[order]
+            scores = redraw_scores(lower[order], scores, draws, kept, effective_size(kept))
+        again = scores.argsort(kind="stable")
+        order, scores = order[again], scores[again]
+    scores = _finite(scores, dist)
+    if not plain:
+        _check_resolved(scores)
+    known = sample.take(order)
+    known.update(dist=dist[order], scores=scores)
+    return ScoredSample(**known)
 
 
 def _check_support(dist: Distribution, y: Array, plainly_possible: Array) -> None:

@@ -45,9 +45,8 @@ class PointPrediction(Prediction):
     def __len__(self) -> int:
         return len(self.mean)
 
-    @property
-    def own_means(self) -> Array:
-        return self.mean
+    def tie_breakers(self, y: Array) -> list[Array]:
+        return [-self.mean]
 
     def centre(self) -> Array:
         return self.transform.inverse(self.mean) * (1 if self.trials is None else self.trials)

@@ -21,10 +21,10 @@ class Prediction(ABC):
     @abstractmethod
     def __len__(self) -> int: ...
 
-    @property
-    def own_means(self) -> Array | None:
-        """The means on the model's scale, if they are all that the model gives."""
-        return None
+    def tie_breakers(self, y: Array) -> list[Array]:
+        """Numbers that order rows of equal y as their scores do, whatever the dispersion."""
+        dist = self.distribution(None, None, None)
+        return [dist.to_scores(y), dist.to_scores_below(y)]
 
     @property
     def own_distribution(self) -> Distribution | None:

@@ -1,7 +1,8 @@
-"""Turn users' tables into the matrix in which neighbours are found."""
+"""Encode users' tables as matrices of numbers."""
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,22 +12,25 @@ import pandas as pd
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.errors import AUTO_METHOD
+from quantrecal.records import Record
 
 #: Only this many of a column's commonest categories get an indicator, so that a column of
 #: identifiers cannot make a square matrix.
 MOST_CATEGORIES = 100
 
 
-@dataclass(frozen=True)
-class Column:
+@dataclass(frozen=True, eq=False)
+class Column(Record):
     """How one column becomes numbers: as it is, as ranks, or as one indicator a level."""
 
-    name: Any
-    kind: Literal["number", "rank", "category"]
+    kind = "column/1"
+
+    name: Hashable
+    form: Literal["number", "rank", "category"]
     levels: tuple[str, ...] = ()
 
     @classmethod
-    def learn(cls, name: Any, values: pd.Series) -> Column:
+    def learn(cls, name: Hashable, values: pd.Series) -> Column:
         if isinstance(values.dtype, pd.CategoricalDtype):
             if values.dtype.ordered:
                 return cls(name, "rank", tuple(map(_label, values.dtype.categories)))
@@ -37,12 +41,12 @@ class Column:
         return cls(name, "category", tuple(sorted({v for _, v in commonest[:MOST_CATEGORIES]})))
 
     def encode(self, values: pd.Series) -> Array:
-        if self.kind == "number":
+        if self.form == "number":
             return _as_numbers(self.name, values)[:, None]
         codes, found = pd.factorize(values)
         known = {level: rank for rank, level in enumerate(self.levels)}
         ranks = np.array([known.get(_label(level), -1) for level in found] + [np.nan])[:, None]
-        if self.kind == "category":
+        if self.form == "category":
             return np.where(np.isnan(ranks), np.nan, ranks == np.arange(len(self.levels)))[codes]
         if (ranks < 0).any():
             raise ValueError(
@@ -52,12 +56,14 @@ class Column:
         return ranks[codes]
 
 
-@dataclass(frozen=True)
-class Encoder:
+@dataclass(frozen=True, eq=False)
+class Encoder(Record):
     """Encodes new rows as it did the calibration rows: by name for frames, else by position.
 
     An unordered category that calibration never saw is equally far from all the others.
     """
+
+    kind = "encoder/1"
 
     columns: tuple[Column, ...]
     named: bool
@@ -71,9 +77,9 @@ class Encoder:
         return cls(tuple(Column.learn(name, values) for name, values in table.items()), named)
 
     @property
-    def sources(self) -> list[Any]:
+    def sources(self) -> list[Hashable]:
         """For each encoded column, the name of the column that it came from."""
-        widths = (len(c.levels) if c.kind == "category" else 1 for c in self.columns)
+        widths = (len(c.levels) if c.form == "category" else 1 for c in self.columns)
         return [c.name for c, width in zip(self.columns, widths, strict=True) for _ in range(width)]
 
     def encode(self, features: Any, allow_missing: bool = False) -> Array:
@@ -86,7 +92,7 @@ class Encoder:
                 f"features must have the {len(self.columns)} columns that calibration had, but "
                 f"it has {table.shape[1]}."
             )
-        if isinstance(table, np.ndarray) and all(c.kind == "number" for c in self.columns):
+        if isinstance(table, np.ndarray) and all(c.form == "number" for c in self.columns):
             matrix = table
         else:
             pairs = zip(self.columns, pd.DataFrame(table).items(), strict=True)
@@ -116,7 +122,7 @@ def _read(features: Any) -> tuple[Any, bool]:
     return array[:, None] if array.ndim == 1 else array, False
 
 
-def _as_numbers(name: Any, values: pd.Series) -> Array:
+def _as_numbers(name: Hashable, values: pd.Series) -> Array:
     if values.dtype.kind == "M" or pd.api.types.infer_dtype(values) in ("date", "datetime"):
         values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
     if values.dtype.kind == "m":

@@ -17,7 +17,7 @@ from quantrecal.checks import Array
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
-FORMAT, VERSION = "quantrecal", 1
+FORMAT, VERSION = "quantrecal", 2
 _MANIFEST = "manifest.json"
 
 

@@ -1,39 +1,16 @@
-"""Fitted state as JSON and arrays. Only the classes listed here can come out of a file."""
+"""Fitted state as JSON and arrays."""
 
 import math
-from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.metric import Space
-from quantrecal.neighbors.rule import Rule
-from quantrecal.recalibration.auto.blend import Blend, Step
-from quantrecal.recalibration.auto.boosting import Trees
-from quantrecal.recalibration.auto.candidates import Viewer
-from quantrecal.recalibration.auto.gaussian_process import Surface
-from quantrecal.recalibration.auto.inputs import Covariates
-from quantrecal.recalibration.auto.location import Location, Standard
-from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
-from quantrecal.recalibration.auto.residuals import Nearby, Pooled
-from quantrecal.recalibration.auto.scale import Scale
-from quantrecal.recalibration.base import Recalibrator, without_caches
-from quantrecal.recalibration.global_ import GlobalRecalibrator
-from quantrecal.recalibration.local import LocalRecalibrator
-from quantrecal.sample.encoding import Column, Encoder
+from quantrecal.records import Record
+from quantrecal.storage import version_1
+from quantrecal.storage.kinds import METHODS, RECORDS, restore
 
-#: These names, and the classes' attribute names, are part of the file format.
-_CLASSES: dict[str, Any] = {
-    cls.__name__: cls
-    for part in (
-        (GlobalRecalibrator, Column, Encoder),
-        (LocalRecalibrator, Rule, Space),
-        (AutoRecalibrator, Blend, Step, Pooled, Nearby, Viewer, Covariates),
-        (Location, Standard, Surface, Trees, Scale),
-    )
-    for cls in part
-}
+_METHOD_NAMES = {method: name for name, method in METHODS.items()}
 
 
 class UnsavableError(TypeError):
@@ -42,6 +19,10 @@ class UnsavableError(TypeError):
 
 def encode(value: Any, arrays: list[Array]) -> Any:
     """`value` as JSON. Its arrays are appended to `arrays`, and stand as their positions."""
+
+    def encode_each(parts: dict[str, Any]) -> dict[str, Any]:
+        return {name: encode(part, arrays) for name, part in parts.items()}
+
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
@@ -51,9 +32,14 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         arrays.append(value)
         return {"array": len(arrays) - 1}
-    if _CLASSES.get(type(value).__name__) is type(value):
-        state = {name: encode(part, arrays) for name, part in _state(value).items()}
-        return {"class": type(value).__name__, "state": state}
+    if isinstance(value, Record) and RECORDS.get(value.kind) is type(value):
+        return {"kind": value.kind, "state": encode_each(value.state())}
+    if type(value) in _METHOD_NAMES:
+        return {
+            "method": _METHOD_NAMES[type(value)],
+            "parameters": encode_each(value.get_params()),
+            "fitted": encode(value.fitted_, arrays),
+        }
     if type(value) is list:
         return [encode(part, arrays) for part in value]
     if type(value) is tuple:
@@ -64,6 +50,11 @@ def encode(value: Any, arrays: list[Array]) -> Any:
 
 
 def decode(value: Any, arrays: list[Array]) -> Any:
+    """What `encode` was given, from a file of any version."""
+
+    def decode_each(parts: dict[str, Any]) -> dict[str, Any]:
+        return {name: decode(part, arrays) for name, part in parts.items()}
+
     match value:
         case {"float": text}:
             return float(text)
@@ -73,23 +64,14 @@ def decode(value: Any, arrays: list[Array]) -> Any:
             return tuple(decode(parts, arrays))
         case {"dict": pairs}:
             return dict(decode(pairs, arrays))
+        case {"kind": kind, "state": state}:
+            if kind not in RECORDS:
+                raise ValueError(f"it holds a {kind}, which this release lacks. Upgrade quantrecal")
+            return RECORDS[kind](**decode_each(state))
+        case {"method": method, "parameters": parameters, "fitted": fitted}:
+            return restore(method, decode_each(parameters), decode(fitted, arrays))
         case {"class": name, "state": state}:
-            return _build(_CLASSES[name], {key: decode(v, arrays) for key, v in state.items()})
+            return version_1.convert(name, decode_each(state))
         case list():
             return [decode(part, arrays) for part in value]
     return value
-
-
-def _state(value: Any) -> dict[str, Any]:
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    return without_caches(value) if isinstance(value, Recalibrator) else value._asdict()
-
-
-def _build(cls: Any, state: dict[str, Any]) -> Any:
-    if not issubclass(cls, Recalibrator):
-        return cls(**state)
-    fitted = {name: part for name, part in state.items() if name.endswith("_")}
-    recalibrator = cls(**{name: part for name, part in state.items() if name not in fitted})
-    vars(recalibrator).update(fitted)
-    return recalibrator

@@ -85,7 +85,7 @@ def test_sorted_rows_do_not_make_the_folds_extrapolate():
     ("cv", "rows"), [(TimeSeriesSplit(5), 500), (RepeatedKFold(n_repeats=2, random_state=0), 600)]
 )
 def test_each_tested_row_is_used_once(cv, rows):
-    assert regressor(cv=cv).fit(X, y).recalibrator_.n_rows_ == rows
+    assert regressor(cv=cv).fit(X, y).recalibrator_.fitted_.rows == rows
 
 
 @pytest.mark.parametrize("cv", [5, GroupKFold(5)])
@@ -96,7 +96,7 @@ def test_groups_keep_copies_out_of_training(cv):
 
 
 def test_honest_duplicates_all_count():
-    assert regressor().fit(X.round(-1), y.round(-3)).recalibrator_.n_rows_ == 600
+    assert regressor().fit(X.round(-1), y.round(-3)).recalibrator_.fitted_.rows == 600
 
 
 def test_weights_reach_the_end_of_a_pipeline_and_the_calibration():

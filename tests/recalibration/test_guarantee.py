@@ -15,6 +15,10 @@ METHODS = [
 ]
 
 
+def estimation_rows(method, y, features=None, ties=()):
+    return ~method.read_sample(y, features, None, ties).set_aside
+
+
 @pytest.mark.parametrize("method", METHODS, ids=str)
 class TestFewRows:
     @pytest.mark.parametrize("rows", [5, 38])
@@ -69,7 +73,7 @@ def problem():
 
 def test_the_ranks_are_those_of_rows_that_shaped_nothing(problem):
     line, known, _, model = problem
-    used = model.recalibrator.estimation_rows(known.y, known.X, line.predict(known.X))
+    used = estimation_rows(model.recalibrator, known.y, known.X, [-line.predict(known.X)])
     assert (~used).sum() == 119
     residuals = (known.y - line.predict(known.X))[used]
     assert_allclose(model.base_dist(known.X).var(), np.mean(residuals**2))
@@ -96,8 +100,8 @@ def test_the_split_ignores_row_order_even_among_ties(seed):
     rng = np.random.default_rng(0)
     y, mean, order = rng.poisson(1, 200).astype(float), rng.random(200), rng.permutation(200)
     method = qr.AutoRecalibrator(guarantee=True, random_state=seed)
-    shuffled = method.estimation_rows(y[order], None, mean[order])
-    assert_array_equal(shuffled, method.estimation_rows(y, None, mean)[order])
+    shuffled = estimation_rows(method, y[order], ties=[mean[order]])
+    assert_array_equal(shuffled, estimation_rows(method, y, ties=[mean])[order])
 
 
 @pytest.mark.parametrize("smooth", [True, False])
@@ -114,6 +118,6 @@ def test_only_the_interval_differs_from_the_plain_forecast(smooth):
 def test_every_rank_of_y_is_as_likely_to_be_set_aside_in_any_units():
     method, rng = qr.AutoRecalibrator(guarantee=True), np.random.default_rng(0)
     samples = np.sort(rng.normal(size=(400, 120)).round(2))
-    used = np.array([method.estimation_rows(y, None) for y in samples])
+    used = np.array([estimation_rows(method, y) for y in samples])
     assert_allclose(used.mean(axis=0), 1 - 39 / 120, atol=0.1)
-    assert_array_equal([method.estimation_rows(1.8 * y + 32, None) for y in samples], used)
+    assert_array_equal([estimation_rows(method, 1.8 * y + 32) for y in samples], used)

@@ -1,137 +1,102 @@
-"""The default method's model: a blend of corrections, each kept only if it gains out of fold."""
+"""Blend the candidates, keeping each only as far as it gains out of fold."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from quantrecal.blocks import one_blas_thread, run_blocks, slices, thread_count
+from quantrecal.blocks import one_blas_thread
 from quantrecal.checks import Array
+from quantrecal.corrections.blend.blend import Blend, Part, increasing
+from quantrecal.corrections.blend.candidates import Candidate
+from quantrecal.corrections.fitted import Step
+from quantrecal.corrections.global_ import GlobalMap
+from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.corrections.warped import Warped
-from quantrecal.distributions.base import Distribution
 from quantrecal.neighbors.rule import knot_levels
-from quantrecal.recalibration.auto.candidates import Viewer
-from quantrecal.recalibration.auto.location import Standard
-from quantrecal.recalibration.auto.residuals import Nearby, Pooled, learn_rest
+from quantrecal.recalibration.auto.candidates import cross_fit
+from quantrecal.recalibration.auto.location import learn_winsoriser
+from quantrecal.recalibration.auto.residuals import learn_residuals
+from quantrecal.recalibration.base import Learned
 from quantrecal.recalibration.neighbor_count import pinball_loss
-from quantrecal.recalibration.scoring import CalibrationRows, effective_size
+from quantrecal.recalibration.pooling import learn_global_map, pooled_quantiles
+from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.sample.precision import effective_size, standard_error
+from quantrecal.sample.splits import Seed
 
 #: With fewer effective rows, nothing but the global correction can be learned.
 _FEWEST_TO_LEARN = 30
 #: With fewer, a base that looks right may well be wrong, so it is corrected all the same.
 _FEWEST_TO_TRUST = 100
-_BLOCK = 2**14
+#: A neighbourhood holds only some rows, and more knots would make its density jagged. So beyond
+#: this many rows, the knots are those for a fifth of them.
+_ROWS_FOR_ALL_KNOTS = 1500
+_SHARES = np.linspace(0, 1, 11)
 
 
-@dataclass(frozen=True)
-class Step:
-    """One correction that was tried."""
+def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned:
+    # Single precision hides the rounding that rescaling the weights brings.
+    rows = replace(rows, weights=rows.weights.clip(1e-30).astype(np.float32).astype(float))
+    size, global_map = effective_size(rows.weights), learn_global_map(rows)
+    if size < _FEWEST_TO_LEARN:
+        return Learned(global_map)
+    with one_blas_thread():
+        fit = cross_fit(rows, np.random.default_rng(seed), n_jobs)
+        if fit is None:
+            return Learned(global_map)
+        rows = replace(fit.rows, scores=_without_wild(fit.rows.scores))
+        levels = knot_levels(max(effective_size(rows.weights) / 5, min(size, _ROWS_FOR_ALL_KNOTS)))
+        parts, steps, knots = _mix(fit.candidates, rows, levels, n_jobs)
 
-    #: The name of its view.
-    name: str
-    #: Its weight in the blend.
-    share: float
-    #: The out-of-fold loss that it removed from the steps before it, as a part of the base's.
-    gain: float
-    #: None once its share is 0.
-    rest: Pooled | Nearby | None
+    if any(part.candidate != "global" for part in parts):
+        left_over = Warped(rows.dist, levels, increasing(knots)).warp(rows.scores)[0]
+        finish = pooled_quantiles(left_over, rows.weights, levels)
+        return Learned(Blend(levels, fit.model, parts, finish), steps)
+    if parts or size < _FEWEST_TO_TRUST:
+        return Learned(global_map, steps)
+    return Learned(GlobalMap(levels, knots=levels[:, None]), steps)
 
 
-@dataclass(frozen=True)
-class Blend:
-    """A weighted average of the steps' knots and the base's own, then one global correction."""
+def _without_wild(scores: Array) -> Array:
+    """A wild row's loss would drown the others' in rounding, and only its side counts."""
+    bulk = learn_winsoriser(scores)
+    margin = 10 * (bulk.high - bulk.low)
+    return scores.clip(bulk.low - margin, bulk.high + margin)
 
-    levels: Array
-    #: The global correction's knots.
-    finish: Array
-    steps: tuple[Step, ...] = ()
-    #: None where no step that needs it has a share.
-    viewer: Viewer | None = None
 
-    @classmethod
-    def pooled(cls, rows: CalibrationRows) -> Blend:
-        """The global method."""
-        levels = knot_levels(effective_size(rows.weights))
-        return cls(levels, Pooled.learn(rows.scores, rows.weights, levels).table)
-
-    @classmethod
-    def learn(cls, rows: CalibrationRows, random_state: Any, n_jobs: Any) -> Blend:
-        # Single precision hides the rounding that rescaling the weights brings.
-        rows = replace(rows, weights=rows.weights.clip(1e-30).astype(np.float32).astype(float))
-        size = effective_size(rows.weights)
-        pooled, rng = cls.pooled(rows), np.random.default_rng(random_state)
-        with one_blas_thread():
-            learned = Viewer.learn(rows, rng, n_jobs) if size >= _FEWEST_TO_LEARN else None
-            if learned is None:
-                return pooled
-            viewer, rows, views = learned
-            # A wild row's loss would drown the others' in rounding, and only its side counts.
-            bulk = Standard.learn(rows.scores)
-            margin = 10 * (bulk.high - bulk.low)
-            z, weights = rows.scores.clip(bulk.low - margin, bulk.high + margin), rows.weights
-            # A neighbourhood holds only some rows, and more knots would make its density jagged.
-            levels = knot_levels(max(effective_size(weights) / 5, min(size, 1500)))
-            knots = levels[:, None]
-            steps: list[Step] = []
-            base_loss = pinball_loss(z, levels, knots) @ weights / weights.sum()
-            for name, view in views.items():
-                rest, candidate = learn_rest(view, z, weights, levels, n_jobs)
-                share, gain = _best_share(z, weights, levels, knots, candidate)
-                knots = knots + share * (candidate - knots)
-                steps = [replace(step, share=step.share * (1 - share)) for step in steps]
-                steps.append(Step(name, share, gain / base_loss, rest))
-        kept = tuple(step if step.share else replace(step, rest=None) for step in steps)
-        if not any(step.share for step in kept[1:]):
-            trusted = size >= _FEWEST_TO_TRUST and not kept[0].share
-            return cls(levels, levels[:, None], kept) if trusted else replace(pooled, steps=kept)
-        left_over = Warped(rows.dist, levels, _increasing(knots)).warp(z)[0]
-        return cls(levels, Pooled.learn(left_over, weights, levels).table, kept, viewer)
-
-    @property
-    def keeps_base(self) -> bool:
-        return self.viewer is None and np.array_equal(self.finish[:, 0], self.levels)
-
-    def predict(self, dist: Distribution, features: Array, n_jobs: Any) -> Warped:
-        viewer, levels = self.viewer, self.levels
-        if viewer is None:
-            return Warped(dist, levels, self.finish)
-        knots = np.empty((len(levels), len(dist)))
-
-        def fill(rows: slice) -> None:
-            part = dist.block(rows)
-            views = viewer.views(part, features[rows])
-            blended = (1 - sum(step.share for step in self.steps)) * levels[:, None]
-            for step in self.steps:
-                if step.rest is not None:
-                    shift, stretch, points = views[step.name]
-                    own = shift + stretch * step.rest.knots(points, levels)
-                    blended = blended + step.share * own
-            knots[:, rows] = _increasing(Warped(part, levels, blended).unwarp(self.finish))
-
-        size = int(np.clip(np.ceil(len(dist) / thread_count(n_jobs)), 256, _BLOCK))
-        with one_blas_thread():
-            run_blocks(fill, slices(len(dist), size), n_jobs)
-        return Warped(dist, levels, knots)
+def _mix(
+    candidates: dict[str, Candidate], rows: ScoredSample, levels: Array, n_jobs: int | None
+) -> tuple[tuple[Part, ...], tuple[Step, ...], Array]:
+    """Forward stagewise from the base: the parts with a share, every step, and the rows' knots."""
+    knots = levels[:, None]
+    base_loss = np.average(pinball_loss(rows.scores, levels, knots), weights=rows.weights)
+    parts: list[Part] = []
+    gains = []
+    for name, candidate in candidates.items():
+        residuals, proposed = learn_residuals(candidate, rows.scores, rows, levels, n_jobs)
+        share, gain = _best_share(rows, levels, knots, proposed)
+        knots = knots + share * (proposed - knots)
+        parts = [replace(part, share=part.share * (1 - share)) for part in parts]
+        parts.append(Part(name, share, residuals))
+        gains.append(gain / base_loss)
+    steps = tuple(map(_step, parts, gains))
+    return tuple(part for part in parts if part.share), steps, knots
 
 
 def _best_share(
-    scores: Array, weights: Array, levels: Array, current: Array, candidate: Array
+    rows: ScoredSample, levels: Array, current: Array, proposed: Array
 ) -> tuple[float, float]:
-    """How much of `candidate` to mix in and its gain, if that exceeds its standard error."""
-    shares, weights = np.linspace(0, 1, 11), weights / weights.sum()
-    mixes = (current + share * (candidate - current) for share in shares)
-    losses = np.array([pinball_loss(scores, levels, knots) for knots in mixes])
-    best = (losses @ weights).argmin()
+    """How much of `proposed` to mix in and its gain, if that exceeds its standard error."""
+    mixes = (current + share * (proposed - current) for share in _SHARES)
+    losses = np.array([pinball_loss(rows.scores, levels, knots) for knots in mixes])
+    best = (losses @ rows.weights).argmin()
     gains = losses[0] - losses[best]
-    gain = gains @ weights
-    error = np.sqrt(np.square(gains - gain) @ np.square(weights))
-    return (float(shares[best]), float(gain)) if gain > error else (0.0, 0.0)
+    gain = np.average(gains, weights=rows.weights)
+    if gain > standard_error(gains, rows.weights):
+        return float(_SHARES[best]), float(gain)
+    return 0.0, 0.0
 
 
-def _increasing(knots: Array) -> Array:
-    """Part the knots that rounding has merged, as it does where y is all but determined."""
-    least_gap = 1e-13 * (1 + abs(knots).max(axis=0))
-    from_centre = np.arange(len(knots)) - len(knots) // 2
-    return np.maximum.accumulate(knots) + least_gap * from_centre[:, None]
+def _step(part: Part, gain: float) -> Step:
+    if part.share and isinstance(part.residuals, Neighbors):
+        return Step(part.candidate, part.share, gain, part.residuals.count)
+    return Step(part.candidate, part.share, gain, neighbours=None)

@@ -1,7 +1,6 @@
-"""A smooth learner, for what trees can only approximate in steps.
+"""Fit a sparse Gaussian process, for what trees can only approximate in steps.
 
-It is a sparse Gaussian process: kernel ridge regression on a few hundred anchor rows, plus a
-plane. Its metric, a whole matrix, is learned by maximising the marginal likelihood, so that it
+Its metric, a whole matrix, is learned by maximising the marginal likelihood, so that it
 stretches the directions that matter and shrinks the rest.
 """
 
@@ -13,53 +12,45 @@ import numpy as np
 from scipy import linalg
 from scipy.optimize import minimize
 
-from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
+from quantrecal.corrections.blend.gaussian_process import GaussianProcess, basis, kernel
 
 #: The metric is learned on a sample, with few anchors; the final fit has more of both.
 _PILOT_ROWS, _PILOT_ANCHORS, _PILOT_STEPS = 1500, 100, 20
 _ROWS, _ANCHORS = 20_000, 500
-_COLUMNS = 48
+#: A metric has the square of this number to learn.
+_MOST_COLUMNS = 48
 #: The precisions of the priors on the metric's log scales and on its shears.
 _SCALE_PRIOR, _SHEAR_PRIOR = 0.25, 10.0
+#: Where the search starts, and its limits, which keep the kernel's matrix well conditioned.
+_FIRST_LOG_PENALTY, _LOG_PENALTIES, _METRIC_TERMS = -2.0, (-12, 8), (-7, 4)
+#: The final fit lowers its log penalty in these steps, while each gains this much log likelihood.
+_PENALTY_STEP, _LEAST_GAIN = 1.25, 0.5
+#: In median absolute residuals. Only plain outliers lose weight.
+_HUBER_BEND = 3
 
 
-@dataclass(frozen=True)
-class Surface:
-    """Σⱼ aⱼ / √(1 + |(x − anchorⱼ)·metric|²) + b·x + c, where x is a row's `columns`."""
+def learn_process(points: Array, target: Array, weights: Array, seed: int) -> GaussianProcess:
+    """`points` and `target` are standardised, with no missing values."""
+    rows = np.random.default_rng(seed).permutation(len(points))[:_ROWS]
+    table, target, weights = points[rows].astype(float), target[rows], weights[rows]
+    weights = weights / weights.mean()
+    columns = _most_related(table, target)
+    table = table[:, columns]
 
-    columns: Array
-    metric: Array
-    anchors: Array
-    coefficients: Array
+    pilot = table[:_PILOT_ROWS], target[:_PILOT_ROWS], weights[:_PILOT_ROWS]
+    metric, log_penalty = _learn_metric(*pilot)
+    few, anchors = table[:_PILOT_ANCHORS], table[:_ANCHORS].copy()
+    rough = _Ridge(*pilot, metric, few).solve(log_penalty).coefficients
+    # One step of Huber's reweighting stops outliers from bending the fit.
+    weights = weights * huber_weights(target - basis(table, metric, few) @ rough, _HUBER_BEND)
 
-    @classmethod
-    def learn(cls, table: Array, target: Array, weights: Array, seed: int) -> Surface:
-        """`table` and `target` are standardised, with no missing values."""
-        rows = np.random.default_rng(seed).permutation(len(table))[:_ROWS]
-        table, target, weights = table[rows].astype(float), target[rows], weights[rows]
-        weights = weights / weights.mean()
-        columns = _most_related(table, target)
-        table = table[:, columns]
-        pilot = table[:_PILOT_ROWS], target[:_PILOT_ROWS], weights[:_PILOT_ROWS]
-        metric, log_penalty = _learn_metric(*pilot)
-        few, anchors = table[:_PILOT_ANCHORS], table[:_ANCHORS].copy()
-        rough = _Ridge(*pilot, metric, few).solve(log_penalty).coefficients
-        # One step of Huber's reweighting stops outliers from bending the surface.
-        weights = weights * huber_weights(target - _basis(table, metric, few) @ rough, 3)
-        # More anchors leave less unexplained, so the pilot's penalty is about the largest needed.
-        ridge = _Ridge(table, target, weights, metric, anchors)
-        best = ridge.solve(log_penalty + 1)
-        while (lighter := ridge.solve(best.log_penalty - 1.25)).cost < best.cost - 0.5:
-            best = lighter
-        return cls(columns, metric, anchors, best.coefficients)
-
-    def predict(self, table: Array) -> Array:
-        result = np.empty(len(table))
-        for rows in row_blocks(len(table), len(self.anchors)):
-            part = table[rows, self.columns].astype(float)
-            result[rows] = _basis(part, self.metric, self.anchors) @ self.coefficients
-        return result
+    # More anchors leave less unexplained, so the pilot's penalty is about the largest needed.
+    ridge = _Ridge(table, target, weights, metric, anchors)
+    best = ridge.solve(log_penalty + 1)
+    while (lighter := ridge.solve(best.log_penalty - _PENALTY_STEP)).cost < best.cost - _LEAST_GAIN:
+        best = lighter
+    return GaussianProcess(columns, metric, anchors, best.coefficients)
 
 
 def huber_weights(residuals: Array, bend: float) -> Array:
@@ -86,7 +77,7 @@ class _Ridge:
     def __init__(
         self, table: Array, target: Array, weights: Array, metric: Array, anchors: Array
     ) -> None:
-        self.basis, self.prior = _basis(table, metric, anchors), _prior(metric, anchors)
+        self.basis, self.prior = basis(table, metric, anchors), _prior(metric, anchors)
         self.basis *= np.sqrt(weights)[:, None]
         self.target = target * np.sqrt(weights)
         self.moments = self.target @ self.basis
@@ -123,8 +114,8 @@ def _learn_metric(table: Array, target: Array, weights: Array) -> tuple[Array, f
         # On this scale the optimiser's first step is of a sensible length.
         return 10 * cost / rows, 10 * (slopes + precisions * values) / rows
 
-    start = np.append(-2.0, np.zeros(width + width**2))
-    bounds = [(-12, 8)] + [(-7, 4)] * (len(start) - 1)
+    start = np.append(_FIRST_LOG_PENALTY, np.zeros(width + width**2))
+    bounds = [_LOG_PENALTIES] + [_METRIC_TERMS] * (len(start) - 1)
     options = {"maxfun": _PILOT_STEPS, "ftol": 1e-4}
     found = minimize(objective, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
     return unpack(found.x)[1], found.x[0]
@@ -157,26 +148,11 @@ def _scatter(weights: Array, first: Array, second: Array) -> Array:
     return own - cross - cross.T
 
 
-def _kernel(table: Array, metric: Array, anchors: Array, out: Array) -> None:
-    points, centres = table @ metric, anchors @ metric
-    left = np.column_stack([points, 1 + np.square(points).sum(axis=1), np.ones(len(points))])
-    right = np.column_stack([-2 * centres, np.ones(len(centres)), np.square(centres).sum(axis=1)])
-    gaps = left @ right.T
-    np.reciprocal(np.sqrt(gaps, out=gaps), out=out)
-
-
-def _basis(table: Array, metric: Array, anchors: Array) -> Array:
-    basis = np.empty((len(table), len(anchors) + table.shape[1] + 1))
-    _kernel(table, metric, anchors, basis[:, : len(anchors)])
-    basis[:, len(anchors) : -1], basis[:, -1] = table, 1
-    return basis
-
-
 def _prior(metric: Array, anchors: Array) -> Array:
     """The coefficients' precision. The small diagonal lets anchors coincide."""
     count, width = anchors.shape
     prior = np.eye(count + width + 1)
-    _kernel(anchors, metric, anchors, prior[:count, :count])
+    kernel(anchors, metric, anchors, out=prior[:count, :count])
     return prior + 1e-7 * np.eye(len(prior))
 
 
@@ -190,5 +166,5 @@ def _half_log_det(factor: Array) -> float:
 
 
 def _most_related(table: Array, target: Array) -> Array:
-    """The columns that covary most with `target`: a metric has their number squared to learn."""
-    return np.sort(abs((target - target.mean()) @ table).argsort(kind="stable")[-_COLUMNS:])
+    """The columns that covary most with `target`."""
+    return np.sort(abs((target - target.mean()) @ table).argsort(kind="stable")[-_MOST_COLUMNS:])

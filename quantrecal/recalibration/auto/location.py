@@ -1,143 +1,108 @@
-"""Where a row's normal score is centred: three cross-fitted learners, stacked."""
+"""Learn the centre of a row's normal score: three cross-fitted learners, stacked."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import nnls
 
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution
-from quantrecal.distributions.numerics.normal_scores import score_between
-from quantrecal.recalibration.auto.boosting import Trees
-from quantrecal.recalibration.auto.gaussian_process import Surface, huber_weights
-from quantrecal.recalibration.auto.inputs import filled
-from quantrecal.recalibration.scoring import CalibrationRows
+from quantrecal.corrections.blend.gaussian_process import GaussianProcess
+from quantrecal.corrections.blend.location import Location, Winsoriser, stacked
+from quantrecal.corrections.blend.trees import Trees
+from quantrecal.recalibration.auto.boosting import boost, out_of_fold
+from quantrecal.recalibration.auto.gaussian_process import huber_weights, learn_process
+from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Folds
 
-
-@dataclass(frozen=True)
-class Standard:
-    """Brings a target to unit size, and pulls wild values in to the edge of the rest."""
-
-    middle: float
-    unit: float
-    low: float
-    high: float
-
-    @classmethod
-    def learn(cls, values: Array) -> Standard:
-        ranked, wild = np.sort(values), 1 + len(values) // 500
-        low, middle, high = ranked[[wild, len(values) // 2, -1 - wild]].tolist()
-        margin = (high - low) / 4
-        unit = float(np.std(values.clip(low, high))) or 1.0
-        return cls(middle, unit, max(low - margin, ranked[0]), min(high + margin, ranked[-1]))
-
-    def apply(self, values: Array) -> Array:
-        # Single precision hides the rounding that a change of units brings.
-        standard = (values.clip(self.low, self.high) - self.middle) / self.unit
-        return standard.astype(np.float32).astype(float)
-
-    def undo(self, standard: Array) -> Array:
-        return (self.middle + self.unit * standard).clip(self.low, self.high)
+#: `alpha` is the bend of Huber's loss, in sds of the target. y has more to explain than the
+#: residuals do, so it gets more trees, smaller ones, and an earlier bend.
+_ON_RESIDUALS = {"alpha": 0.5, "leaves": 31, "most_trees": 250}
+_ON_RESPONSE = {"alpha": 0.3, "leaves": 16, "most_trees": 400}
+#: Beyond this many rows the trees get more leaves, up to four times as many.
+_ROWS_FOR_LARGER_TREES = 20_000
+#: One row in this many, at each end, may be a wild one.
+_ROWS_A_WILD_ONE = 500
+#: Rounds of iteratively reweighted least squares, by which the stack has settled.
+_REWEIGHTINGS = 6
 
 
-@dataclass(frozen=True)
-class Location:
-    """A weighted sum of three opinions on the centre of a row's score.
+def learn_location(
+    table: Array, points: Array, rows: ScoredSample, folds: Folds, n_jobs: int | None
+) -> tuple[list[Location], Array]:
+    """Each fold's model, and the centres of the judged rows, out of fold."""
+    score, response = learn_winsoriser(rows.scores), learn_winsoriser(rows.y)
+    target, weights, judged = score.apply(rows.scores), rows.weights, folds.judged
 
-    The first is a smooth surface. The second adds trees grown on what the surface leaves. The
-    third is from trees grown on y itself, which need not undo a base of the wrong form.
-    """
+    def fit_process(fold: int) -> GaussianProcess:
+        train = folds.training(fold)
+        return learn_process(points[train], target[train], weights[train], folds.seed + fold)
 
-    surfaces: tuple[Surface, ...]
-    on_rest: Trees
-    on_response: Trees
-    score: Standard
-    rest: Standard
-    response: Standard
-    #: An intercept, then each opinion's weight.
-    coefficients: Array
+    def grow(target: Array, alpha: float, leaves: float, most_trees: float) -> list[Trees]:
+        growth = np.clip(np.sqrt(len(rows) / _ROWS_FOR_LARGER_TREES), 1, 4)
+        return boost(
+            table,
+            target,
+            weights,
+            folds,
+            n_jobs,
+            int(most_trees),
+            objective="huber",
+            alpha=alpha,
+            num_leaves=int(leaves * growth),
+            min_data_in_leaf=int(np.clip(len(rows) // 200, 4, 10)),
+            feature_fraction_bynode=0.6,
+        )
 
-    @classmethod
-    def learn(cls, table: Array, rows: CalibrationRows, folds: Folds) -> tuple[Location, Array]:
-        """The model, and its centres for the judged rows, out of fold."""
-        score, response = Standard.learn(rows.scores), Standard.learn(rows.y)
-        dense, target, weights = filled(table), score.apply(rows.scores), rows.weights
+    processes, smooth = folds.map(fit_process, n_jobs), np.empty(len(rows))
+    smooth[judged] = folds.predict(lambda fold, own: processes[fold].predict(points[own]), n_jobs)
+    smooth[~judged] = processes[0].predict(points[~judged])
+    residual = learn_winsoriser(target - smooth)
+    residual_trees = grow(residual.apply(target - smooth), **_ON_RESIDUALS)
+    response_trees = grow(response.apply(rows.y), **_ON_RESPONSE)
 
-        def fit_surface(fold: int) -> Surface:
-            train = folds.training(fold)
-            return Surface.learn(dense[train], target[train], weights[train], folds.seed + fold)
-
-        surfaces, judged, smooth = tuple(folds.map(fit_surface)), folds.judged, np.empty(len(rows))
-        smooth[judged] = folds.predict(lambda fold, chosen: surfaces[fold].predict(dense[chosen]))
-        smooth[~judged] = surfaces[0].predict(dense[~judged])
-        rest = Standard.learn(target - smooth)
-        on_rest, extra = _grow(table, rest.apply(target - smooth), weights, folds, 0.5, 31, 25)
-        on_response, y = _grow(table, response.apply(rows.y), weights, folds, 0.3, 16, 40)
-        parts = cls(surfaces, on_rest, on_response, score, rest, response, np.empty(0))
-        opinions = parts._opinions(rows.dist[judged], smooth[judged], extra, y)
-        coefficients = _stack(opinions, rows.scores[judged], weights[judged])
-        return replace(parts, coefficients=coefficients), _combine(coefficients, opinions)
-
-    def predict(
-        self, table: Array, dist: Distribution, merge: Callable[[Array], Array] | None = None
-    ) -> Array:
-        """The centres. `merge` makes one prediction of the (folds, rows); by default the mean."""
-        dense = filled(table)
-        smooth = np.array([surface.predict(dense) for surface in self.surfaces])
-        learners = smooth, self.on_rest.predict(table), self.on_response.predict(table)
-        merged = (merge(each) if merge else each.mean(axis=0) for each in learners)
-        return _combine(self.coefficients, self._opinions(dist, *merged))
-
-    def averaged_out(self, table: Array, dist: Distribution, labels: Array) -> Array:
-        """For probe rows of the folds `labels`: the squared error that averaging the folds removes.
-
-        Two models' squared gap is twice a model's variance, of which the mean of K keeps 1/K.
-        """
-        folds, rows = len(self.surfaces), np.arange(len(table))
-        own = self.predict(table, dist, lambda each: each[labels, rows])
-        other = self.predict(table, dist, lambda each: each[(labels + 1) % folds, rows])
-        return np.square(own - other) / 2 * (1 - 1 / folds)
-
-    def _opinions(self, dist: Distribution, smooth: Array, extra: Array, y: Array) -> Array:
-        y = self.response.undo(y)
-        y = y.round() if dist.is_count else y
-        scores = dist.to_scores(y)
-        if dist.has_atoms:
-            scores = score_between(dist.to_scores_below(y), scores, np.array(0.5))
-        both = smooth + self.rest.undo(extra)
-        from_response = scores.clip(self.score.low, self.score.high)
-        return np.array([self.score.undo(smooth), self.score.undo(both), from_response])
+    models = [
+        Location((process,), first, second, score, residual, response, coefficients=np.empty(0))
+        for process, first, second in zip(processes, residual_trees, response_trees, strict=True)
+    ]
+    estimates = models[0].estimates(
+        rows.dist[judged],
+        smooth[judged],
+        out_of_fold(residual_trees, table, folds),
+        out_of_fold(response_trees, table, folds),
+    )
+    coefficients = _stack(estimates, rows.scores[judged], weights[judged])
+    models = [replace(model, coefficients=coefficients) for model in models]
+    return models, stacked(coefficients, estimates)
 
 
-def _combine(coefficients: Array, opinions: Array) -> Array:
-    return coefficients[0] + coefficients[1:] @ opinions
+def average(models: list[Location]) -> Location:
+    """The model for new rows: each learner's mean over the folds."""
+    return replace(
+        models[0],
+        processes=tuple(process for model in models for process in model.processes),
+        residual_trees=Trees.average([model.residual_trees for model in models]),
+        response_trees=Trees.average([model.response_trees for model in models]),
+    )
 
 
-def _stack(opinions: Array, scores: Array, weights: Array) -> Array:
-    """An intercept and the opinions' non-negative weights, with the least Huber loss."""
+def learn_winsoriser(values: Array) -> Winsoriser:
+    """Its limits lie a quarter of the bulk's range beyond the bulk, or at the extremes."""
+    ranked, wild = np.sort(values), 1 + len(values) // _ROWS_A_WILD_ONE
+    low, middle, high = ranked[[wild, len(values) // 2, -1 - wild]].tolist()
+    margin = (high - low) / 4
+    unit = float(np.std(values.clip(low, high))) or 1.0
+    return Winsoriser(middle, unit, max(low - margin, ranked[0]), min(high + margin, ranked[-1]))
+
+
+def _stack(estimates: Array, scores: Array, weights: Array) -> Array:
+    """An intercept and the estimates' non-negative weights, with the least Huber loss."""
     residuals = scores - np.median(scores)
-    for _ in range(6):
-        robust = weights * huber_weights(residuals, 1)
-        means, mean = np.average(opinions, 1, robust), np.average(scores, 0, robust)
+    for _ in range(_REWEIGHTINGS):
+        robust = weights * huber_weights(residuals, bend=1)
+        means = np.average(estimates, axis=1, weights=robust)
+        mean = np.average(scores, weights=robust)
         root = np.sqrt(robust)
-        slopes = nnls((opinions.T - means) * root[:, None], (scores - mean) * root)[0]
+        slopes = nnls((estimates.T - means) * root[:, None], (scores - mean) * root)[0]
         coefficients = np.append(mean - slopes @ means, slopes)
-        residuals = scores - _combine(coefficients, opinions)
+        residuals = scores - stacked(coefficients, estimates)
     return coefficients
-
-
-def _grow(
-    table: Array, target: Array, weights: Array, folds: Folds, bend: float, leaves: int, steps: int
-) -> tuple[Trees, Array]:
-    options = {
-        "objective": "huber",
-        "alpha": bend,
-        "num_leaves": int(leaves * np.clip(np.sqrt(len(table) / 20_000), 1, 4)),
-        "min_data_in_leaf": int(np.clip(len(table) // 200, 4, 10)),
-        "feature_fraction_bynode": 0.6,
-    }
-    return Trees.learn(table, target, weights, folds, steps, **options)

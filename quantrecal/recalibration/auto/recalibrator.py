@@ -1,21 +1,20 @@
 """The default method: every correction that earns its place out of fold."""
 
-from __future__ import annotations
-
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from quantrecal.blocks import thread_count
-from quantrecal.checks import Array
-from quantrecal.corrections.guaranteed import Guaranteed
-from quantrecal.distributions.base import Distribution
-from quantrecal.recalibration.auto.blend import Blend
-from quantrecal.recalibration.auto.residuals import Nearby
-from quantrecal.recalibration.base import Recalibrator
-from quantrecal.recalibration.guarantee import FEWEST_TO_SPLIT, set_aside
-from quantrecal.recalibration.scoring import CalibrationRows
+from quantrecal.corrections.conformal import Conformal
+from quantrecal.corrections.fitted import Step
+from quantrecal.corrections.global_ import GlobalMap
+from quantrecal.corrections.warped import Warped
+from quantrecal.recalibration.auto.blend import learn_blend
+from quantrecal.recalibration.base import Learned, Recalibrator
+from quantrecal.recalibration.pooling import learn_global_map
+from quantrecal.recalibration.scoring import ScoredSample, score
+from quantrecal.sample.splits import Seed
 
 
 class AutoRecalibrator(Recalibrator):
@@ -49,9 +48,10 @@ class AutoRecalibrator(Recalibrator):
     """
 
     allows_missing = True
+    splits_for_guarantee = True
 
     def __init__(
-        self, guarantee: bool = False, n_jobs: int | None = -1, random_state: Any = 0
+        self, guarantee: bool = False, n_jobs: int | None = -1, random_state: Seed = 0
     ) -> None:
         self.guarantee = guarantee
         self.n_jobs = n_jobs
@@ -64,56 +64,30 @@ class AutoRecalibrator(Recalibrator):
         the part of the base's out-of-fold pinball loss that it removed, beyond the steps before.
         `neighbours` counts the rows that a local step looks at.
         """
-        self._check_fitted()
-        table = [
-            (
-                step.name,
-                step.share,
-                step.gain,
-                step.rest.count if isinstance(step.rest, Nearby) else None,
-            )
-            for step in self.blend_.steps
-        ] or [("global", 1.0, np.nan, None)]
-        frame = pd.DataFrame(table, columns=["step", "share", "gain", "neighbours"])
+        steps = self._fitted.steps or (Step("global", 1.0, np.nan, None),)
+        frame = pd.DataFrame([step.state() for step in steps]).rename(columns={"name": "step"})
         return frame.astype({"neighbours": "Int64"}).set_index("step")
 
-    def estimation_rows(self, y: Array, features: Any, mean: Array | None = None) -> Array:
-        if not self.guarantee or len(y) < FEWEST_TO_SPLIT:
-            return super().estimation_rows(y, features)
-        # For one y, the scores by which `_fit` settles ties fall as the mean rises.
-        ties = [] if mean is None else [-mean]
-        return ~set_aside(y, self._encode(features, len(y))[1], ties, self._seed)
-
-    def _fit(self, rows: CalibrationRows) -> None:
+    def _learn(self, rows: ScoredSample) -> Learned:
         thread_count(self.n_jobs)
-        #: With a guarantee, the sorted scores whose ranks give the intervals.
-        self.ranked_: Array | None = None
         if not self.guarantee:
-            self.blend_ = Blend.learn(rows, self._seed, self.n_jobs)
-        elif len(rows) < FEWEST_TO_SPLIT:
-            self.blend_, self.ranked_ = Blend.pooled(rows), rows.scores
-        else:
-            ties = [rows.dist.to_scores(rows.y), rows.dist.to_scores_below(rows.y)]
-            aside = set_aside(rows.y, rows.features, ties, self._seed)
-            rest, held = rows[~aside], rows[aside]
-            known = rest.dist, rest.y, rest.features, rest.weights
-            rest = CalibrationRows.score(*known, self._seed, plain=False)
-            self.blend_ = Blend.learn(rest, self._seed, self.n_jobs)
-            forecast = self.blend_.predict(held.dist, held.features, self.n_jobs)
-            self.ranked_ = np.sort(forecast.warp(held.scores)[0])
-
-    def _predict(self, dist: Distribution, features: Array) -> Distribution:
-        forecast = self.blend_.predict(dist, features, self.n_jobs)
-        if self.ranked_ is None:
-            return forecast
-        was_split = len(self.ranked_) < self.n_rows_
-        return Guaranteed(forecast, forecast if was_split else dist, self.ranked_)
+            return learn_blend(rows, self._seed, self.n_jobs)
+        if rows.set_aside is None:
+            return Learned(Conformal(learn_global_map(rows), rows.scores, ranks_base=True))
+        others, ranked = rows[~rows.set_aside], rows[rows.set_aside]
+        others = score(others, others.dist, self._seed, plain=False)
+        learned = learn_blend(others, self._seed, self.n_jobs)
+        forecast = learned.correction.apply(ranked.dist, ranked.features, self.n_jobs)
+        scores = np.sort(cast(Warped, forecast).warp(ranked.scores)[0])
+        return learned._replace(correction=Conformal(learned.correction, scores, ranks_base=False))
 
     def __repr__(self) -> str:
-        if not hasattr(self, "blend_"):
+        if not hasattr(self, "fitted_"):
             return super().__repr__()
-        gains = [f"{step.name} {step.gain:.1%}" for step in self.blend_.steps if step.gain]
+        fitted = self.fitted_
+        gains = [f"{step.name} {step.gain:.1%}" for step in fitted.steps if step.gain]
         chosen = "gains: " + ", ".join(gains) if gains else "global correction only"
-        if self.blend_.keeps_base:
+        smooth = getattr(fitted.correction, "inner", fitted.correction)
+        if isinstance(smooth, GlobalMap) and smooth.keeps_base:
             chosen = "base left as it is"
-        return f"{super().__repr__()} [{self.n_rows_:,} rows; {chosen}]"
+        return f"{super().__repr__()} [{fitted.rows:,} rows; {chosen}]"

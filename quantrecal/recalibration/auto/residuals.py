@@ -1,81 +1,44 @@
-"""The distribution of what a view leaves unexplained: one for all rows, or each row's own."""
-
-from __future__ import annotations
-
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+"""Learn the distribution of a candidate's residuals: one for all rows, or each row's own."""
 
 from quantrecal.checks import Array
-from quantrecal.neighbors.rule import Rule
-from quantrecal.recalibration.auto.candidates import View
-from quantrecal.recalibration.base import without_caches
-from quantrecal.recalibration.neighbor_count import choose_neighbors
+from quantrecal.corrections.blend.candidates import Candidate
+from quantrecal.corrections.neighbors import Neighbors
+from quantrecal.neighbors.rule import KERNEL_POWERS
+from quantrecal.recalibration.neighbor_count import choose_count
+from quantrecal.recalibration.pooling import pooled_quantiles
+from quantrecal.sample.calibration import Sample
+from quantrecal.sample.splits import Folds
 
-if TYPE_CHECKING:
-    from quantrecal.neighbors.engine import Engine
-
-_FOLDS = 10
-
-
-@dataclass(frozen=True)
-class Pooled:
-    """The same quantiles of the rest for every row."""
-
-    table: Array
-
-    @classmethod
-    def learn(cls, rest: Array, weights: Array, levels: Array) -> Pooled:
-        from quantrecal.neighbors.engine import pooled_knots
-
-        order = rest.argsort(kind="stable")
-        return cls(pooled_knots(rest[order], weights[order], levels))
-
-    def knots(self, points: Any, levels: Array) -> Array:
-        return self.table
+_POWER = KERNEL_POWERS["epanechnikov"]
 
 
-@dataclass(frozen=True)
-class Nearby:
-    """The quantiles of the rest among each row's `count` nearest calibration rows."""
-
-    points: Array
-    rest: Array
-    weights: Array
-    count: int
-
-    def knots(self, points: Any, levels: Array, n_jobs: Any = 1, own: Array | None = None) -> Array:
-        return self._engine.knots(points, Rule(self.count), levels, n_jobs, own)
-
-    @cached_property
-    def _engine(self) -> Engine:
-        from quantrecal.neighbors.engine import Engine
-
-        return Engine(self.points, self.rest, self.weights)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return without_caches(self)
-
-
-def learn_rest(
-    view: View, scores: Array, weights: Array, levels: Array, n_jobs: Any
-) -> tuple[Pooled | Nearby, Array]:
-    """A model of the rest, and the knots that it gives these rows when each is left out."""
-    from quantrecal.neighbors.engine import Engine
-
-    rest = (scores - view.shift) / view.stretch
-    model: Pooled | Nearby
-    if view.points is None:
-        model, labels = Pooled.learn(rest, weights, levels), np.arange(len(rest)) % _FOLDS
-        others = (labels != fold for fold in range(_FOLDS))
-        tables = [Pooled.learn(rest[rows], weights[rows], levels).table for rows in others]
-        knots = np.hstack(tables)[:, labels]
+def learn_residuals(
+    candidate: Candidate, scores: Array, rows: Sample, levels: Array, n_jobs: int | None
+) -> tuple[Array | Neighbors, Array]:
+    """A model of the residuals, and the knots that the candidate gives each row when left out."""
+    residuals = (scores - candidate.location) / candidate.scale
+    model: Array | Neighbors
+    if candidate.points is None:
+        model, knots = _pooled(residuals, rows, levels)
     else:
-        order = rest.argsort(kind="stable")
-        known = view.points[order], rest[order], weights[order]
-        count = choose_neighbors(Engine(*known), weights[order], Rule(0).power, n_jobs)
-        model = Nearby(*known, count)
-        knots = model.knots(view.points, levels, n_jobs, order.argsort())
-    return model, view.shift + view.stretch * knots
+        model, knots = _local(residuals, candidate.points, rows, levels, n_jobs)
+    return model, candidate.location + candidate.scale * knots
+
+
+def _pooled(residuals: Array, rows: Sample, levels: Array) -> tuple[Array, Array]:
+    folds = Folds.deal(rows)
+
+    def without(fold: int, _: Array) -> Array:
+        train = folds.training(fold)
+        return pooled_quantiles(residuals[train], rows.weights[train], levels)
+
+    return pooled_quantiles(residuals, rows.weights, levels), folds.predict(without)
+
+
+def _local(
+    residuals: Array, points: Array, rows: Sample, levels: Array, n_jobs: int | None
+) -> tuple[Neighbors, Array]:
+    order = residuals.argsort(kind="stable")
+    count = choose_count(points[order], residuals[order], rows[order], _POWER, n_jobs)
+    model = Neighbors(points[order], residuals[order], rows.weights[order], count, 0.0, _POWER)
+    return model, model.engine.knots(points, model.rule, levels, n_jobs, own=order.argsort())

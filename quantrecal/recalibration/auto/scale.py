@@ -1,53 +1,58 @@
-"""How widely a row's normal score varies about its centre."""
+"""Learn how widely a row's normal score varies about its centre."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from quantrecal.checks import Array
-from quantrecal.recalibration.auto.boosting import Trees
+from quantrecal.corrections.blend.scale import Scale
+from quantrecal.corrections.blend.trees import Trees
+from quantrecal.recalibration.auto.boosting import boost, out_of_fold
 from quantrecal.sample.splits import Folds
 
-_OPTIONS = {
-    "objective": "gamma",
-    "learning_rate": 0.05,
-    "min_data_in_leaf": 20,
-    "feature_fraction_bynode": 0.5,
-}
+#: A scale is harder to see than a centre, so its trees grow finer only beyond this many rows.
+_ROWS_FOR_FINER_TREES = 5000
+#: Added to each size, as a share of their mean, since the Gamma loss needs them positive.
+_LEAST_SIZE = 0.002
+#: Stopping early leaves the trees short of the extremes, which a power above 1 restores.
+_POWERS = (0.5, 1.5)
 
 
-@dataclass(frozen=True)
-class Scale:
-    """The mean absolute residual, as `unit` × exp(`power` × the trees' prediction)."""
+def learn_scale(
+    table: Array, residuals: Array, weights: Array, folds: Folds, n_jobs: int | None
+) -> tuple[list[Scale], Array]:
+    """Each fold's model, and the rows' scales, out of fold."""
+    sizes = abs(residuals)
+    largest_tame = np.sort(sizes)[-2 - len(sizes) // 500]
+    sizes = sizes.clip(max=1.5 * largest_tame)
+    unit = float(sizes.mean()) or 1.0
+    sizes = (sizes / unit + _LEAST_SIZE).astype(np.float32)
+    detail = np.clip(len(table) / _ROWS_FOR_FINER_TREES, 1, 4)
+    trees = boost(
+        table,
+        sizes,
+        weights,
+        folds,
+        n_jobs,
+        most_trees=300,
+        objective="gamma",
+        learning_rate=0.05,
+        min_data_in_leaf=20,
+        feature_fraction_bynode=0.5,
+        num_leaves=int(8 * detail),
+        max_bin=min(255, int(63 * detail**2)),
+    )
+    logs = out_of_fold(trees, table, folds)
+    centred = logs - np.average(logs, weights=weights)
 
-    trees: Trees
-    unit: float
-    power: float
+    def loss(power: float) -> float:
+        return weights @ (sizes * np.exp(-power * centred))
 
-    @classmethod
-    def learn(
-        cls, table: Array, residuals: Array, weights: Array, folds: Folds
-    ) -> tuple[Scale, Array]:
-        """The model, and its scales for these rows, out of fold."""
-        sizes = abs(residuals)
-        sizes = sizes.clip(max=1.5 * np.sort(sizes)[-2 - len(sizes) // 500])
-        unit = float(sizes.mean()) or 1.0
-        sizes = (sizes / unit + 0.002).astype(np.float32)  # The Gamma loss needs them positive.
-        # A scale is harder to see than a centre, so its trees grow finer only on many rows.
-        detail = np.clip(len(table) / 5000, 1, 4)
-        size = {"num_leaves": int(8 * detail), "max_bin": min(255, int(63 * detail**2))}
-        trees, logs = Trees.learn(table, sizes, weights, folds, 30, **_OPTIONS, **size)
-        centred = logs - np.average(logs, weights=weights)
+    power = float(minimize_scalar(loss, bounds=_POWERS, method="bounded").x)
+    return [Scale(each, unit, power) for each in trees], unit * np.exp(power * logs)
 
-        def loss(power: float) -> float:
-            return weights @ (sizes * np.exp(-power * centred))
 
-        # Stopping early leaves the trees short of the extremes, which a power above 1 restores.
-        power = float(minimize_scalar(loss, bounds=(0.5, 1.5), method="bounded").x)
-        return cls(trees, unit, power), unit * np.exp(power * logs)
-
-    def predict(self, table: Array) -> Array:
-        return self.unit * np.exp(self.power * self.trees.predict(table).mean(axis=0))
+def average(models: list[Scale]) -> Scale:
+    """The model for new rows: the geometric mean over the folds."""
+    return replace(models[0], trees=Trees.average([model.trees for model in models]))

@@ -46,7 +46,7 @@ def calibrate(model, X=HELD, y=HELD["y"], **keywords):
 
 
 def feature_names(model):
-    return [column.name for column in model.recalibrator.encoder_.columns]
+    return [column.name for column in model.recalibrator.fitted_.encoder.columns]
 
 
 def to_polars(frame):
@@ -203,7 +203,7 @@ def test_documents_are_compared_by_their_prediction():
     documents = ("kind_" + TABLE["kind"] + " word" + TABLE.index.astype(str)).tolist()
     pipeline = make_pipeline(TfidfVectorizer(), Ridge()).fit(documents[:300], y)
     model = calibrate(pipeline, documents[300:])
-    assert model.recalibrator.encoder_.columns[0].kind == "number"
+    assert model.recalibrator.fitted_.encoder.columns[0].form == "number"
     assert model.base_dist(documents).mean() == pytest.approx(pipeline.predict(documents))
 
 
@@ -274,7 +274,7 @@ class TestTrainingRows:
         else:
             rows, outcomes = rows.round(0 if case == "rounded both" else 9), (outcomes / 3).round()
         model.fit(rows[:300], outcomes[:300])
-        assert calibrate(model, rows[300:], outcomes[300:]).recalibrator.n_rows_ == 300
+        assert calibrate(model, rows[300:], outcomes[300:]).recalibrator.fitted_.rows == 300
 
 
 QUANTILE_MODELS = {

@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.exceptions import NotFittedError
 
 import quantrecal as qr
-from quantrecal.sample import splits as folds
+from quantrecal.sample import splits
 
 PROBS = [0.025, 0.5, 0.975]
 ROWS = 300
@@ -106,10 +106,10 @@ class TestQuality:
         assert_allclose(fitted.predict_dist(base, [0.2, 0.8]).mean(), [6.2, 9.8], atol=0.4)
 
     def test_a_large_table_is_judged_on_one_fold(self, monkeypatch):
-        monkeypatch.setattr(folds, "_MOST_JUDGED", 500)
+        monkeypatch.setattr(splits, "_MOST_JUDGED", 500)
         x, y, _ = quadratic(2000, 0)
         fitted = fit(line(x), y, x)
-        assert len(fitted.blend_.viewer.location.surfaces) == 1
+        assert len(fitted.fitted_.correction.model.location.processes) == 1
         assert excess(fitted.predict_dist(line(X_NEW), X_NEW), TRUTH) < 0.08
 
     @pytest.mark.parametrize("y", [0 * X_KNOWN, X_KNOWN, 1.0 * (X_KNOWN > 9)])

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
-from quantrecal.recalibration.auto.gaussian_process import Surface, evidence
+from quantrecal.recalibration.auto.gaussian_process import evidence, learn_process
 
 
 def test_the_evidence_has_the_gradient_that_differences_give():
@@ -21,5 +21,5 @@ def test_the_evidence_has_the_gradient_that_differences_give():
 def test_it_finds_an_oblique_wave_among_idle_columns():
     table = np.random.default_rng(0).normal(size=(900, 8))
     wave = np.sin(table[:, :3].sum(axis=1))
-    surface = Surface.learn(table[:600], wave[:600], np.ones(600), seed=0)
+    surface = learn_process(table[:600], wave[:600], np.ones(600), seed=0)
     assert np.std(surface.predict(table[600:]) - wave[600:]) < 0.1 * wave.std()

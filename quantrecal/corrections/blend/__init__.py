@@ -1,0 +1,1 @@
+"""The default method's correction, and its parts."""

@@ -1,0 +1,40 @@
+"""The whole fitted state of a recalibrator."""
+
+from dataclasses import dataclass
+
+from quantrecal.checks import Array
+from quantrecal.corrections.base import Correction
+from quantrecal.records import Record
+from quantrecal.sample.encoding import Encoder
+
+
+@dataclass(frozen=True, eq=False)
+class Step(Record):
+    """One candidate that the default method tried. No prediction reads this."""
+
+    kind = "step/1"
+
+    name: str
+    #: Its weight in the blend.
+    share: float
+    #: The out-of-fold loss that it removed from the steps before it, as a part of the base's.
+    gain: float
+    #: How many rows it looks at, if it is local and has a share.
+    neighbours: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(Record):
+    """A correction, how to encode features for it, and an account of its calibration."""
+
+    kind = "fitted/1"
+
+    correction: Correction
+    #: None where there are no features.
+    encoder: Encoder | None
+    #: The calibration rows with weight, and how many independent, equal rows they are worth.
+    rows: int
+    effective_rows: float
+    #: `overlap.row_keys` of the calibration rows, so that they are refused as test rows.
+    seen: Array
+    steps: tuple[Step, ...] = ()

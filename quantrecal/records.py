@@ -1,0 +1,38 @@
+"""`Record`: an immutable value that a saved file can hold."""
+
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+from quantrecal.checks import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Numbers, text, read-only arrays and other records, each under its field's name.
+
+    The `kind` and the fields' names are part of the file format. To change what a released kind
+    holds or does, add a new kind. Whatever is built from the fields, such as a search index, is
+    a `cached_property`, and is neither saved nor pickled.
+    """
+
+    #: A name and a version, such as "blend/1".
+    kind: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for name, value in self.state().items():
+            if isinstance(value, np.ndarray):
+                object.__setattr__(self, name, read_only(value))
+
+    def state(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), tuple(self.state().values())
+
+
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,43 @@
+"""All that can come out of a file."""
+
+from typing import Any
+
+from quantrecal.corrections.blend.blend import Blend, Part
+from quantrecal.corrections.blend.candidates import LocationScale
+from quantrecal.corrections.blend.gaussian_process import GaussianProcess
+from quantrecal.corrections.blend.inputs import Inputs
+from quantrecal.corrections.blend.location import Location, Winsoriser
+from quantrecal.corrections.blend.scale import Scale
+from quantrecal.corrections.blend.trees import Trees
+from quantrecal.corrections.conformal import Conformal
+from quantrecal.corrections.fitted import Fitted, Step
+from quantrecal.corrections.global_ import GlobalMap, GlobalSamples
+from quantrecal.corrections.local import Local
+from quantrecal.corrections.metric import Metric
+from quantrecal.corrections.neighbors import Neighbors
+from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
+from quantrecal.recalibration.base import Recalibrator
+from quantrecal.recalibration.global_ import GlobalRecalibrator
+from quantrecal.recalibration.local import LocalRecalibrator
+from quantrecal.records import Record
+from quantrecal.sample.encoding import Column, Encoder
+
+_RECORDS: list[type[Record]] = [
+    *(Fitted, Step, Encoder, Column),
+    *(GlobalMap, GlobalSamples, Conformal),
+    *(Local, Metric, Neighbors),
+    *(Blend, Part, LocationScale, Inputs, Location, Winsoriser, GaussianProcess, Scale, Trees),
+]
+RECORDS = {record.kind: record for record in _RECORDS}
+
+METHODS: dict[str, type[Recalibrator]] = {
+    "auto": AutoRecalibrator,
+    "local": LocalRecalibrator,
+    "global": GlobalRecalibrator,
+}
+
+
+def restore(method: str, parameters: dict[str, Any], fitted: Fitted) -> Recalibrator:
+    recalibrator = METHODS[method](**parameters)
+    recalibrator.fitted_ = fitted
+    return recalibrator
