@@ -2,10 +2,20 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.records import Record
+from quantrecal.sample.labels import Labels
+
+
+class NewRows(NamedTuple):
+    """What is known of the rows to forecast, besides their base distribution."""
+
+    #: Encoded as the calibration rows' were.
+    features: Array
+    strata: Labels | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,5 +27,5 @@ class Correction(Record, ABC):
     """
 
     @abstractmethod
-    def apply(self, dist: Distribution, features: Array, n_jobs: int | None) -> Distribution:
-        """The recalibrated `dist`, as a new object. `features` are encoded, one row for each."""
+    def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Distribution:
+        """The recalibrated `dist`, as a new object."""

@@ -2,24 +2,27 @@
 
 from dataclasses import dataclass
 
-from quantrecal.checks import Array
-from quantrecal.corrections.base import Correction
-from quantrecal.corrections.guaranteed import Guaranteed
+import numpy as np
+
+from quantrecal.corrections.base import Correction, NewRows
+from quantrecal.corrections.guaranteed import Guaranteed, Ranking
 from quantrecal.distributions.base import Distribution
 
 
 @dataclass(frozen=True, eq=False)
 class Conformal(Correction):
-    """The forecast of `inner`, with intervals from the ranks of held-out `scores`."""
+    """The forecast of `inner`, with intervals from the ranks of held-out scores."""
 
     kind = "conformal/1"
 
     inner: Correction
-    #: Sorted.
-    scores: Array
     #: Whether they are the base's scores, and not those of `inner`, which learned from them.
     ranks_base: bool
+    #: One for each of `strata`, or where there are none, one for all rows.
+    rankings: tuple[Ranking, ...]
+    strata: tuple[str, ...] = ()
 
-    def apply(self, dist: Distribution, features: Array, n_jobs: int | None) -> Distribution:
-        forecast = self.inner.apply(dist, features, n_jobs)
-        return Guaranteed(forecast, dist if self.ranks_base else forecast, self.scores)
+    def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Distribution:
+        forecast = self.inner.apply(dist, rows, n_jobs)
+        strata = np.zeros(1, np.intp) if rows.strata is None else rows.strata.among(self.strata)
+        return Guaranteed(forecast, dist if self.ranks_base else forecast, self.rankings, strata)

@@ -38,3 +38,7 @@ class Fitted(Record):
     #: `overlap.row_keys` of the calibration rows, so that they are refused as test rows.
     seen: Array
     steps: tuple[Step, ...] = ()
+    #: What was declared or found about the rows' dependence, in words.
+    findings: tuple[str, ...] = ()
+    #: Which of "time" and "strata" new rows must bring.
+    needs: tuple[str, ...] = ()

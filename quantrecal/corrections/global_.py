@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.base import Correction
+from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.warped import Warped
 from quantrecal.corrections.weighted_samples import StoredSamples, WeightedSamples
 from quantrecal.distributions.base import Distribution
@@ -24,7 +24,7 @@ class GlobalMap(Correction):
     def keeps_base(self) -> bool:
         return np.array_equal(self.knots[:, 0], self.levels)
 
-    def apply(self, dist: Distribution, features: Array, n_jobs: int | None) -> Warped:
+    def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Warped:
         return Warped(dist, self.levels, self.knots)
 
 
@@ -37,6 +37,6 @@ class GlobalSamples(Correction):
     scores: Array
     weights: Array
 
-    def apply(self, dist: Distribution, features: Array, n_jobs: int | None) -> Distribution:
+    def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Distribution:
         shares = self.weights / self.weights.sum()
         return WeightedSamples(dist, StoredSamples(self.scores[None], shares[None]))

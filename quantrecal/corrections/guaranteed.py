@@ -1,5 +1,7 @@
 """Split conformal prediction on the PIT: intervals with a finite-sample coverage guarantee."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -7,47 +9,78 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows
 from quantrecal.distributions.wrapper import Wrapper
+from quantrecal.records import Record
 
 #: A relative error that is far above a float's, and far below any that matters.
 _ROUNDING = 1e-12
 
 
+@dataclass(frozen=True, eq=False)
+class Ranking(Record):
+    """Sorted held-out scores, in which each group counts once (Lee, Barber and Willett, 2023)."""
+
+    kind = "ranking/1"
+
+    scores: Array
+    #: The number of ranked rows in each score's group: 1 where rows are exchangeable.
+    group_sizes: Array
+
+    def ends(self, below: float, above: float) -> tuple[float, float]:
+        """Scores that a random row of a new group passes with at most these probabilities.
+
+        With n rows that are each a group, the end for a probability α is the r-th score from its
+        side, where r = ⌊(n + 1)α⌋. With r = 0 it is infinite.
+        """
+        shares = 1 / self.group_sizes
+        return _end(self.scores, shares, below), -_end(-self.scores[::-1], shares[::-1], above)
+
+
+def _end(scores: Array, shares: Array, tail: float) -> float:
+    # The new group may lie wholly beyond the end, and so takes one group's share of the tail.
+    # 1 − 0.9 falls just short of 0.1, which must not cost a rank.
+    allowed = (round(shares.sum()) + 1) * tail * (1 + _ROUNDING) - 1
+    if allowed < 0:
+        return -np.inf
+    end = scores[shares[:-1].cumsum().searchsorted(allowed, "right")]
+    # A y that ties with an end stays inside, whatever the round trip does to its last digits.
+    return float(end - _ROUNDING * (1 + abs(end)))
+
+
 class Guaranteed(Wrapper):
     """`forecast`, with its intervals read from the ranks of held-out scores.
 
-    `scores` are sorted, and are those that `ranked` gave to rows which played no part in it.
+    Those are scores that `ranked` gave to rows which played no part in it. `strata` picks one of
+    the `rankings` for each row or for all, and −1 picks none: the interval is the whole support.
     """
 
-    def __init__(self, forecast: Distribution, ranked: Distribution, scores: Array) -> None:
+    def __init__(
+        self,
+        forecast: Distribution,
+        ranked: Distribution,
+        rankings: Sequence[Ranking],
+        strata: Array,
+    ) -> None:
         super().__init__(forecast)
         self.is_guaranteed = True
         self.ranked = ranked
-        self.scores = scores
+        self.rankings = rankings
+        self.strata = strata
 
     def limits(self, below: float, above: float) -> tuple[Array, Array]:
-        """Ends that an exchangeable row's y passes with at most these probabilities.
-
-        For a probability α, an end is the r-th score from its side, with r = ⌊(n + 1)α⌋.
-        With r = 0 it is the end of the support.
-        """
-        from_bottom, from_top = self._rank(below), self._rank(above)
-        ends = self.scores[[from_bottom - 1, -from_top]]
-        # A y that ties with an end stays inside, whatever the round trip does to its last digits.
-        ends = ends + np.array([-_ROUNDING, _ROUNDING]) * (1 + abs(ends))
-        lower, upper = self.ranked.from_scores(ends[:, None])
+        """Ends that an exchangeable row's y passes with at most these probabilities."""
+        each = [ranking.ends(below, above) for ranking in self.rankings]
+        ends = np.array([*each, (-np.inf, np.inf)])[self.strata].T
+        is_finite = np.isfinite(ends)
+        lower, upper = self.ranked.from_scores(np.where(is_finite, ends, 0))
         least, greatest = self.support()
-        lower = lower if from_bottom else least
-        upper = upper if from_top else greatest
+        lower = np.where(is_finite[0], lower, least)
+        upper = np.where(is_finite[1], upper, greatest)
         return self._per_row(lower), self._per_row(upper)
-
-    def _rank(self, tail: float) -> int:
-        # 1 − 0.9 falls just short of 0.1, which must not cost a rank.
-        rank = int((len(self.scores) + 1) * tail * (1 + _ROUNDING))
-        return min(rank, len(self.scores))
 
     def take(self, rows: Rows) -> Self:
         part = super().take(rows)
         part.ranked = part.base if self.ranked is self.base else self.ranked[rows]
+        part.strata = self.strata if len(self.strata) == 1 else self.strata[rows]
         return part
 
     def to_scores(self, y: Array) -> Array:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from quantrecal.checks import Array
-from quantrecal.corrections.base import Correction
+from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.metric import Metric
 from quantrecal.corrections.neighbors import Neighbors
-from quantrecal.corrections.warped import Warped
+from quantrecal.corrections.warped import Warped, widened
 from quantrecal.corrections.weighted_samples import NeighbourSamples, WeightedSamples
 from quantrecal.distributions.base import Distribution
 
@@ -24,13 +24,16 @@ class Local(Correction):
     typical_count: int
     #: Where the knots lie, or None for weighted samples.
     levels: Array | None
+    #: The knots spread out by this factor, since dependent neighbours say less than their number.
+    widening: float
 
-    def apply(self, dist: Distribution, features: Array, n_jobs: int | None) -> Distribution:
+    def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Distribution:
         neighbors = self.neighbors
-        queries = self.metric.place(features, neighbors.points.dtype)
+        queries = self.metric.place(rows.features, neighbors.points.dtype)
         if self.levels is None:
             find = partial(neighbors.engine.atoms, rule=neighbors.rule)
             return WeightedSamples(
                 dist, NeighbourSamples(find, queries, self.typical_count, n_jobs)
             )
-        return Warped(dist, self.levels, neighbors.knots(queries, self.levels, n_jobs))
+        knots = neighbors.knots(queries, self.levels, n_jobs)
+        return Warped(dist, self.levels, widened(knots, self.widening))

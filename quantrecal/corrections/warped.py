@@ -109,3 +109,9 @@ def _ends(knots: Array, piece: Array) -> tuple[Array, Array]:
         return knots[piece[..., 0]], knots[piece[..., 0] + 1]
     rows = np.arange(knots.shape[1])
     return knots[piece, rows], knots[piece + 1, rows]
+
+
+def widened(knots: Array, factor: float) -> Array:
+    """`knots` of shape (levels, rows), spread out about their median."""
+    median = knots[len(knots) // 2]
+    return knots if factor == 1 else median + factor * (knots - median)

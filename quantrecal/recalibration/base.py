@@ -11,18 +11,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from quantrecal import checks
+from quantrecal import checks, frames
 from quantrecal.checks import Array
-from quantrecal.corrections.base import Correction
+from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.errors import InputError, Term, setting
+from quantrecal.errors import InputError
+from quantrecal.recalibration.guarantee import check_guarantee
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.calibration import Sample
-from quantrecal.sample.encoding import Encoder
+from quantrecal.sample.labels import read_labels, read_times
 from quantrecal.sample.overlap import row_keys
-from quantrecal.sample.precision import effective_size
 from quantrecal.sample.splits import Seed, set_aside
 
 
@@ -31,6 +31,7 @@ class Learned(NamedTuple):
 
     correction: Correction
     steps: tuple[Step, ...] = ()
+    findings: tuple[str, ...] = ()
 
 
 class Recalibrator(BaseEstimator, ABC):
@@ -59,11 +60,19 @@ class Recalibrator(BaseEstimator, ABC):
         y: ArrayLike,
         features: Any = None,
         sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> Self:
         """Learn from the forecasts `dist` for rows that the model was not trained on.
 
         `features` is an array or a frame with one row for each y. `sample_weight` holds
         importance weights, whose scale does not matter.
+
+        Rows that share a label of `groups` are dependent, and new rows come from other groups.
+        `time` says when each outcome occurred, and new rows come later; `groups` then names each
+        row's series. With `guarantee=True`, the guarantee holds within each label of `strata`.
         """
         y = checks.finite("y", y)
         if len(y) == 0:
@@ -71,12 +80,29 @@ class Recalibrator(BaseEstimator, ABC):
         dist = as_distribution(dist).broadcast(len(y))
         checks.same_length(dist=len(dist), y=len(y))
         ties = [dist.to_scores(y), dist.to_scores_below(y)] if self.guarantee else []
-        return self.fit_sample(dist, self.read_sample(y, features, sample_weight, ties))
+        labels = {"groups": groups, "time": time, "strata": strata}
+        return self.fit_sample(dist, self.read_sample(y, features, sample_weight, ties, **labels))
 
-    def predict_dist(self, dist: Any, features: Any = None) -> Distribution:
-        """The recalibrated version of the forecasts `dist` for new rows."""
+    def predict_dist(
+        self,
+        dist: Any,
+        features: Any = None,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+    ) -> Distribution:
+        """The recalibrated version of the forecasts `dist` for new rows.
+
+        They need their `time` and `strata` if `fit` had those, and never need their `groups`.
+        """
         fitted, dist = self._fitted, as_distribution(dist)
+        for name, values in {"time": time, "strata": strata}.items():
+            _require_as_in_fit(name, values is not None, name in fitted.needs)
         if fitted.encoder is None:
+            labels = time if strata is None else strata
+            if labels is not None and np.ndim(labels):
+                dist = dist.broadcast(frames.count_rows(labels))
             table = np.empty((len(dist), 0))
         elif features is None:
             raise ValueError("features is needed, since the recalibrator was fitted with features.")
@@ -84,12 +110,25 @@ class Recalibrator(BaseEstimator, ABC):
             table = fitted.encoder.encode(features, self.allows_missing)
             dist = dist.broadcast(len(table))
             checks.same_length(dist=len(dist), features=len(table))
-        result = fitted.correction.apply(dist, table, self.n_jobs)
+        if groups is not None:
+            read_labels("groups", groups, len(dist))
+        if time is not None:
+            read_times("time", time, len(dist))
+        rows = NewRows(table, None if strata is None else read_labels("strata", strata, len(dist)))
+        result = fitted.correction.apply(dist, rows, self.n_jobs)
         result.origin = Origin(dist, fitted.seen, fitted.effective_rows)
         return result
 
     def read_sample(
-        self, y: Array, features: Any, sample_weight: ArrayLike | None, ties: Sequence[Array] = ()
+        self,
+        y: Array,
+        features: Any,
+        sample_weight: ArrayLike | None,
+        ties: Sequence[Array] = (),
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> Sample:
         """The first half of `fit`, for callers that estimate a dispersion or bounds in between.
 
@@ -97,25 +136,9 @@ class Recalibrator(BaseEstimator, ABC):
 
         :meta private:
         """
-        encoder, table = None, np.empty((len(y), 0))
-        if features is not None and self.uses_features:
-            encoder = Encoder.learn(features)
-            table = encoder.encode(features, self.allows_missing)
-            checks.same_length(y=len(y), features=len(table))
-        weights = checks.sample_weights(sample_weight, len(y))
-        sample = Sample(
-            y=y, weights=weights, position=np.arange(len(y)), table=table, encoder=encoder
-        )
-        if self.guarantee not in (True, False):
-            raise checks.refusal(
-                "guarantee", Term("True or False", "TRUE or FALSE"), self.guarantee
-            )
-        if self.guarantee and weights.min() < 1:
-            raise InputError(
-                setting("guarantee", True),
-                " needs exchangeable rows, so sample_weight must be equal for all.",
-                argument="sample_weight",
-            )
+        features = features if self.uses_features else None
+        sample = Sample.read(y, features, self.allows_missing, sample_weight, groups, time, strata)
+        check_guarantee(self.guarantee, sample)
         if self.guarantee and self.splits_for_guarantee:
             return replace(sample, set_aside=set_aside(sample, ties, self._seed))
         return sample
@@ -131,9 +154,11 @@ class Recalibrator(BaseEstimator, ABC):
             correction=learned.correction,
             encoder=sample.encoder,
             rows=len(rows),
-            effective_rows=effective_size(rows.weights),
+            effective_rows=rows.effective_size,
             seen=row_keys(rows.y, rows.dist.to_scores(rows.y)),
             steps=learned.steps,
+            findings=(*rows.declared(), *learned.findings),
+            needs=tuple(name for name in ("time", "strata") if getattr(rows, name) is not None),
         )
         return self
 
@@ -152,3 +177,12 @@ class Recalibrator(BaseEstimator, ABC):
         if not hasattr(self, "fitted_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         return self.fitted_
+
+
+def _require_as_in_fit(name: str, is_given: bool, is_needed: bool) -> None:
+    if is_needed and not is_given:
+        raise InputError(
+            f"{name} is needed for these rows, as it was in calibration.", argument=name
+        )
+    if is_given and not is_needed:
+        raise InputError(f"{name} has no use here, since calibration had none.", argument=name)

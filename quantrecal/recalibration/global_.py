@@ -1,9 +1,9 @@
 """The global method: one correction for all rows."""
 
 from quantrecal.corrections.base import Correction
-from quantrecal.corrections.conformal import Conformal
 from quantrecal.corrections.global_ import GlobalSamples
 from quantrecal.recalibration.base import Learned, Recalibrator
+from quantrecal.recalibration.guarantee import guarantee
 from quantrecal.recalibration.pooling import learn_global_map
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Seed
@@ -39,5 +39,5 @@ class GlobalRecalibrator(Recalibrator):
             learn_global_map(rows) if self.smooth else GlobalSamples(rows.scores, rows.weights)
         )
         if self.guarantee:
-            correction = Conformal(correction, rows.scores, ranks_base=True)
+            correction = guarantee(correction, rows, rows.scores, ranks_base=True)
         return Learned(correction)

@@ -14,13 +14,14 @@ from quantrecal.neighbors.rule import KERNEL_POWERS, Rule, knot_levels
 from quantrecal.neighbors.search import SEARCHES, choose_search
 from quantrecal.recalibration.base import Learned, Recalibrator
 from quantrecal.recalibration.metric import learn_metric
-from quantrecal.recalibration.neighbor_count import choose_count
+from quantrecal.recalibration.neighbor_count import LeftOut
 from quantrecal.recalibration.scoring import ScoredSample
-from quantrecal.sample.precision import effective_size
-from quantrecal.sample.splits import Seed
+from quantrecal.sample.splits import Seed, evenly_spaced
 
 #: About how many equally weighted rows one kernel-weighted neighbour is worth.
 _KERNEL_EFFICIENCY = 0.8
+#: Enough rows to show what a typical neighbourhood is like.
+_PROBES = 15
 #: A radius that holds fewer rows widens to this many.
 FEWEST_IN_RADIUS = 10
 
@@ -111,9 +112,9 @@ class LocalRecalibrator(Recalibrator):
         neighbors = Neighbors(points, rows.scores, rows.weights, *rule, search, eps)
         # Built now, so that a missing library or card is reported now.
         _ = neighbors.engine
-        effective = _KERNEL_EFFICIENCY * count * effective_size(rows.weights) / len(rows)
+        effective = _KERNEL_EFFICIENCY * count * rows.effective_size / len(rows)
         levels = knot_levels(effective) if self.smooth else None
-        return Learned(Local(metric, neighbors, count, levels))
+        return Learned(Local(metric, neighbors, count, levels, _widening(points, rows, count)))
 
     def _rule(self, rows: ScoredSample, points: Array, unit: float) -> Rule:
         power = KERNEL_POWERS[self.kernel]
@@ -121,7 +122,8 @@ class LocalRecalibrator(Recalibrator):
             return Rule(min(len(rows), FEWEST_IN_RADIUS), float(self.radius) * unit, power)
         count = self._given_count(len(rows))
         if count is None:
-            count = choose_count(points.astype(np.float32), rows.scores, rows, power, self.n_jobs)
+            left_out = LeftOut(points.astype(np.float32), rows.scores, rows, power, self.n_jobs)
+            count = left_out.best_count()
         return Rule(count, 0.0, power)
 
     def _check_options(self) -> None:
@@ -154,6 +156,17 @@ class LocalRecalibrator(Recalibrator):
 
 def _typical_count(points: Array, radius: float) -> int:
     """The median number of rows within `radius` of a few of the `points`."""
-    probes = points[:: max(1, len(points) // 15)]
+    probes = points[:: max(1, len(points) // _PROBES)]
     counts = [(np.linalg.norm(points - probe, axis=1) < radius).sum() for probe in probes]
     return int(np.median(counts))
+
+
+def _widening(points: Array, rows: ScoredSample, count: int) -> float:
+    """For the dependence among a typical row's `count` neighbours."""
+    if rows.clusters is None:
+        return 1.0
+    factors = []
+    for probe in points[evenly_spaced(len(points), _PROBES)]:
+        near = np.linalg.norm(points - probe, axis=1).argpartition(count - 1)[:count]
+        factors.append(rows.likeness.widening(rows.weights[near], rows.clusters[near]))
+    return float(np.median(factors))

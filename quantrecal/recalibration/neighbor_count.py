@@ -1,4 +1,4 @@
-"""Choose the number of neighbours by leave-one-out loss."""
+"""Choose the number of neighbours by the loss on rows that are left out."""
 
 import numpy as np
 from scipy.special import ndtr
@@ -7,7 +7,7 @@ from quantrecal.checks import Array
 from quantrecal.neighbors.rule import Rule, knot_levels
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.precision import standard_error
-from quantrecal.sample.splits import evenly_spaced
+from quantrecal.sample.splits import Folds, evenly_spaced
 
 #: Fewer neighbours give no usable tails, and more give no better ones.
 _FEWEST, _MOST = 25, 16_000
@@ -24,24 +24,52 @@ def pinball_loss(scores: Array, levels: Array, knots: Array) -> Array:
     return (errors * (ndtr(levels[1:-1, None]) - (errors < 0))).mean(axis=0)
 
 
-def choose_count(points: Array, scores: Array, rows: Sample, power: int, n_jobs: int | None) -> int:
-    """The largest count whose loss is within half a standard error of the least.
+class LeftOut:
+    """Neighbourhoods of calibration rows that lack the row itself, and all that depend on it.
 
     The rows come in order of `scores`.
     """
-    from quantrecal.neighbors.engine import Engine
 
-    if len(rows) < 2 * _FEWEST:
-        return len(rows)
-    most = min(len(rows), _MOST)
-    counts = np.geomspace(_FEWEST, most, 1 + round(np.log2(most / _FEWEST))).round().astype(int)
-    engine, levels = Engine(points, scores, rows.weights), knot_levels(_FEWEST)
-    judges = evenly_spaced(len(rows), _JUDGES)
-    losses = np.empty((len(counts), len(judges)))
-    for i, count in enumerate(counts.tolist()):
-        knots = engine.knots(points[judges], Rule(count, 0.0, power), levels, n_jobs, judges)
-        losses[i] = pinball_loss(scores[judges], levels, knots)
-    weights = rows.weights[judges]
-    excess = losses - losses[(losses @ weights).argmin()]
-    close = excess @ weights / weights.sum() <= 0.5 * standard_error(excess, weights)
-    return int(counts[close].max())
+    def __init__(
+        self, points: Array, scores: Array, rows: Sample, power: int, n_jobs: int | None
+    ) -> None:
+        from quantrecal.neighbors.engine import Engine
+
+        self.points, self.scores, self.rows = points, scores, rows
+        self.power, self.n_jobs = power, n_jobs
+        self.folds = None if rows.clusters is None else Folds.deal(rows)
+        known: list[slice] | list[Array] = [slice(None)]
+        if self.folds is not None:
+            known = [self.folds.training(fold) for fold in range(len(self.folds))]
+        self.engines = [Engine(points[each], scores[each], rows.weights[each]) for each in known]
+
+    def knots(self, judges: Array, count: int, levels: Array) -> Array:
+        """For the rows at the positions `judges`, as (levels, judges)."""
+        if self.folds is None:
+            rule = Rule(count, 0.0, self.power)
+            return self.engines[0].knots(self.points[judges], rule, levels, self.n_jobs, judges)
+        knots = np.empty((len(levels), len(judges)))
+        for fold, engine in enumerate(self.engines):
+            own = self.folds.labels[judges] == fold
+            # The same share of fewer rows reaches as far.
+            rule = Rule(max(1, count * len(engine.scores) // len(self.scores)), 0.0, self.power)
+            knots[:, own] = engine.knots(self.points[judges[own]], rule, levels, self.n_jobs)
+        return knots
+
+    def best_count(self, fewest: int = 0) -> int:
+        """The largest count whose loss is within half a standard error of the least."""
+        rows, fewest = self.rows, max(fewest, _FEWEST)
+        if len(rows) < 2 * fewest:
+            return len(rows)
+        most = max(fewest, min(len(rows), _MOST))
+        counts = np.geomspace(fewest, most, 1 + round(np.log2(most / fewest))).round().astype(int)
+        judges, levels = evenly_spaced(len(rows), _JUDGES), knot_levels(_FEWEST)
+        losses = np.empty((len(counts), len(judges)))
+        for i, count in enumerate(counts.tolist()):
+            losses[i] = pinball_loss(self.scores[judges], levels, self.knots(judges, count, levels))
+        weights = rows.weights[judges]
+        excess = losses - losses[(losses @ weights).argmin()]
+        error = standard_error(
+            excess, weights, None if rows.clusters is None else rows.clusters[judges]
+        )
+        return int(counts[excess @ weights / weights.sum() <= 0.5 * error].max())

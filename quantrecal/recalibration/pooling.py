@@ -2,9 +2,11 @@
 
 from quantrecal.checks import Array
 from quantrecal.corrections.global_ import GlobalMap
+from quantrecal.corrections.warped import widened
 from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.scoring import ScoredSample
-from quantrecal.sample.precision import effective_size
+from quantrecal.sample.calibration import Sample
+from quantrecal.sample.precision import Likeness
 
 
 def pooled_quantiles(values: Array, weights: Array, levels: Array) -> Array:
@@ -15,6 +17,12 @@ def pooled_quantiles(values: Array, weights: Array, levels: Array) -> Array:
     return pooled_knots(values[order], weights[order], levels)
 
 
+def predictive_quantiles(values: Array, rows: Sample, levels: Array) -> Array:
+    """`pooled_quantiles`, widened for what dependent rows leave unknown about a new one."""
+    widening = Likeness.measure(values, rows.clusters).widening(rows.weights, rows.clusters)
+    return widened(pooled_quantiles(values, rows.weights, levels), widening)
+
+
 def learn_global_map(rows: ScoredSample) -> GlobalMap:
-    levels = knot_levels(effective_size(rows.weights))
-    return GlobalMap(levels, pooled_quantiles(rows.scores, rows.weights, levels))
+    levels = knot_levels(rows.effective_size)
+    return GlobalMap(levels, predictive_quantiles(rows.scores, rows, levels))

@@ -1,6 +1,7 @@
 """Give each calibration row its normal score, in an order that does not depend on the input's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.recalibration.censored_scores import redraw_scores
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.order import canonical_order
-from quantrecal.sample.precision import effective_size
+from quantrecal.sample.precision import Likeness, effective_size
 from quantrecal.sample.splits import Seed
 
 #: The largest normal score that a CDF in double precision can tell from 1.
@@ -27,6 +28,14 @@ class ScoredSample(Sample):
     dist: Distribution
     #: Φ⁻¹ of each row's PIT, randomised at atoms.
     scores: Array
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness.measure(self.scores, self.clusters)
+
+    @property
+    def effective_size(self) -> float:
+        return self.likeness.effective_size(self.weights, self.clusters)
 
 
 def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> ScoredSample:
@@ -52,7 +61,17 @@ def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> Scored
         _check_resolved(scores)
     known = sample.take(order)
     known.update(dist=dist[order], scores=scores)
-    return ScoredSample(**known)
+    rows = ScoredSample(**known)
+    return rows if plain or rows.time is not None else _weigh_groups(rows)
+
+
+def _weigh_groups(rows: ScoredSample) -> ScoredSample:
+    """Generalised least squares: a large group says little more of new ones than a small one."""
+    if rows.clusters is None:
+        return rows
+    sizes = np.bincount(rows.clusters)[rows.clusters]
+    weights = rows.weights / (1 + (sizes - 1) * rows.likeness.centre)
+    return replace(rows, weights=weights / weights.max())
 
 
 def _check_support(dist: Distribution, y: Array, plainly_possible: Array) -> None:

@@ -4,25 +4,86 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quantrecal import checks
 from quantrecal.checks import Array
+from quantrecal.errors import InputError
 from quantrecal.sample.encoding import Encoder
+from quantrecal.sample.labels import read_labels, read_times
+from quantrecal.sample.serial import time_blocks
+
+_SHARED = ("stratum_names", "table", "encoder")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
-    """Held-out rows. Each field has one value a row or is None, but for `table` and `encoder`."""
+    """Held-out rows. A field has one value a row or is None, unless it is one of `_SHARED`."""
 
     y: Array
     #: Importance weights, of any scale.
     weights: Array
     #: Each row's place in the user's input.
     position: Array
+    #: Rows that share a code are dependent. With `time` they are a series.
+    groups: Array | None = None
+    #: When each outcome occurred.
+    time: Array | None = None
+    #: Places among `stratum_names`. A guarantee holds within each.
+    strata: Array | None = None
     #: A mask of the rows that a guarantee ranks, and from which nothing may be learned.
     set_aside: Array | None = None
+
+    stratum_names: tuple[str, ...] = ()
     #: The encoded features in the user's order, since a wide table is costly to copy.
     table: Array
     #: None where there are no features, and `table` has no columns.
     encoder: Encoder | None
+
+    @classmethod
+    def read(
+        cls,
+        y: Array,
+        features: Any,
+        allow_missing: bool,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        time: ArrayLike | None,
+        strata: ArrayLike | None,
+    ) -> Self:
+        """Check and encode what came with the finite outcomes y."""
+        encoder, table = None, np.empty((len(y), 0))
+        if features is not None:
+            encoder = Encoder.learn(features)
+            table = encoder.encode(features, allow_missing)
+            checks.same_length(y=len(y), features=len(table))
+        stratum = None if strata is None else read_labels("strata", strata, len(y))
+        sample = cls(
+            y=y,
+            weights=checks.sample_weights(sample_weight, len(y)),
+            position=np.arange(len(y)),
+            groups=None if groups is None else read_labels("groups", groups, len(y)).codes,
+            time=None if time is None else read_times("time", time, len(y)),
+            strata=None if stratum is None else stratum.codes,
+            stratum_names=() if stratum is None else stratum.names,
+            table=table,
+            encoder=encoder,
+        )
+        name = "groups" if time is None else "time"
+        if (units := getattr(sample, name)) is not None and np.ptp(units[sample.weights > 0]) == 0:
+            raise InputError(
+                f"{name} must have two values or more among the rows with weight, but it has one. "
+                "Such rows cannot show how the next ones will differ.",
+                argument=name,
+            )
+        return sample
+
+    def declared(self) -> list[str]:
+        """How many groups, times and strata there are, in words."""
+        groups = "groups" if self.time is None else "series"
+        labels = {groups: self.groups, "times": self.time, "strata": self.strata}
+        return [f"{len(np.unique(v)):,} {name}" for name, v in labels.items() if v is not None]
 
     def __len__(self) -> int:
         return len(self.y)
@@ -34,9 +95,8 @@ class Sample:
     def take(self, rows: Array) -> dict[str, Any]:
         """The fields of `self[rows]`."""
         found = {field.name: getattr(self, field.name) for field in fields(self)}
-        shared = ("table", "encoder")
         return {
-            name: value if value is None or name in shared else value[rows]
+            name: value if value is None or name in _SHARED else value[rows]
             for name, value in found.items()
         }
 
@@ -44,6 +104,16 @@ class Sample:
     def features(self) -> Array:
         is_whole = len(self) == len(self.table) and (self.position[1:] > self.position[:-1]).all()
         return self.table if is_whole else self.table[self.position]
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        """Codes for sets of rows that are about independent of each other. None if each row is."""
+        if self.time is not None:
+            return time_blocks(self.time)
+        if self.groups is None:
+            return None
+        distinct, codes = np.unique(self.groups, return_inverse=True)
+        return codes if len(distinct) < len(self) else None
 
     @property
     def estimation_weights(self) -> Array:

@@ -33,19 +33,19 @@ class Column(Record):
     def learn(cls, name: Hashable, values: pd.Series) -> Column:
         if isinstance(values.dtype, pd.CategoricalDtype):
             if values.dtype.ordered:
-                return cls(name, "rank", tuple(map(_label, values.dtype.categories)))
+                return cls(name, "rank", tuple(map(level_text, values.dtype.categories)))
         elif pd.api.types.infer_dtype(values) not in ("string", "bytes", "mixed", "mixed-integer"):
             return cls(name, "number")
         counts = values.value_counts()
-        commonest = sorted((-count, _label(level)) for level, count in counts.items() if count)
+        commonest = sorted((-count, level_text(level)) for level, count in counts.items() if count)
         return cls(name, "category", tuple(sorted({v for _, v in commonest[:MOST_CATEGORIES]})))
 
     def encode(self, values: pd.Series) -> Array:
         if self.form == "number":
-            return _as_numbers(self.name, values)[:, None]
+            return as_numbers(f"The column {self.name!r} of features", values)[:, None]
         codes, found = pd.factorize(values)
         known = {level: rank for rank, level in enumerate(self.levels)}
-        ranks = np.array([known.get(_label(level), -1) for level in found] + [np.nan])[:, None]
+        ranks = np.array([known.get(level_text(level), -1) for level in found] + [np.nan])[:, None]
         if self.form == "category":
             return np.where(np.isnan(ranks), np.nan, ranks == np.arange(len(self.levels)))[codes]
         if (ranks < 0).any():
@@ -122,15 +122,16 @@ def _read(features: Any) -> tuple[Any, bool]:
     return array[:, None] if array.ndim == 1 else array, False
 
 
-def _as_numbers(name: Hashable, values: pd.Series) -> Array:
+def as_numbers(name: str, values: pd.Series) -> Array:
+    """Dates and durations become seconds."""
     if values.dtype.kind == "M" or pd.api.types.infer_dtype(values) in ("date", "datetime"):
         values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
     if values.dtype.kind == "m":
         values = values.dt.total_seconds()
-    return checks.numbers(f"The column {name!r} of features", values)
+    return checks.numbers(name, values)
 
 
-def _label(level: Any) -> str:
+def level_text(level: Any) -> str:
     """A level as text, so that 3, 3.0 and "3" are the same category."""
     whole = isinstance(level, float | np.floating) and float(level).is_integer()
     return str(int(level) if whole else level)

@@ -1,17 +1,89 @@
-"""How precise an average over the rows is."""
+"""How precise an average over the rows is, where those of one cluster may be dependent."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from quantrecal.checks import Array
 
-
-def effective_size(weights: Array) -> float:
-    """The number of equally weighted rows that would be as informative (Kish)."""
-    return float(weights.sum() ** 2 / np.square(weights).sum())
+#: Student's t needs more than one row, and is wider than any use below this many.
+_FEWEST_ROWS = 2.0
 
 
-def standard_error(values: Array, weights: Array) -> Array:
-    """That of the weighted mean along the last axis of `values`."""
+def effective_size(weights: Array, clusters: Array | None = None, correlation: float = 0) -> float:
+    """The number of independent, equally weighted rows that would be as informative (Kish).
+
+    `correlation` is that of two rows of one cluster.
+    """
+    variance = np.square(weights).sum()
+    if clusters is not None:
+        shared = np.square(np.bincount(clusters, weights)).sum()
+        variance += correlation * (shared - variance)
+    return float(weights.sum() ** 2 / variance)
+
+
+def standard_error(values: Array, weights: Array, clusters: Array | None = None) -> Array:
+    """That of the weighted mean along the last axis of `values`, robust to clustering."""
     shares = weights / weights.sum()
-    deviations = values - (values @ shares)[..., None]
-    return np.sqrt(np.square(deviations) @ np.square(shares))
+    terms = (values - (values @ shares)[..., None]) * shares
+    if clusters is None:
+        return np.sqrt(np.square(terms).sum(axis=-1))
+    totals = np.apply_along_axis(lambda row: np.bincount(clusters, row), -1, terms)
+    # Deviations from an estimated mean are too small, and much so with few clusters.
+    left = max(1 - np.square(np.bincount(clusters, shares)).sum(), 1e-12)
+    return np.sqrt(np.square(totals).sum(axis=-1) / left)
+
+
+def intraclass_correlation(values: Array, clusters: Array) -> float:
+    """The share of the variance that lies between clusters, by their unweighted means.
+
+    Each cluster counts once, so that a huge one cannot hide its own offset.
+    """
+    _, clusters, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+    if not 1 < len(sizes) < len(values):
+        return 0.0
+    means = np.bincount(clusters, values) / sizes
+    within = np.square(values - means[clusters]).sum() / (len(values) - len(sizes))
+    between = means.var(ddof=1) - within * np.mean(1 / sizes)
+    return float(between / (between + within)) if between > 0 else 0.0
+
+
+def normal_ranks(values: Array) -> Array:
+    """Normal scores with the ranks of `values`, in which no outlier counts for much."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ndtri((counts.cumsum() - counts / 2) / len(values))[places]
+
+
+class Likeness(NamedTuple):
+    """The intraclass correlations of scores, which blurs their centre, and of their squares."""
+
+    centre: float = 0.0
+    spread: float = 0.0
+
+    @classmethod
+    def measure(cls, scores: Array, clusters: Array | None) -> Likeness:
+        if clusters is None:
+            return cls()
+        z = normal_ranks(scores)
+        return cls(intraclass_correlation(z, clusters), intraclass_correlation(z**2, clusters))
+
+    def effective_size(self, weights: Array, clusters: Array | None) -> float:
+        """For a quantile, which rests on both the centre and the spread."""
+        return effective_size(weights, clusters, (self.centre + self.spread) / 2)
+
+    def widening(self, weights: Array, clusters: Array | None) -> float:
+        """How much wider a normal 95% prediction interval from these rows is for their likeness."""
+        if clusters is None:
+            return 1.0
+        independent = effective_size(weights)
+        sizes = (effective_size(weights, clusters, correlation) for correlation in self)
+        return _half_width(*sizes) / _half_width(independent, independent)
+
+
+def _half_width(for_centre: float, for_spread: float) -> float:
+    """In units of the rows' root mean square deviation, given two effective sizes."""
+    centre, spread = max(for_centre, _FEWEST_ROWS), max(for_spread, _FEWEST_ROWS)
+    return float(stdtrit(spread - 1, 0.975) * np.sqrt((centre + 1) / (centre - 1)))

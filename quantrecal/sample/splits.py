@@ -13,6 +13,7 @@ from quantrecal.blocks import run_blocks, slices
 from quantrecal.checks import Array
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.order import canonical_order
+from quantrecal.sample.serial import BLOCKS, time_blocks
 
 T = TypeVar("T")
 Seed: TypeAlias = int | np.random.Generator | None
@@ -38,29 +39,57 @@ class Folds:
     labels: Array
     #: A mask of a few rows that the next fold's model leaves out too, so two can be compared.
     probes: Array
+    #: Whether the folds are stretches of time, in order.
+    in_time: bool = False
     #: Seeds whatever the learners draw.
     seed: int = 0
 
     @classmethod
     def draw(cls, sample: Sample, rng: np.random.Generator) -> Folds:
-        """Five folds at random, or for a large table a single one."""
-        rows = len(sample)
-        places, seed = rng.permutation(rows), int(rng.integers(2**30))
+        """Five folds: of rows at random, of whole groups, or of stretches of time."""
+        places, seed = rng.permutation(len(sample)), int(rng.integers(2**30))
+        if sample.clusters is not None:
+            return replace(cls._dependent(sample, _FOLDS, rng), seed=seed)
+        return cls(places % _FOLDS, places < min(len(sample) // 8, _MOST_PROBES), seed=seed)
+
+    @classmethod
+    def for_learners(cls, sample: Sample, rng: np.random.Generator) -> Folds:
+        """Those of `draw`, or for a large table a single fold."""
+        rows, judged = len(sample), min(len(sample) // 3, _MOST_JUDGED)
         if rows <= _MOST_JUDGED:
-            return cls(places % _FOLDS, places < min(rows // 8, _MOST_PROBES), seed)
-        labels = np.where(places < min(rows // 3, _MOST_JUDGED), 0, -1)
-        return cls(labels, np.zeros(rows, dtype=bool), seed)
+            return cls.draw(sample, rng)
+        if sample.time is not None:
+            units = np.unique(-sample.time, return_inverse=True)[1]
+        elif sample.clusters is not None:
+            units = rng.permutation(sample.clusters.max() + 1)[sample.clusters]
+        else:
+            units = rng.permutation(rows)
+        # The first units, which in time are the latest, until they hold enough rows.
+        count = np.bincount(units).cumsum().searchsorted(judged, "right")
+        if count < BLOCKS:
+            return cls.draw(sample, rng)
+        labels = np.where(units < count, 0, -1)
+        return cls(labels, np.zeros(rows, dtype=bool), seed=int(rng.integers(2**30)))
 
     @classmethod
     def deal(cls, sample: Sample) -> Folds:
-        """Ten folds, dealt in the rows' order."""
+        """Ten folds. Independent rows are dealt in their order."""
+        if sample.clusters is not None:
+            return cls._dependent(sample, _CHEAP_FOLDS, np.random.default_rng(0))
         return cls(np.arange(len(sample)) % _CHEAP_FOLDS, np.zeros(len(sample), dtype=bool))
+
+    @classmethod
+    def _dependent(cls, sample: Sample, folds: int, rng: np.random.Generator) -> Folds:
+        no_probes = np.zeros(len(sample), dtype=bool)
+        if sample.time is not None:
+            return cls(time_blocks(sample.time, folds), no_probes, in_time=True)
+        # Dealing the groups from the largest down keeps the folds about equal.
+        sizes = np.bincount(np.asarray(sample.clusters))
+        places = np.lexsort([rng.random(len(sizes)), -sizes]).argsort()
+        return cls(places[sample.clusters] % folds, no_probes)
 
     def __len__(self) -> int:
         return int(self.labels.max()) + 1
-
-    def __getitem__(self, rows: Array) -> Folds:
-        return replace(self, labels=self.labels[rows], probes=self.probes[rows])
 
     @property
     def judged(self) -> Array:
@@ -69,7 +98,12 @@ class Folds:
 
     def training(self, fold: int) -> Array:
         """A mask of the rows that this fold's model learns from."""
-        return (self.labels != fold) & ~self.probed_by(fold)
+        if not self.in_time:
+            return (self.labels != fold) & ~self.probed_by(fold)
+        # A model that saw both sides of a stretch would interpolate, as no forecast can. So the
+        # later stretches are forecast from their past, and the earlier ones from their future.
+        before, after = self.labels < fold, self.labels > fold
+        return before if before.sum() >= after.sum() else after
 
     def probed_by(self, fold: int) -> Array:
         """A mask of the probes that this fold's model leaves out besides its own rows."""
@@ -103,22 +137,35 @@ def evenly_spaced(rows: int, most: int) -> Array:
 
 
 def set_aside(sample: Sample, ties: Sequence[Array], seed: Seed) -> Array | None:
-    """A mask of about a third of the rows for a guarantee to rank, whatever their order.
+    """A mask of about a third of the rows or groups, for a guarantee to rank.
 
-    None where half of the rows would be too few for a finite 95% interval. `ties` orders the rows
-    that are alike in y and features.
+    A stratum too small to split is ranked whole. None where that leaves too few to learn from.
+    The rows' order does not matter: `ties` orders those that are alike in y and features.
     """
-    if len(sample) < 2 * _RANKS:
-        return None
-    count = min(_MOST_RANKED, _RANKS * round(len(sample) / 3 / _RANKS)) - 1
-    order = canonical_order(sample.y, *sample.features.T, *ties)
+    strata = np.zeros(len(sample), np.intp) if sample.strata is None else sample.strata
+    order = canonical_order(sample.y, *sample.features.T, *ties, strata)
+    units = order.argsort() if sample.groups is None else sample.groups
+    unit_strata = np.zeros(units.max() + 1, np.intp)
+    unit_strata[units] = strata
+    if (unit_strata[units] != strata).any():
+        # Groups that span strata must all have the same chance.
+        unit_strata[:] = 0
     # A seed alone would set aside the same ranks of y in every sample, and such rows are not
     # exchangeable with a new one.
     salt = _fingerprint(sample.y[order], sample.features[order])
     rng = np.random.default_rng([seed if isinstance(seed, int) else 0, salt])
-    aside = np.empty(len(sample), dtype=bool)
-    aside[order] = rng.permutation(len(sample)) < count
-    return aside
+    aside = np.empty(len(unit_strata), dtype=bool)
+    by_stratum = unit_strata.argsort(kind="stable")
+    for members in np.split(by_stratum, np.bincount(unit_strata).cumsum()[:-1]):
+        aside[members] = rng.permutation(len(members)) < _ranked_among(len(members))
+    return aside[units] if np.count_nonzero(~aside) >= _RANKS else None
+
+
+def _ranked_among(units: int) -> int:
+    """All of them, unless half are enough for a finite 95% interval."""
+    if units < 2 * _RANKS:
+        return units
+    return min(_MOST_RANKED, _RANKS * round(units / 3 / _RANKS)) - 1
 
 
 def _fingerprint(y: Array, features: Array) -> int:

@@ -12,6 +12,7 @@ from quantrecal.corrections.blend.trees import Trees
 from quantrecal.corrections.conformal import Conformal
 from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.global_ import GlobalMap, GlobalSamples
+from quantrecal.corrections.guaranteed import Ranking
 from quantrecal.corrections.local import Local
 from quantrecal.corrections.metric import Metric
 from quantrecal.corrections.neighbors import Neighbors
@@ -24,7 +25,7 @@ from quantrecal.sample.encoding import Column, Encoder
 
 _RECORDS: list[type[Record]] = [
     *(Fitted, Step, Encoder, Column),
-    *(GlobalMap, GlobalSamples, Conformal),
+    *(GlobalMap, GlobalSamples, Conformal, Ranking),
     *(Local, Metric, Neighbors),
     *(Blend, Part, LocationScale, Inputs, Location, Winsoriser, GaussianProcess, Scale, Trees),
 ]

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.blend.blend import Blend, Part
 from quantrecal.corrections.blend.candidates import LocationScale
@@ -19,6 +20,7 @@ from quantrecal.corrections.blend.trees import Trees
 from quantrecal.corrections.conformal import Conformal
 from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.global_ import GlobalMap, GlobalSamples
+from quantrecal.corrections.guaranteed import Ranking
 from quantrecal.corrections.local import Local
 from quantrecal.corrections.metric import Metric
 from quantrecal.corrections.neighbors import Neighbors
@@ -81,14 +83,15 @@ def _recalibrator(
 def _global(old: Old) -> Correction:
     smooth = GlobalMap(old.levels_, old.knots_)
     inner = smooth if old.smooth else GlobalSamples(old.scores_, old.weights_)
-    return Conformal(inner, old.scores_, ranks_base=True) if old.guarantee else inner
+    return _conformal(inner, old.scores_, ranks_base=True) if old.guarantee else inner
 
 
 def _local(old: Old) -> Correction:
     rule = old.rule_.k, old.rule_.radius, old.rule_.power
     neighbors = Neighbors(old.points_, old.scores_, old.weights_, *rule, old.search_, old.eps_)
     is_smooth = old.points_.dtype == np.float32
-    return Local(old.space_, neighbors, old.n_neighbors_, old.levels_ if is_smooth else None)
+    levels = old.levels_ if is_smooth else None
+    return Local(old.space_, neighbors, old.n_neighbors_, levels, widening=1.0)
 
 
 def _auto(old: Old) -> Correction:
@@ -99,7 +102,11 @@ def _auto(old: Old) -> Correction:
         inner = Blend(blend.levels, blend.viewer, parts, blend.finish)
     if old.ranked_ is None:
         return inner
-    return Conformal(inner, old.ranked_, ranks_base=len(old.ranked_) == old.n_rows_)
+    return _conformal(inner, old.ranked_, ranks_base=len(old.ranked_) == old.n_rows_)
+
+
+def _conformal(inner: Correction, scores: Array, ranks_base: bool) -> Conformal:
+    return Conformal(inner, ranks_base, (Ranking(scores, np.ones(len(scores), np.intp)),))
 
 
 def _step(old: Old) -> Step:

@@ -6,7 +6,7 @@ import numpy as np
 
 from quantrecal.blocks import one_blas_thread, run_blocks, slices, thread_count
 from quantrecal.checks import Array
-from quantrecal.corrections.base import Correction
+from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.blend.candidates import LocationScale
 from quantrecal.corrections.blend.inputs import BaseSummary
 from quantrecal.corrections.neighbors import Neighbors
@@ -44,11 +44,11 @@ class Blend(Correction):
     #: The global correction's knots.
     finish: Array
 
-    def apply(self, dist: Distribution, features: Array, n_jobs: int | None) -> Warped:
+    def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Warped:
         knots = np.empty((len(self.levels), len(dist)))
 
-        def fill(rows: slice) -> None:
-            knots[:, rows] = self._knots(dist.block(rows), features[rows])
+        def fill(block: slice) -> None:
+            knots[:, block] = self._knots(dist.block(block), rows.features[block])
 
         even_share = np.ceil(len(dist) / thread_count(n_jobs))
         size = int(np.clip(even_share, _FEWEST_ROWS, _MOST_ROWS))

@@ -18,14 +18,16 @@ from quantrecal.recalibration.auto.location import learn_winsoriser
 from quantrecal.recalibration.auto.residuals import learn_residuals
 from quantrecal.recalibration.base import Learned
 from quantrecal.recalibration.neighbor_count import pinball_loss
-from quantrecal.recalibration.pooling import learn_global_map, pooled_quantiles
+from quantrecal.recalibration.pooling import learn_global_map, predictive_quantiles
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.precision import effective_size, standard_error
 from quantrecal.sample.splits import Seed
 
 #: With fewer effective rows, nothing but the global correction can be learned.
 _FEWEST_TO_LEARN = 30
-#: With fewer, a base that looks right may well be wrong, so it is corrected all the same.
+#: Nor with fewer groups or times, which leave the folds too little to judge by.
+_FEWEST_CLUSTERS = 8
+#: With fewer effective rows, a base that looks right may well be wrong, and is corrected.
 _FEWEST_TO_TRUST = 100
 #: A neighbourhood holds only some rows, and more knots would make its density jagged. So beyond
 #: this many rows, the knots are those for a fifth of them.
@@ -37,7 +39,8 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned:
     # Single precision hides the rounding that rescaling the weights brings.
     rows = replace(rows, weights=rows.weights.clip(1e-30).astype(np.float32).astype(float))
     size, global_map = effective_size(rows.weights), learn_global_map(rows)
-    if size < _FEWEST_TO_LEARN:
+    few_clusters = rows.clusters is not None and rows.clusters.max() + 1 < _FEWEST_CLUSTERS
+    if size < _FEWEST_TO_LEARN or few_clusters:
         return Learned(global_map)
     with one_blas_thread():
         fit = cross_fit(rows, np.random.default_rng(seed), n_jobs)
@@ -49,9 +52,9 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned:
 
     if any(part.candidate != "global" for part in parts):
         left_over = Warped(rows.dist, levels, increasing(knots)).warp(rows.scores)[0]
-        finish = pooled_quantiles(left_over, rows.weights, levels)
+        finish = predictive_quantiles(left_over, rows, levels)
         return Learned(Blend(levels, fit.model, parts, finish), steps)
-    if parts or size < _FEWEST_TO_TRUST:
+    if parts or rows.effective_size < _FEWEST_TO_TRUST:
         return Learned(global_map, steps)
     return Learned(GlobalMap(levels, knots=levels[:, None]), steps)
 
@@ -91,7 +94,7 @@ def _best_share(
     best = (losses @ rows.weights).argmin()
     gains = losses[0] - losses[best]
     gain = np.average(gains, weights=rows.weights)
-    if gain > standard_error(gains, rows.weights):
+    if gain > standard_error(gains, rows.weights, rows.clusters):
         return float(_SHARES[best]), float(gain)
     return 0.0, 0.0
 

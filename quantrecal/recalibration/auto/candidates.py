@@ -40,7 +40,7 @@ def cross_fit(rows: ScoredSample, rng: np.random.Generator, n_jobs: int | None) 
     # In order of their inputs, the rows keep their folds whatever happens to one y.
     order = canonical_order(*np.nan_to_num(table.T, nan=np.inf), rows.scores, rows.weights)
     rows, table, base = rows[order], table[order], base.take(order)
-    points, folds = inputs.points(table), Folds.draw(rows, rng)
+    points, folds = inputs.points(table), Folds.for_learners(rows, rng)
     locations, centres = location.learn_location(table, points, rows, folds, n_jobs)
 
     if not (judged := folds.judged).all():
@@ -51,7 +51,7 @@ def cross_fit(rows: ScoredSample, rng: np.random.Generator, n_jobs: int | None) 
     scales, sizes = scale.learn_scale(scale_inputs, residuals, rows.weights, folds, n_jobs)
 
     shrink = 1.0
-    if len(locations) > 1:
+    if len(locations) > 1 and folds.probes.any():
         removed = _removed_by_averaging(locations, table, points, rows, folds, centres)
         shrink = _shrinkage(removed / sizes[folds.probes], residuals / sizes)
     estimates = Estimates(centres, corrected, sizes)

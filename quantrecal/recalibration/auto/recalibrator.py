@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from quantrecal.blocks import thread_count
-from quantrecal.corrections.conformal import Conformal
+from quantrecal.corrections.base import NewRows
 from quantrecal.corrections.fitted import Step
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.warped import Warped
 from quantrecal.recalibration.auto.blend import learn_blend
 from quantrecal.recalibration.base import Learned, Recalibrator
+from quantrecal.recalibration.guarantee import guarantee
 from quantrecal.recalibration.pooling import learn_global_map
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.splits import Seed
@@ -73,13 +74,15 @@ class AutoRecalibrator(Recalibrator):
         if not self.guarantee:
             return learn_blend(rows, self._seed, self.n_jobs)
         if rows.set_aside is None:
-            return Learned(Conformal(learn_global_map(rows), rows.scores, ranks_base=True))
+            return Learned(guarantee(learn_global_map(rows), rows, rows.scores, ranks_base=True))
         others, ranked = rows[~rows.set_aside], rows[rows.set_aside]
         others = score(others, others.dist, self._seed, plain=False)
         learned = learn_blend(others, self._seed, self.n_jobs)
-        forecast = learned.correction.apply(ranked.dist, ranked.features, self.n_jobs)
-        scores = np.sort(cast(Warped, forecast).warp(ranked.scores)[0])
-        return learned._replace(correction=Conformal(learned.correction, scores, ranks_base=False))
+        forecast = learned.correction.apply(ranked.dist, NewRows(ranked.features), self.n_jobs)
+        scores = cast(Warped, forecast).warp(ranked.scores)[0]
+        return learned._replace(
+            correction=guarantee(learned.correction, ranked, scores, ranks_base=False)
+        )
 
     def __repr__(self) -> str:
         if not hasattr(self, "fitted_"):
@@ -90,4 +93,5 @@ class AutoRecalibrator(Recalibrator):
         smooth = getattr(fitted.correction, "inner", fitted.correction)
         if isinstance(smooth, GlobalMap) and smooth.keeps_base:
             chosen = "base left as it is"
-        return f"{super().__repr__()} [{fitted.rows:,} rows; {chosen}]"
+        account = "; ".join([f"{fitted.rows:,} rows", *fitted.findings, chosen])
+        return f"{super().__repr__()} [{account}]"

@@ -1,10 +1,12 @@
 """Learn the distribution of a candidate's residuals: one for all rows, or each row's own."""
 
+import numpy as np
+
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.candidates import Candidate
 from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.neighbors.rule import KERNEL_POWERS
-from quantrecal.recalibration.neighbor_count import choose_count
+from quantrecal.recalibration.neighbor_count import LeftOut
 from quantrecal.recalibration.pooling import pooled_quantiles
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.splits import Folds
@@ -39,6 +41,8 @@ def _local(
     residuals: Array, points: Array, rows: Sample, levels: Array, n_jobs: int | None
 ) -> tuple[Neighbors, Array]:
     order = residuals.argsort(kind="stable")
-    count = choose_count(points[order], residuals[order], rows[order], _POWER, n_jobs)
-    model = Neighbors(points[order], residuals[order], rows.weights[order], count, 0.0, _POWER)
-    return model, model.engine.knots(points, model.rule, levels, n_jobs, own=order.argsort())
+    points, residuals, rows = points[order], residuals[order], rows[order]
+    left_out = LeftOut(points, residuals, rows, _POWER, n_jobs)
+    count = left_out.best_count()
+    model = Neighbors(points, residuals, rows.weights, count, 0.0, _POWER)
+    return model, left_out.knots(np.argsort(order), count, levels)

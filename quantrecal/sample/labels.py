@@ -1,0 +1,65 @@
+"""Read what users say about their rows: groups, times and strata."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from quantrecal import checks, frames
+from quantrecal.checks import Array
+from quantrecal.errors import InputError, InputTypeError, Row
+from quantrecal.sample.encoding import as_numbers, level_text
+
+
+class Labels(NamedTuple):
+    """Each row's label, as its place among the sorted `names`."""
+
+    codes: Array
+    names: tuple[str, ...]
+
+    def among(self, known: tuple[str, ...]) -> Array:
+        """Each row's place among other names, or −1."""
+        places = {name: place for place, name in enumerate(known)}
+        return np.array([places.get(name, -1) for name in self.names], np.intp)[self.codes]
+
+
+def read_labels(argument: str, values: Any, rows: int) -> Labels:
+    """One label a row, of any type. As in features, 3, 3.0 and "3" are the same label."""
+    codes, levels = pd.factorize(_column(argument, values, rows))
+    names, places = np.unique([level_text(level) for level in levels], return_inverse=True)
+    return Labels(places[codes], tuple(names.tolist()))
+
+
+def read_times(argument: str, values: Any, rows: int) -> Array:
+    """One number a row, from numbers, dates (as seconds), durations or periods."""
+    column = _column(argument, values, rows)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = pd.Series(column.to_numpy())
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    if pd.api.types.infer_dtype(column) == "string":
+        raise InputTypeError(
+            f"{argument} must hold numbers, dates or periods, but it holds text such as "
+            f"{column.iloc[0]!r}. Convert it to dates first.",
+            argument=argument,
+        )
+    return checks.finite(argument, as_numbers(argument, column))
+
+
+def _column(argument: str, values: Any, rows: int) -> pd.Series:
+    frame = frames.as_pandas(values)
+    if frame is None and np.ndim(values) in (1, 2):
+        frame = pd.DataFrame(values)
+    if frame is None or frame.shape[1] != 1:
+        raise InputTypeError(f"{argument} must have one value a row.", argument=argument)
+    column = frame.iloc[:, 0]
+    checks.same_length(**{"the forecast": rows, argument: len(column)})
+    if len(missing := np.flatnonzero(column.isna())):
+        raise InputError(
+            f"{argument} must be known for every row, but it is missing in row ",
+            Row(int(missing[0])),
+            f" ({len(missing)} such rows)." if len(missing) > 1 else ".",
+            argument=argument,
+            count=len(missing),
+        )
+    return column
