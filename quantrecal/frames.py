@@ -1,6 +1,6 @@
 """Tables in and out: any data frame that narwhals reads, or an array."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -75,6 +75,35 @@ def take_rows(table: Any, rows: slice | Array) -> Any:
         return table.tocsr()[rows]
     wrapped = nw.from_native(table, eager_only=True, allow_series=True, pass_through=True)
     return as_numpy(table)[rows] if wrapped is table else wrapped[rows].to_native()
+
+
+def column_names(table: Any) -> list[Hashable]:
+    """Empty for a table that has no names."""
+    if isinstance(table, Mapping):
+        return list(table)
+    frame = as_pandas(take_rows(table, slice(0)))
+    return [] if frame is None else frame.columns.tolist()
+
+
+def drop_columns(table: Any, names: Collection[Hashable]) -> Any:
+    """The table in its own type, without any column of these names."""
+    present = column_names(table)
+    kept = [name for name in present if name not in names]
+    if len(kept) == len(present):
+        return table
+    if isinstance(table, pd.DataFrame):
+        return table.drop(columns=list(names), errors="ignore")
+    if isinstance(table, Mapping):
+        return {name: table[name] for name in kept}
+    if isinstance(table, np.ndarray):
+        return table[kept]
+    return nw.from_native(table).select(kept).to_native()
+
+
+def spread_rows(table: Any, most: int) -> Array:
+    """The positions of at most so many rows, evenly spread through the table."""
+    count = count_rows(table)
+    return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
 
 
 def as_numpy(tensor: Any) -> Array:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 from quantrecal.checks import Array
@@ -41,6 +43,8 @@ class Adapter(ABC):
 
     #: Which of `ROW_INPUTS` this model can use.
     row_inputs: tuple[str, ...] = ()
+    #: The labels that a recalibrated model needs as inputs, each with its column's name or None.
+    labels: Mapping[str, str | None] = MappingProxyType({})
     #: Whether the model knows no column names. It then gets a frame's columns in the order that
     #: calibration had them, without y.
     by_position: bool = False

@@ -1,5 +1,6 @@
 """What comes beside X with one value a row, given as values or as the name of a column."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.frames import Table
+from quantrecal.models.keywords import RowInput
+from quantrecal.sample.labels import read_labels, read_times
 
 
 def read_response(X: Table, y: ArrayLike | str) -> Array:
@@ -22,6 +25,41 @@ def read_response(X: Table, y: ArrayLike | str) -> Array:
 def read_column(name: str, X: Table, values: ArrayLike | str) -> Array:
     require_aligned(name, X, values)
     return checks.finite(name, pick_columns(X, values) if isinstance(values, str) else values)
+
+
+def read_label(name: str, X: Table, values: RowInput) -> Table:
+    """One label for each row of X, of any type. A single value that is not text serves them all."""
+    rows = frames.count_rows(X)
+    if isinstance(values, str):
+        return pick_columns(X, values)
+    if pd.api.types.is_scalar(values):
+        return pd.Series([values]).repeat(rows)
+    require_aligned(name, X, values)
+    checks.same_length(**{"X": rows, name: frames.count_rows(values)})
+    return values
+
+
+def read_plain_label(name: str, X: Table, values: RowInput) -> Array:
+    """`read_label` as numbers or text, which a file can hold."""
+    labels, rows = read_label(name, X, values), frames.count_rows(X)
+    if name == "time":
+        return read_times(name, labels, rows)
+    codes, names = read_labels(name, labels, rows)
+    return np.array(names)[codes]
+
+
+def with_values(given: Mapping[str, RowInput]) -> dict[str, RowInput]:
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def remembered(given: Mapping[str, RowInput]) -> dict[str, str | None]:
+    """What later calls can reuse of each argument: its column's name, or None for values."""
+    return {name: value if isinstance(value, str) else None for name, value in given.items()}
+
+
+def require_given(name: str, value: RowInput) -> None:
+    if value is None:
+        raise ValueError(f"{name} is needed for these rows, as it was in calibration.")
 
 
 def require_aligned(name: str, X: Table, values: Table) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,23 @@ from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
 from quantrecal.adapters.registry import UnknownOptionError, adapter_for
 from quantrecal.checks import Array
 from quantrecal.frames import Table
-from quantrecal.models.arguments import pick_columns, read_column
-from quantrecal.models.keywords import SETTINGS, Features, Keywords, RowInput, unknown_keyword_of
+from quantrecal.models.arguments import (
+    pick_columns,
+    read_column,
+    read_plain_label,
+    remembered,
+    require_given,
+    with_values,
+)
+from quantrecal.models.keywords import (
+    LABELS,
+    SETTINGS,
+    Features,
+    Keywords,
+    RowInput,
+    unknown_keyword_of,
+)
+from quantrecal.models.probing import FEW_ROWS, spare_labels
 from quantrecal.response.target_transform import read_transform
 from quantrecal.response.transforms import Transform
 
@@ -26,12 +41,14 @@ _SAME_AS_Y = 1e-6
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of the calibration frame. Both kinds are empty where X was not a frame."""
+    """The columns of the calibration frame. There are none where X was not a frame."""
 
     #: Those that hold y.
     response: tuple[Hashable, ...] = ()
     #: The others in their order, for models that know no column names of their own.
     columns: tuple[Hashable, ...] = ()
+    #: Those that only label the rows, which the model is never handed.
+    withheld: tuple[Hashable, ...] = ()
 
     @classmethod
     def of(cls, X: Table, y: Array, features: Features | None) -> Layout:
@@ -66,20 +83,34 @@ class Forecaster:
     ) -> Forecaster:
         """The forecaster for the arguments of `call`, which an unknown keyword's error names."""
         settings = keywords.settings
-        inputs = {
-            name: value if isinstance(value, str) else None
-            for name, value in keywords.inputs.items()
-        }
+        inputs = remembered(keywords.inputs)
         forecaster = cls(
             model, keywords.options, settings.target_transform, settings.features, inputs, layout
         )
         try:
             # Building the adapter is what checks its options.
-            _ = forecaster.adapter
+            adapter = forecaster.adapter
         except UnknownOptionError as error:
             known = (*SETTINGS, *ROW_INPUTS, *error.known)
             raise unknown_keyword_of(call, error.name, known) from None
+        for name in inputs:
+            if name not in adapter.row_inputs and name not in adapter.labels:
+                raise forecaster._not_an_input(name)
         return forecaster
+
+    def withholding(
+        self, labels: Mapping[str, RowInput], X: Table, inputs: Mapping[str, Array]
+    ) -> Forecaster:
+        """A copy that keeps the columns that `labels` name from the model, unless it needs them."""
+        named = [value for value in labels.values() if isinstance(value, str)]
+        columns = [name for name in self.layout.columns if name in named]
+        if not columns:
+            return self
+        rows = frames.spread_rows(X, FEW_ROWS)
+        predict = partial(self.adapter.forecast, **{k: v[rows] for k, v in inputs.items()})
+        withheld = spare_labels(predict, self._arrange(frames.take_rows(X, rows)), columns)
+        others = tuple(name for name in self.layout.columns if name not in withheld)
+        return replace(self, layout=replace(self.layout, columns=others, withheld=withheld))
 
     @cached_property
     def adapter(self) -> Adapter:
@@ -104,24 +135,40 @@ class Forecaster:
         return self._complete(own, X), trained_on
 
     def read_inputs(self, X: Table, given: Mapping[str, RowInput]) -> dict[str, Array]:
-        """Each row input as one float a row. A column named once serves every later call."""
-        given = {name: value for name, value in given.items() if value is not None}
-        inputs = {}
-        for name, value in {**self.inputs, **given}.items():
+        """Each row input as one float a row, and any labels that the model itself needs.
+
+        A column named once serves every later call.
+        """
+        given = {**self.inputs, **with_values(given)}
+        inputs = self._read_labels(X, given)
+        for name, value in given.items():
+            if name in LABELS:
+                continue
             if name not in self.adapter.row_inputs:
-                raise TypeError(f"{name} is not an input of this {type(self.model).__name__}.")
-            if value is None:
-                raise ValueError(f"{name} is needed for these rows, as it was in calibration.")
+                raise self._not_an_input(name)
+            require_given(name, value)
             values = read_column(name, X, value)
             rows = frames.count_rows(X)
             inputs[name] = np.full(rows, values[0]) if len(values) == 1 else values
             checks.same_length(**{"X": rows, name: len(inputs[name])})
         return inputs
 
+    def _read_labels(self, X: Table, given: Mapping[str, RowInput]) -> dict[str, Array]:
+        """A recalibrated model's own column comes first, since its strata may differ from ours."""
+        labels = {}
+        for name, own in self.adapter.labels.items():
+            value = own if own in frames.column_names(X) else given.get(name, own)
+            require_given(name, value)
+            labels[name] = read_plain_label(name, X, value)
+        return labels
+
+    def _not_an_input(self, name: str) -> TypeError:
+        return TypeError(f"{name} is not an input of this {type(self.model).__name__}.")
+
     def _arrange(self, X: Table) -> Table:
-        """X as calibration had it, for an adapter that reads columns by position."""
+        """X without the withheld columns, and in calibration's order if the model needs that."""
         if not (self.layout.columns and self.adapter.by_position):
-            return X
+            return frames.drop_columns(X, self.layout.withheld) if self.layout.withheld else X
         frame = frames.as_pandas(X)
         return X if frame is None else frames.select(frame, self.layout.columns)
 

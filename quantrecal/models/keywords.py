@@ -20,6 +20,8 @@ from quantrecal.response.bounds import Bounds, GivenBounds, check_bounds
 Features: TypeAlias = str | int | Sequence[Hashable] | Callable[[Table], Table]
 #: One value a row, one value for all rows, or the name of a column of X. None means not given.
 RowInput: TypeAlias = ArrayLike | str | None
+#: What may be said about the rows themselves. Each is given as a row input is.
+LABELS = ("groups", "time", "strata")
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Keywords(NamedTuple):
     """The keywords of `recalibrate`, `diagnose` or `predict_dist`, by kind."""
 
     settings: Settings
-    #: The row inputs that have a value.
+    #: The row inputs and labels that have a value.
     inputs: dict[str, RowInput]
     #: The rest, which only the model's adapter can know.
     options: dict[str, Any]
@@ -78,7 +80,7 @@ class Keywords(NamedTuple):
         for name, value in keywords.items():
             if name in SETTINGS:
                 settings[name] = value
-            elif name not in ROW_INPUTS:
+            elif name not in ROW_INPUTS + LABELS:
                 options[name] = value
             elif value is not None:
                 inputs[name] = value

@@ -7,7 +7,6 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
@@ -17,10 +16,17 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Side
 from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.frames import Table
-from quantrecal.models.arguments import read_column, read_response
+from quantrecal.models.arguments import (
+    read_column,
+    read_label,
+    read_response,
+    remembered,
+    require_given,
+    with_values,
+)
 from quantrecal.models.dask import predict_lazily
 from quantrecal.models.forecaster import Forecaster, Layout
-from quantrecal.models.keywords import Keywords, RowInput, Settings, unknown_keyword_of
+from quantrecal.models.keywords import LABELS, Keywords, RowInput, Settings, unknown_keyword_of
 from quantrecal.models.reader import Reader
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
@@ -40,8 +46,7 @@ class Example:
     @classmethod
     def take(cls, X: Table, inputs: Mapping[str, Array]) -> Example:
         """Rows spread evenly through X."""
-        count = frames.count_rows(X)
-        rows = np.linspace(0, count - 1, min(count, _EXAMPLE_ROWS)).astype(np.intp)
+        rows = frames.spread_rows(X, _EXAMPLE_ROWS)
         taken = {name: values[rows] for name, values in inputs.items()}
         return cls(frames.take_rows(X, rows), taken)
 
@@ -53,22 +58,31 @@ class RecalibratedModel:
     A data frame in gives a frame or series of the same library out, and arrays give arrays.
     `predict` and `predict_interval` turn a Dask collection into a lazy one.
     Every method takes the model's row inputs (`exposure`, `offset`, `var_weights`, `trials`)
-    as arrays or column names.
+    and the rows' labels (`groups`, `time`, `strata`), as arrays or column names. New rows need
+    their `time` and `strata` if calibration had those, and never need their `groups`.
     """
 
     reader: Reader
     recalibrator: Recalibrator
     example: Example
+    #: Which of `groups`, `time` and `strata` calibration had: a column's name, or None for values.
+    labels: Mapping[str, str | None]
 
     @property
     def model(self) -> Model:
         """The user's model, untouched."""
         return self.reader.forecaster.model
 
+    @property
+    def needs(self) -> dict[str, str | None]:
+        """The `labels` that new rows must bring, those of a recalibrated inner model included."""
+        own = {name: self.labels[name] for name in self.recalibrator.fitted_.needs}
+        return {**self.reader.forecaster.adapter.labels, **own}
+
     def base_dist(self, X: Table, **inputs: RowInput) -> Distribution:
         """The forecast before recalibration."""
         self._check_keywords(self.base_dist, inputs)
-        dist, _ = self.reader.read(X, inputs)
+        dist, _ = self.reader.read(X, self._with_remembered(inputs))
         return dist
 
     def predict_dist(self, X: Table, **inputs: RowInput) -> Distribution:
@@ -103,13 +117,28 @@ class RecalibratedModel:
 
     def read(self, X: Table, inputs: Mapping[str, RowInput]) -> tuple[Distribution, Table]:
         """The recalibrated distribution and the features of the rows X."""
+        inputs = self._with_remembered(inputs)
+        labels = self._read_labels(X, inputs)
         dist, features = self.reader.read(X, inputs)
-        return self.recalibrator.predict_dist(dist, features), features
+        return self.recalibrator.predict_dist(dist, features, **labels), features
+
+    def _with_remembered(self, inputs: Mapping[str, RowInput]) -> dict[str, RowInput]:
+        return with_values(self.needs) | with_values(inputs)
+
+    def _read_labels(self, X: Table, inputs: Mapping[str, RowInput]) -> dict[str, Table]:
+        """The labels for the recalibrator: all but those that only an inner model needs."""
+        own = self.recalibrator.fitted_.needs
+        for name in own:
+            require_given(name, inputs.get(name))
+        inner = self.needs.keys() - own
+        names = [name for name in LABELS if name in inputs and name not in inner]
+        return {name: read_label(name, X, inputs[name]) for name in names}
 
     def _check_keywords(self, call: Callable[..., object], inputs: Mapping[str, RowInput]) -> None:
         for name in inputs:
-            if name not in ROW_INPUTS:
-                raise unknown_keyword_of(call, name, self.reader.forecaster.adapter.row_inputs)
+            if name not in ROW_INPUTS + LABELS:
+                known = self.reader.forecaster.adapter.row_inputs + LABELS
+                raise unknown_keyword_of(call, name, known)
 
     def _on_one_thread(self) -> RecalibratedModel:
         """A copy for Dask, whose workers fill the cores already."""
@@ -129,6 +158,9 @@ def recalibrate(
     recalibrator: Recalibrator | None = None,
     *,
     sample_weight: ArrayLike | str | None = None,
+    groups: RowInput = None,
+    time: RowInput = None,
+    strata: RowInput = None,
     bounds: GivenBounds = "auto",
     **keywords: Any,
 ) -> RecalibratedModel:
@@ -146,6 +178,14 @@ def recalibrate(
         The method; `AutoRecalibrator()` by default.
     sample_weight
         Importance weights, for surveys and covariate shift, as an array or a column's name.
+    groups
+        Rows that share a label are dependent, and new rows come from other groups. With `time`
+        it names each row's series. This and the next two are arrays or column names, and a name
+        serves new rows too. Such a column is no feature, unless the model or `features` uses it.
+    time
+        When each outcome occurred, as numbers, dates or periods. New rows come later.
+    strata
+        With `guarantee=True`, the guarantee holds within each label.
     bounds
         `(low, high)` censors the forecast, and None leaves it open. By default a bound is set
         where y piles up on its smallest or largest value.
@@ -168,10 +208,13 @@ def recalibrate(
         sample_weight = read_column("sample_weight", X, sample_weight)
     weights = checks.sample_weights(sample_weight, len(y))
     given = Keywords.sort(keywords | {"bounds": bounds})
+    labels = with_values({"groups": groups, "time": time, "strata": strata})
+    label_values = {name: read_label(name, X, value) for name, value in labels.items()}
 
     layout = Layout.of(X, y, given.settings.features)
     forecaster = Forecaster.of(model, given, layout, call=recalibrate)
-    inputs = forecaster.read_inputs(X, given.inputs)
+    inputs = forecaster.read_inputs(X, given.inputs | labels)
+    forecaster = forecaster.withholding(labels, X, inputs)
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     if trained_on:
         raise InputError(
@@ -179,8 +222,8 @@ def recalibrate(
             " rows that the model was trained on. Its errors there are too small, so "
             "the intervals would be too narrow. Calibrate on held-out rows.",
         )
-    reader = calibrate(recalibrator, forecaster, given.settings, forecast, y, weights)
-    return RecalibratedModel(reader, recalibrator, Example.take(X, inputs))
+    reader = calibrate(recalibrator, forecaster, given.settings, forecast, y, weights, label_values)
+    return RecalibratedModel(reader, recalibrator, Example.take(X, inputs), remembered(labels))
 
 
 def new_recalibrator(recalibrator: Recalibrator | None) -> Recalibrator:
@@ -199,10 +242,11 @@ def calibrate(
     forecast: Forecast,
     y: Array,
     weights: Array,
+    labels: Mapping[str, Table],
 ) -> Reader:
     """Fit `recalibrator` to a forecast of held-out rows, and give the reader that it corrects."""
     ties = forecast.prediction.tie_breakers(y) if recalibrator.guarantee else []
-    sample = recalibrator.read_sample(y, forecast.features, weights, ties)
+    sample = recalibrator.read_sample(y, forecast.features, weights, ties, **labels)
     reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights)
     recalibrator.fit_sample(reader.distribution(forecast), sample)
     return reader

@@ -22,14 +22,15 @@ from quantrecal.adapters.base import Forecast, Model
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Side
 from quantrecal.frames import Table
-from quantrecal.models.arguments import read_response
+from quantrecal.models.arguments import read_label, read_response
 from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.keywords import Features, Keywords
 from quantrecal.models.recalibrated import Example, RecalibratedModel, calibrate, new_recalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
-from quantrecal.sample.cross_validation import CV, Seed, cross_validation_folds
+from quantrecal.sample.cross_validation import CV, Seed, cross_validation
 from quantrecal.sample.encoding import Encoder
+from quantrecal.sample.labels import read_labels
 from quantrecal.sample.overlap import row_keys
 
 
@@ -43,6 +44,8 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
     cv
         A number of shuffled folds (whole groups, if `fit` gets `groups`), a splitter, or pairs of
         training and test rows. Each row is calibrated on once, in the first split that tests it.
+        If every split's training rows precede its test rows, the rows count as a time series,
+        and new rows as later.
     recalibrator
         The method; `AutoRecalibrator()` by default.
     family, power, bounds, features
@@ -98,7 +101,10 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """`sample_weight` weights the calibration, and the estimator too if its `fit` takes it."""
+        """`sample_weight` weights the calibration, and the estimator too if its `fit` takes it.
+
+        `groups` goes to the splitter, and to the recalibrator as in `recalibrate`.
+        """
         recalibrator = new_recalibrator(self.recalibrator)
         if recalibrator.guarantee:
             raise ValueError(
@@ -111,13 +117,16 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         weights = checks.sample_weights(sample_weight, len(y))
         if sample_weight is not None:
             sample_weight = checks.column("sample_weight", sample_weight)
+        labels = {}
+        if groups is not None:
+            labels["groups"] = read_labels("groups", read_label("groups", X, groups), len(y)).codes
         names = ("family", "power", "bounds", "features")
         given = Keywords.sort({name: getattr(self, name) for name in names})
 
         estimator = _fit(self.estimator, X, y, sample_weight)
         layout = Layout.of(X, y, given.settings.features)
         forecaster = Forecaster.of(estimator, given, layout, call=self.fit)
-        folds = cross_validation_folds(self.cv, X, y, groups, weights > 0, self.random_state)
+        folds, is_forward = cross_validation(self.cv, X, y, groups, weights > 0, self.random_state)
         parts = Parallel(self.n_jobs)(
             delayed(self._forecast_fold)(given, X, y, sample_weight, train, test)
             for train, test in folds
@@ -131,13 +140,19 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         tests = [test for _, test in folds]
         rows = np.concatenate(tests)
         weights = _merge_copies(out_of_fold.features, y[rows], weights[rows], tests)
-        reader = calibrate(recalibrator, forecaster, given.settings, out_of_fold, y[rows], weights)
+        labels = {name: values[rows] for name, values in labels.items()}
+        if is_forward:
+            labels["time"] = rows
+        reader = calibrate(
+            recalibrator, forecaster, given.settings, out_of_fold, y[rows], weights, labels
+        )
         # If these rows come back as a test, it is the final model that forecasts them.
         seen = row_keys(y, reader.distribution(in_sample).to_scores(y))
-        recalibrator.fitted_ = replace(recalibrator.fitted_, seen=seen)
+        # New rows count as later, so they need no time.
+        recalibrator.fitted_ = replace(recalibrator.fitted_, seen=seen, needs=())
         self.estimator_ = estimator
         self.recalibrator_ = recalibrator
-        self.recalibrated_ = RecalibratedModel(reader, recalibrator, Example.take(X, {}))
+        self.recalibrated_ = RecalibratedModel(reader, recalibrator, Example.take(X, {}), labels={})
         return self
 
     def predict_dist(self, X: Table) -> Distribution:

@@ -38,6 +38,7 @@ def describe(recalibrated: RecalibratedModel) -> dict[str, Any]:
     return {
         "recalibrator": recalibrated.recalibrator,
         "model": kind,
+        "labels": dict(recalibrated.labels),
         "settings": _overridden(settings, dict.fromkeys(withheld)),
         "options": _overridden(options, dict.fromkeys(withheld)),
         "withheld": withheld,
@@ -65,7 +66,9 @@ def restore(
     options = _overridden(saved["options"], functions)
     example = Example(tables.from_plain(saved["example"]), saved["inputs"])
     reader = _reader(model, settings, options)
-    recalibrated = RecalibratedModel(reader, saved["recalibrator"], example)
+    # Version 1 had no labels.
+    labels = saved.get("labels", {})
+    recalibrated = RecalibratedModel(reader, saved["recalibrator"], example, labels)
     if fault := _disagreement(recalibrated, saved["answers"]):
         raise ValueError(
             f"model is not the {saved['model']} that {file} was calibrated for: {fault}."
@@ -86,17 +89,24 @@ def _settings(reader: Reader) -> dict[str, Any]:
         "inputs": dict(forecaster.inputs),
         "response": list(forecaster.layout.response),
         "columns": list(forecaster.layout.columns),
+        "label_columns": list(forecaster.layout.withheld),
     }
 
 
 def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> Reader:
+    layout = Layout(
+        response=tuple(settings["response"]),
+        columns=tuple(settings["columns"]),
+        # Version 1 lacks what follows.
+        withheld=tuple(settings.get("label_columns", ())),
+    )
     forecaster = Forecaster(
         model,
         options,
         target_transform=settings["target_transform"],
         features=settings["features"],
         inputs=settings["inputs"],
-        layout=Layout(tuple(settings["response"]), tuple(settings["columns"])),
+        layout=layout,
     )
     return Reader(
         forecaster,
