@@ -9,6 +9,7 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
 from quantrecal.distributions.combinators.mixture import Mixture, ZeroInflated
 from quantrecal.distributions.combinators.transformed import Transformed
+from quantrecal.distributions.families.beta import Beta
 from quantrecal.distributions.families.counts import Binomial, NegativeBinomial, Poisson
 from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.gamma import Gamma
@@ -36,6 +37,7 @@ from quantrecal.storage import load, save
 __all__ = [
     "Adapter",
     "AutoRecalibrator",
+    "Beta",
     "Binomial",
     "Censored",
     "Diagnosis",

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from quantrecal.checks import Array
+from quantrecal.distributions.families.beta import Beta
 from quantrecal.distributions.families.counts import NegativeBinomial
 from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.mean_family import MeanFamily
@@ -14,6 +15,8 @@ _LEAST_SPREAD = 1e-6
 _ROUNDING = 1e-12
 #: The search for a negative binomial's log φ ends here, beyond any data and short of overflow.
 _GREATEST_LOG_DISPERSION = 200
+#: A beta's variance is a share φ / (1 + φ) of μ(1 − μ). A wrong mean can take that past 1.
+_GREATEST_BETA_SHARE = 0.9
 
 #: An outlier's residual is over this many times any other's. A heavy tail has no such gap.
 _OUTLIER_RATIO = 10
@@ -34,6 +37,10 @@ def estimate_dispersion(
         mean_square = _mean_square(np.log(y / mean), np.ones(len(y)), weights)
         # The log residuals have mean −φ/2 and variance φ, so their mean square is φ + φ²/4.
         return 2 * mean_square / (1 + (1 + mean_square) ** 0.5)
+    if family is Beta:
+        unit = np.sqrt(mean * (1 - mean))
+        share = min(_mean_square((y - mean) / unit, unit, weights), _GREATEST_BETA_SHARE)
+        return share / (1 - share)
     unit = mean ** ((power or family.variance_power) / 2)
     residuals = (y - mean) / unit
     if family is NegativeBinomial:

@@ -11,6 +11,7 @@ import numpy as np
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.families.beta import Beta
 from quantrecal.distributions.families.by_name import MEAN_FAMILIES
 from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.families.normal import Normal
@@ -80,7 +81,11 @@ class PointPrediction(Prediction):
         if not kind.has_dispersion:
             return None
         used = weights > 0
-        if kind.needs_positive_y:
+        if kind is Beta:
+            advice = 'family="normal" with bounds=(0, 1) allows outcomes of exactly 0 and 1.'
+            inside = ((y > 0) & (y < 1)) | ~used
+            checks.require("y", y, inside, f"strictly between 0 and 1 under {family=}", advice)
+        elif kind.needs_positive_y:
             advice = 'family="tweedie" allows zeros, and family="normal" allows any y.'
             checks.require("y", y, (y > 0) | ~used, f"positive under {family=}", advice)
         y = transform.of_response(y, used)
@@ -122,9 +127,13 @@ class PointPrediction(Prediction):
             valid = (mean >= least) & (mean <= greatest)
             rule = "a probability"
             advice = "Divide an expected count by its trials."
+        elif kind is Beta:
+            valid = (mean > least) & (mean < greatest)
+            rule = "strictly between 0 and 1"
+            advice = "Fit the model with a logit link, or leave family out."
         else:
             valid = mean > least
-            rule = "positive" if least == 0 else f"above {least:g}"
-            advice = 'Fit the model with a log link, or use family="normal".'
+            rule = "positive"
+            advice = "Fit the model with a log link, or leave family out."
         checks.require("The model's prediction", mean, valid, f"{rule} under {family=}", advice)
         return kind, mean, IDENTITY

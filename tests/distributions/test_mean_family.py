@@ -14,6 +14,7 @@ VARIANCES = {
     "inverse_gaussian": lambda mu, phi: phi * mu**3,
     "tweedie": lambda mu, phi: phi * mu**1.5,
     "negative_binomial": lambda mu, phi: mu + phi * mu**2,
+    "beta": lambda mu, phi: mu * (1 - mu) * phi / (1 + phi),
     "poisson": lambda mu, phi: mu,
     "binomial": lambda mu, phi: mu * (1 - mu),
 }

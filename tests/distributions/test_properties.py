@@ -12,6 +12,7 @@ from scipy import stats
 from scipy.special import expit, ndtr
 
 import quantrecal as qr
+from quantrecal.distributions.combinators.truncated import Truncated
 
 X = np.array([0.7, 1.5, 4.0])
 DRAWS = np.random.default_rng(0).gamma(3, X[:, None], (3, 12))
@@ -70,6 +71,10 @@ EXACT_TAILS = {
     "recalibrated twice": lambda: pooled(kind("local")),
 }
 CONTINUOUS = EXACT_TAILS | {
+    # A float cannot come close enough to a bound for the far tails of these.
+    "Beta": lambda: qr.Beta(mean=X / 5, precision=30),
+    "Truncated": lambda: Truncated(kind("Normal"), 0.5, 5),
+    "Truncated below": lambda: Truncated(kind("StudentT"), 1, np.inf),
     "cdf only": lambda: Logistic(X),
     "global, cdf only": lambda: pooled(kind("cdf only")),
     "SciPy, frozen": lambda: qr.as_distribution(stats.weibull_min(1 + X, scale=2)),

@@ -1,5 +1,6 @@
 """The families by name: a line here makes one known to `family=`, `output=` and R."""
 
+from quantrecal.distributions.families.beta import Beta
 from quantrecal.distributions.families.counts import Binomial, NegativeBinomial, Poisson
 from quantrecal.distributions.families.gamma import Gamma
 from quantrecal.distributions.families.inverse_gaussian import InverseGaussian
@@ -17,6 +18,7 @@ FAMILIES: dict[str, type[Family]] = {
     "lognormal": LogNormal,
     "student_t": StudentT,
     "inverse_gaussian": InverseGaussian,
+    "beta": Beta,
     "poisson": Poisson,
     "negative_binomial": NegativeBinomial,
     "binomial": Binomial,

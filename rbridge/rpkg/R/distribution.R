@@ -11,6 +11,7 @@
 #' | `"lognormal"` | `meanlog`, `sdlog` |
 #' | `"gamma"` | `mean`, `shape` |
 #' | `"inverse_gaussian"` | `mean`, `dispersion` |
+#' | `"beta"` | `mean`, `precision` |
 #' | `"tweedie"` | `mean`, `dispersion`, `power` |
 #' | `"poisson"` | `mean` |
 #' | `"negative_binomial"` | `mean`, `size` |

@@ -35,6 +35,7 @@ and \code{simulate()} methods.
    \code{"lognormal"} \tab \code{meanlog}, \code{sdlog} \cr
    \code{"gamma"} \tab \code{mean}, \code{shape} \cr
    \code{"inverse_gaussian"} \tab \code{mean}, \code{dispersion} \cr
+   \code{"beta"} \tab \code{mean}, \code{precision} \cr
    \code{"tweedie"} \tab \code{mean}, \code{dispersion}, \code{power} \cr
    \code{"poisson"} \tab \code{mean} \cr
    \code{"negative_binomial"} \tab \code{mean}, \code{size} \cr
