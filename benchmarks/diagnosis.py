@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import quantrecal as qr
 
@@ -51,6 +52,86 @@ def recalibrated(
     recalibrator.fit(base, y, X)
     base, X, y = rows(test_rows)
     return qr.diagnose(recalibrator.predict_dist(base, X), X, y)
+
+
+def clustered(
+    rng: Rng,
+    sizes: Any = (20,) * 100,
+    correlation: float = 0.5,
+    traits: int = 3,
+    declared: bool = False,
+    errors: Callable[..., Any] | None = None,
+) -> Any:
+    """Shuffled rows of units, which share part of their error and their first `traits` features."""
+    unit = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X, _ = draw(rng, len(unit))
+    X.iloc[:, :traits] = rng.normal(size=(len(sizes), traits))[unit]
+    shared, own = rng.normal(size=len(sizes))[unit], rng.normal(size=len(unit))
+    noise = np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * own
+    y = X["x0"] + (errors or right)(X, noise)
+    return qr.diagnose(qr.Normal(mean=X["x0"], sd=1), X, y, clusters=unit if declared else None)
+
+
+def repeated(rng: Rng, rows: Any, errors: Callable[..., Any] | None = None) -> Any:
+    """The `rows` of a table of 500."""
+    X, mean = draw(rng, 500)
+    y = mean + (errors or right)(X, rng.normal(size=500))
+    return qr.diagnose(qr.Normal(mean=mean[rows], sd=1), X.iloc[rows], np.asarray(y)[rows])
+
+
+def autoregression(rng: Rng, memory: float, shape: Any) -> Any:
+    """Standard normal series along the last axis."""
+    shocks = rng.normal(size=shape)
+    shocks[..., 1:] *= np.sqrt(1 - memory**2)
+    return lfilter([1], [1, -memory], shocks)
+
+
+def serial(
+    rng: Rng,
+    memory: float,
+    rows: int = 1500,
+    declared: bool = False,
+    errors: Callable[..., Any] | None = None,
+) -> Any:
+    """The features hold the day, and one that moves slowly."""
+    X, mean = draw(rng, rows)
+    X = X.assign(day=np.arange(rows), x5=autoregression(rng, 0.95, rows))
+    y = mean + (errors or right)(X, autoregression(rng, memory, rows))
+    return qr.diagnose(qr.Normal(mean=mean, sd=1), X, y, time="day" if declared else None)
+
+
+def panel(rng: Rng, series: int = 30, days: int = 100) -> Any:
+    """Equal parts of the error belong to the series, to the day, and to the series' recent past."""
+    X, mean = draw(rng, series * days)
+    X["store"], X["day"] = np.indices((series, days)).reshape(2, -1)
+    shared = rng.normal(size=(series, 1)) + autoregression(rng, 0.5, days)
+    y = mean + (shared + autoregression(rng, 0.9, (series, days))).ravel() / np.sqrt(3)
+    return qr.diagnose(qr.Normal(mean=mean, sd=1), X, y, clusters="store", time="day")
+
+
+def arranged(rng: Rng, by: str | None, errors: Callable[..., Any]) -> Any:
+    """Independent rows, sorted `by` a column. `shop` has 20 categories."""
+    X, mean = draw(rng, 1500)
+    X["shop"] = pd.Categorical(rng.integers(20, size=len(X)))
+    table = X.assign(prediction=mean, y=mean + errors(X, rng.normal(size=len(X))))
+    table = table if by is None else table.sort_values(by)
+    return qr.diagnose(qr.Normal(mean=table["prediction"], sd=1), table[X.columns], table["y"])
+
+
+def step(X: Any, noise: Any, size: float = 0.4) -> Any:
+    return noise + size * (X["x0"] > 0)
+
+
+def drift(X: Any, noise: Any) -> Any:
+    return noise + np.linspace(-1, 1, len(X))
+
+
+def one_shop(X: Any, noise: Any) -> Any:
+    return noise + 1.0 * (X["shop"] == 7)
+
+
+def every_shop(X: Any, noise: Any) -> Any:
+    return noise + np.where(X["shop"].cat.codes % 2, 0.7, -0.7)
 
 
 def right(X: Any, noise: Any) -> Any:
@@ -98,6 +179,53 @@ CASES: dict[str, tuple[Callable[[Rng], Any], str | None]] = {
 }
 
 
+_DECLARED = partial(clustered, traits=0, declared=True)
+_THRICE = np.arange(500).repeat(3)
+_LARGE_STEP = partial(step, size=1.0)
+_RIGHT_AND_DEPENDENT = {
+    "100 clusters of 20, declared": _DECLARED,
+    "5 clusters of 300, declared": partial(_DECLARED, sizes=[300] * 5),
+    "one cluster of 1,000 and 100 of 5, declared": partial(_DECLARED, sizes=[1000] + [5] * 100),
+    "100 units of 20": clustered,
+    "100 units of 20, correlation 0.1": partial(clustered, correlation=0.1),
+    "100 units of 20, one trait": partial(clustered, traits=1),
+    "10 units of 150": partial(clustered, sizes=[150] * 10),
+    "500 units of 3, correlation 0.9": partial(clustered, sizes=[3] * 500, correlation=0.9),
+    "each row thrice": partial(repeated, rows=_THRICE),
+    "1,500 rows resampled from 500": lambda rng: repeated(rng, rng.integers(500, size=1500)),
+    "AR(0.5)": partial(serial, memory=0.5),
+    "AR(0.9)": partial(serial, memory=0.9),
+    "AR(0.99)": partial(serial, memory=0.99),
+    "AR(0.9), 300 rows": partial(serial, memory=0.9, rows=300),
+    "AR(0.9), declared": partial(serial, memory=0.9, declared=True),
+    "30 series of 100 days, declared": panel,
+}
+_WRONG_AND_DEPENDENT = {
+    "100 clusters of 20, declared, bias 0.4": (partial(_DECLARED, errors=step), "x0"),
+    "100 units of 20, bias 1": (partial(clustered, errors=_LARGE_STEP), "x0"),
+    "each row thrice, bias 1": (lambda rng: repeated(rng, _THRICE, _LARGE_STEP), "x0"),
+    "AR(0.5), bias 0.4": (partial(serial, memory=0.5, errors=step), "x0"),
+    "AR(0.9), bias 1": (partial(serial, memory=0.9, errors=_LARGE_STEP), "x0"),
+    "AR(0.5), drift": (partial(serial, memory=0.5, errors=drift), "day"),
+    "independent, time declared, drift": (
+        partial(serial, memory=0, declared=True, errors=drift),
+        "day",
+    ),
+}
+CASES |= {f"dependent, right: {name}": (run, None) for name, run in _RIGHT_AND_DEPENDENT.items()}
+CASES |= {f"dependent, wrong: {name}": case for name, case in _WRONG_AND_DEPENDENT.items()}
+CASES |= {
+    f"sorted by {by or 'nothing'}: {name}": (partial(arranged, by=by, errors=errors), feature)
+    for name, errors, feature, orders in [
+        ("right", right, None, ["y", "x0"]),
+        ("bias 0.4", step, "x0", [None, "y", "x0", "prediction"]),
+        ("one shop", one_shop, "shop", [None, "shop"]),
+        ("every shop", every_shop, "shop", [None, "shop"]),
+    ]
+    for by in orders
+}
+
+
 def alarm_rate(case: str, runs: int) -> float:
     """The share of runs that end in "not calibrated", with the faulty feature named if any."""
     simulate, feature = CASES[case]
@@ -125,4 +253,4 @@ if __name__ == "__main__":
         time_large_table()
     else:
         for case in (case for case in CASES if options.only in case):
-            print(f"{case:55} {alarm_rate(case, options.runs):6.1%}", flush=True)
+            print(f"{case:65} {alarm_rate(case, options.runs):6.1%}", flush=True)

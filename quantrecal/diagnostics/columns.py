@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,9 @@ class Binned:
     codes: Array
     #: Each row's number or rank; NaN where it is missing or an unordered category.
     values: Array
+    #: A number that rows share just if their values are equal, and how many such there are.
+    exact: Array
+    distinct: int
     #: What each bin holds, as text; the bin of missing values is not listed.
     labels: list[str]
     #: The boundaries between a number's bins, as text. A bin includes its upper one.
@@ -32,15 +35,26 @@ class Binned:
     ordered: bool = True
     #: Whether `values` are in the column's own units, and so can be drawn to scale.
     to_scale: bool = False
+    #: Whether the user named it as a place to look, in `groups`.
+    is_group: bool = False
 
     @property
     def bins(self) -> int:
         return len(self.labels) + 1
 
+    def take(self, rows: Array) -> Binned:
+        exact = self.exact[rows]
+        codes, values, distinct = self.codes[rows], self.values[rows], len(pd.unique(exact))
+        return replace(self, codes=codes, values=values, exact=exact, distinct=distinct)
+
+    def single_bins(self) -> Array:
+        """Each bin as a run."""
+        return np.arange(self.bins) + np.array([[0], [1]])
+
     def runs(self) -> Array:
         """Every region as its first bin and the bin after its last: (2, regions)."""
         if not self.ordered:
-            return np.arange(self.bins) + np.array([[0], [1]])
+            return self.single_bins()
         return np.column_stack([np.triu_indices(self.bins, 1), [self.bins - 1, self.bins]])
 
     def likeness(self, other: Binned) -> float:
@@ -70,11 +84,15 @@ def bin_column(name: str, values: pd.Series, as_group: bool = False) -> Binned:
     A feature's rarest categories are pooled. A group keeps every level, and may be coded
     as whole numbers.
     """
+    return replace(_bin(name, values, as_group), is_group=as_group)
+
+
+def _bin(name: str, values: pd.Series, as_group: bool) -> Binned:
     column = Column.learn(name, values)
     if column.form == "rank" and len(column.levels) <= MOST_CATEGORIES:
         ranks = column.encode(values)[:, 0]
         codes = np.nan_to_num(ranks, nan=len(column.levels)).astype(np.intp)
-        return Binned(name, codes, ranks, list(column.levels))
+        return Binned(name, codes, ranks, codes, len(pd.unique(codes)), list(column.levels))
     if column.form != "number" or pd.api.types.infer_dtype(values) == "boolean":
         return _bin_categories(name, values, len(values) if as_group else MOST_CATEGORIES)
     if as_group and values.dtype.kind in "iu":
@@ -92,7 +110,8 @@ def _bin_categories(name: str, values: pd.Series, most: int) -> Binned:
     labels = [str(level) for level in levels[kept]] + ["(any other)"] * (len(levels) > most)
     bins = np.full(len(levels) + 1, len(kept))
     bins[kept], bins[-1] = np.arange(len(kept)), len(labels)
-    return Binned(name, bins[codes], np.full(len(values), np.nan), labels, ordered=False)
+    unknown, distinct = np.full(len(values), np.nan), len(levels) + int(codes.min() < 0)
+    return Binned(name, bins[codes], unknown, codes, distinct, labels, ordered=False)
 
 
 def _bin_numbers(name: str, numbers: Array, text: Callable[[Any], str]) -> Binned:
@@ -109,7 +128,9 @@ def _bin_numbers(name: str, numbers: Array, text: Callable[[Any], str]) -> Binne
         labels = [_span(edges, j, j + 1, "{} to {}") for j in range(len(edges) + 1)]
     codes[np.isnan(numbers)] = len(labels)
     values = np.where(np.isfinite(numbers), numbers, np.nan)
-    return Binned(name, codes, values, labels, edges, to_scale=text is _number_text)
+    distinct = len(cuts) + (len(ranked) > 0) + (len(ranked) < len(numbers))
+    to_scale = text is _number_text
+    return Binned(name, codes, values, values, distinct, labels, edges, to_scale=to_scale)
 
 
 def _round_edges(ranked: Array, cuts: Array, bins: int) -> Array:

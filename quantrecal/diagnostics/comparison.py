@@ -11,11 +11,14 @@ from numpy.typing import ArrayLike
 
 from quantrecal import checks
 from quantrecal.checks import Array
+from quantrecal.diagnostics.columns import bin_column
+from quantrecal.diagnostics.dependence import Declared, Dependence
+from quantrecal.diagnostics.undeclared import find_dependence
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.scores.crps import crps
 from quantrecal.scores.divergence import kl_divergence
-from quantrecal.scores.pit import score_span
+from quantrecal.scores.pit import normal_scores, score_span
 from quantrecal.scores.proper import covered, interval_score, log_score
 
 
@@ -27,6 +30,8 @@ def compare(
     truth: Any = None,
     scale: float | None = None,
     sample_weight: ArrayLike | None = None,
+    clusters: ArrayLike | None = None,
+    time: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """A table of mean scores, with one row for each of the named `forecasts`.
 
@@ -34,6 +39,9 @@ def compare(
     if that is given. Each has two more columns: `_se` is its standard error, and `_diff_se` is
     that of its difference from the first forecast's, paired row by row. `scale` divides the
     interval score, and defaults to the mean |y|.
+
+    The standard errors allow for dependence within `clusters` and between rows near in `time`,
+    or else for any that is plain from the rows. The table's `attrs["dependence"]` says which.
 
     A mass cannot be ranked against a density. `log_score` is NaN for a forecast that has
     neither, or that gives a mass where the first with a log score gives a density, or the reverse.
@@ -50,6 +58,7 @@ def compare(
         raise TypeError('forecasts must name at least one distribution, as in {"GLM": dist}.')
     weights = checks.sample_weights(sample_weight, len(y))
     kept = np.flatnonzero(weights)
+    declared = Declared.read(weights, clusters, time)
 
     def read(name: str, forecast: Any) -> Distribution:
         if not isinstance(forecast, Distribution) and hasattr(forecast, "predict"):
@@ -78,8 +87,12 @@ def compare(
             "log_score": logs[name],
         }
         per_row.append(scores if truth is None else scores | {"kl": kl_divergence(truth, dist)})
-    records = [_summarise(scores, per_row[0], shares) for scores in per_row]
-    return pd.DataFrame(records, pd.Index(list(dists), name="forecast", tupleize_cols=False))
+    dependence = _dependence(y, list(dists.values()), declared)
+    records = [_summarise(scores, per_row[0], shares, dependence) for scores in per_row]
+    table = pd.DataFrame(records, pd.Index(list(dists), name="forecast", tupleize_cols=False))
+    if dependence is not None:
+        table.attrs["dependence"] = f"{dependence.words}."
+    return table
 
 
 def log_scores(y: Array, dists: Mapping[Any, Distribution]) -> dict[Any, Array]:
@@ -106,8 +119,23 @@ def _is_mass(y: Array, dist: Distribution) -> Array:
     return at > below + 1e-9
 
 
-def _summarise(scores: dict[str, Array], first: dict[str, Array], shares: Array) -> dict[str, Any]:
+def _dependence(
+    y: Array, dists: list[Distribution], declared: Declared | None
+) -> Dependence | None:
+    """By the first forecast's scores. With no features, rows are known by their predictions."""
+    scores = normal_scores(y, dists[0])
+    if declared is not None:
+        return declared.dependence(scores)
+    predictions = [bin_column("a prediction", pd.Series(dist.mean())) for dist in dists]
+    return find_dependence(scores, y, predictions, predictions)
+
+
+def _summarise(
+    scores: dict[str, Array], first: dict[str, Array], shares: Array, dependence: Dependence | None
+) -> dict[str, Any]:
     def error(values: Array) -> float:
+        if dependence is not None:
+            return dependence.standard_error(values, shares)
         squares = np.square(shares * (values - shares @ values)).sum()
         return np.sqrt(squares / (1 - shares @ shares))
 

@@ -17,7 +17,14 @@ from quantrecal.diagnostics import wording
 from quantrecal.diagnostics.evidence import Evidence, HeldOut, origins
 from quantrecal.diagnostics.faults import FEWEST_ROWS
 from quantrecal.diagnostics.figures import Figures
-from quantrecal.diagnostics.inputs import Subject, read_columns, read_model, refuse_keywords
+from quantrecal.diagnostics.inputs import (
+    Subject,
+    dependence_labels,
+    read_columns,
+    read_declared,
+    read_model,
+    refuse_keywords,
+)
 from quantrecal.diagnostics.report import render_report
 from quantrecal.diagnostics.search import search
 from quantrecal.diagnostics.tables import Tables
@@ -116,6 +123,8 @@ class Diagnosis:
         statements = [wording.sentence(finding) for finding in [found.overall, *found.regions]]
         method = wording.method(found, self._evidence.dist.origin is not None)
         notes = [wording.frosini_line(found), *self._notes, method]
+        if self._evidence.dependence is not None:
+            notes.insert(0, wording.allowance(self._evidence.dependence, found))
         return Verdict(self.calibrated, wording.headline(found), statements, notes)
 
     def _render(self, title: str, standalone: bool) -> str:
@@ -136,6 +145,8 @@ def diagnose(
     y: ArrayLike | str | None = None,
     *,
     groups: Any = None,
+    clusters: ArrayLike | str | None = None,
+    time: ArrayLike | str | None = None,
     level: float = 0.95,
     sample_weight: ArrayLike | str | None = None,
     random_state: Any = 0,
@@ -152,6 +163,11 @@ def diagnose(
         distribution, X holds the features to look along, and may be None.
     groups
         More places to look: names of columns of X, one label a row, or a dict of such labels.
+    clusters, time
+        The rows' dependence, as arrays or column names. Rows that share a label are dependent,
+        and so are rows near in time. A recalibrated model supplies the columns of its own `groups`
+        and `time`. Without either, dependence is allowed for where it is plain from the rows:
+        copies, units that share their features, or like errors in successive rows.
     level
         The level of the intervals whose coverage and tails are judged.
     sample_weight
@@ -190,12 +206,14 @@ def diagnose(
     weights = checks.sample_weights(sample_weight, len(y))
     if (size := effective_size(weights) if len(y) else 0) < FEWEST_ROWS:
         raise ValueError(f"y must have at least {FEWEST_ROWS} effective rows, but has {size:.3g}.")
+    labels = dependence_labels(model, X, clusters, time)
+    declared = read_declared(labels, X, weights)
     if given_dist:
         refuse_keywords(keywords, call=diagnose)
         subject = Subject(model.broadcast(len(y)), X, [])
     else:
-        subject = read_model(model, X, y, weights, keywords, call=diagnose)
+        subject = read_model(model, X, y, weights, labels, keywords, call=diagnose)
     checks.same_length(dist=len(subject.dist), y=len(y))
     columns = read_columns(subject.features, groups, X, y)
-    rows = HeldOut.read(subject.dist, columns, y, weights, miss_rate, random_state)
+    rows = HeldOut.read(subject.dist, columns, y, weights, miss_rate, declared, random_state)
     return Diagnosis(Evidence.gather(rows, subject.dist), subject.notes)

@@ -14,7 +14,10 @@ from scipy.special import ndtri
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned, bin_column
+from quantrecal.diagnostics.correlation import Correlation
+from quantrecal.diagnostics.dependence import Declared, Dependence
 from quantrecal.diagnostics.faults import Measures, summands
+from quantrecal.diagnostics.undeclared import find_dependence
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.sample.order import canonical_order
@@ -38,6 +41,9 @@ class HeldOut:
     #: One uniform a row for the randomised PIT, and a random half of the rows.
     draws: Array
     searched: Array
+    declared: Declared | None
+    #: Seeds the halves of dependent rows, which keep each cluster whole.
+    seed: int
 
     @classmethod
     def read(
@@ -47,6 +53,7 @@ class HeldOut:
         y: Array,
         weights: Array,
         miss_rate: float,
+        declared: Declared | None,
         random_state: Any,
     ) -> HeldOut:
         # A recalibrated prediction holds the calibration rows' noise, and sorting rows by it
@@ -62,11 +69,27 @@ class HeldOut:
         rng = np.random.default_rng(np.random.default_rng(random_state).integers(2**63))
         draws = np.empty((2, len(y)))
         draws[:, order] = rng.random(draws.shape)
-        return cls(y, weights, miss_rate, given, predicted, draws[0], draws[1] < 0.5)
+        searched, seed = draws[1] < 0.5, int(rng.integers(2**63))
+        return cls(y, weights, miss_rate, given, predicted, draws[0], searched, declared, seed)
 
     @property
     def columns(self) -> list[Binned]:
         return self.given + self.predicted
+
+    def dependence(self, scores: Array) -> Dependence | None:
+        """What the user declared, or else what is plain from a forecast's `scores`."""
+        kept = self.weights > 0
+        if self.declared is not None:
+            return self.declared.dependence(scores[kept])
+        features, predicted = [c for c in self.given if not c.is_group], self.predicted
+        groups = [column for column in self.given if column.is_group]
+        if not kept.all():
+            features, predicted, groups = (
+                [column.take(kept) for column in part] for part in (features, predicted, groups)
+            )
+        return find_dependence(
+            scores[kept], self.y[kept], features or predicted, features + groups + predicted
+        )
 
     def column(self, name: Any, argument: str) -> Binned:
         by_name = {column.name: column for column in self.columns}
@@ -82,6 +105,9 @@ class Evidence:
     scores: Array
     #: The calibration rows' noise, as `faults.calibration_rows` takes it.
     noise: tuple[float, float]
+    #: Both are None for independent rows.
+    dependence: Dependence | None
+    correlation: Correlation | None
 
     @classmethod
     def gather(cls, rows: HeldOut, dist: Distribution) -> Evidence:
@@ -104,7 +130,9 @@ class Evidence:
             else:
                 local += _LOCAL_NOISE / origin.size
             upper = inner
-        return cls(rows, dist, scores, (shared, local))
+        dependence = rows.dependence(scores)
+        correlation = dependence and Correlation.estimate(dependence, scores, rows.weights)
+        return cls(rows, dist, scores, (shared, local), dependence, correlation)
 
     @cached_property
     def terms(self) -> Array:
@@ -115,12 +143,36 @@ class Evidence:
         """The rows by score, with ties in random order."""
         return canonical_order(self.scores, self.rows.draws)
 
-    def measure(self, sums: Array) -> Measures:
-        return Measures.of(sums, self.rows.weights.sum(), self.noise, self.rows.miss_rate)
+    @cached_property
+    def halves(self) -> tuple[Array, Array]:
+        """Masks of the rows that choose the boxes, and of independent ones that judge them."""
+        if self.dependence is None or not self.dependence.partitions:
+            return self.rows.searched, ~self.rows.searched
+        masks = np.zeros((2, len(self.scores)), bool)
+        rng = np.random.default_rng(self.rows.seed)
+        masks[:, self.rows.weights > 0] = self.dependence.halves(rng)
+        return masks[0], masks[1]
+
+    def measure(self, inside: Array | slice = slice(None)) -> Measures:
+        """The measures of one region."""
+        return self.measure_sums(self.sums(inside), self.pairs(inside))
+
+    def measure_sums(self, sums: Array, pairs: Array) -> Measures:
+        return Measures.of(sums, pairs, self.rows.weights.sum(), self.noise, self.rows.miss_rate)
 
     def sums(self, inside: Array | slice = slice(None)) -> Array:
         """The sums for one region, as (7, 1)."""
         return self.terms[:, inside].sum(axis=1, keepdims=True)
+
+    def pairs(self, inside: Array | slice) -> Array:
+        """What the dependence of one region's rows adds to its variance, as (2, 1)."""
+        return np.zeros((2, 1)) if self.correlation is None else self.correlation.within(inside)
+
+    def pairs_along(self, column: Binned, runs: Array) -> Array:
+        """`pairs` for runs of a column's bins."""
+        if self.correlation is None:
+            return np.zeros(runs.shape)
+        return self.correlation.along(column, runs)
 
     def quantiles(self, count: int) -> Array:
         """`count` evenly spaced weighted quantiles of the scores."""

@@ -63,8 +63,12 @@ class Measures:
     """One value a region. Regions without rows have NaN."""
 
     rows: Array
-    #: The effective number of these rows, and of the calibration rows behind their forecasts.
+    #: Their effective number by their weights alone.
+    weighted: Array
+    #: Their effective number given their dependence: for a spread, and for anything else.
+    tested_spread: Array
     tested: Array
+    #: The effective number of the calibration rows behind their forecasts.
     calibrated_on: Array
     #: The mean and the sd of the clipped normal scores, which should be 0 and 1.
     bias: Array
@@ -76,18 +80,22 @@ class Measures:
 
     @classmethod
     def of(
-        cls, sums: Array, total: float, noise: tuple[float, float], miss_rate: float
+        cls, sums: Array, pairs: Array, total: float, noise: tuple[float, float], miss_rate: float
     ) -> Measures:
-        """From sums of `summands`, where all the rows together weigh `total`."""
+        """From sums of `summands` and `Correlation`'s `pairs`, where all rows weigh `total`."""
         rows, weight = sums[0], np.where((sums[0] > 0) & (sums[1] > 0), sums[1], np.nan)
         mean_weight, mean, square, below, above = sums[2:] / weight
-        tested = np.clip(weight / np.maximum(mean_weight, 1e-300), 1, rows)
+        centre_pairs, spread_pairs = pairs.clip(min=0) / weight
+        weighted, tested_spread, tested = (
+            np.clip(weight / np.maximum(mean_weight + shared, 1e-300), 1, rows)
+            for shared in (0, spread_pairs, np.maximum(centre_pairs, spread_pairs))
+        )
         variance = (square - mean**2).clip(min=1e-12) * tested / np.maximum(tested - 1, 1)
         spread = np.sqrt(variance / _CLIPPED_VARIANCE)
         behind = calibration_rows(weight / total, noise)
-        return cls(
-            rows, tested, behind, mean, spread, below.clip(0, 1), above.clip(0, 1), miss_rate
-        )
+        below, above = below.clip(0, 1), above.clip(0, 1)
+        sizes = (rows, weighted, tested_spread, tested, behind)
+        return cls(*sizes, mean, spread, below, above, miss_rate)
 
     @property
     def effective_rows(self) -> Array:
@@ -95,13 +103,19 @@ class Measures:
         return 1 / (1 / self.tested + 1 / self.calibrated_on)
 
     @property
+    def coverage_rows(self) -> Array:
+        """`effective_rows` for the coverage, which a shared error moves less than the bias."""
+        return 1 / (1 / self.tested_spread + 1 / self.calibrated_on)
+
+    @property
     def coverage(self) -> Array:
         return (1 - self.below - self.above).clip(min=0)
 
     def coverage_interval(self) -> Array:
         """Jeffreys' 95% interval, as (2, regions)."""
-        hits = self.coverage * self.tested
-        low, high = betaincinv(hits + 0.5, self.tested - hits + 0.5, ndtr([[-MARGIN], [MARGIN]]))
+        hits = self.coverage * self.tested_spread
+        misses = self.tested_spread - hits
+        low, high = betaincinv(hits + 0.5, misses + 0.5, ndtr([[-MARGIN], [MARGIN]]))
         return np.array([np.minimum(low, self.coverage), np.maximum(high, self.coverage)])
 
     def test(self) -> Tests:
@@ -118,13 +132,13 @@ class Measures:
             sizes = np.where(share > due, LEAST_TAIL, 1 / LEAST_TAIL)
             strength.append(self._share_against(share, due))
             beyond.append(self._share_against(share, np.minimum(due * sizes, (1 + due) / 2)))
-        judged = np.where(self.tested >= FEWEST_ROWS - 1e-9, strength, 0.0)
+        judged = np.where(self.weighted >= FEWEST_ROWS - 1e-9, strength, 0.0)
         return Tests(judged, np.sign(judged) * beyond > MARGIN)
 
     def _spread_against(self, expected: Array | float) -> Array:
         """Paulson's normal approximation to the F test."""
         root = (self.spread / expected) ** (2 / 3)
-        own, other = 2 / 9 / np.maximum(self.tested - 1, 1), 2 / 9 / self.calibrated_on
+        own, other = 2 / 9 / np.maximum(self.tested_spread - 1, 1), 2 / 9 / self.calibrated_on
         return ((1 - other) * root - (1 - own)) / np.sqrt(own + other * root**2)
 
     def _share_against(self, share: Array, expected: Array | float) -> Array:

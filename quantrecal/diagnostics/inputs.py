@@ -12,11 +12,15 @@ from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Model
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned, bin_column
+from quantrecal.diagnostics.dependence import Declared
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
+from quantrecal.models.arguments import read_label, with_values
 from quantrecal.models.forecaster import Forecaster, Layout
-from quantrecal.models.keywords import SETTINGS, Keywords, unknown_keyword_of
+from quantrecal.models.keywords import LABELS, SETTINGS, Keywords, RowInput, unknown_keyword_of
 from quantrecal.models.reader import Reader
+from quantrecal.models.recalibrated import RecalibratedModel
+from quantrecal.models.regressor import RecalibratedRegressor
 from quantrecal.response.point import DEFAULT_FAMILY
 
 
@@ -31,6 +35,7 @@ def read_model(
     X: Table,
     y: Array,
     weights: Array,
+    labels: Mapping[str, RowInput],
     keywords: Mapping[str, Any],
     call: Callable[..., object],
 ) -> Subject:
@@ -38,7 +43,10 @@ def read_model(
     given = Keywords.sort(keywords)
     layout = Layout.of(X, y, given.settings.features)
     forecaster = Forecaster.of(model, given, layout, call)
-    forecast, trained_on = forecaster.forecast_observed(X, y, given.inputs)
+    # A model that was recalibrated in time needs the time to forecast.
+    inputs = given.inputs | with_values({"time": labels.get("time")})
+    forecaster = forecaster.withholding(labels, X, forecaster.read_inputs(X, inputs))
+    forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     reader = Reader.learn(forecaster, given.settings, forecast, y, weights)
     notes = []
     if reader.dispersion is not None and given.settings.dispersion is None:
@@ -51,10 +59,29 @@ def read_model(
     return Subject(reader.distribution(forecast), forecast.features, notes)
 
 
+def dependence_labels(
+    model: Model, X: Table, clusters: RowInput, time: RowInput
+) -> dict[str, RowInput]:
+    """Those that were given, or else the columns of X that a recalibrated model was told of."""
+    if isinstance(model, RecalibratedRegressor):
+        model = getattr(model, "recalibrated_", None)
+    known = model.labels if isinstance(model, RecalibratedModel) else {}
+    own = {"clusters": known.get("groups"), "time": known.get("time")}
+    present = {k: name for k, name in own.items() if name and name in frames.column_names(X)}
+    return with_values(present) | with_values({"clusters": clusters, "time": time})
+
+
+def read_declared(labels: Mapping[str, RowInput], X: Table, weights: Array) -> Declared | None:
+    """From `dependence_labels`. Without X, they can only be arrays."""
+    if X is not None:
+        labels = {name: read_label(name, X, values) for name, values in labels.items()}
+    return Declared.read(weights, **labels)
+
+
 def refuse_keywords(keywords: Mapping[str, Any], call: Callable[..., object]) -> None:
     """A distribution, unlike a model, takes no keywords."""
     for name in keywords:
-        if name in SETTINGS or name in ROW_INPUTS:
+        if name in (*SETTINGS, *ROW_INPUTS, *LABELS):
             raise TypeError(f"{name} describes a model, but this is a distribution.")
         raise unknown_keyword_of(call, name, others=())
 

@@ -60,14 +60,17 @@ class Search:
 
 
 def search(evidence: Evidence) -> Search:
-    whole = evidence.measure(evidence.sums())
-    scores = evidence.quantiles(round(whole.tested[0]))
+    whole = evidence.measure()
+    scores = evidence.quantiles(round(whole.weighted[0]))
+    # Frosini's test sees as many quantiles as independent rows of the same worth would give.
+    worth = evidence.quantiles(round(whole.tested[0]))
     calibration_size = whole.calibrated_on[0] if any(evidence.noise) else None
-    frosini = frosini_test(ndtr(scores), calibration_size)
-    centred, tests = scores - whole.bias, len(FAULTS) + 1
+    frosini = frosini_test(ndtr(worth), calibration_size)
+    tests = len(FAULTS) + 1
     misshapen = (
-        _gap(centred) > LEAST_GAP
-        and frosini_test(ndtr(centred), calibration_size).pvalue < FALSE_ALARMS / 3 / tests
+        _gap(scores - whole.bias) > LEAST_GAP
+        and frosini_test(ndtr(worth - whole.bias), calibration_size).pvalue
+        < FALSE_ALARMS / 3 / tests
     )
     overall = Finding((), whole, _signs(whole.test(), _critical(tests)), bool(misshapen))
 
@@ -99,9 +102,14 @@ class _Candidates:
             for start, stop in runs.T.tolist()
         ] + self.boxes
         self.is_box = np.array([len(conditions) > 1 for conditions in self.conditions])
+        self.in_boxes = [_inside(box) & evidence.halves[1] for box in self.boxes]
         self.sums = self._sums(evidence)
-        measures = self._measure(self.sums, self.is_box)
-        self.open = (measures.tested >= FEWEST_ROWS) & (measures.rows < evidence.sums()[0])
+        self.pairs = np.hstack(
+            [evidence.pairs_along(column, runs) for column, runs in self.runs]
+            + [evidence.pairs(inside) for inside in self.in_boxes]
+        )
+        measures = self._measure(self.sums)
+        self.open = (measures.weighted >= FEWEST_ROWS) & (measures.rows < evidence.sums()[0])
         self.judged = int(self.open.sum())
         tests = len(FAULTS) * np.where(self.is_box, len(self.boxes), max(1, self.judged))
         self.critical = _critical(tests)
@@ -112,7 +120,7 @@ class _Candidates:
     def faults(self, evidence: Evidence) -> Array:
         """Each fault's signed strength in each region; 0 unless it is significant and large."""
         sums = self.sums if evidence is self.evidence else self._sums(evidence)
-        strength, large = self._measure(sums, self.is_box).test()
+        strength, large = self._measure(sums).test()
         counted = large & (abs(strength) > self.critical) & self.open
         return strength * counted
 
@@ -133,27 +141,29 @@ class _Candidates:
         return along_spent & ~self.is_box | [_overlap(last, other) for other in self.conditions]
 
     def finding(self, index: int) -> Finding:
-        measures = self._measure(self.sums[:, [index]], self.is_box[[index]])
+        measures = self._measure(self.sums, slice(index, index + 1))
         return Finding(
             self.conditions[index], measures, _signs(measures.test(), self.critical[index])
         )
 
     def _sums(self, evidence: Evidence) -> Array:
-        terms, unseen = evidence.terms, ~evidence.rows.searched
+        terms = evidence.terms
         along = [_sum_runs(sum_by_bin(terms, c.codes, c.bins), runs) for c, runs in self.runs]
-        return np.hstack(along + [evidence.sums(_inside(box) & unseen) for box in self.boxes])
+        return np.hstack(along + [evidence.sums(inside) for inside in self.in_boxes])
 
-    def _measure(self, sums: Array, is_box: Array) -> Measures:
-        measures = self.evidence.measure(sums)
+    def _measure(self, sums: Array, regions: slice = slice(None)) -> Measures:
+        measures = self.evidence.measure_sums(sums[:, regions], self.pairs[:, regions])
         # Half of a box's rows stand for all of its share of the calibration rows.
-        factor = np.where(is_box & (self.evidence.noise[1] > 0), 2 / _SEARCHED_NOISE, 1)
+        factor = np.where(
+            self.is_box[regions] & (self.evidence.noise[1] > 0), 2 / _SEARCHED_NOISE, 1
+        )
         return replace(measures, calibrated_on=measures.calibrated_on * factor)
 
 
 def _find_boxes(evidence: Evidence) -> list[tuple[Condition, ...]]:
     """The boxes with the most bias and the most wrong spread, either way, in the searched half."""
     rows = evidence.rows
-    half = np.flatnonzero(rows.searched & (rows.weights > 0))
+    half = np.flatnonzero(evidence.halves[0] & (rows.weights > 0))
     if len(half) < 4 * FEWEST_ROWS or len(rows.given) < 2:
         return []
     columns = [replace(column, codes=column.codes[half]) for column in rows.given]

@@ -44,7 +44,7 @@ class Tables:
         def histogram(evidence: Evidence) -> dict[str, Any]:
             pits = ndtr(evidence.scores[inside])
             density = np.histogram(pits, edges, weights=weights, density=True)[0]
-            band = _band(width, evidence.measure(evidence.sums(inside)).effective_rows)
+            band = _band(width, evidence.measure(inside).effective_rows)
             scaled = {name: end[0] / width for name, end in band.items()}
             return {"left": edges[:-1], "right": edges[1:], "density": density} | scaled
 
@@ -57,7 +57,7 @@ class Tables:
         def curve(evidence: Evidence) -> dict[str, Any]:
             counts = np.histogram(ndtr(evidence.scores), nominal, weights=self.rows.weights)[0]
             observed = np.append(0, counts.cumsum()) / counts.sum()
-            band = _band(nominal, evidence.measure(evidence.sums()).effective_rows)
+            band = _band(nominal, evidence.measure().effective_rows)
             return {"nominal": nominal, "observed": observed} | band
 
         return self._stack(curve)
@@ -71,7 +71,7 @@ class Tables:
 
         def shares(m: Measures) -> dict[str, Any]:
             found = {"coverage": m.coverage, "below": m.below, "above": m.above}
-            return found | {"nominal": nominal} | _band(nominal, m.effective_rows)
+            return found | {"nominal": nominal} | _band(nominal, m.coverage_rows)
 
         return self._by_bin(along, most, shares)
 
@@ -165,7 +165,10 @@ class Tables:
         x = medians.reindex(range(column.bins)).to_numpy() if column.to_scale else np.nan
         bins = {"along": column.name, "bin": [*column.labels, "missing"], "x": x}
         measures = {
-            name: evidence.measure(sum_by_bin(evidence.terms, column.codes, column.bins))
+            name: evidence.measure_sums(
+                sum_by_bin(evidence.terms, column.codes, column.bins),
+                evidence.pairs_along(column, column.single_bins()),
+            )
             for name, evidence in self.forecasts.items()
         }
         rows = next(iter(measures.values())).rows.astype(int)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from quantrecal.diagnostics import faults
+from quantrecal.diagnostics.dependence import Dependence
 from quantrecal.diagnostics.search import FALSE_ALARMS, Finding, Search
 
 #: With fewer rows than this, a clean verdict says how little it shows.
@@ -75,6 +76,14 @@ def frosini_line(found: Search) -> str:
     return (
         f"Frosini's test: B = {found.frosini.statistic:.2f}, {p}. Predicted probabilities are "
         f"off by {100 * found.gap:.1f} points on average."
+    )
+
+
+def allowance(dependence: Dependence, found: Search) -> str:
+    whole = found.overall.measures
+    return (
+        f"{dependence.words}. Every test and interval allows for this: the {whole.rows[0]:,.0f} "
+        f"rows are worth about {whole.tested[0]:,.0f} independent ones."
     )
 
 
