@@ -7,7 +7,7 @@ empty named list as a list, which is why mappings from R go through `dict()`.
 
 import io
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,7 +28,7 @@ from quantrecal.adapters.r import Computed, are_training_rows, read_distribution
 from quantrecal.checks import Array
 from quantrecal.errors import Part, Row, StructuredError, Term
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.response.bounds import Bounds, censor
+from quantrecal.response.bounds import Bounds
 
 #: A data frame from R: `rows`, their number, and `columns` by name. A column is an array, or for
 #: a factor its `codes` from 0, its `levels` and whether it is `ordered`.
@@ -99,7 +99,7 @@ def recalibrate(
     return {
         "recalibrator": result.recalibrator,
         "bytes": bytearray(stream.getbuffer()),
-        "bounds": result.reader.bounds,
+        "bounds": tuple(result.reader.description.bounds),
     }
 
 
@@ -119,14 +119,14 @@ def forecast(
     params: Mapping[str, Array],
     transform: str | None,
     size: int,
-    bounds: Bounds | None = None,
+    bounds: Sequence[Any] | None = None,
     recalibrator: Recalibrator | None = None,
     covariates: Covariates | None = None,
 ) -> Distribution:
     """A model's forecast for `size` rows, with any `bounds` and `recalibrator` applied."""
     dist = read_distribution(family, params, transform).broadcast(size)
     if bounds is not None:
-        dist = censor(dist, bounds)
+        dist = Bounds(*bounds).confine(dist)
     if recalibrator is None:
         return dist
     return recalibrator.predict_dist(dist, _to_frame(covariates))

@@ -21,8 +21,11 @@ class Conformal(Correction):
     #: One for each of `strata`, or where there are none, one for all rows.
     rankings: tuple[Ranking, ...]
     strata: tuple[str, ...] = ()
+    #: Replaces each end of the forecast's support that was only inferred.
+    known_support: tuple[float | None, float | None] = (None, None)
 
     def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Distribution:
         forecast = self.inner.apply(dist, rows, n_jobs)
         strata = np.zeros(1, np.intp) if rows.strata is None else rows.strata.among(self.strata)
-        return Guaranteed(forecast, dist if self.ranks_base else forecast, self.rankings, strata)
+        ranked = dist if self.ranks_base else forecast
+        return Guaranteed(forecast, ranked, self.rankings, strata, self.known_support)

@@ -24,6 +24,8 @@ class Ranking(Record):
     scores: Array
     #: The number of ranked rows in each score's group: 1 where rows are exchangeable.
     group_sizes: Array
+    #: How many groups' outcomes the forecast ruled out, below and above. Each takes a rank.
+    ruled_out: tuple[float, float] = (0.0, 0.0)
 
     def ends(self, below: float, above: float) -> tuple[float, float]:
         """Scores that a random row of a new group passes with at most these probabilities.
@@ -32,13 +34,15 @@ class Ranking(Record):
         side, where r = ⌊(n + 1)α⌋. With r = 0 it is infinite.
         """
         shares = 1 / self.group_sizes
-        return _end(self.scores, shares, below), -_end(-self.scores[::-1], shares[::-1], above)
+        lower = _end(self.scores, shares, below, self.ruled_out[0])
+        upper = -_end(-self.scores[::-1], shares[::-1], above, self.ruled_out[1])
+        return lower, upper
 
 
-def _end(scores: Array, shares: Array, tail: float) -> float:
+def _end(scores: Array, shares: Array, tail: float, ruled_out: float) -> float:
     # The new group may lie wholly beyond the end, and so takes one group's share of the tail.
     # 1 − 0.9 falls just short of 0.1, which must not cost a rank.
-    allowed = (round(shares.sum()) + 1) * tail * (1 + _ROUNDING) - 1
+    allowed = (round(shares.sum()) + 1) * tail * (1 + _ROUNDING) - 1 - ruled_out
     if allowed < 0:
         return -np.inf
     end = scores[shares[:-1].cumsum().searchsorted(allowed, "right")]
@@ -51,6 +55,7 @@ class Guaranteed(Wrapper):
 
     Those are scores that `ranked` gave to rows which played no part in it. `strata` picks one of
     the `rankings` for each row or for all, and −1 picks none: the interval is the whole support.
+    An end of `known_support` that is not None stands for the forecast's, which was inferred.
     """
 
     def __init__(
@@ -59,12 +64,14 @@ class Guaranteed(Wrapper):
         ranked: Distribution,
         rankings: Sequence[Ranking],
         strata: Array,
+        known_support: tuple[float | None, float | None] = (None, None),
     ) -> None:
         super().__init__(forecast)
         self.is_guaranteed = True
         self.ranked = ranked
         self.rankings = rankings
         self.strata = strata
+        self.known_support = known_support
 
     def limits(self, below: float, above: float) -> tuple[Array, Array]:
         """Ends that an exchangeable row's y passes with at most these probabilities."""
@@ -72,7 +79,10 @@ class Guaranteed(Wrapper):
         ends = np.array([*each, (-np.inf, np.inf)])[self.strata].T
         is_finite = np.isfinite(ends)
         lower, upper = self.ranked.from_scores(np.where(is_finite, ends, 0))
-        least, greatest = self.support()
+        least, greatest = (
+            own if known is None else known
+            for own, known in zip(self.support(), self.known_support, strict=True)
+        )
         lower = np.where(is_finite[0], lower, least)
         upper = np.where(is_finite[1], upper, greatest)
         return self._per_row(lower), self._per_row(upper)

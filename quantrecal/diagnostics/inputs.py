@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,13 +48,19 @@ def read_model(
     inputs = given.inputs | with_values({"time": labels.get("time")})
     forecaster = forecaster.withholding(labels, X, forecaster.read_inputs(X, inputs))
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
-    reader = Reader.learn(forecaster, given.settings, forecast, y, weights)
+    settings = given.settings
+    if "bounds" not in keywords and forecast.prediction.own_distribution is None:
+        # A point prediction is read as `recalibrate` reads it, and a distribution as it is.
+        settings = replace(settings, bounds=None)
+    reader = Reader.learn(forecaster, settings, forecast, y, weights)
+    description = reader.description
     notes = []
-    if reader.dispersion is not None and given.settings.dispersion is None:
-        notes.append(
-            f"The model predicts only a mean, so it is judged as {reader.family or DEFAULT_FAMILY} "
-            f"with the dispersion of these rows, {reader.dispersion:.4g}."
-        )
+    family = description.family or DEFAULT_FAMILY
+    judged = f"The model predicts only a mean, so it is judged as {family}"
+    if description.dispersion != settings.dispersion:
+        notes.append(f"{judged} with the dispersion of these rows, {description.dispersion:.4g}.")
+    elif description.family != settings.family:
+        notes.append(f"{judged}.")
     if trained_on:
         notes.append("The model was trained on these rows, so new rows may well fare worse.")
     return Subject(reader.distribution(forecast), forecast.features, notes)

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from quantrecal import checks
 from quantrecal.adapters.base import ROW_INPUTS
 from quantrecal.frames import Table
-from quantrecal.response.bounds import Bounds, GivenBounds, check_bounds
+from quantrecal.response.bounds import OPEN, Bounds, GivenBounds, check_bounds
+from quantrecal.response.description import Description
 
 #: The names or positions of columns of X, or a function of X.
 Features: TypeAlias = str | int | Sequence[Hashable] | Callable[[Table], Table]
@@ -60,6 +61,11 @@ class Settings:
         if isinstance(features, pd.Index):
             features = features.tolist()
         return cls(family, dispersion, power, target_transform, check_bounds(bounds), features)
+
+    @property
+    def description(self) -> Description:
+        """What they say of the response, before anything is learned from y."""
+        return Description(self.family, self.dispersion, self.power, self.bounds or OPEN)
 
 
 SETTINGS = tuple(field.name for field in fields(Settings))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from quantrecal.adapters.base import Forecast, Model
@@ -12,7 +12,9 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.keywords import Keywords, RowInput, Settings
-from quantrecal.response.bounds import OPEN, Bounds, censor, learn_bounds
+from quantrecal.response.description import Description
+from quantrecal.response.learning import learn_description
+from quantrecal.response.point import PointPrediction, family_of_loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +22,7 @@ class Reader:
     """A user's model, with all that it takes to read a distribution from it for any rows."""
 
     forecaster: Forecaster
-    #: These three make a distribution of a point prediction.
-    family: str | None
-    dispersion: float | None
-    power: float | None
-    bounds: Bounds
+    description: Description
 
     @classmethod
     def learn(
@@ -36,17 +34,12 @@ class Reader:
         weights: Array,
     ) -> Reader:
         """Estimate what the model and the settings leave open, from rows with positive weight."""
-        prediction = forecast.prediction
-        family, dispersion, power = settings.family, settings.dispersion, settings.power
-        if dispersion is None:
-            dispersion = prediction.estimate_dispersion(family, y, weights, power)
-        unbounded = prediction.distribution(family, dispersion, power)
-        bounds = learn_bounds(settings.bounds, y, weights > 0, unbounded)
-        return cls(forecaster, family, dispersion, power, bounds)
+        given, finds_bounds = settings.description, settings.bounds is None
+        learned = learn_description(given, finds_bounds, forecast.prediction, y, weights)
+        return cls(forecaster, learned)
 
     def distribution(self, forecast: Forecast) -> Distribution:
-        unbounded = forecast.prediction.distribution(self.family, self.dispersion, self.power)
-        return censor(unbounded, self.bounds)
+        return self.description.distribution(forecast.prediction)
 
     def read(self, X: Table, inputs: Mapping[str, RowInput]) -> tuple[Distribution, Table]:
         """The distribution and the features of the rows X."""
@@ -57,13 +50,15 @@ class Reader:
 def predict_dist(model: Model, X: Table, **keywords: Any) -> Distribution:
     """A model's own predictive distribution for the rows X.
 
-    It takes the keywords of `recalibrate`. A point prediction needs `dispersion=`.
+    It takes the keywords of `recalibrate`. A point prediction needs `dispersion=`, unless it is
+    Poisson or binomial.
     """
     given = Keywords.sort(keywords)
     forecaster = Forecaster.of(model, given, Layout(), call=predict_dist)
-    settings = given.settings
-    # With no y, there is nothing from which to find bounds.
-    bounds = settings.bounds or OPEN
-    reader = Reader(forecaster, settings.family, settings.dispersion, settings.power, bounds)
-    dist, _ = reader.read(X, given.inputs)
-    return dist
+    prediction = forecaster.forecast(X, given.inputs).prediction
+    description = given.settings.description
+    is_open = description.family is None and description.dispersion is None
+    if is_open and isinstance(prediction, PointPrediction):
+        family, power = family_of_loss(prediction.loss_power)
+        description = replace(description, family=family, power=power)
+    return description.distribution(prediction)

@@ -31,6 +31,7 @@ from quantrecal.models.reader import Reader
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
+from quantrecal.response.guarantee import allow_any_outcome, learn_without_split
 
 #: Enough rows to tell two models apart, and few enough to add little to a file.
 _EXAMPLE_ROWS = 16
@@ -148,7 +149,8 @@ class RecalibratedModel:
         return replace(self, recalibrator=recalibrator)
 
     def __repr__(self) -> str:
-        return f"RecalibratedModel({type(self.model).__name__}, {self.recalibrator!r})"
+        parts = type(self.model).__name__, str(self.reader.description), repr(self.recalibrator)
+        return f"RecalibratedModel({', '.join(parts)})"
 
 
 def recalibrate(
@@ -187,11 +189,11 @@ def recalibrate(
     strata
         With `guarantee=True`, the guarantee holds within each label.
     bounds
-        `(low, high)` censors the forecast, and None leaves it open. By default a bound is set
-        where y piles up on its smallest or largest value.
+        `(low, high)` keeps the forecast within them, and None leaves it open. By default a bound
+        is set where y piles up, or where an open forecast expects many y beyond it and none is.
     family, dispersion, power
-        What a point prediction is the mean of (`"normal"` by default), its dispersion
-        (estimated from y by default), and Tweedie's power (1.5 by default).
+        What a point prediction is the mean of (by default from the model's loss, or else from y),
+        its dispersion (estimated from y by default), and Tweedie's power (1.5 by default).
     target_transform
         What was done to y before training: a name such as `"log"` or `"sqrt"`, a fitted
         scikit-learn transformer, or a pair of functions `(forward, inverse)`.
@@ -247,6 +249,12 @@ def calibrate(
     """Fit `recalibrator` to a forecast of held-out rows, and give the reader that it corrects."""
     ties = forecast.prediction.tie_breakers(y) if recalibrator.guarantee else []
     sample = recalibrator.read_sample(y, forecast.features, weights, ties, **labels)
-    reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights)
-    recalibrator.fit_sample(reader.distribution(forecast), sample)
+    given = settings.description
+    if recalibrator.guarantee and sample.set_aside is None:
+        description, sample = learn_without_split(given, forecast.prediction, sample, ties)
+        reader = Reader(forecaster, description)
+    else:
+        reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights)
+    dist = reader.distribution(forecast)
+    recalibrator.fit_sample(dist, allow_any_outcome(given.bounds, reader.description, dist, sample))
     return reader

@@ -37,11 +37,14 @@ def guarantee(inner: Correction, rows: Sample, scores: Array, ranks_base: bool) 
     strata = np.zeros(len(rows), np.intp) if rows.strata is None else rows.strata
     order = np.lexsort([scores, strata])
     present, starts = np.unique(strata[order], return_index=True)
-    rankings = tuple(_rank(scores[part], groups[part]) for part in np.split(order, starts[1:]))
+    ruled_out = np.zeros((len(rows), 2), bool) if rows.ruled_out is None else rows.ruled_out
+    parts = np.split(order, starts[1:])
+    rankings = tuple(_rank(scores[part], groups[part], ruled_out[part]) for part in parts)
     names = () if rows.strata is None else tuple(rows.stratum_names[code] for code in present)
-    return Conformal(inner, ranks_base, rankings, names)
+    return Conformal(inner, ranks_base, rankings, names, rows.known_support)
 
 
-def _rank(scores: Array, groups: Array) -> Ranking:
+def _rank(scores: Array, groups: Array, ruled_out: Array) -> Ranking:
     _, places, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    return Ranking(scores, sizes[places])
+    below, above = (1 / sizes[places] @ ruled_out).tolist()
+    return Ranking(scores, sizes[places], (below, above))

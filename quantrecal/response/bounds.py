@@ -1,30 +1,75 @@
-"""Bounds on the response, given by the user or found where y piles up."""
+"""Bounds on the response, given by the user or found from y."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
+from quantrecal.distributions.combinators.truncated import Truncated
 from quantrecal.errors import InputError, Term, literal
 
-#: `(low, high)`, with None for an open end.
-Bounds: TypeAlias = tuple[float | None, float | None]
 #: What users pass as `bounds`: a pair, "auto", or None for no bounds.
 GivenBounds: TypeAlias = Sequence[float | None] | Array | str | None
 
-OPEN: Bounds = (None, None)
+#: A forecast that expects this many outcomes beyond a value sees none once in 55 samples.
+_MANY_EXPECTED = 4
+#: The forecast is first shifted and stretched to fit the outcomes between these quantiles.
+_BULK = (0.05, 0.95)
+#: Where responses that are never negative tend to end: proportions and percentages.
+_NATURAL_CEILINGS = (1.0, 100.0)
 
-#: Zero is a natural bound, so this many rows on it are enough.
-_ROWS_ON_ZERO = 2
-#: Any other end is a bound if it holds this many times the rows of the value beside it…
-_SPIKE_RATIO = 3
-#: …or if y stops abruptly: the end holds this many rows, and this share of its neighbour's.
-_ABRUPT_ROWS = 50
-_ABRUPT_SHARE = 0.5
+
+class _Pile(NamedTuple):
+    """How many rows an end of y must hold, beside those of the next value, to be a bound."""
+
+    #: It is a spike if it is the commonest value, and holds this many times the next one's rows.
+    spike_ratio: float
+    #: y stops abruptly if the end holds this many rows, and this share of the next one's.
+    abrupt_rows: int
+    abrupt_share: float
+
+
+_PILE = _Pile(spike_ratio=3, abrupt_rows=50, abrupt_share=0.5)
+#: Zero is a natural bound, so there less will do.
+_PILE_ON_ZERO = _Pile(spike_ratio=2, abrupt_rows=10, abrupt_share=0.25)
+
+
+class Bounds(NamedTuple):
+    """The least and the greatest y, with None for an open end. Saved files hold this tuple."""
+
+    low: float | None = None
+    high: float | None = None
+    #: Whether y can lie on the bound. If so the forecast is censored there, and if not, truncated.
+    reaches_low: bool = True
+    reaches_high: bool = True
+
+    def confine(self, dist: Distribution) -> Distribution:
+        """`dist`, with no probability beyond these bounds."""
+        if not (self.reaches_low and self.reaches_high):
+            low = -np.inf if self.reaches_low or self.low is None else self.low
+            high = np.inf if self.reaches_high or self.high is None else self.high
+            dist = Truncated(dist, low, high)
+        floor = self.low if self.reaches_low else None
+        ceiling = self.high if self.reaches_high else None
+        return dist if floor is None and ceiling is None else Censored(dist, floor, ceiling)
+
+    def inside(self, least: float, greatest: float) -> "Bounds":
+        """Those of the bounds that cut into the range from `least` to `greatest`."""
+        bounds = self
+        if self.low is not None and self.low <= least:
+            bounds = bounds._replace(low=None, reaches_low=True)
+        if self.high is not None and self.high >= greatest:
+            bounds = bounds._replace(high=None, reaches_high=True)
+        return bounds
+
+
+OPEN = Bounds()
 
 
 def check_bounds(bounds: GivenBounds) -> Bounds | None:
@@ -44,22 +89,12 @@ def check_bounds(bounds: GivenBounds) -> Bounds | None:
         raise InputError(
             "bounds must have low below high, but it is ", literal(bounds), ".", argument="bounds"
         )
-    return low, high
+    return Bounds(low, high)
 
 
-def learn_bounds(given: Bounds | None, y: Array, usable: Array, dist: Distribution) -> Bounds:
-    """The `given` bounds, checked against y, or else those that its `usable` rows show."""
-    if given is not None:
-        _check_within(y, given)
-        return given
-    low, high = _find_bounds(y[usable], dist)
-    # Infer a bound from the usable rows only, and drop it if another row's y lies beyond it.
-    return low if low == y.min() else None, high if high == y.max() else None
-
-
-def _check_within(y: Array, bounds: Bounds) -> None:
+def check_within(y: Array, bounds: Bounds) -> None:
     """Refuse outcomes that the user's bounds rule out."""
-    low, high = bounds
+    low, high = bounds.low, bounds.high
     advice = "Widen bounds, or clip y to them if values beyond count as the bound itself."
     if low is not None:
         checks.require("y", y, y >= low, f"at least {low:g}, the lower of bounds", advice)
@@ -67,30 +102,85 @@ def _check_within(y: Array, bounds: Bounds) -> None:
         checks.require("y", y, y <= high, f"at most {high:g}, the upper of bounds", advice)
 
 
-def _find_bounds(y: Array, dist: Distribution) -> Bounds:
-    """The ends of y's range on which it piles up, where `dist` would run past them."""
+def learn_bounds(given: Bounds | None, y: Array, dist: Distribution) -> Bounds:
+    """The `given` bounds, or else those that y shows where its forecast `dist` runs past them."""
+    if given == OPEN or dist.is_count:
+        return given or OPEN
     values, counts = np.unique(y, return_counts=True)
-    if dist.is_count or len(values) < 2:
-        return OPEN
-    least, greatest = dist.support()
-    low = _is_bound(values[0], counts) and np.any(least < values[0])
-    high = _is_bound(values[-1], counts[::-1]) and np.any(greatest > values[-1])
-    return float(values[0]) if low else None, float(values[-1]) if high else None
+    if len(values) < 2:
+        return given or OPEN
+    forecast = _OpenForecast(dist, y)
+    if given is not None:
+        return _learn_reach(given, values, forecast)
+    low = _find_end(forecast, -1, values, counts, natural=(0.0,))
+    ceilings = _NATURAL_CEILINGS if values[0] >= 0 else (0.0,)
+    high = _find_end(forecast, 1, values[::-1], counts[::-1], ceilings)
+    return Bounds(low, high, low in (None, float(values[0])), high in (None, float(values[-1])))
 
 
-def _is_bound(end: float, counts: Array) -> bool:
-    """Whether y stops at `end`, given how many rows hold each value from that end inward.
+class _OpenForecast:
+    """What a forecast without bounds expects. A `side` is −1 for below and 1 for above."""
+
+    def __init__(self, dist: Distribution, y: Array) -> None:
+        self.dist, self.y = dist, y
+
+    def passes(self, side: int, value: float) -> bool:
+        end = self.dist.support()[side > 0]
+        return bool(np.any(side * end > side * value))
+
+    def expected_beyond(self, side: int, value: float) -> float:
+        """The expected number of outcomes beyond `value`."""
+        centre, spread = self._bulk
+        if not spread > 0:
+            return 0.0
+        scores = (self.dist.to_scores(np.full(len(self.y), value)) - centre) / spread
+        return float(ndtr(-side * scores).sum())
+
+    @cached_property
+    @np.errstate(invalid="ignore")
+    def _bulk(self) -> tuple[float, float]:
+        """The centre and spread of y's scores: a biased or too wide forecast is no evidence."""
+        low, high = np.quantile(self.dist.to_scores(self.y), _BULK)
+        return (low + high) / 2, (high - low) / np.ptp(ndtri(_BULK))
+
+
+def _find_end(
+    forecast: _OpenForecast, side: int, values: Array, counts: Array, natural: Sequence[float]
+) -> float | None:
+    """The bound on one side, from y's distinct values and their counts from that end inward."""
+    end = float(values[0])
+    if _piles_up(end, counts):
+        return end if forecast.passes(side, end) else None
+    bound = next((value for value in natural if side * value >= side * end), None)
+    if bound is None or not forecast.passes(side, bound):
+        return None
+    # A rounded y lies on the bound until its exact value is half a step beyond.
+    edge = bound + (end - values[1]) / 2 if bound == end else bound
+    return bound if forecast.expected_beyond(side, edge) >= _MANY_EXPECTED else None
+
+
+def _piles_up(end: float, counts: Array) -> bool:
+    """Whether y piles up on `end`, given how many rows hold each value from that end inward.
 
     A rounded response has ties everywhere, and a small sample of it often ends on a common
     value, so ties alone are not enough.
     """
     on_end, beside = counts[:2]
-    is_natural = end == 0 and on_end >= _ROWS_ON_ZERO
-    is_spike = on_end >= _SPIKE_RATIO * beside and on_end > counts[1:-1].max(initial=0)
-    is_abrupt = on_end >= max(_ABRUPT_ROWS, _ABRUPT_SHARE * beside)
-    return is_natural or is_spike or is_abrupt
+    pile = _PILE_ON_ZERO if end == 0 else _PILE
+    is_spike = on_end >= pile.spike_ratio * beside and on_end > counts[1:-1].max(initial=0)
+    is_abrupt = on_end >= max(pile.abrupt_rows, pile.abrupt_share * beside)
+    return bool(is_spike or is_abrupt)
 
 
-def censor(dist: Distribution, bounds: Bounds) -> Distribution:
-    low, high = bounds
-    return dist if low is None and high is None else Censored(dist, low=low, high=high)
+def _learn_reach(given: Bounds, values: Array, forecast: _OpenForecast) -> Bounds:
+    """Given bounds are out of reach if censoring would put many outcomes on them, and none is."""
+    ends = {-1: (given.low, values[0]), 1: (given.high, values[-1])}
+    untouched = {
+        side: bound
+        for side, (bound, end) in ends.items()
+        if bound is not None and bound != end and forecast.passes(side, bound)
+    }
+    expected = sum(forecast.expected_beyond(side, bound) for side, bound in untouched.items())
+    if expected < _MANY_EXPECTED:
+        return given
+    return given._replace(reaches_low=-1 not in untouched, reaches_high=1 not in untouched)

@@ -18,9 +18,18 @@ from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.mean_family import MeanFamily
 from quantrecal.response.dispersion import estimate_dispersion
 from quantrecal.response.prediction import Prediction
-from quantrecal.response.transforms import IDENTITY, LOG, Transform
+from quantrecal.response.transforms import IDENTITY, LOG, Affine, Transform
 
 DEFAULT_FAMILY = "normal"
+
+_FAMILIES_BY_POWER = {1.0: "poisson", 2.0: "gamma", 3.0: "inverse_gaussian"}
+
+
+def family_of_loss(power: float | None) -> tuple[str | None, float | None]:
+    """The `family` and `power` of a Tweedie deviance. Squared error, at 0, says nothing of y."""
+    if power is None:
+        return None, None
+    return ("tweedie", power) if 1 < power < 2 else (_FAMILIES_BY_POWER.get(power), None)
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,8 @@ class PointPrediction(Prediction):
 
     `mean` is on the model's own scale, and `transform` says how that relates to y. The normal
     family describes the errors on the model's scale where it suits them, and any other describes y
-    itself. With `trials`, `mean` is the probability of success in one trial.
+    itself. With `trials`, `mean` is the probability of success in one trial. `loss_power` is the
+    power of the Tweedie deviance on which the model was trained: 1 for Poisson's, 2 for Gamma's.
 
     >>> point = PointPrediction(np.array([10.0]))
     >>> point.distribution("gamma", dispersion=0.5).quantiles([0.05, 0.95]).round(3)
@@ -39,12 +49,23 @@ class PointPrediction(Prediction):
     mean: Array
     transform: Transform = IDENTITY
     trials: Array | None = None
+    loss_power: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mean", checks.finite("The model's prediction", self.mean))
 
     def __len__(self) -> int:
         return len(self.mean)
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether `centre` is y's own mean, and not that of one trial or of a curved transform."""
+        return self.trials is None and isinstance(self.transform, Affine)
+
+    def held_to(self, mean_range: tuple[float, float], family: type[MeanFamily]) -> Self:
+        """These means, clipped to a range that the family allows. A binomial gets one trial."""
+        trials = np.ones(1) if family.has_trials else None
+        return type(self)(self.centre().clip(*mean_range), trials=trials)
 
     def tie_breakers(self, y: Array) -> list[Array]:
         return [-self.mean]
@@ -61,7 +82,7 @@ class PointPrediction(Prediction):
     def transformed(self, transform: Transform) -> Self:
         if transform == IDENTITY:
             return self
-        return replace(self, transform=transform.then(self.transform))
+        return replace(self, transform=transform.then(self.transform), loss_power=None)
 
     def with_trials(self, trials: Array) -> Self:
         return replace(self, trials=trials)
@@ -72,7 +93,7 @@ class PointPrediction(Prediction):
             part.mean if part.transform == self.transform else self.transform.forward(part.centre())
             for part in parts
         ]
-        return type(self)(np.concatenate(means), self.transform)
+        return replace(self, mean=np.concatenate(means))
 
     def estimate_dispersion(
         self, family: str | None, y: Array, weights: Array, power: float | None = None
@@ -98,8 +119,8 @@ class PointPrediction(Prediction):
         kind, mean, transform = self._under(family)
         if kind.has_dispersion and dispersion is None:
             raise ValueError(
-                "dispersion is needed, since this model predicts only a mean. Give dispersion= "
-                "(the variance, for the normal family), or let recalibrate estimate it from y."
+                "dispersion is needed, since this model predicts only a mean. Give family= and "
+                "dispersion= (alone, a normal's variance), or let recalibrate estimate it from y."
             )
         if not kind.has_dispersion and dispersion not in (None, 1):
             raise ValueError(

@@ -14,7 +14,7 @@ from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.labels import read_labels, read_times
 from quantrecal.sample.serial import time_blocks
 
-_SHARED = ("stratum_names", "table", "encoder")
+_SHARED = ("stratum_names", "known_support", "table", "encoder")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +34,12 @@ class Sample:
     strata: Array | None = None
     #: A mask of the rows that a guarantee ranks, and from which nothing may be learned.
     set_aside: Array | None = None
+    #: Masks, as (rows, 2), of the outcomes that an inferred support ruled out, below and above.
+    ruled_out: Array | None = None
 
     stratum_names: tuple[str, ...] = ()
+    #: For each end of the forecast's support that was inferred, how far y is known to reach.
+    known_support: tuple[float | None, float | None] = (None, None)
     #: The encoded features in the user's order, since a wide table is costly to copy.
     table: Array
     #: None where there are no features, and `table` has no columns.

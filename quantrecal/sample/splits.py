@@ -29,6 +29,8 @@ _MOST_PROBES = 300
 _RANKS = 40
 #: More ranks than this would sharpen the guarantee less than they cost the learners.
 _MOST_RANKED = 10_000
+#: A dispersion alone is learned from one row in this many, and never needs more than this many.
+_ROWS_PER_SPARE, _MOST_SPARE = 5, 100
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,20 @@ def set_aside(sample: Sample, ties: Sequence[Array], seed: Seed) -> Array | None
     A stratum too small to split is ranked whole. None where that leaves too few to learn from.
     The rows' order does not matter: `ties` orders those that are alike in y and features.
     """
+    aside, units = _draw_ranked(sample, ties, seed, _ranked_among)
+    return aside[units] if np.count_nonzero(~aside) >= _RANKS else None
+
+
+def spare_rows(sample: Sample, ties: Sequence[Array]) -> Array:
+    """A mask of a few rows or groups, for a guarantee that ranks all the others."""
+    ranked, units = _draw_ranked(sample, ties, None, _ranked_beside_spare)
+    return ~ranked[units]
+
+
+def _draw_ranked(
+    sample: Sample, ties: Sequence[Array], seed: Seed, how_many: Callable[[int], int]
+) -> tuple[Array, Array]:
+    """A mask of the units to rank, `how_many` of those in each stratum, and each row's unit."""
     strata = np.zeros(len(sample), np.intp) if sample.strata is None else sample.strata
     order = canonical_order(sample.y, *sample.features.T, *ties, strata)
     units = order.argsort() if sample.groups is None else sample.groups
@@ -157,8 +173,15 @@ def set_aside(sample: Sample, ties: Sequence[Array], seed: Seed) -> Array | None
     aside = np.empty(len(unit_strata), dtype=bool)
     by_stratum = unit_strata.argsort(kind="stable")
     for members in np.split(by_stratum, np.bincount(unit_strata).cumsum()[:-1]):
-        aside[members] = rng.permutation(len(members)) < _ranked_among(len(members))
-    return aside[units] if np.count_nonzero(~aside) >= _RANKS else None
+        aside[members] = rng.permutation(len(members)) < how_many(len(members))
+    return aside, units
+
+
+def _ranked_beside_spare(units: int) -> int:
+    """Not all, but where possible enough for a finite 95% or 90% interval."""
+    ranked = units - min(max(1, units // _ROWS_PER_SPARE), _MOST_SPARE)
+    enough = (needed for needed in (_RANKS - 1, _RANKS // 2 - 1) if needed < units)
+    return max(ranked, next(enough, 0))
 
 
 def _ranked_among(units: int) -> int:

@@ -11,6 +11,8 @@ from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.keywords import unknown_keyword
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
+from quantrecal.response.bounds import Bounds
+from quantrecal.response.description import Description
 from quantrecal.storage import tables, values
 
 #: Other hardware may round a network's single precision differently. So an answer may be off by
@@ -78,14 +80,16 @@ def restore(
 
 def _settings(reader: Reader) -> dict[str, Any]:
     """These keys are part of the file format."""
-    forecaster = reader.forecaster
+    forecaster, description = reader.forecaster, reader.description
     return {
-        "family": reader.family,
+        "family": description.family,
         "features": forecaster.features,
         "target_transform": forecaster.target_transform,
-        "dispersion": reader.dispersion,
-        "power": reader.power,
-        "bounds": reader.bounds,
+        "dispersion": description.dispersion,
+        "power": description.power,
+        "bounds": tuple(description.bounds),
+        "mean_range": description.mean_range,
+        "own": description.own,
         "inputs": dict(forecaster.inputs),
         "response": list(forecaster.layout.response),
         "columns": list(forecaster.layout.columns),
@@ -108,13 +112,16 @@ def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> 
         inputs=settings["inputs"],
         layout=layout,
     )
-    return Reader(
-        forecaster,
+    description = Description(
         family=settings["family"],
         dispersion=settings["dispersion"],
         power=settings["power"],
-        bounds=settings["bounds"],
+        bounds=Bounds(*settings["bounds"]),
+        # Version 1 lacks what follows.
+        mean_range=settings.get("mean_range"),
+        own=settings.get("own"),
     )
+    return Reader(forecaster, description)
 
 
 def _overridden(entries: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

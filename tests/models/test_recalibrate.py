@@ -44,11 +44,11 @@ def test_one_sided_limits_leave_every_miss_on_one_side():
     method = qr.GlobalRecalibrator()
     regressor = qr.RecalibratedRegressor(LinearRegression(), recalibrator=method).fit(X, Y)
     for model in (qr.recalibrate(guess, X, Y, method), regressor):
-        dist, endless = model.predict_dist(X), np.full(len(X), np.inf)
+        dist = model.predict_dist(X)
         upper = model.predict_interval(X, 0.9, side="upper")
-        np.testing.assert_allclose(upper, np.transpose([-endless, dist.ppf(0.9)]))
+        np.testing.assert_allclose(upper, np.transpose([dist.ppf(0), dist.ppf(0.9)]))
         lower = model.predict_interval(X, 0.9, side="lower")
-        np.testing.assert_allclose(lower, np.transpose([dist.ppf(0.1), endless]))
+        np.testing.assert_allclose(lower, np.transpose([dist.ppf(0.1), dist.ppf(1)]))
 
 
 def test_the_callers_recalibrator_stays_unfitted():

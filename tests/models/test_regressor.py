@@ -76,8 +76,8 @@ def test_sorted_rows_do_not_make_the_folds_extrapolate():
     order = X["x"].argsort().to_numpy()
     in_order = regressor(KNeighborsRegressor(30)).fit(X.iloc[order], y[order])
     mixed = regressor(KNeighborsRegressor(30)).fit(X, y)
-    assert in_order.recalibrated_.reader.dispersion == pytest.approx(
-        mixed.recalibrated_.reader.dispersion, rel=0.05
+    assert in_order.recalibrated_.reader.description.dispersion == pytest.approx(
+        mixed.recalibrated_.reader.description.dispersion, rel=0.05
     )
 
 
@@ -106,8 +106,8 @@ def test_weights_reach_the_end_of_a_pipeline_and_the_calibration():
         LinearRegression().fit(X, y, weights).predict(X)
     )
     unweightable = regressor(KNeighborsRegressor(20))
-    plain = clone(unweightable).fit(X, y).recalibrated_.reader.dispersion
-    assert unweightable.fit(X, y, weights).recalibrated_.reader.dispersion > 1.5 * plain
+    plain = clone(unweightable).fit(X, y).recalibrated_.reader.description.dispersion
+    assert unweightable.fit(X, y, weights).recalibrated_.reader.description.dispersion > 1.5 * plain
 
 
 def test_it_works_in_a_pipeline_and_a_search():

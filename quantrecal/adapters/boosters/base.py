@@ -28,5 +28,9 @@ class Booster(ABC):
     def as_input(self, table: Table) -> Table:
         """`table` as the model's `predict` takes it."""
 
+    def loss_power(self) -> float | None:
+        """The power of the Tweedie deviance that the loss is: 1 for Poisson's, 2 for Gamma's."""
+        return None
+
     def classifies(self) -> bool:
         return self.objective().startswith(("binary", "multi"))

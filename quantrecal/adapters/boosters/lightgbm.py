@@ -6,8 +6,9 @@ from quantrecal.adapters.base import Model
 from quantrecal.adapters.boosters.base import Booster
 from quantrecal.frames import Table
 
-#: LightGBM's own default for the probability of its quantile loss.
+#: LightGBM's own defaults for the probability of its quantile loss, and for Tweedie's power.
 _DEFAULT_ALPHA = 0.9
+_DEFAULT_POWER = 1.5
 
 
 class LightGBM(Booster):
@@ -27,6 +28,11 @@ class LightGBM(Booster):
         if self.objective() != "quantile":
             return []
         return [float(self.native.params.get("alpha", _DEFAULT_ALPHA))]
+
+    def loss_power(self) -> float | None:
+        if self.objective() == "tweedie":
+            return float(self.native.params.get("tweedie_variance_power", _DEFAULT_POWER))
+        return {"poisson": 1.0, "gamma": 2.0}.get(self.objective())
 
     def as_input(self, table: Table) -> Table:
         """LightGBM refuses columns of text, and Arrow's types."""

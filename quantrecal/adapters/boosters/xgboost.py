@@ -27,6 +27,13 @@ class XGBoost(Booster):
         listed = self._objective_config().get("quantile_loss_param", {}).get("quantile_alpha", "")
         return [round(float(level), _DIGITS) for level in re.findall(r"[\d.eE-]+", listed)]
 
+    def loss_power(self) -> float | None:
+        config = self._objective_config()
+        if config["name"] == "reg:tweedie":
+            power = config["tweedie_regression_param"]["tweedie_variance_power"]
+            return round(float(power), _DIGITS - 1)
+        return {"count:poisson": 1.0, "reg:gamma": 2.0}.get(config["name"])
+
     def as_input(self, table: Table) -> Table:
         if self.native is not self.model:
             return table

@@ -10,6 +10,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -61,6 +62,7 @@ class PredictorAdapter(Adapter):
         self.by_position = self.columns.by_position
         self.levels = _quantile_levels(self.regressor, self.booster)
         self.quantile = self.levels[0] if len(self.levels) == 1 else None
+        self.loss_power = _loss_power(self.regressor, self.booster)
         parameters = inspect.signature(self.regressor.predict).parameters
         self.has_std = "return_std" in parameters
 
@@ -115,7 +117,7 @@ class PredictorAdapter(Adapter):
         if len(self.levels) > 1:
             order = np.argsort(self.levels)
             return QuantileGrid(np.sort(self.levels), outputs[:, order])
-        return PointPrediction(outputs)
+        return PointPrediction(outputs, loss_power=self.loss_power)
 
     def _outputs_in_blocks(self, table: Table) -> Array:
         """Kernel methods compare every row with every training row, so they get a few at a time."""
@@ -165,3 +167,16 @@ def _quantile_levels(model: Model, booster: Booster | None) -> list[float]:
     if params.get("loss") == "quantile":
         return [params["alpha"]]
     return [] if booster is None else booster.quantile_levels()
+
+
+def _loss_power(model: Model, booster: Booster | None) -> float | None:
+    """The power of the Tweedie deviance on which the model was trained, if it was."""
+    if booster is not None:
+        return booster.loss_power()
+    if isinstance(model, TweedieRegressor):
+        return float(model.power)
+    # Trees and forests call their loss a criterion.
+    loss = getattr(model, "loss", getattr(model, "criterion", None))
+    if isinstance(model, PoissonRegressor) or loss == "poisson":
+        return 1.0
+    return 2.0 if isinstance(model, GammaRegressor) or loss == "gamma" else None

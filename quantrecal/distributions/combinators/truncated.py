@@ -19,7 +19,7 @@ _FARTHEST_SCORE = 40.0
 
 
 class Truncated(Wrapper):
-    """The distribution of X given that low < X < high, where X follows a continuous `base`.
+    """The distribution of X given that low < X < high, where X follows `base`.
 
     >>> from quantrecal import Normal
     >>> Truncated(Normal(mean=0, sd=1), 0, np.inf).quantiles([0, 0.95]).round(2)
@@ -29,8 +29,8 @@ class Truncated(Wrapper):
     def __init__(self, base: Distribution, low: float, high: float) -> None:
         super().__init__(base)
         self.low, self.high = low, high
-        # The probabilities change, so the base's intervals and kinks no longer hold.
-        self.is_guaranteed = False
+        # The probabilities change, so the base's intervals, weights and kinks no longer hold.
+        self.is_guaranteed = self.is_weighted = False
         self.has_gaps = base.has_gaps or bool(base.kinks)
         self.kinks = ()
 

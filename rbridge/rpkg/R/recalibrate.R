@@ -32,8 +32,9 @@
 #' @param response The name of the outcome's column, when `fit` is a function.
 #' @param features The columns in which to find neighbours. By default they are the fit's
 #'   covariates, or for a function every column but the response.
-#' @param bounds `c(low, high)` censors the forecast, and `NULL` leaves it open. By default a
-#'   bound is set where the response piles up on its smallest or largest value.
+#' @param bounds `c(low, high)` keeps the forecast within them, and `NULL` leaves it open. By
+#'   default a bound is set where the response piles up on its smallest or largest value, or where
+#'   an open forecast expects many outcomes beyond 0, 1 or 100 and there is none.
 #' @param sample_weight Importance weights, as values or a column's name.
 #' @param na.action [na.omit()] drops the rows with NA in a column that is used, and [na.fail()]
 #'   refuses them.
@@ -133,7 +134,7 @@ to_bounds <- function(bounds) {
 print.recalibrated <- function(x, ...) {
   fit <- x$model$fit
   options <- paste(names(x$options), vapply(x$options, deparse1, ""), sep = " = ")
-  bounds <- unlist(Map(`%||%`, x$recalibration$bounds, c(-Inf, Inf)))
+  bounds <- unlist(Map(`%||%`, x$recalibration$bounds[1:2], c(-Inf, Inf)))
   lines <- c(
     Model = if (is.function(fit)) "a function" else deparse1(stats::formula(fit)),
     Family = family_label(x$calibration),

@@ -34,8 +34,9 @@ and \code{"global"} take \code{guarantee = TRUE} for conformal intervals. All ta
 \item{features}{The columns in which to find neighbours. By default they are the fit's
 covariates, or for a function every column but the response.}
 
-\item{bounds}{\code{c(low, high)} censors the forecast, and \code{NULL} leaves it open. By default a
-bound is set where the response piles up on its smallest or largest value.}
+\item{bounds}{\code{c(low, high)} keeps the forecast within them, and \code{NULL} leaves it open. By
+default a bound is set where the response piles up on its smallest or largest value, or where
+an open forecast expects many outcomes beyond 0, 1 or 100 and there is none.}
 
 \item{sample_weight}{Importance weights, as values or a column's name.}
 
