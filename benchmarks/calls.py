@@ -1,5 +1,7 @@
 """Every kind of call beside its fastest peer, on few rows and on many."""
 
+from functools import partial
+
 import crepes
 import numpy as np
 import pandas as pd
@@ -79,7 +81,8 @@ def jobs(rows):
     def through(frame):
         old, fresh = (frame(dict(zip("abc", part.T, strict=True))) for part in (features, new))
         method = qr.LocalRecalibrator(k)
-        return lambda: qr.recalibrate(lambda X: X["a"], old, y, method).predict_interval(fresh)
+        fit = partial(qr.recalibrate, lambda X: X["a"], old, y, method, features=list("abc"))
+        return lambda: fit().predict_interval(fresh)
 
     yield "global, guaranteed interval", "crepes", pooled(guarantee=True), predictive_system
     yield "global, smooth interval", "crepes", pooled(), predictive_system

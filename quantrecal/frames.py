@@ -43,6 +43,10 @@ def select(frame: pd.DataFrame, names: Iterable[Hashable], argument: str = "X") 
     return frame if names == present else frame[names]
 
 
+def is_series(table: Any) -> bool:
+    return len(getattr(table, "shape", ())) == 1 and not isinstance(table, np.ndarray)
+
+
 def is_dask(table: Any) -> bool:
     return hasattr(type(table), "__dask_graph__")
 
@@ -68,7 +72,10 @@ def take_rows(table: Any, rows: slice | Array) -> Any:
     if isinstance(table, pd.DataFrame | pd.Series):
         return table.iloc[rows]
     if isinstance(table, Mapping):
-        return {name: take_rows(values, rows) for name, values in table.items()}
+        return {
+            name: values if pd.api.types.is_scalar(values) else take_rows(values, rows)
+            for name, values in table.items()
+        }
     if isinstance(table, list | tuple):
         return [table[row] for row in np.arange(len(table))[rows]]
     if sparse.issparse(table):
@@ -100,9 +107,31 @@ def drop_columns(table: Any, names: Collection[Hashable]) -> Any:
     return nw.from_native(table).select(kept).to_native()
 
 
-def spread_rows(table: Any, most: int) -> Array:
-    """The positions of at most so many rows, evenly spread through the table."""
-    count = count_rows(table)
+def reorder_columns(table: Any, names: Collection[Hashable], order: Array) -> Any:
+    """A copy of the table in its own type, with only the named columns' values in that order."""
+    if isinstance(table, pd.DataFrame):
+        result = table.copy()
+        for position in np.flatnonzero(table.columns.isin(names)):
+            result.isetitem(position, table.iloc[order, position].set_axis(table.index))
+        return result
+    if isinstance(table, Mapping):
+        return {**table, **{name: _reordered(table[name], order) for name in names}}
+    if isinstance(table, np.ndarray):
+        records = table.copy()
+        for name in names:
+            records[name] = table[name][order]
+        return records
+    frame = nw.from_native(table)
+    return frame.with_columns(*(frame[name][order] for name in names)).to_native()
+
+
+def _reordered(values: Any, order: Array) -> Any:
+    moved = values if pd.api.types.is_scalar(values) else take_rows(values, order)
+    return moved.set_axis(values.index) if isinstance(values, pd.Series) else moved
+
+
+def spread_rows(count: int, most: int) -> Array:
+    """The positions of at most so many of `count` rows, evenly spread."""
     return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
 
 

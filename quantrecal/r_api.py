@@ -27,8 +27,10 @@ from quantrecal import (
 from quantrecal.adapters.r import Computed, are_training_rows, read_distribution
 from quantrecal.checks import Array
 from quantrecal.errors import Part, Row, StructuredError, Term
+from quantrecal.models.columns_read import columns_read
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import Bounds
+from quantrecal.response.prediction import FullPrediction
 
 #: A data frame from R: `rows`, their number, and `columns` by name. A column is an array, or for
 #: a factor its `codes` from 0, its `levels` and whether it is `ordered`.
@@ -84,15 +86,17 @@ def recalibrate(
     options: Mapping[str, Any],
     transform: str | None,
     training: Mapping[str, Array] | None,
+    labels: Covariates | None = None,
     **keywords: Any,
 ) -> dict[str, Any]:
-    """The fitted `recalibrator`, its `bytes` for `saveRDS`, and the response's `bounds`.
+    """The fitted `recalibrator`, its `bytes` for `saveRDS`, its `findings` and y's `bounds`.
 
-    `transform` and `training` are as in `are_training_rows`, and `keywords` go to
-    `quantrecal.recalibrate`.
+    `transform` and `training` are as in `are_training_rows`. The columns of `labels`, and
+    `keywords`, go to `quantrecal.recalibrate`.
     """
     model = Computed(base, transform, training)
     recalibrator = _METHODS[method](**dict(options))
+    keywords |= _to_keywords(labels)
     result = qr.recalibrate(model, _to_frame(covariates), y, recalibrator, **keywords)
     stream = io.BytesIO()
     qr.save(result.recalibrator, stream)
@@ -100,7 +104,20 @@ def recalibrate(
         "recalibrator": result.recalibrator,
         "bytes": bytearray(stream.getbuffer()),
         "bounds": tuple(result.reader.description.bounds),
+        "findings": list(result.recalibrator.fitted_.findings),
     }
+
+
+def find_columns_read(
+    predict: Callable[[Array, Array, Array], Distribution], rows: int, columns: int
+) -> list[int] | None:
+    """`columns_read` for an R function, with every position counted from 1."""
+
+    def from_r(rows: Array, columns: list[int], order: Array) -> FullPrediction:
+        return FullPrediction(predict(rows + 1, np.array(columns, np.intp) + 1, order + 1))
+
+    found = columns_read(from_r, rows, columns)
+    return None if found is None else [column + 1 for column in found]
 
 
 def load(saved: bytearray) -> Recalibrator:
@@ -122,6 +139,7 @@ def forecast(
     bounds: Sequence[Any] | None = None,
     recalibrator: Recalibrator | None = None,
     covariates: Covariates | None = None,
+    labels: Covariates | None = None,
 ) -> Distribution:
     """A model's forecast for `size` rows, with any `bounds` and `recalibrator` applied."""
     dist = read_distribution(family, params, transform).broadcast(size)
@@ -129,7 +147,7 @@ def forecast(
         dist = Bounds(*bounds).confine(dist)
     if recalibrator is None:
         return dist
-    return recalibrator.predict_dist(dist, _to_frame(covariates))
+    return recalibrator.predict_dist(dist, _to_frame(covariates), **_to_keywords(labels))
 
 
 def mean_and_interval(dist: Distribution, **keywords: Any) -> Array:
@@ -170,6 +188,7 @@ TASKS: dict[str, Callable[..., Any]] = {
     # Fitting.
     "option_names": option_names,
     "recalibrate": recalibrate,
+    "find_columns_read": find_columns_read,
     "load": load,
     "are_training_rows": are_training_rows,
     # Making a distribution.
@@ -209,6 +228,11 @@ def _to_frame(covariates: Covariates | None) -> pd.DataFrame | None:
         return None
     columns = {name: _to_column(values) for name, values in dict(covariates["columns"]).items()}
     return pd.DataFrame(columns, index=pd.RangeIndex(covariates["rows"]))
+
+
+def _to_keywords(labels: Covariates | None) -> dict[str, Any]:
+    frame = _to_frame(labels)
+    return {} if frame is None else dict(frame)
 
 
 def _to_column(values: Array | Mapping[str, Any]) -> Array | pd.Categorical:

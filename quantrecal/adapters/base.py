@@ -48,6 +48,8 @@ class Adapter(ABC):
     #: Whether the model knows no column names. It then gets a frame's columns in the order that
     #: calibration had them, without y.
     by_position: bool = False
+    #: Whether the model takes any table without saying which columns it reads, like a function.
+    is_opaque: bool = False
     #: The probability whose quantile the model predicts, if it is a quantile regressor.
     quantile: float | None = None
 

@@ -42,6 +42,7 @@ class EnsembleAdapter(Adapter):
         shared = set.intersection(*(set(member.row_inputs) for member in self.members))
         self.row_inputs = tuple(shared)
         self.by_position = all(member.by_position for member in self.members)
+        self.is_opaque = any(member.is_opaque for member in self.members)
         #: Each member's probability, or None for one that is not a quantile regressor.
         self.levels: list[Any] = [member.quantile for member in self.members]
 

@@ -22,6 +22,7 @@ class FunctionAdapter(Adapter):
     """A function of X that returns means, (rows, draws) or a distribution."""
 
     row_inputs = ("trials",)
+    is_opaque = True
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
         output, rows = self.model(X), frames.count_rows(X)

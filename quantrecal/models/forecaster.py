@@ -23,6 +23,7 @@ from quantrecal.models.arguments import (
     require_given,
     with_values,
 )
+from quantrecal.models.columns_read import FEW_ROWS, columns_read
 from quantrecal.models.keywords import (
     LABELS,
     SETTINGS,
@@ -31,7 +32,8 @@ from quantrecal.models.keywords import (
     RowInput,
     unknown_keyword_of,
 )
-from quantrecal.models.probing import FEW_ROWS, spare_labels
+from quantrecal.models.label_columns import spare_labels
+from quantrecal.response.prediction import Prediction
 from quantrecal.response.target_transform import read_transform
 from quantrecal.response.transforms import Transform
 
@@ -49,6 +51,8 @@ class Layout:
     columns: tuple[Hashable, ...] = ()
     #: Those that only label the rows, which the model is never handed.
     withheld: tuple[Hashable, ...] = ()
+    #: Those that an opaque model was found to read. None leaves the features to the adapter.
+    read: tuple[Hashable, ...] | None = None
 
     @classmethod
     def of(cls, X: Table, y: Array, features: Features | None) -> Layout:
@@ -106,11 +110,34 @@ class Forecaster:
         columns = [name for name in self.layout.columns if name in named]
         if not columns:
             return self
-        rows = frames.spread_rows(X, FEW_ROWS)
-        predict = partial(self.adapter.forecast, **{k: v[rows] for k, v in inputs.items()})
+        rows = frames.spread_rows(frames.count_rows(X), FEW_ROWS)
+        predict = partial(self.adapter.forecast, **_take(inputs, rows))
         withheld = spare_labels(predict, self._arrange(frames.take_rows(X, rows)), columns)
         others = tuple(name for name in self.layout.columns if name not in withheld)
         return replace(self, layout=replace(self.layout, columns=others, withheld=withheld))
+
+    def with_columns_read(self, X: Table, inputs: Mapping[str, Array]) -> Forecaster:
+        """A copy whose default features are only those columns that an opaque model reads."""
+        names = self.layout.columns
+        if not (self.features is None and self.adapter.is_opaque and names) or frames.is_series(X):
+            return self
+        arranged = self._arrange(X)
+
+        def predict(rows: Array, columns: list[int], order: Array) -> Prediction:
+            shuffled = [names[column] for column in columns]
+            table = frames.reorder_columns(frames.take_rows(arranged, rows), shuffled, order)
+            return self.adapter.forecast(table, **_take(inputs, rows)).prediction
+
+        found = columns_read(predict, frames.count_rows(X), len(names))
+        if found is None:
+            return self
+        read = tuple(names[column] for column in found)
+        if not read and not self.layout.response:
+            centres = self.adapter.forecast(arranged, **inputs).prediction.as_feature()
+            if np.ptp(centres) == 0:
+                # Beside a constant model and a separate y, X can only be meant as the features.
+                read = names
+        return replace(self, layout=replace(self.layout, read=read))
 
     @cached_property
     def adapter(self) -> Adapter:
@@ -174,7 +201,7 @@ class Forecaster:
 
     def _complete(self, own: Forecast, X: Table) -> Forecast:
         if self.features is None:
-            features = own.features
+            features = self._default_features(own, X)
         elif callable(self.features):
             features = self.features(X)
         else:
@@ -183,9 +210,27 @@ class Forecaster:
             features = frame.drop(columns=list(self.layout.response), errors="ignore")
         return Forecast(own.prediction.transformed(self.transform), features)
 
+    def _default_features(self, own: Forecast, X: Table) -> Table:
+        read = self.layout.read
+        if read is None:
+            return own.features
+        if not read:
+            return own.prediction.as_feature()
+        if (frame := frames.as_pandas(X)) is not None:
+            return frames.select(frame, read)
+        if read == self.layout.columns:
+            return own.features
+        raise TypeError(
+            f"X must be a data frame, as in calibration, with the columns {list(read)}."
+        )
+
     def __getstate__(self) -> dict[str, Any]:
         """The fields alone. An adapter may hold what cannot be pickled, so it is built again."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _take(inputs: Mapping[str, Array], rows: Array) -> dict[str, Array]:
+    return {name: values[rows] for name, values in inputs.items()}
 
 
 def _holds(column: pd.Series, y: Array) -> bool:

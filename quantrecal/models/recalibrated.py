@@ -47,7 +47,7 @@ class Example:
     @classmethod
     def take(cls, X: Table, inputs: Mapping[str, Array]) -> Example:
         """Rows spread evenly through X."""
-        rows = frames.spread_rows(X, _EXAMPLE_ROWS)
+        rows = frames.spread_rows(frames.count_rows(X), _EXAMPLE_ROWS)
         taken = {name: values[rows] for name, values in inputs.items()}
         return cls(frames.take_rows(X, rows), taken)
 
@@ -149,7 +149,9 @@ class RecalibratedModel:
         return replace(self, recalibrator=recalibrator)
 
     def __repr__(self) -> str:
-        parts = type(self.model).__name__, str(self.reader.description), repr(self.recalibrator)
+        parts = [type(self.model).__name__, str(self.reader.description), repr(self.recalibrator)]
+        if (read := self.reader.forecaster.layout.read) is not None:
+            parts.append(f"features={list(read)}")
         return f"RecalibratedModel({', '.join(parts)})"
 
 
@@ -198,7 +200,8 @@ def recalibrate(
         What was done to y before training: a name such as `"log"` or `"sqrt"`, a fitted
         scikit-learn transformer, or a pair of functions `(forward, inverse)`.
     features
-        Columns of X, or a function of X, to use in place of the model's own covariates.
+        Columns of X, or a function of X, to use in place of the model's own covariates. Those of
+        a function of a frame are the columns that change its forecast.
     exposure, offset, var_weights, trials
         The model's row inputs, as arrays or column names.
     **keywords
@@ -216,7 +219,7 @@ def recalibrate(
     layout = Layout.of(X, y, given.settings.features)
     forecaster = Forecaster.of(model, given, layout, call=recalibrate)
     inputs = forecaster.read_inputs(X, given.inputs | labels)
-    forecaster = forecaster.withholding(labels, X, inputs)
+    forecaster = forecaster.withholding(labels, X, inputs).with_columns_read(X, inputs)
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     if trained_on:
         raise InputError(

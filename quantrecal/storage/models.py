@@ -94,6 +94,7 @@ def _settings(reader: Reader) -> dict[str, Any]:
         "response": list(forecaster.layout.response),
         "columns": list(forecaster.layout.columns),
         "label_columns": list(forecaster.layout.withheld),
+        "columns_read": forecaster.layout.read,
     }
 
 
@@ -103,6 +104,7 @@ def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> 
         columns=tuple(settings["columns"]),
         # Version 1 lacks what follows.
         withheld=tuple(settings.get("label_columns", ())),
+        read=settings.get("columns_read"),
     )
     forecaster = Forecaster(
         model,

@@ -20,7 +20,7 @@ def to_plain(X: Table) -> dict[str, Any]:
         return {
             "library": library if library in _LIBRARIES else "pandas",
             "columns": [[name, _plain_column(values)] for name, values in frame.items()],
-            "series": len(getattr(X, "shape", ())) == 1 and not isinstance(X, np.ndarray),
+            "series": frames.is_series(X),
         }
     if sparse.issparse(X):
         return {"sparse": X.toarray()}

@@ -28,7 +28,7 @@ def guess(rows):
     ],
 )
 def test_results_come_in_the_callers_kind_of_table(table, series, frame):
-    model = qr.recalibrate(guess, table, Y)
+    model = qr.recalibrate(guess, table, Y, features=lambda rows: rows)
     mean, interval = model.predict(table), model.predict_interval(table, level=0.8)
     assert (type(mean), type(interval)) == (series, frame)
     assert list(getattr(interval, "columns", ["lower", "upper"])) == ["lower", "upper"]

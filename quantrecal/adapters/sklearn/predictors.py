@@ -60,6 +60,7 @@ class PredictorAdapter(Adapter):
         _check_regressor(self.regressor, self.booster)
         self.columns = FittedColumns([*self.steps, self.regressor][0])
         self.by_position = self.columns.by_position
+        self.is_opaque = self.columns.width is None
         self.levels = _quantile_levels(self.regressor, self.booster)
         self.quantile = self.levels[0] if len(self.levels) == 1 else None
         self.loss_power = _loss_power(self.regressor, self.booster)

@@ -8,7 +8,7 @@
 #' @param newdata Test rows, with the response, that were used for neither fitting nor calibration.
 #' @param level The level of the intervals whose coverage is judged.
 #' @param along What to plot coverage against: `"prediction"` or the name of a feature.
-#' @param ... Row inputs, as in [recalibrate()].
+#' @param ... Row inputs and labels, as in [recalibrate()].
 #' @return `summary()` gives a list that prints as a verdict. It has `calibrated` (`TRUE` or
 #'   `FALSE`), `verdict`, and the data frames `findings`, `pit_histogram`, `calibration_curve` and
 #'   `coverage`. `plot()` draws the last three, each with the grey band in which a calibrated
@@ -26,7 +26,7 @@ summary.recalibrated <- function(object, newdata, level = 0.95, ...) {
     title <- "Before recalibration, on the calibration rows. Pass newdata to judge the result."
   } else {
     dist <- predict_dist(object, newdata, ...)
-    y <- outcomes(object$model, as_rows(newdata), with_remembered(list(...), object$inputs))
+    y <- outcomes(object$model, as_rows(newdata), new_arguments(object, list(...))$inputs)
     check_held_out(object$model, dist, y)
     title <- "After recalibration, on newdata."
   }

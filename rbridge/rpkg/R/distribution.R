@@ -21,7 +21,7 @@
 #'
 #' @param family A name from the table.
 #' @param ... For `distribution()`, the parameters by name, each with one value or one a row.
-#'   For `predict_dist()`, row inputs as in [recalibrate()].
+#'   For `predict_dist()`, row inputs and labels as in [recalibrate()].
 #' @param object A fit that [recalibrate()] accepts, or its result.
 #' @param newdata A data frame. A row with NA in a column that the model uses gives NA.
 #' @return An object of class `quantrecal_dist`.
@@ -49,7 +49,8 @@ predict_dist <- function(object, newdata, ...) {
   dist <- if (missing(newdata)) {
     object$calibration
   } else {
-    base_dist(object$model, as_rows(newdata), with_remembered(list(...), object$inputs))
+    given <- new_arguments(object, list(...))
+    base_dist(object$model, as_rows(newdata), given$inputs, given$labels)
   }
   with_recalibration(dist, object$recalibration)
 }
@@ -90,6 +91,7 @@ python_dist <- function(dist) {
     bounds = step$bounds,
     recalibrator = if (corrects) cached(step$cache, in_python("load", step$bytes)),
     covariates = if (corrects) to_covariates(dist$covariates),
+    labels = if (corrects) to_labels(needed_labels(dist$labels)),
     row_names = kept_names(dist$complete)
   ))
 }

@@ -27,6 +27,7 @@ describe_fit <- function(fit) {
     covariates = columns_of(variables[in_terms], fit),
     prototypes = prototypes_of(fit),
     sources = sources,
+    leaking = leaking_inputs(fit, response, sources),
     input_columns = lapply(sources, function(source) columns_of(list(source), fit))
   )
 }
@@ -133,7 +134,7 @@ describe_successes <- function(fit, left) {
 
 # The expressions from which the fit took its row inputs.
 input_sources <- function(fit, family, response) {
-  weights <- fit[[if (inherits(fit, "glm")) "prior.weights" else "weights"]]
+  weights <- prior_weights(fit)
   sources <- list(
     offset = if (any(fit[["offset"]] != 0)) fit$call[["offset"]],
     var_weights = if (has_dispersion(fit, family) && any(weights != 1)) fit$call[["weights"]],
@@ -141,6 +142,8 @@ input_sources <- function(fit, family, response) {
   )
   Filter(Negate(is.null), sources)
 }
+
+prior_weights <- function(fit) fit[[if (inherits(fit, "glm")) "prior.weights" else "weights"]]
 
 has_dispersion <- function(fit, family) {
   !family %in% c("poisson", "binomial", "negative_binomial") || fit$family$family == "quasipoisson"

@@ -118,6 +118,7 @@ read_inputs <- function(model, rows, inputs) {
   }
   for (name in setdiff(names(model$sources), names(inputs))) {
     source <- model$sources[[name]]
+    if (name %in% model$leaking) refuse_leak(name, source)
     needed <- model$input_columns[[name]]
     # A vector written into the call belongs to the training rows.
     is_fixed_vector <- length(needed) == 0 && length(eval(source, environment(fit$terms))) > 1

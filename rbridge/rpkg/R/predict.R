@@ -8,13 +8,15 @@
 #' @param type `"response"` is the mean. `"quantile"` gives the quantiles at `probs`,
 #'   `"probability"` the probability of `at` or less, and `"density"` the density at `at`, or the
 #'   mass for counts.
-#' @param interval `"prediction"` adds an equal-tailed interval to the mean.
+#' @param interval `"prediction"` adds an interval to the mean.
 #' @param level The probability that the interval holds.
 #' @param probs Probabilities, one for each column of the result.
 #' @param at Values of the response: one, or one a row.
+#' @param side `"both"` leaves equal tails out. `"upper"` gives an upper limit and `"lower"` a
+#'   lower one, with the other end at the limit of the support.
 #' @param nsim The number of draws for each row.
 #' @param seed A whole number that fixes the draws. By default [set.seed()] governs them.
-#' @param ... Row inputs, as in [recalibrate()].
+#' @param ... Row inputs and labels, as in [recalibrate()].
 #' @return `predict()` gives a vector, or a matrix for quantiles and for intervals (columns `fit`,
 #'   `lwr` and `upr`). `simulate()` gives a data frame with `nsim` columns. Row names are kept.
 #' @examplesIf reticulate::py_module_available("quantrecal")
@@ -27,20 +29,23 @@
 #' simulate(rec, nsim = 2, seed = 1, newdata = new)
 #' @export
 predict.recalibrated <- function(object, newdata, type = "response", interval = "none",
-                                 level = 0.95, probs = c(0.025, 0.5, 0.975), at = NULL, ...) {
-  stats::predict(predict_dist(object, newdata, ...), type, interval, level, probs, at)
+                                 level = 0.95, probs = c(0.025, 0.5, 0.975), at = NULL,
+                                 side = "both", ...) {
+  stats::predict(predict_dist(object, newdata, ...), type, interval, level, probs, at, side)
 }
 
 #' @rdname predict.recalibrated
 #' @export
 predict.quantrecal_dist <- function(object, type = "response", interval = "none", level = 0.95,
-                                    probs = c(0.025, 0.5, 0.975), at = NULL, ...) {
+                                    probs = c(0.025, 0.5, 0.975), at = NULL, side = "both", ...) {
   chkDots(...)
   type <- match.arg(type, c("response", "quantile", "probability", "density"))
   if (match.arg(interval, c("none", "prediction")) == "prediction") {
     if (type != "response") refuse("An interval needs type = \"response\".")
     type <- "interval"
   }
+  side <- match.arg(side, c("both", "upper", "lower"))
+  if (side != "both" && type != "interval") refuse("side needs interval = \"prediction\".")
   needs_at <- type %in% c("probability", "density")
   if (xor(needs_at, !is.null(at))) {
     refuse("at is needed for type = \"probability\" or \"density\", and for no other type.")
@@ -50,7 +55,7 @@ predict.quantrecal_dist <- function(object, type = "response", interval = "none"
     response = read_rows("mean", object),
     interval = read_rows(
       "mean_and_interval", object,
-      level = to_scalar(level, "level"), columns = c("fit", "lwr", "upr")
+      level = to_scalar(level, "level"), side = side, columns = c("fit", "lwr", "upr")
     ),
     quantile = read_rows(
       "quantiles", object, to_array(probs, "probs"),

@@ -15,6 +15,12 @@
 #' Offsets, prior weights and binomial trials are computed from `newdata` as the fit computed
 #' them. Where they cannot be, pass `offset` (or `exposure`), `var_weights` or `trials`, as values
 #' or as a column's name, here and to every later call. A name given here is remembered.
+#' Weights or an offset that read the outcome, such as `1 / y^2`, are an error.
+#'
+#' @section Labels:
+#' `groups`, `time` and `strata` are values or a column's name, and a name is remembered. New rows
+#' need their time and strata, and never their group. A label is no feature unless the model reads
+#' its column or `features` names it. NA in a label counts as NA in any column that is used.
 #'
 #' @section Errors:
 #' An error from the Python side has the class `quantrecal_error` and the fields `argument` (what
@@ -31,13 +37,17 @@
 #'   and `"global"` take `guarantee = TRUE` for conformal intervals. All take `random_state`.
 #' @param response The name of the outcome's column, when `fit` is a function.
 #' @param features The columns in which to find neighbours. By default they are the fit's
-#'   covariates, or for a function every column but the response.
+#'   covariates, or for a function the columns whose shuffling changes its forecast.
 #' @param bounds `c(low, high)` keeps the forecast within them, and `NULL` leaves it open. By
 #'   default a bound is set where the response piles up on its smallest or largest value, or where
 #'   an open forecast expects many outcomes beyond 0, 1 or 100 and there is none.
 #' @param sample_weight Importance weights, as values or a column's name.
 #' @param na.action [na.omit()] drops the rows with NA in a column that is used, and [na.fail()]
 #'   refuses them.
+#' @param groups Rows that share a label are dependent, and new rows come from other groups. With
+#'   `time` it names each row's series.
+#' @param time When each outcome occurred: numbers, `Date` or `POSIXct`. New rows come later.
+#' @param strata With `guarantee = TRUE`, the guarantee holds within each label.
 #' @return An object of class `recalibrated`.
 #' @seealso [predict.recalibrated()], [summary.recalibrated()], [scores]
 #' @examplesIf reticulate::py_module_available("quantrecal")
@@ -54,18 +64,20 @@
 #' @export
 recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...,
                         response = NULL, features = NULL, bounds = "auto", sample_weight = NULL,
-                        na.action = getOption("na.action")) { # nolint: object_name_linter.
+                        na.action = getOption("na.action"), # nolint: object_name_linter.
+                        groups = NULL, time = NULL, strata = NULL) {
   method <- match.arg(method)
   if (missing(newdata)) refuse("newdata is needed: rows that the model was not trained on.")
   rows <- as_rows(newdata)
-  dots <- Filter(Negate(is.null), list(...))
+  dots <- without_null(list(...))
   is_input <- names_of(dots) %in% row_inputs
   inputs <- dots[is_input]
   options <- dots[!is_input]
-  model <- describe_model(fit, rows, response, features)
+  labels <- without_null(list(groups = groups, time = time, strata = strata))
+  model <- describe_model(fit, rows, inputs, response, features)
   y <- outcomes(model, rows, inputs)
   weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
-  base <- base_dist(model, rows, inputs, wanted = !is.na(y) & !is.na(weights))
+  base <- base_dist(model, rows, inputs, labels, wanted = !is.na(y) & !is.na(weights))
   kept <- base$complete
   dropped <- dropped_rows(kept, na.action)
   if (!any(kept)) refuse("newdata has no complete rows to calibrate on.")
@@ -76,6 +88,7 @@ recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...
     options = to_options(options, method),
     transform = model$transform,
     training = to_training(model),
+    labels = to_labels(base$labels),
     sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
     bounds = to_bounds(bounds),
     row_names = kept_names(kept)
@@ -84,7 +97,9 @@ recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...
     model = model,
     method = method,
     options = options,
-    inputs = lapply(inputs, function(value) if (is.character(value)) value else NA),
+    inputs = remember(inputs),
+    labels = remember(labels),
+    findings = unlist(result$findings),
     recalibration = list(
       bytes = result$bytes,
       cache = new_cache(result$recalibrator),
@@ -135,13 +150,17 @@ print.recalibrated <- function(x, ...) {
   fit <- x$model$fit
   options <- paste(names(x$options), vapply(x$options, deparse1, ""), sep = " = ")
   bounds <- unlist(Map(`%||%`, x$recalibration$bounds[1:2], c(-Inf, Inf)))
+  features <- names(x$calibration$covariates)
   lines <- c(
     Model = if (is.function(fit)) "a function" else deparse1(stats::formula(fit)),
     Family = family_label(x$calibration),
     Method = toString(c(x$method, options)),
-    Features = if (x$method != "global") toString(names(x$calibration$covariates), width = 200),
+    Features = if (x$method != "global" || is.function(fit)) {
+      if (length(features) > 0) toString(features, width = 200) else "none"
+    },
     Bounds = if (any(is.finite(bounds))) toString(bounds),
-    Rows = format(sum(x$calibration$complete), big.mark = ",")
+    Rows = format(sum(x$calibration$complete), big.mark = ","),
+    Found = if (length(x$findings) > 0) paste(x$findings, collapse = "; ")
   )
   cat("Recalibrated model", paste(format(paste0(names(lines), ":")), lines), sep = "\n")
   if (!is.null(x$na.action)) cat("(", stats::naprint(x$na.action), ")\n", sep = "")

@@ -12,14 +12,14 @@ as_rows <- function(newdata) {
   if (is.data.frame(newdata)) as.data.frame(newdata) else data.frame(newdata, check.names = FALSE)
 }
 
-describe_model <- function(fit, rows, response, features) {
+describe_model <- function(fit, rows, inputs, response, features) {
   if (!is.null(features) && !is.character(features)) refuse("features must be column names.")
   if (!is.function(fit)) {
     if (!is.null(response)) refuse("The response of a fit comes from its formula: leave it out.")
     model <- describe_fit(fit)
   } else if (is.character(response) && length(response) == 1) {
     model <- list(fit = fit, response = list(outcome = as.name(response)))
-    features <- features %||% setdiff(names(rows), response)
+    features <- features %||% columns_read(model, rows, inputs)
   } else {
     refuse("response must name the outcome's column when the model is a function.")
   }
@@ -31,12 +31,13 @@ describe_model <- function(fit, rows, response, features) {
 }
 
 # The model's own forecast for those of `rows` that have no NA and are `wanted`.
-base_dist <- function(model, rows, inputs, wanted = TRUE) {
+base_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
   inputs <- input_values(inputs, rows)
+  labels <- label_values(labels, rows)
   take_columns(rows, c(model$columns, model$features))
   used <- rows[names(rows) %in% c(columns_used(model, inputs), model$features)]
   # The row numbers give complete.cases() its length when the model uses no column.
-  columns <- c(list(seq_len(nrow(rows))), used, inputs)
+  columns <- c(list(seq_len(nrow(rows))), used, inputs, labels)
   complete <- wanted & do.call(stats::complete.cases, columns)
   names(complete) <- row.names(rows)
   if (!any(complete)) {
@@ -49,6 +50,7 @@ base_dist <- function(model, rows, inputs, wanted = TRUE) {
   make_forecast <- if (is.function(model$fit)) call_model else forecast_rows
   forecast <- make_forecast(model, rows, inputs)
   if (!is.null(model$features)) forecast$covariates <- as_covariates(rows[model$features])
+  forecast$labels <- labels[complete, , drop = FALSE]
   new_distribution(forecast, complete)
 }
 
@@ -75,19 +77,40 @@ input_values <- function(inputs, rows) {
       toString(row_inputs), "."
     )
   }
-  inputs <- Filter(Negate(is.null), inputs)
+  inputs <- without_null(inputs)
   Map(function(value, name) row_values(value, name, rows), inputs, names(inputs))
 }
 
 row_values <- function(value, name, rows) {
+  as.vector(to_array(one_a_row(value, name, rows), name))
+}
+
+one_a_row <- function(value, name, rows) {
   if (is.character(value) && length(value) == 1) value <- take_columns(rows, value)[[1]]
   if (!length(value) %in% c(1, nrow(rows))) {
     refuse(name, " has ", length(value), " values, but newdata has ", nrow(rows), " rows.")
   }
-  rep_len(as.vector(to_array(value, name)), nrow(rows))
+  rep(value, length.out = nrow(rows))
 }
 
-# A row input that named a column in calibration names it again. One given as values cannot.
+without_null <- function(values) Filter(Negate(is.null), values)
+
+# What later calls can reuse of each argument: its column's name, or NA for values.
+remember <- function(given) {
+  lapply(given, function(value) if (is.character(value) && length(value) == 1) value else NA)
+}
+
+# The row `inputs` and the `labels` for new rows, from a call's dots and from calibration.
+new_arguments <- function(object, dots) {
+  dots <- without_null(dots)
+  is_label <- names_of(dots) %in% label_names
+  list(
+    inputs = with_remembered(dots[!is_label], object$inputs),
+    labels = with_remembered(needed_labels(dots[is_label]), needed_labels(object$labels))
+  )
+}
+
+# An argument that named a column in calibration names it again. One given as values cannot.
 with_remembered <- function(inputs, remembered) {
   for (name in setdiff(names(remembered), names(inputs))) {
     if (is.na(remembered[[name]])) {

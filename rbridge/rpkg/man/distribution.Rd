@@ -13,7 +13,7 @@ predict_dist(object, newdata, ...)
 \item{family}{A name from the table.}
 
 \item{...}{For \code{distribution()}, the parameters by name, each with one value or one a row.
-For \code{predict_dist()}, row inputs as in \code{\link[=recalibrate]{recalibrate()}}.}
+For \code{predict_dist()}, row inputs and labels as in \code{\link[=recalibrate]{recalibrate()}}.}
 
 \item{object}{A fit that \code{\link[=recalibrate]{recalibrate()}} accepts, or its result.}
 

@@ -15,6 +15,7 @@
   level = 0.95,
   probs = c(0.025, 0.5, 0.975),
   at = NULL,
+  side = "both",
   ...
 )
 
@@ -25,6 +26,7 @@
   level = 0.95,
   probs = c(0.025, 0.5, 0.975),
   at = NULL,
+  side = "both",
   ...
 )
 
@@ -41,7 +43,7 @@
 \code{"probability"} the probability of \code{at} or less, and \code{"density"} the density at \code{at}, or the
 mass for counts.}
 
-\item{interval}{\code{"prediction"} adds an equal-tailed interval to the mean.}
+\item{interval}{\code{"prediction"} adds an interval to the mean.}
 
 \item{level}{The probability that the interval holds.}
 
@@ -49,7 +51,10 @@ mass for counts.}
 
 \item{at}{Values of the response: one, or one a row.}
 
-\item{...}{Row inputs, as in \code{\link[=recalibrate]{recalibrate()}}.}
+\item{side}{\code{"both"} leaves equal tails out. \code{"upper"} gives an upper limit and \code{"lower"} a
+lower one, with the other end at the limit of the support.}
+
+\item{...}{Row inputs and labels, as in \code{\link[=recalibrate]{recalibrate()}}.}
 
 \item{nsim}{The number of draws for each row.}
 

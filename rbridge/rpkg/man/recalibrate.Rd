@@ -13,7 +13,10 @@ recalibrate(
   features = NULL,
   bounds = "auto",
   sample_weight = NULL,
-  na.action = getOption("na.action")
+  na.action = getOption("na.action"),
+  groups = NULL,
+  time = NULL,
+  strata = NULL
 )
 }
 \arguments{
@@ -32,7 +35,7 @@ and \code{"global"} take \code{guarantee = TRUE} for conformal intervals. All ta
 \item{response}{The name of the outcome's column, when \code{fit} is a function.}
 
 \item{features}{The columns in which to find neighbours. By default they are the fit's
-covariates, or for a function every column but the response.}
+covariates, or for a function the columns whose shuffling changes its forecast.}
 
 \item{bounds}{\code{c(low, high)} keeps the forecast within them, and \code{NULL} leaves it open. By
 default a bound is set where the response piles up on its smallest or largest value, or where
@@ -42,6 +45,13 @@ an open forecast expects many outcomes beyond 0, 1 or 100 and there is none.}
 
 \item{na.action}{\code{\link[=na.omit]{na.omit()}} drops the rows with NA in a column that is used, and \code{\link[=na.fail]{na.fail()}}
 refuses them.}
+
+\item{groups}{Rows that share a label are dependent, and new rows come from other groups. With
+\code{time} it names each row's series.}
+
+\item{time}{When each outcome occurred: numbers, \code{Date} or \code{POSIXct}. New rows come later.}
+
+\item{strata}{With \code{guarantee = TRUE}, the guarantee holds within each label.}
 }
 \value{
 An object of class \code{recalibrated}.
@@ -65,6 +75,14 @@ predicts \code{y}, and a binomial model predicts the number of successes.
 Offsets, prior weights and binomial trials are computed from \code{newdata} as the fit computed
 them. Where they cannot be, pass \code{offset} (or \code{exposure}), \code{var_weights} or \code{trials}, as values
 or as a column's name, here and to every later call. A name given here is remembered.
+Weights or an offset that read the outcome, such as \code{1 / y^2}, are an error.
+}
+
+\section{Labels}{
+
+\code{groups}, \code{time} and \code{strata} are values or a column's name, and a name is remembered. New rows
+need their time and strata, and never their group. A label is no feature unless the model reads
+its column or \code{features} names it. NA in a label counts as NA in any column that is used.
 }
 
 \section{Errors}{

@@ -19,7 +19,7 @@
 
 \item{level}{The level of the intervals whose coverage is judged.}
 
-\item{...}{Row inputs, as in \code{\link[=recalibrate]{recalibrate()}}.}
+\item{...}{Row inputs and labels, as in \code{\link[=recalibrate]{recalibrate()}}.}
 
 \item{along}{What to plot coverage against: \code{"prediction"} or the name of a feature.}
 }

@@ -90,8 +90,7 @@ test_that("any model comes in as parameters or draws", {
     distribution("student_t", loc = mean$fit, scale = scale, df = mean$df)
   }
   local <- function(model) {
-    columns <- calibration[c("y", "x", "group")]
-    recalibrate(model, columns, "local", response = "y", fraction = 0.1)
+    recalibrate(model, calibration, "local", response = "y", fraction = 0.1)
   }
   expect_equal(intervals(local(by_family)), intervals(rec))
 

@@ -1,13 +1,10 @@
-"""Find out which of a table's columns a model needs, by trying it on altered tables."""
+"""Find the columns of labels that a model can do without, by trying it on tables that lack them."""
 
 from collections.abc import Callable, Hashable, Sequence
 from itertools import combinations
 
 from quantrecal import frames
 from quantrecal.frames import Table
-
-#: So few rows cost a model hardly more than one does.
-FEW_ROWS = 64
 
 
 def spare_labels(
