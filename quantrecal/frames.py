@@ -103,7 +103,7 @@ def drop_columns(table: Any, names: Collection[Hashable]) -> Any:
     if isinstance(table, Mapping):
         return {name: table[name] for name in kept}
     if isinstance(table, np.ndarray):
-        return table[kept]
+        return table[[str(name) for name in kept]]
     return nw.from_native(table).select(kept).to_native()
 
 
@@ -118,7 +118,7 @@ def reorder_columns(table: Any, names: Collection[Hashable], order: Array) -> An
         return {**table, **{name: _reordered(table[name], order) for name in names}}
     if isinstance(table, np.ndarray):
         records = table.copy()
-        for name in names:
+        for name in map(str, names):
             records[name] = table[name][order]
         return records
     frame = nw.from_native(table)

@@ -57,9 +57,10 @@ def remembered(given: Mapping[str, RowInput]) -> dict[str, str | None]:
     return {name: value if isinstance(value, str) else None for name, value in given.items()}
 
 
-def require_given(name: str, value: RowInput) -> None:
+def required(name: str, value: RowInput) -> ArrayLike | str:
     if value is None:
         raise ValueError(f"{name} is needed for these rows, as it was in calibration.")
+    return value
 
 
 def require_aligned(name: str, X: Table, values: Table) -> None:

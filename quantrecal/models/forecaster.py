@@ -20,7 +20,7 @@ from quantrecal.models.arguments import (
     read_column,
     read_plain_label,
     remembered,
-    require_given,
+    required,
     with_values,
 )
 from quantrecal.models.columns_read import FEW_ROWS, columns_read
@@ -173,8 +173,7 @@ class Forecaster:
                 continue
             if name not in self.adapter.row_inputs:
                 raise self._not_an_input(name)
-            require_given(name, value)
-            values = read_column(name, X, value)
+            values = read_column(name, X, required(name, value))
             rows = frames.count_rows(X)
             inputs[name] = np.full(rows, values[0]) if len(values) == 1 else values
             checks.same_length(**{"X": rows, name: len(inputs[name])})
@@ -185,8 +184,7 @@ class Forecaster:
         labels = {}
         for name, own in self.adapter.labels.items():
             value = own if own in frames.column_names(X) else given.get(name, own)
-            require_given(name, value)
-            labels[name] = read_plain_label(name, X, value)
+            labels[name] = read_plain_label(name, X, required(name, value))
         return labels
 
     def _not_an_input(self, name: str) -> TypeError:

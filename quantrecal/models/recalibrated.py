@@ -21,7 +21,7 @@ from quantrecal.models.arguments import (
     read_label,
     read_response,
     remembered,
-    require_given,
+    required,
     with_values,
 )
 from quantrecal.models.dask import predict_lazily
@@ -129,11 +129,9 @@ class RecalibratedModel:
     def _read_labels(self, X: Table, inputs: Mapping[str, RowInput]) -> dict[str, Table]:
         """The labels for the recalibrator: all but those that only an inner model needs."""
         own = self.recalibrator.fitted_.needs
-        for name in own:
-            require_given(name, inputs.get(name))
-        inner = self.needs.keys() - own
-        names = [name for name in LABELS if name in inputs and name not in inner]
-        return {name: read_label(name, X, inputs[name]) for name in names}
+        others = [name for name in LABELS if name in inputs and name not in self.needs]
+        names = [*own, *others]
+        return {name: read_label(name, X, required(name, inputs.get(name))) for name in names}
 
     def _check_keywords(self, call: Callable[..., object], inputs: Mapping[str, RowInput]) -> None:
         for name in inputs:

@@ -56,7 +56,9 @@ def test_each_way_of_reading_is_found(function, expected):
     assert read_by(function) == expected
 
 
-@pytest.mark.parametrize("kind", [pl.from_pandas, pa.table, dict, lambda X: np.array(X.to_records())])
+@pytest.mark.parametrize(
+    "kind", [pl.from_pandas, pa.table, dict, lambda X: np.array(X.to_records())]
+)
 def test_the_function_gets_tables_of_the_users_own_kind(kind):
     table = kind(TABLE.drop(columns="note"))
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import signal, stats
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import RandomForestRegressor
@@ -150,3 +151,38 @@ def test_stacked_batches_keep_their_rows():
         assert read(stacked) == pytest.approx(
             np.concatenate([read(first), read(second)])[[4, 0, 2]]
         )
+
+
+def expected_coverage(model, X, mean, sd):
+    lower, upper = model.predict_interval(X, level=0.9).T
+    return np.mean(stats.norm.cdf(upper, mean, sd) - stats.norm.cdf(lower, mean, sd))
+
+
+def test_groups_keep_intervals_honest_for_new_groups():
+    rng = np.random.default_rng(0)
+    unit = np.repeat(np.arange(150), 6)
+    X = np.column_stack([rng.normal(size=(150, 3))[unit], rng.normal(size=len(unit))])
+    y = X.sum(axis=1) + rng.normal(size=150)[unit] + 0.1 * rng.normal(size=len(unit))
+    model = qr.RecalibratedRegressor(LinearRegression()).fit(X, y, groups=unit)
+    assert "150 groups" in model.recalibrator_.fitted_.findings
+    new = rng.normal(size=(500, 4))
+    covered = expected_coverage(model, new, new.sum(axis=1), np.hypot(1, 0.1))
+    assert covered == pytest.approx(0.9, abs=0.05)
+
+
+def test_forward_splits_keep_intervals_honest_for_later_rows():
+    rng = np.random.default_rng(0)
+    memory = 0.9
+    errors = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=2000))
+    X = np.column_stack([np.arange(2500), rng.normal(size=2500)])
+    model = qr.RecalibratedRegressor(LinearRegression(), cv=TimeSeriesSplit(4))
+    model.fit(X[:2000], X[:2000, 1] + errors)
+    assert expected_coverage(model, X[2000:], X[2000:, 1], 1) == pytest.approx(0.9, abs=0.06)
+
+
+def test_time_order_is_recognised_from_the_splits_themselves():
+    forward = list(TimeSeriesSplit(2).split(X))
+    backward = [(test, train) for train, test in forward]
+    for cv, is_timed in ((forward, True), (backward, False), (KFold(3), False)):
+        findings = regressor(cv=cv).fit(X, y).recalibrator_.fitted_.findings
+        assert ("400 times" in findings) == is_timed

@@ -178,7 +178,7 @@ def test_a_missing_column_is_not_taken_from_the_workspace(r, frame, term, stray,
 
 def test_weights_that_read_the_outcome_are_refused_unless_others_are_passed(r, frame):
     fit, new = r("fit <- lm(amount ~ x, train, weights = 1 / amount^2)"), frame("new")
-    with pytest.raises(ValueError, match="reads the outcome.* Pass var_weights"):
+    with pytest.raises(ValueError, match=r"reads the outcome.* Pass var_weights"):
         qr.recalibrate(fit, new, "amount")
     found = qr.predict_dist(fit, new.drop(columns="amount"), var_weights="w").interval(0.95)
     expected = r('predict(fit, new, interval = "prediction", weights = new$w)[, -1]')

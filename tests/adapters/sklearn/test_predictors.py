@@ -143,7 +143,7 @@ def test_lightgbm_takes_categories_as_text():
 @pytest.mark.parametrize("convert", [pd.DataFrame, to_polars])
 def test_the_response_is_never_a_feature_of_a_function(convert):
     model = calibrate(lambda X: 3 * X["a"], convert(HELD))
-    assert feature_names(model) == ["a", "b c", "kind"]
+    assert feature_names(model) == ["a"]
     assert len(model.predict(convert(HELD.drop(columns="y")))) == 300
 
 
