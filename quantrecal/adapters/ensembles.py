@@ -23,8 +23,8 @@ from quantrecal.response.prediction import Prediction
 
 @dataclass(frozen=True, kw_only=True)
 class _JointForecast(Forecast):
-    #: The first member's own forecast, by which it recognises its training rows.
-    first: Forecast
+    #: Each member's own forecast, by which it recognises its training rows.
+    parts: list[Forecast]
 
 
 class EnsembleAdapter(Adapter):
@@ -50,11 +50,12 @@ class EnsembleAdapter(Adapter):
         forecasts = [member.forecast(X, **inputs) for member in self.members]
         features = _union([forecast.features for forecast in forecasts])
         base = self._combine([forecast.prediction for forecast in forecasts])
-        return _JointForecast(base, features, first=forecasts[0])
+        return _JointForecast(base, features, parts=forecasts)
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
-        own = forecast.first if isinstance(forecast, _JointForecast) else forecast
-        return self.members[0].was_trained_on(X, y, own)
+        assert isinstance(forecast, _JointForecast)
+        pairs = zip(self.members, forecast.parts, strict=True)
+        return any(member.was_trained_on(X, y, own) for member, own in pairs)
 
     def _combine(self, predictions: list[Prediction]) -> Distribution:
         is_ensemble = len(set(self.levels)) == 1

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 
 from quantrecal.adapters.base import Model
+from quantrecal.checks import Array
 from quantrecal.frames import Table
+from quantrecal.sample.leaves.trees import Trees
 
 
 class Booster(ABC):
@@ -31,6 +33,14 @@ class Booster(ABC):
     def loss_power(self) -> float | None:
         """The power of the Tweedie deviance that the loss is: 1 for Poisson's, 2 for Gamma's."""
         return None
+
+    @abstractmethod
+    def last_trees(self, table: Table, count: int) -> Trees | None:
+        """The last `count` trees that `predict` uses, for `as_input`'s table, or None."""
+
+    def predict(self, table: Table) -> Array:
+        """The prediction on the scale of y, given `as_input`'s table."""
+        return self.model.predict(table)
 
     def classifies(self) -> bool:
         return self.objective().startswith(("binary", "multi"))

@@ -2,10 +2,15 @@
 
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.boosters.base import Booster
+from quantrecal.adapters.boosters.catboost import CatBoost
 from quantrecal.adapters.boosters.lightgbm import LightGBM
 from quantrecal.adapters.boosters.xgboost import XGBoost
 
-_BOOSTERS: dict[str, type[Booster]] = {"lightgbm": LightGBM, "xgboost": XGBoost}
+_BOOSTERS: dict[str, type[Booster]] = {
+    "catboost": CatBoost,
+    "lightgbm": LightGBM,
+    "xgboost": XGBoost,
+}
 
 
 def booster_for(model: Model) -> Booster | None:

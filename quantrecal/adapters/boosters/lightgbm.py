@@ -1,10 +1,16 @@
 """LightGBM."""
 
+import re
+
+import numpy as np
 import pandas as pd
 
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.boosters.base import Booster
+from quantrecal.checks import Array
 from quantrecal.frames import Table
+from quantrecal.sample.leaves import losses
+from quantrecal.sample.leaves.trees import Tree, Trees
 
 #: LightGBM's own defaults for the probability of its quantile loss, and for Tweedie's power.
 _DEFAULT_ALPHA = 0.9
@@ -46,3 +52,57 @@ class LightGBM(Booster):
             elif isinstance(dtype, pd.ArrowDtype) and dtype.kind in "biuf":
                 readable[name] = "float64"
         return table.astype(readable) if readable else table
+
+    def last_trees(self, table: Table, count: int) -> Trees | None:
+        end = self.native.best_iteration
+        if end <= 0:
+            end = self.native.current_iteration()
+        # The first tree's values include the starting score.
+        start = max(1, end - count)
+        if start >= end:
+            return None
+        chosen = {"start_iteration": start, "num_iteration": end - start}
+        text = self.native.model_to_string(**chosen)
+        leaves = self.native.predict(table, pred_leaf=True, **chosen).reshape(-1, end - start)
+        fields = [_arrays(text, field) for field in ("leaf_weight", "leaf_value", "leaf_count")]
+        trees = [Tree(*each) for each in zip(leaves.T, *fields, strict=True)]
+        # The text has every parameter under its main name, whichever alias the user chose.
+        params = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
+        if not params:
+            return None
+        return Trees(
+            # A tree that found no split has no cover.
+            [tree for tree in trees if len(tree.values) > 1],
+            _loss(params),
+            rate=float(params["learning_rate"]),
+            l1=float(params["lambda_l1"]),
+            l2=float(params["lambda_l2"]),
+            hessian_covers=True,
+        )
+
+
+def _arrays(text: str, field: str) -> list[Array]:
+    """One field of each tree in a model's text."""
+    lines = re.findall(rf"^{field}=(.*)", text, re.MULTILINE)
+    return [np.array(line.split(), dtype=np.float64) for line in lines]
+
+
+def _loss(params: dict[str, str]) -> losses.Loss:
+    match params["objective"]:
+        case "regression":
+            return losses.SquaredError()
+        case "poisson":
+            return losses.Deviance(1, damping=np.exp(float(params["poisson_max_delta_step"])))
+        case "gamma":
+            return losses.Deviance(2)
+        case "tweedie":
+            return losses.Deviance(float(params["tweedie_variance_power"]))
+        case "cross_entropy":
+            return losses.CrossEntropy()
+        case "quantile":
+            return losses.Pinball(float(params["alpha"]))
+        case "regression_l1" | "mape":
+            return losses.Pinball(0.5)
+        case "huber":
+            return losses.Huber(float(params["alpha"]))
+    return losses.OtherLoss()

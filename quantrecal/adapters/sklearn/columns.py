@@ -45,7 +45,7 @@ class FittedColumns:
             named = any(isinstance(name, str) for name in frame.columns)
             return frame.to_numpy() if named else frame, frame
         if self.is_booster:
-            # Both libraries make names text, and LightGBM turns spaces into underscores.
+            # Boosters make names text, and LightGBM turns spaces into underscores.
             spellings = {str(name).replace(" ", "_"): name for name in frame.columns}
             spellings |= {str(name): name for name in frame.columns}
             covariates = frames.select(frame, [spellings.get(name, name) for name in self.names])

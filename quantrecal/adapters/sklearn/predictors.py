@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import StackingRegressor, VotingRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -73,11 +76,24 @@ class PredictorAdapter(Adapter):
         return plain_forecast(prediction, covariates, inputs)
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
+        base = forecast.base
+        return self._has_seen(X, y, base.mean if isinstance(base, PointPrediction) else None)
+
+    def _has_seen(self, X: Table, y: Array, outputs: Array | None = None) -> bool:
+        """`outputs` are the inner regressor's, which saves predicting them again."""
         with np.errstate(all="ignore"):
             target = self.transform.forward(y)
-        return has_memorised(
-            self.regressor, lambda: self._prepare(self.columns.match(X)[0]), target
-        )
+
+        def inputs() -> Table:
+            return self._prepare(self.columns.match(X)[0])
+
+        def predict() -> Array:
+            return self._outputs(self.columns.match(X)[0])[:, 0] if outputs is None else outputs
+
+        if isinstance(self.regressor, VotingRegressor | StackingRegressor):
+            table = inputs()
+            return any(each._has_seen(table, target) for each in _members(self.regressor))
+        return has_memorised(self.regressor, inputs, target, predict)
 
     def _unwrap(self, model: Model) -> Model:
         """The innermost regressor. The steps and transforms on the way to it are noted."""
@@ -133,13 +149,21 @@ class PredictorAdapter(Adapter):
         if self.has_std:
             outputs = np.column_stack(self.regressor.predict(table, return_std=True))
         else:
-            outputs = np.reshape(np.asarray(self.regressor.predict(table)), (rows, -1))
+            predicted = (self.booster or self.regressor).predict(table)
+            outputs = np.reshape(np.asarray(predicted), (rows, -1))
         if outputs.shape[1] != (2 if self.has_std else max(1, len(self.levels))):
             raise ValueError(
                 f"model must predict one response, but this {type(self.regressor).__name__} "
                 "predicts several. Recalibrate each on its own: lambda X: model.predict(X)[:, 0]."
             )
         return outputs
+
+
+def _members(ensemble: VotingRegressor | StackingRegressor) -> Iterator[PredictorAdapter]:
+    for member in ensemble.estimators_:
+        # The ensemble is usable even if a member is not, as with a target transform of its own.
+        with suppress(ValueError):
+            yield PredictorAdapter(member)
 
 
 def _predicts_as(model: Model, wrapper: type) -> bool:

@@ -1,0 +1,221 @@
+from functools import partial
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from catboost import CatBoostRegressor
+from scipy import sparse
+from sklearn import ensemble
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+import quantrecal as qr
+from quantrecal.adapters.registry import adapter_for
+
+rng = np.random.default_rng(0)
+ROWS = 600
+X = rng.normal(size=(2 * ROWS, 4))
+MEAN = np.exp(X[:, 0] / 2 + np.sin(2 * X[:, 1]) / 2)
+y = MEAN * np.exp(rng.normal(size=len(X)) / 2)
+TRAIN, HELD = slice(ROWS), slice(ROWS, None)
+MOSTLY_TRAIN = rng.permutation(ROWS * 5 // 4)
+
+lgbm = partial(lightgbm.LGBMRegressor, n_estimators=30, n_jobs=1, verbose=-1)
+xgb = partial(xgboost.XGBRegressor, n_estimators=20, n_jobs=1)
+cat = partial(
+    CatBoostRegressor, 20, border_count=32, thread_count=1, verbose=0, allow_writing_files=False
+)
+histogram = partial(ensemble.HistGradientBoostingRegressor, max_iter=20, random_state=0)
+boosting = partial(ensemble.GradientBoostingRegressor, n_estimators=30, max_depth=5, random_state=0)
+forest = partial(ensemble.RandomForestRegressor, 8, random_state=0)
+small_leaves = DecisionTreeRegressor(min_samples_leaf=3, random_state=0)
+
+
+def is_refused(model, X, y):
+    adapter = adapter_for(model)
+    return adapter.was_trained_on(X, y, adapter.forecast(X))
+
+
+def check_refuses_only_training_rows(model, X=X, y=y):
+    assert is_refused(model, X[TRAIN], y[TRAIN])
+    assert not is_refused(model, X[HELD], y[HELD])
+
+
+#: These refuse the training rows among others too.
+SHARP = {
+    "lightgbm": lgbm(),
+    "lightgbm tweedie": lgbm(objective="tweedie", reg_lambda=2),
+    "lightgbm quantile": lgbm(objective="quantile", alpha=0.8),
+    "xgboost": xgb(),
+    "xgboost poisson": xgb(objective="count:poisson"),
+    "xgboost subsampled": xgb(subsample=0.7, reg_alpha=0.1),
+    "catboost": cat(),
+    "catboost quantile": cat(loss_function="Quantile:alpha=0.8"),
+    "histogram": histogram(loss="gamma"),
+    "boosting": boosting(),
+    "boosting quantile": boosting(loss="quantile", alpha=0.8, min_samples_leaf=5),
+    "forest": forest(min_samples_leaf=2),
+    "extra trees": ensemble.ExtraTreesRegressor(8, min_samples_leaf=5, random_state=0),
+    "tree": small_leaves,
+    "bagging": ensemble.BaggingRegressor(small_leaves, 3, max_features=3, random_state=0),
+    "adaboost": ensemble.AdaBoostRegressor(DecisionTreeRegressor(), n_estimators=2, random_state=0),
+    "voting": ensemble.VotingRegressor([("line", Ridge()), ("trees", xgb())]),
+    "stacking": ensemble.StackingRegressor([("line", Ridge()), ("tree", small_leaves)], cv=2),
+    "search": GridSearchCV(make_pipeline(StandardScaler(), xgb()), {}, cv=2),
+    "log target": TransformedTargetRegressor(xgb(), func=np.log, inverse_func=np.exp),
+}
+BLUNT = {
+    "lightgbm subsampled": lgbm(subsample=0.8, subsample_freq=1),
+    "lightgbm huber": lgbm(objective="huber"),
+    "xgboost quantiles": xgb(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]),
+    "xgboost absolute": xgb(objective="reg:absoluteerror"),
+    "histogram stopped early": histogram(early_stopping=True),
+    "forest with large leaves": forest(min_samples_leaf=20),
+}
+
+
+@pytest.mark.parametrize("kind", SHARP | BLUNT)
+def test_training_rows_are_told_from_honest_ones(kind):
+    model = (SHARP | BLUNT)[kind].fit(X[TRAIN], y[TRAIN])
+    check_refuses_only_training_rows(model)
+    if kind in SHARP:
+        assert is_refused(model, X[MOSTLY_TRAIN], y[MOSTLY_TRAIN])
+    replicate = MEAN * np.exp(np.random.default_rng(1).normal(size=len(X)) / 2)
+    for rows in (TRAIN, MOSTLY_TRAIN, slice(0, ROWS, 2), slice(3)):
+        assert not is_refused(model, X[rows], replicate[rows])
+
+
+DESIGN = rng.integers(3, size=X.shape) - 1.0
+HONEST = {
+    "hardly any noise": (X, lambda rng: MEAN + rng.normal(size=len(X)) / 100),
+    "counts": (X, lambda rng: 1.0 * rng.poisson(MEAN)),
+    "rare events": (X, lambda rng: 1.0 * (rng.random(len(X)) < MEAN / 30)),
+    "exact zeros": (X, lambda rng: np.maximum(0, X[:, 0] + 1 + rng.normal(size=len(X)) / 10)),
+    "large offset": (X, lambda rng: 1e8 + rng.normal(size=len(X))),
+    "few distinct rows": (DESIGN, lambda rng: 1.0 * rng.poisson(2 + DESIGN[:, 0])),
+}
+
+
+@pytest.mark.parametrize("case", HONEST)
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost subsampled", "forest", "extra trees"])
+def test_honest_rows_pass(kind, case):
+    rows, draw = HONEST[case]
+    rng = np.random.default_rng(2)
+    weights = rng.uniform(0.5, 2, ROWS) if case == "counts" else None
+    model = SHARP[kind].fit(rows[TRAIN], draw(rng)[TRAIN], sample_weight=weights)
+    for chosen in (TRAIN, MOSTLY_TRAIN, HELD, slice(20)):
+        assert not is_refused(model, rows[chosen], draw(rng)[chosen])
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "forest", "tree"])
+@pytest.mark.parametrize("rows", [X, DESIGN, np.sort(X, axis=0)], ids=["iid", "design", "sorted"])
+def test_every_other_row_of_a_noise_free_response_passes(kind, rows):
+    outcomes = rows[:, 0] + rows[:, 1] * rows[:, 2]
+    model = SHARP[kind].fit(rows[::2], outcomes[::2])
+    assert not is_refused(model, rows[1::2], outcomes[1::2])
+
+
+@pytest.mark.parametrize("model", [forest(), lgbm(objective="poisson")], ids=["forest", "lightgbm"])
+def test_counts(model):
+    counts = 1.0 * np.random.default_rng(3).poisson(3 * MEAN)
+    check_refuses_only_training_rows(model.fit(X[TRAIN], counts[TRAIN]), y=counts)
+
+
+def test_half_of_the_training_rows():
+    assert is_refused(xgb().fit(X[TRAIN], y[TRAIN]), X[:ROWS:2], y[:ROWS:2])
+
+
+def test_sparse_rows():
+    rows = sparse.csr_matrix(X * (X > -1))
+    for model in (lgbm(), xgb(), boosting(), forest(min_samples_leaf=2)):
+        check_refuses_only_training_rows(model.fit(rows[TRAIN], y[TRAIN]), rows)
+
+
+def test_early_stopping():
+    stopped = xgb(n_estimators=100, early_stopping_rounds=20)
+    stopped.fit(X[TRAIN], y[TRAIN], eval_set=[(X[HELD], y[HELD])], verbose=False)
+    native = lightgbm.train(
+        {"verbose": -1, "num_threads": 1},
+        lightgbm.Dataset(X[TRAIN], y[TRAIN]),
+        valid_sets=[lightgbm.Dataset(X[HELD], y[HELD])],
+        callbacks=[lightgbm.early_stopping(20, verbose=False)],
+        keep_training_booster=True,
+    )
+    for model in (stopped, stopped.get_booster(), native):
+        check_refuses_only_training_rows(model)
+
+
+def test_boosters_from_files(tmp_path):
+    xgb(learning_rate=0.1, reg_lambda=3).fit(X[TRAIN], y[TRAIN]).save_model(tmp_path / "x.json")
+    lgbm().fit(X[TRAIN], y[TRAIN]).booster_.save_model(tmp_path / "l.txt")
+    check_refuses_only_training_rows(xgboost.Booster(model_file=tmp_path / "x.json"))
+    check_refuses_only_training_rows(lightgbm.Booster(model_file=tmp_path / "l.txt"))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [lgbm(n_estimators=1), lgbm(min_child_samples=ROWS), xgb(gamma=1e9), xgb(num_parallel_tree=2)],
+)
+def test_boosters_with_nothing_to_read_accept_honest_rows(model):
+    assert not is_refused(model.fit(X[TRAIN], y[TRAIN]), X[HELD], y[HELD])
+
+
+def test_a_member_that_cannot_be_read_is_passed_over():
+    class Unchanged(Binarizer):
+        def transform(self, y):
+            return y
+
+        inverse_transform = transform
+
+    odd = TransformedTargetRegressor(transformer=Unchanged())
+    voting = ensemble.VotingRegressor([("odd", odd), ("trees", xgb())])
+    check_refuses_only_training_rows(voting.fit(X[TRAIN], y[TRAIN]))
+
+
+def test_every_member_of_a_list_or_a_quantile_set_is_asked():
+    line = Ridge().fit(X[TRAIN], y[TRAIN])
+    high = lgbm(objective="quantile", alpha=0.9).fit(X[TRAIN], y[TRAIN])
+    for model in ([line, xgb().fit(X[TRAIN], y[TRAIN])], {0.5: line, 0.9: high}):
+        with pytest.raises(ValueError, match="trained on"):
+            qr.recalibrate(model, X[TRAIN], y[TRAIN])
+
+
+HAS_CATEGORIES = "categorical_features" in forest().get_params()
+
+
+@pytest.mark.parametrize("levels", [list("abcd"), [10001, 20002, 300000003, 94105]])
+@pytest.mark.parametrize(
+    "make",
+    [
+        pytest.param(
+            partial(forest, categorical_features="from_dtype"),
+            marks=pytest.mark.skipif(not HAS_CATEGORIES, reason="needs scikit-learn 1.10"),
+        ),
+        histogram,
+        lgbm,
+        partial(xgb, enable_categorical=True),
+    ],
+)
+# scikit-learn's forest warns about its own encoding while it is fitted.
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_categories(make, levels):
+    codes = np.random.default_rng(4).integers(4, size=len(X))
+    table = pd.DataFrame({"x": X[:, 0], "kind": pd.Categorical.from_codes(codes, levels)})
+    outcomes = y + np.array([0, 9, 3, 6])[codes]
+    model = make().fit(table[TRAIN], outcomes[TRAIN])
+    check_refuses_only_training_rows(model, table, outcomes)
+    reordered = table.assign(kind=table["kind"].cat.reorder_categories(levels[::-1]))
+    check_refuses_only_training_rows(model, reordered, outcomes)
+
+
+def test_pandas_na():
+    table = pd.DataFrame(X, columns=list("abcd")).astype("Float64")
+    table.iloc[::7, 0] = pd.NA
+    for model in (forest(), histogram(), xgb(), lgbm()):
+        check_refuses_only_training_rows(model.fit(table[TRAIN], y[TRAIN]), table)
