@@ -161,17 +161,23 @@ def frosini_test(pits: Array, calibration_size: float | None) -> dict[str, float
     return {"statistic": result.statistic, "p_value": result.pvalue}
 
 
-def compare(y: Array, dists: Mapping[str, Distribution], **keywords: Any) -> dict[str, Any]:
+def compare(
+    y: Array, dists: Mapping[str, Distribution], labels: Covariates | None = None, **keywords: Any
+) -> dict[str, Any]:
     """`quantrecal.compare`'s `table`, and the `names` of its rows."""
-    frame = qr.compare(y, dists, **keywords)
+    frame = qr.compare(y, dists, **_to_keywords(labels), **keywords)
     return {"table": _to_table(frame), "names": frame.index.tolist()}
 
 
 def diagnose(
-    y: Array, dist: Distribution, covariates: Covariates, **keywords: Any
+    y: Array,
+    dist: Distribution,
+    covariates: Covariates,
+    labels: Covariates | None = None,
+    **keywords: Any,
 ) -> dict[str, Any]:
     """The verdict and its tables. `coverage` has a table for each thing to plot along."""
-    diagnosis = qr.diagnose(dist, _to_frame(covariates), y, **keywords)
+    diagnosis = qr.diagnose(dist, _to_frame(covariates), y, **_to_keywords(labels), **keywords)
     tables = diagnosis.tables
     return {
         "calibrated": diagnosis.calibrated,

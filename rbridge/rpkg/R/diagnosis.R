@@ -8,6 +8,9 @@
 #' @param newdata Test rows, with the response, that were used for neither fitting nor calibration.
 #' @param level The level of the intervals whose coverage is judged.
 #' @param along What to plot coverage against: `"prediction"` or the name of a feature.
+#' @param clusters,time The rows' dependence, as values or a column's name: rows that share a label
+#'   are dependent, and so are rows near in time. They default to the object's own `groups` and
+#'   `time`. Without either, dependence is allowed for where it is plain from the rows.
 #' @param ... Row inputs and labels, as in [recalibrate()].
 #' @return `summary()` gives a list that prints as a verdict. It has `calibrated` (`TRUE` or
 #'   `FALSE`), `verdict`, and the data frames `findings`, `pit_histogram`, `calibration_curve` and
@@ -19,19 +22,26 @@
 #' summary(rec, quakes[701:1000, ])
 #' plot(rec, quakes[701:1000, ], along = "mag")
 #' @export
-summary.recalibrated <- function(object, newdata, level = 0.95, ...) {
+summary.recalibrated <- function(object, newdata, level = 0.95, clusters = NULL, time = NULL,
+                                 ...) {
   if (missing(newdata)) {
     dist <- with_recalibration(object$calibration, object$recalibration["bounds"])
     y <- object$y
+    rows <- list2DF(nrow = length(y))
     title <- "Before recalibration, on the calibration rows. Pass newdata to judge the result."
   } else {
-    dist <- predict_dist(object, newdata, ...)
-    y <- outcomes(object$model, as_rows(newdata), new_arguments(object, list(...))$inputs)
+    rows <- as_rows(newdata)
+    dist <- predict_dist(object, rows, ..., time = if (!is.null(object$labels$time)) time)
+    y <- outcomes(object$model, rows, new_arguments(object, list(...))$inputs)
     check_held_out(object$model, dist, y)
     title <- "After recalibration, on newdata."
   }
-  features <- dist$covariates[!is.na(y[dist$complete]), , drop = FALSE]
-  diagnosis <- score_overall("diagnose", y, dist, to_covariates(features), level = level)
+  batch <- dependent_batch(list(dist), y, dependence(list(dist), rows, clusters, time))
+  features <- dist$covariates[batch$kept[dist$complete], , drop = FALSE]
+  diagnosis <- overall(
+    batch, "diagnose", batch$y, batch$dists[[1]], to_covariates(features), batch$labels,
+    level = level
+  )
   structure(class = "summary.recalibrated", list(
     title = title,
     calibrated = diagnosis$calibrated,
@@ -58,8 +68,9 @@ print.summary.recalibrated <- function(x, ...) {
 
 #' @rdname summary.recalibrated
 #' @export
-plot.recalibrated <- function(x, newdata, level = 0.95, along = "prediction", ...) {
-  plot(summary.recalibrated(x, newdata, level, ...), along = along)
+plot.recalibrated <- function(x, newdata, level = 0.95, along = "prediction", clusters = NULL,
+                              time = NULL, ...) {
+  plot(summary.recalibrated(x, newdata, level, clusters, time, ...), along = along)
 }
 
 #' @rdname summary.recalibrated

@@ -46,12 +46,13 @@ predict_dist <- function(object, newdata, ...) {
   if (!inherits(object, "recalibrated")) {
     return(base_dist(describe_fit(object), as_rows(newdata), list(...)))
   }
-  dist <- if (missing(newdata)) {
-    object$calibration
-  } else {
-    given <- new_arguments(object, list(...))
-    base_dist(object$model, as_rows(newdata), given$inputs, given$labels)
+  if (missing(newdata)) {
+    return(with_recalibration(object$calibration, object$recalibration))
   }
+  rows <- as_rows(newdata)
+  given <- new_arguments(object, list(...))
+  dist <- base_dist(object$model, rows, given$inputs, given$labels)
+  dist$labels$groups <- known_groups(object, rows, list(...)[["groups"]], dist$complete)
   with_recalibration(dist, object$recalibration)
 }
 

@@ -17,6 +17,8 @@
 #' @param dist,p,q Results of [predict_dist()] or [distribution()].
 #' @param dists A named list of them.
 #' @param level The probability that the interval holds.
+#' @param clusters,time The rows' dependence, one value a row, for which the standard errors allow.
+#'   They default to the `groups` and `time` of a recalibrated model among `dists`.
 #' @param scale The default is the mean of `abs(y)`.
 #' @return One number a row, but a single number from `coverage()` and `smis()`, and a data frame
 #'   from `compare()`.
@@ -68,13 +70,14 @@ kl_divergence <- function(p, q) {
 
 #' @rdname scores
 #' @export
-compare <- function(y, dists, level = 0.95) {
+compare <- function(y, dists, level = 0.95, clusters = NULL, time = NULL) {
   labels <- names(dists)
   if (is.null(labels) || !all(nzchar(labels)) || anyDuplicated(labels)) {
     refuse("dists must be a list of distributions, each with a name of its own.")
   }
-  batch <- complete_batch(dists, y)
-  result <- overall(batch, "compare", batch$y, batch$dists, level = level)
+  rows <- list2DF(nrow = length(y))
+  batch <- dependent_batch(dists, y, dependence(lapply(dists, check_dist), rows, clusters, time))
+  result <- overall(batch, "compare", batch$y, batch$dists, batch$labels, level = level)
   table <- from_table(result$table)
   row.names(table) <- result$names
   table

@@ -26,7 +26,7 @@ smis(y, dist, level = 0.95, scale = NULL)
 
 kl_divergence(p, q)
 
-compare(y, dists, level = 0.95)
+compare(y, dists, level = 0.95, clusters = NULL, time = NULL)
 }
 \arguments{
 \item{y}{The outcomes, on the response's own scale.}
@@ -38,6 +38,9 @@ compare(y, dists, level = 0.95)
 \item{scale}{The default is the mean of \code{abs(y)}.}
 
 \item{dists}{A named list of them.}
+
+\item{clusters, time}{The rows' dependence, one value a row, for which the standard errors allow.
+They default to the \code{groups} and \code{time} of a recalibrated model among \code{dists}.}
 }
 \value{
 One number a row, but a single number from \code{coverage()} and \code{smis()}, and a data frame

@@ -6,9 +6,17 @@
 \alias{plot.summary.recalibrated}
 \title{Is the model calibrated? If not, where and how?}
 \usage{
-\method{summary}{recalibrated}(object, newdata, level = 0.95, ...)
+\method{summary}{recalibrated}(object, newdata, level = 0.95, clusters = NULL, time = NULL, ...)
 
-\method{plot}{recalibrated}(x, newdata, level = 0.95, along = "prediction", ...)
+\method{plot}{recalibrated}(
+  x,
+  newdata,
+  level = 0.95,
+  along = "prediction",
+  clusters = NULL,
+  time = NULL,
+  ...
+)
 
 \method{plot}{summary.recalibrated}(x, along = "prediction", ...)
 }
@@ -18,6 +26,10 @@
 \item{newdata}{Test rows, with the response, that were used for neither fitting nor calibration.}
 
 \item{level}{The level of the intervals whose coverage is judged.}
+
+\item{clusters, time}{The rows' dependence, as values or a column's name: rows that share a label
+are dependent, and so are rows near in time. They default to the object's own \code{groups} and
+\code{time}. Without either, dependence is allowed for where it is plain from the rows.}
 
 \item{...}{Row inputs and labels, as in \code{\link[=recalibrate]{recalibrate()}}.}
 

@@ -24,3 +24,7 @@ rec <- recalibrate(fit, calibration, "local", fraction = 0.1)
 
 intervals <- function(object, rows = new, ...) predict(object, rows, interval = "prediction", ...)
 quantiles <- function(dist, probs) unname(predict(dist, type = "quantile", probs = probs))
+global <- function(rows, ...) recalibrate(fit, rows, "global", ...)
+features_of <- function(model, rows = calibration, ...) {
+  recalibrate(model, rows, "global", response = "y", ...)$model$features
+}

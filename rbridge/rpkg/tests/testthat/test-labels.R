@@ -6,7 +6,6 @@ labelled <- function(rows) {
 }
 past <- labelled(calibration)
 later <- labelled(test)
-global <- function(rows, ...) recalibrate(fit, rows, "global", ...)
 
 test_that("each stratum gets the guarantee of its own rows, after saveRDS too", {
   file <- tempfile()
@@ -48,6 +47,27 @@ test_that("NA in a label is NA in a used column", {
 test_that("side gives one limit", {
   upper <- intervals(rec, level = 0.9, side = "upper")
   expect_equal(upper[, "upr"], intervals(rec, level = 0.8)[, "upr"])
-  expect_true(all(upper[, "lwr"] == -Inf))
+  expect_equal(unname(upper[, "lwr"]), quantiles(predict_dist(rec, new), 0)[, 1])
   expect_error(predict(rec, new, side = "upper"), "side needs interval")
+})
+
+test_that("summary and compare allow for the model's own groups and time", {
+  by_unit <- global(past, groups = "unit")
+  set.seed(1)
+  later$y <- later$y + rnorm(100, sd = 3)[later$unit]
+  later$x[3] <- NA
+  later$unit[8] <- NA
+  error_of <- function(dist, ...) compare(later$y, list(model = dist), ...)$mse_se
+  unlabelled <- predict_dist(by_unit, later[c("x", "group")])
+  clustered <- error_of(predict_dist(by_unit, later))
+  expect_equal(clustered, error_of(unlabelled, clusters = later$unit))
+  expect_gt(clustered, 2 * error_of(unlabelled, clusters = seq_along(later$y)))
+
+  own <- summary(by_unit, later)
+  expect_match(own$verdict, "100 clusters")
+  expect_equal(own, summary(by_unit, later[c("x", "group", "y")], clusters = later$unit))
+  expect_match(summary(by_unit)$verdict, "100 clusters")
+  by_day <- global(past, time = past$day)
+  expect_match(summary(by_day, later, time = "day")$verdict, "200 times")
+  expect_match(summary(rec, later, time = "day")$verdict, "200 times")
 })

@@ -1,6 +1,3 @@
-features_of <- function(model, rows = calibration, ...) {
-  recalibrate(model, rows, "global", response = "y", ...)$model$features
-}
 normal <- function(mean) distribution("normal", mean = mean, sd = 2)
 
 test_that("a function's features are the columns that it reads", {
