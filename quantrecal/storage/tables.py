@@ -58,6 +58,8 @@ def _plain_column(values: pd.Series) -> dict[str, Any]:
     if isinstance(values.dtype, np.dtype) and not values.dtype.hasobject:
         return {"numbers": values.to_numpy()}
     cells = values.astype(object).where(values.notna(), None)
+    if values.dtype == object and pd.api.types.infer_dtype(values) == "date":
+        return {"dates": np.array(cells.tolist(), "datetime64[D]")}
     simple = bool | int | float | str | np.number | None
     plain = [cell if isinstance(cell, simple) else str(cell) for cell in cells]
     return {"cells": plain, "type": str(values.dtype)}
@@ -67,6 +69,8 @@ def _column(plain: dict[str, Any]) -> pd.Series:
     match plain:
         case {"numbers": array}:
             return pd.Series(array)
+        case {"dates": array}:
+            return pd.Series(array.astype(object))
         case {"levels": levels, "codes": codes, "ordered": ordered}:
             return pd.Series(pd.Categorical.from_codes(codes, _column(levels), ordered))
         case {"ends": [left, right], "closed": closed}:

@@ -135,3 +135,12 @@ def test_an_inner_model_gets_the_labels_that_it_needs():
     assert_allclose(qr.predict_dist(by_value, NEW, strata="clinic").interval(0.8), expected)
     with pytest.raises(ValueError, match="strata is needed"):
         qr.recalibrate(by_value, CAL, "y")
+
+
+def test_an_inner_model_timed_by_date_objects_is_saved():
+    def dated(table):
+        return table.assign(day=pd.to_datetime(table["day"], unit="D").dt.date)
+
+    inner = qr.recalibrate(normal, dated(TRAIN), "y", LOCAL, time="day")
+    outer = qr.recalibrate(inner, dated(CAL), "y", LOCAL)
+    assert_array_equal(reloaded(outer).predict(dated(NEW)), outer.predict(dated(NEW)))

@@ -207,9 +207,9 @@ def test_what_is_saved_loads_again(kind):
 
 
 def test_what_could_not_be_loaded_is_refused_when_saving():
-    X, y = pd.DataFrame({"day": pd.date_range("2020", periods=60).date}), np.arange(60.0)
+    X, y = pd.DataFrame({"at": pd.date_range("2020", periods=60, freq="h").time}), np.arange(60.0)
     recalibrated = qr.recalibrate(
-        lambda rows: [day.weekday() for day in rows["day"]], X, y, qr.GlobalRecalibrator()
+        lambda rows: [at.hour for at in rows["at"]], X, y, qr.GlobalRecalibrator()
     )
     regressor = qr.RecalibratedRegressor(LinearRegression())
     for obj in (recalibrated, regressor):

@@ -59,7 +59,7 @@ test_that("options reach the method", {
 })
 
 test_that("features and weights choose what counts", {
-  by_x <- recalibrate(fit, calibration, "local", features = "x", fraction = 0.1)
+  by_x <- recalibrate(fit, calibration, "local", features = "x", fraction = 0.1, bounds = NULL)
   width <- intervals(by_x, data.frame(x = 2, group = c("a", "c"))) %*% c(0, -1, 1)
   expect_equal(width[[1]], width[[2]], tolerance = 0.01)
   expect_error(recalibrate(fit, calibration, features = "y"), "must not hold the response")
