@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -84,9 +85,11 @@ class PredictorAdapter(Adapter):
         with np.errstate(all="ignore"):
             target = self.transform.forward(y)
 
+        @cache
         def inputs() -> Table:
             return self._prepare(self.columns.match(X)[0])
 
+        @cache
         def predict() -> Array:
             return self._outputs(self.columns.match(X)[0])[:, 0] if outputs is None else outputs
 

@@ -1,6 +1,7 @@
 """Recognise training rows from what a regressor keeps of them."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +14,6 @@ from quantrecal.adapters.sklearn.trees import read_trees
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.sample.leaves.evidence import grown_on
-from quantrecal.sample.leaves.trees import trees_to_read
 from quantrecal.sample.overlap import reused, row_keys
 
 
@@ -24,18 +24,15 @@ def has_memorised(
 
     `predict()` is the regressor's prediction for them. Neither is called unless it is needed.
     """
-    count = trees_to_read(len(y))
-    booster = booster_for(regressor)
-    trees = booster.last_trees(inputs(), count) if booster else read_trees(regressor, inputs, count)
-    if trees is not None:
-        return grown_on(trees, y, predict)
+    if booster := booster_for(regressor):
+        return grown_on(partial(booster.last_trees, inputs()), y, predict)
     match regressor:
         case KNeighborsRegressor() | RadiusNeighborsRegressor():
             kept_X, kept_y = regressor._fit_X, regressor._y
         case GaussianProcessRegressor(X_train_=kept_X):
             kept_y = regressor.y_train_ * regressor._y_train_std + regressor._y_train_mean
         case _:
-            return False
+            return grown_on(partial(read_trees, regressor, inputs), y, predict)
     return reused(_keys(inputs(), y), _keys(kept_X, kept_y))
 
 

@@ -10,17 +10,8 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.sample.leaves.losses import Loss
 
-#: Sixteen trees have enough leaves to tell, at a fraction of the cost of a prediction.
-_MOST_TREES = 16
-#: A large table gets fewer trees, down to `_FEWEST_TREES`, to keep rows × trees below this.
-_MOST_VISITS = 2_000_000
-_FEWEST_TREES = 2
 #: Boosters keep outcomes, gradients or margins in single precision.
 _ROUNDING = 2 * float(np.finfo(np.float32).eps)
-
-
-def trees_to_read(rows: int) -> int:
-    return int(np.clip(_MOST_VISITS // max(rows, 1), _FEWEST_TREES, _MOST_TREES))
 
 
 @dataclass(frozen=True)

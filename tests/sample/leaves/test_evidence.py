@@ -22,8 +22,8 @@ def test_only_the_outcomes_that_gave_the_means_are_refused(seed, size, log_unit,
     signal = rng.normal(size=60)[leaves] + rng.normal(size=len(leaves))
     y, replicate = 10**log_unit * (signal + 10**log_noise * rng.normal(size=(2, len(leaves))))
     model = leaf_means(leaves, y)
-    assert grown_on(model, y, predict=None)
-    assert not grown_on(model, replicate, predict=None)
+    assert grown_on(lambda count: model, y, predict=None)
+    assert not grown_on(lambda count: model, replicate, predict=None)
 
 
 @pytest.mark.parametrize(
