@@ -25,6 +25,10 @@ def draw(rng: Rng, rows: int, width: int = 6) -> tuple[pd.DataFrame, Any]:
     return X, (X["x0"] + np.sin(2 * X["x1"])).to_numpy()
 
 
+def right(X: Any, noise: Any) -> Any:
+    return noise
+
+
 def normal(rng: Rng, errors: Callable[..., Any], rows: int = 1500, weighted: bool = False) -> Any:
     """A standard normal forecast of `errors(X, noise)`."""
     X, mean = draw(rng, rows)
@@ -60,7 +64,7 @@ def clustered(
     correlation: float = 0.5,
     traits: int = 3,
     declared: bool = False,
-    errors: Callable[..., Any] | None = None,
+    errors: Callable[..., Any] = right,
 ) -> Any:
     """Shuffled rows of units, which share part of their error and their first `traits` features."""
     unit = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
@@ -68,14 +72,14 @@ def clustered(
     X.iloc[:, :traits] = rng.normal(size=(len(sizes), traits))[unit]
     shared, own = rng.normal(size=len(sizes))[unit], rng.normal(size=len(unit))
     noise = np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * own
-    y = X["x0"] + (errors or right)(X, noise)
+    y = X["x0"] + errors(X, noise)
     return qr.diagnose(qr.Normal(mean=X["x0"], sd=1), X, y, clusters=unit if declared else None)
 
 
-def repeated(rng: Rng, rows: Any, errors: Callable[..., Any] | None = None) -> Any:
+def repeated(rng: Rng, rows: Any, errors: Callable[..., Any] = right) -> Any:
     """The `rows` of a table of 500."""
     X, mean = draw(rng, 500)
-    y = mean + (errors or right)(X, rng.normal(size=500))
+    y = mean + errors(X, rng.normal(size=500))
     return qr.diagnose(qr.Normal(mean=mean[rows], sd=1), X.iloc[rows], np.asarray(y)[rows])
 
 
@@ -91,12 +95,12 @@ def serial(
     memory: float,
     rows: int = 1500,
     declared: bool = False,
-    errors: Callable[..., Any] | None = None,
+    errors: Callable[..., Any] = right,
 ) -> Any:
     """The features hold the day, and one that moves slowly."""
     X, mean = draw(rng, rows)
     X = X.assign(day=np.arange(rows), x5=autoregression(rng, 0.95, rows))
-    y = mean + (errors or right)(X, autoregression(rng, memory, rows))
+    y = mean + errors(X, autoregression(rng, memory, rows))
     return qr.diagnose(qr.Normal(mean=mean, sd=1), X, y, time="day" if declared else None)
 
 
@@ -118,8 +122,34 @@ def arranged(rng: Rng, by: str | None, errors: Callable[..., Any]) -> Any:
     return qr.diagnose(qr.Normal(mean=table["prediction"], sd=1), table[X.columns], table["y"])
 
 
-def step(X: Any, noise: Any, size: float = 0.4) -> Any:
-    return noise + size * (X["x0"] > 0)
+def claims(
+    rng: Rng,
+    rows: int = 3000,
+    size: float = 1.0,
+    frequency: float = 1.0,
+    spread: float = 1.5,
+    calibration_rows: int = 0,
+    households: int | None = None,
+) -> Any:
+    """5% of rows claim a log-normal amount. The forecast scales their `size` and `frequency`."""
+
+    def policies(count: int) -> tuple[Any, Any, Any]:
+        X, _ = draw(rng, count)
+        log_size = (7 + 0.5 * X["x0"] + 0.3 * X["x1"]).to_numpy()
+        noise = rng.normal(size=households or count).repeat(count // (households or count))
+        y = (rng.random(count) < 0.05) * np.exp(log_size + spread * noise)
+        amounts = qr.LogNormal(meanlog=log_size + np.log(size), sdlog=spread)
+        return qr.ZeroInflated(amounts, 1 - 0.05 * frequency), X, y
+
+    dist, X, y = policies(rows)
+    if calibration_rows:
+        dist = qr.GlobalRecalibrator().fit(*policies(calibration_rows)[::2]).predict_dist(dist)
+    clusters = households and np.arange(households).repeat(rows // households)
+    return qr.diagnose(dist, X, y, clusters=clusters)
+
+
+def step(X: Any, noise: Any, size: float = 0.3) -> Any:
+    return noise + size * np.sign(X["x0"])
 
 
 def drift(X: Any, noise: Any) -> Any:
@@ -132,10 +162,6 @@ def one_shop(X: Any, noise: Any) -> Any:
 
 def every_shop(X: Any, noise: Any) -> Any:
     return noise + np.where(X["shop"].cat.codes % 2, 0.7, -0.7)
-
-
-def right(X: Any, noise: Any) -> Any:
-    return noise
 
 
 def split_sd(X: Any, noise: Any) -> Any:
@@ -181,7 +207,7 @@ CASES: dict[str, tuple[Callable[[Rng], Any], str | None]] = {
 
 _DECLARED = partial(clustered, traits=0, declared=True)
 _THRICE = np.arange(500).repeat(3)
-_LARGE_STEP = partial(step, size=1.0)
+_LARGE_STEP = partial(step, size=0.7)
 _RIGHT_AND_DEPENDENT = {
     "100 clusters of 20, declared": _DECLARED,
     "5 clusters of 300, declared": partial(_DECLARED, sizes=[300] * 5),
@@ -201,11 +227,11 @@ _RIGHT_AND_DEPENDENT = {
     "30 series of 100 days, declared": panel,
 }
 _WRONG_AND_DEPENDENT = {
-    "100 clusters of 20, declared, bias 0.4": (partial(_DECLARED, errors=step), "x0"),
-    "100 units of 20, bias 1": (partial(clustered, errors=_LARGE_STEP), "x0"),
-    "each row thrice, bias 1": (lambda rng: repeated(rng, _THRICE, _LARGE_STEP), "x0"),
-    "AR(0.5), bias 0.4": (partial(serial, memory=0.5, errors=step), "x0"),
-    "AR(0.9), bias 1": (partial(serial, memory=0.9, errors=_LARGE_STEP), "x0"),
+    "100 clusters of 20, declared, bias ±0.3": (partial(_DECLARED, errors=step), "x0"),
+    "100 units of 20, bias ±0.7": (partial(clustered, errors=_LARGE_STEP), "x0"),
+    "each row thrice, bias ±0.7": (lambda rng: repeated(rng, _THRICE, _LARGE_STEP), "x0"),
+    "AR(0.5), bias ±0.3": (partial(serial, memory=0.5, errors=step), "x0"),
+    "AR(0.9), bias ±0.7": (partial(serial, memory=0.9, errors=_LARGE_STEP), "x0"),
     "AR(0.5), drift": (partial(serial, memory=0.5, errors=drift), "day"),
     "independent, time declared, drift": (
         partial(serial, memory=0, declared=True, errors=drift),
@@ -215,10 +241,22 @@ _WRONG_AND_DEPENDENT = {
 CASES |= {f"dependent, right: {name}": (run, None) for name, run in _RIGHT_AND_DEPENDENT.items()}
 CASES |= {f"dependent, wrong: {name}": case for name, case in _WRONG_AND_DEPENDENT.items()}
 CASES |= {
+    f"totals: {name}": (partial(claims, **options), None)
+    for name, options in {
+        "right": {},
+        "right, log-normal sd 2.5": {"spread": 2.5},
+        "right, 50 clusters with one size each": {"households": 50},
+        "right, recalibrated on 2,000 rows": {"calibration_rows": 2000, "rows": 10_000},
+        "sizes × 0.6": {"size": 0.6},
+        "sizes × 0.72, 10,000 rows": {"size": 0.72, "rows": 10_000},
+        "frequency × 0.6": {"frequency": 0.6},
+    }.items()
+}
+CASES |= {
     f"sorted by {by or 'nothing'}: {name}": (partial(arranged, by=by, errors=errors), feature)
     for name, errors, feature, orders in [
         ("right", right, None, ["y", "x0"]),
-        ("bias 0.4", step, "x0", [None, "y", "x0", "prediction"]),
+        ("bias ±0.3", step, "x0", [None, "y", "x0", "prediction"]),
         ("one shop", one_shop, "shop", [None, "shop"]),
         ("every shop", every_shop, "shop", [None, "shop"]),
     ]

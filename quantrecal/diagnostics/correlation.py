@@ -16,6 +16,7 @@ from scipy.optimize import nnls
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned
 from quantrecal.diagnostics.dependence import (
+    TYPICAL_CRITICAL,
     Dependence,
     between_neighbours,
     crossed,
@@ -26,9 +27,6 @@ from quantrecal.sample.serial import time_blocks
 
 #: Each length of block is this many times the next shorter one.
 _BLOCK_RATIO = 4
-#: Few clusters leave a component uncertain. It is raised so that a normal test at this score,
-#: which is about the verdict's, is the test by Student's t.
-_TYPICAL_CRITICAL = 3.0
 
 
 @dataclass(frozen=True)
@@ -129,7 +127,8 @@ def _fit(values: Array, partitions: list[Array], shared: Array, dependence: Depe
         if any(codes is outer for outer in dependence.partitions):
             sizes, mean = np.bincount(codes), max(means[place], 0)
             variance_of_means = mean + (1 - mean) * np.mean(1 / sizes)
-            raised = student_ratio(len(sizes), _TYPICAL_CRITICAL) ** 2
+            # Few clusters leave the component uncertain, so a normal test must become Student's.
+            raised = student_ratio(len(sizes), TYPICAL_CRITICAL) ** 2
             components[place] += (raised - 1) * variance_of_means
     return components.clip(max=1)
 

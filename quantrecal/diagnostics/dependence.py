@@ -21,6 +21,9 @@ from quantrecal.sample.precision import (
 )
 from quantrecal.sample.serial import BLOCKS, time_blocks
 
+#: About the score that a fault must pass in the verdict's tests.
+TYPICAL_CRITICAL = 3.0
+
 #: Time is cut into the first of these numbers of blocks that outlast the dependence.
 _BLOCK_COUNTS = (BLOCKS, BLOCKS // 2, BLOCKS // 4)
 #: Blocks are too short for the dependence if more of the variance than this lies between them.
@@ -99,10 +102,10 @@ class Dependence:
         """The clusters and the blocks. Rows that share neither are taken as independent."""
         return [codes for codes in (self.clusters, self.blocks) if codes is not None]
 
-    def standard_error(self, values: Array, weights: Array) -> float:
+    def standard_error(self, values: Array, weights: Array, score: float = MARGIN) -> float:
         """That of a weighted mean, clustered one way or two (Cameron, Gelbach and Miller, 2011).
 
-        It is widened so that ±1.96 of them is the 95% interval of Student's t.
+        It is widened so that a normal interval of ±`score` errors is that of Student's t.
         """
         if not self.partitions:
             return float(standard_error(values, weights, np.arange(len(values))))
@@ -111,7 +114,14 @@ class Dependence:
         if len(variances) == 2:
             variance -= standard_error(values, weights, crossed(*self.partitions)) ** 2
         units = min(effective_size(np.bincount(codes, weights)) for codes in self.partitions)
-        return float(np.sqrt(np.max([variance, *variances])) * student_ratio(units, MARGIN))
+        return float(np.sqrt(np.max([variance, *variances])) * student_ratio(units, score))
+
+    def design_effect(self, values: Array, weights: Array) -> float:
+        """How many times as large the variance of a weighted mean is for the dependence."""
+        independent = float(standard_error(values, weights))
+        if independent == 0:
+            return 1.0
+        return max(self.standard_error(values, weights, TYPICAL_CRITICAL) / independent, 1) ** 2
 
     def halves(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Two random sets of the rows that share no cluster and no block, as masks."""

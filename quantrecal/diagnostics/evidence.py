@@ -38,6 +38,8 @@ class HeldOut:
     #: The user's features and groups, and then what the base forecast itself predicts.
     given: list[Binned]
     predicted: list[Binned]
+    #: The base forecast's median, or its mean if it has atoms.
+    centre: Array
     #: One uniform a row for the randomised PIT, and a random half of the rows.
     draws: Array
     searched: Array
@@ -59,10 +61,11 @@ class HeldOut:
         # A recalibrated prediction holds the calibration rows' noise, and sorting rows by it
         # would find that noise. The base's prediction holds none.
         base = [dist, *(origin.base for origin in origins(dist))][-1]
+        predictions = _predictions(base)
         taken = {column.name for column in given}
         predicted = [
             bin_column(f"{name} (the model's)" if name in taken else name, pd.Series(values))
-            for name, values in _predictions(base).items()
+            for name, values in predictions.items()
         ]
         order = canonical_order(y, weights, *(column.codes for column in given + predicted))
         # Simulated data often come from this very seed, and would then match the draws.
@@ -70,7 +73,18 @@ class HeldOut:
         draws = np.empty((2, len(y)))
         draws[:, order] = rng.random(draws.shape)
         searched, seed = draws[1] < 0.5, int(rng.integers(2**63))
-        return cls(y, weights, miss_rate, given, predicted, draws[0], searched, declared, seed)
+        return cls(
+            y,
+            weights,
+            miss_rate,
+            given,
+            predicted,
+            predictions["prediction"],
+            draws[0],
+            searched,
+            declared,
+            seed,
+        )
 
     @property
     def columns(self) -> list[Binned]:
@@ -131,7 +145,9 @@ class Evidence:
                 local += _LOCAL_NOISE / origin.size
             upper = inner
         dependence = rows.dependence(scores)
-        correlation = dependence and Correlation.estimate(dependence, scores, rows.weights)
+        correlation = None
+        if dependence is not None:
+            correlation = Correlation.estimate(dependence, scores, rows.weights)
         return cls(rows, dist, scores, (shared, local), dependence, correlation)
 
     @cached_property

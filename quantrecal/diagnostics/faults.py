@@ -22,16 +22,16 @@ FAULTS = ("bias", "spread", "below", "above", "misses")
 #: Half the width of a 95% interval, in standard errors.
 MARGIN = 1.96
 
-# Scores are clipped, so that no verdict rests on a few wild rows.
-_CLIP = 2.5
-_CLIPPED_VARIANCE = 0.97756
+#: Scores are clipped, so that no verdict rests on a few wild rows.
+CLIP = 2.5
+CLIPPED_VARIANCE = 0.97756
 # Stands for "no calibration noise" in formulas that need a finite number of rows.
 _ENDLESS = 1e9
 
 
 def summands(scores: Array, weights: Array, miss_rate: float) -> Array:
     """What each row adds to a region's sums: (7, rows)."""
-    z, limit = scores.clip(-_CLIP, _CLIP), ndtri(miss_rate / 2)
+    z, limit = scores.clip(-CLIP, CLIP), ndtri(miss_rate / 2)
     terms = [1, weights, z, z * z, scores < limit, scores > -limit]
     return np.array([weights > 0, *(weights * term for term in terms)])
 
@@ -91,7 +91,7 @@ class Measures:
             for shared in (0, spread_pairs, np.maximum(centre_pairs, spread_pairs))
         )
         variance = (square - mean**2).clip(min=1e-12) * tested / np.maximum(tested - 1, 1)
-        spread = np.sqrt(variance / _CLIPPED_VARIANCE)
+        spread = np.sqrt(variance / CLIPPED_VARIANCE)
         behind = calibration_rows(weight / total, noise)
         below, above = below.clip(0, 1), above.clip(0, 1)
         sizes = (rows, weighted, tested_spread, tested, behind)

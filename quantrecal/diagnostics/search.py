@@ -12,10 +12,12 @@ from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned
 from quantrecal.diagnostics.evidence import Evidence, sum_by_bin
 from quantrecal.diagnostics.faults import FAULTS, FEWEST_ROWS, LEAST_GAP, Measures, Tests
+from quantrecal.diagnostics.totals import TOTAL_TESTS, Total, wrong_total
 from quantrecal.scores.frosini import FrosiniResult, frosini_test
 
 #: The chance of calling a right forecast wrong is at most this. The whole, the runs of bins
-#: and the boxes get a third each, which Bonferroni's rule divides among their tests.
+#: and the boxes get a third each, which Bonferroni's rule divides among their tests. Half of
+#: the whole's third goes to its total.
 FALSE_ALARMS = 0.05
 MOST_FINDINGS = 5
 
@@ -41,10 +43,13 @@ class Finding:
     signs: dict[str, int]
     #: Whether Frosini's test finds a fault of some size beyond bias. Only the whole has one.
     misshapen: bool = False
+    #: The total, if it is far off. Likewise only the whole has one.
+    total: Total | None = None
 
     @property
     def faulty(self) -> bool:
-        return self.misshapen or any(self.signs.values())
+        wrong_in_total = self.total is not None and self.total.significant
+        return self.misshapen or wrong_in_total or any(self.signs.values())
 
 
 @dataclass(frozen=True)
@@ -66,13 +71,14 @@ def search(evidence: Evidence) -> Search:
     worth = evidence.quantiles(round(whole.tested[0]))
     calibration_size = whole.calibrated_on[0] if any(evidence.noise) else None
     frosini = frosini_test(ndtr(worth), calibration_size)
-    tests = len(FAULTS) + 1
+    tests = 2 * (len(FAULTS) + 1)
     misshapen = (
         _gap(scores - whole.bias) > LEAST_GAP
         and frosini_test(ndtr(worth - whole.bias), calibration_size).pvalue
         < FALSE_ALARMS / 3 / tests
     )
-    overall = Finding((), whole, _signs(whole.test(), _critical(tests)), bool(misshapen))
+    total = wrong_total(evidence, _critical(2 * TOTAL_TESTS))
+    overall = Finding((), whole, _signs(whole.test(), _critical(tests)), bool(misshapen), total)
 
     candidates = _Candidates(evidence)
     rest = evidence.mended(np.ones(len(evidence.scores), bool)) if overall.faulty else evidence

@@ -9,18 +9,20 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import erf, ndtri
 
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned
 from quantrecal.diagnostics.dependence import Dependence, crossed, renumbered
 from quantrecal.sample.precision import normal_ranks
+from quantrecal.sample.rounding import is_continuous
 from quantrecal.sample.serial import is_sorted, serial_dependence
 
 #: A column can mark units only if this share of the rows repeat a value of it.
 _LEAST_REPEATS = 0.1
-#: The fewest units, where several columns coincide on them, and where one column alone marks
-#: them. With fewer, they are that feature's categories, and what they share is a fault.
-_FEWEST_UNITS, _FEWEST_LEVELS = 8, 50
+#: With fewer units than these, they are a feature's categories, and what they share is a fault:
+#: where several columns coincide on them, where one column of labels marks them, and otherwise.
+_FEWEST_COINCIDING, _FEWEST_LABELS, _FEWEST_UNITS = 8, 50, 20
 #: Columns coincide if rows share them all this many times as often as by chance.
 _COINCIDENCE = 2.0
 #: In standard errors. Independent rows that pass it have too slight a correlation to lose power.
@@ -30,6 +32,9 @@ _PLAIN = 3.0
 _CLIP, _CLIPPED_MEAN, _CLIPPED_SD = 4.0, 0.92, 1.3
 #: The table is arranged by a column whose bin changes at less than this share of the rows.
 _MOST_CHANGES = 0.2
+#: Bins that hold no more distinct values than this blur the units little.
+_VALUES_A_BIN = 5
+#: The verdict names this many of the units' traits.
 _MOST_NAMES = 3
 
 
@@ -71,15 +76,15 @@ def find_dependence(
 
 
 def _find_copies(y: Array, marks: list[Binned]) -> Array | None:
+    """Codes for identical rows, if y is continuous. Copies of counts are found as units."""
     if any(column.distinct == len(y) for column in marks):
         return None
-    table = np.array([column.exact for column in marks], float)
-    copies = np.unique(np.vstack([table, y]), axis=1, return_inverse=True)[1]
-    if copies.max() + 1 != len(np.unique(y)) or not len(y) / 20 < copies.max() + 1 < len(y):
+    if len(np.unique(y)) == len(y) or not is_continuous(y):
         return None
-    # Numbered by content, so that the rows' order changes nothing.
-    firsts = np.unique(copies, return_index=True)[1]
-    return np.lexsort([*table[:, firsts], y[firsts]]).argsort()[copies]
+    copies = renumbered(y)
+    if all(_is_constant(renumbered(column.exact), copies) for column in marks):
+        return copies
+    return None
 
 
 def _find_units(
@@ -90,22 +95,36 @@ def _find_units(
     Only the `distinct` rows are evidence, since copies are alike in any case.
     """
     most = (1 - _LEAST_REPEATS) * len(z)
-    keys = {column: renumbered(column.exact) for column in marks if 1 < column.distinct <= most}
-    if not keys:
+    marks = [column for column in marks if 1 < column.distinct <= most]
+    if not marks:
         return None
-    for values in (z[distinct], normal_ranks(abs(z[distinct]))):
-        codes = _most_alike(values, list(keys.values()), distinct)
-        traits = [column for column, key in keys.items() if _is_constant(key, codes)]
-        coincide = _chance_to_share(codes) > _COINCIDENCE * np.prod(
-            [_chance_to_share(keys[column]) for column in traits]
-        )
-        if codes.max() + 1 < (_FEWEST_UNITS if coincide else _FEWEST_LEVELS):
+    # A first look goes by bins where they are nearly the values, since those are at hand.
+    rough = [
+        (c.codes if c.distinct <= _VALUES_A_BIN * c.bins else renumbered(c.exact))[distinct]
+        for c in marks
+    ]
+    sizes = [np.bincount(codes) for codes in rough]
+    # The second has the ranks of |z|.
+    for values in (z[distinct], ndtri(erf(abs(z[distinct]) / np.sqrt(2)).clip(min=1 / len(z)))):
+        values = (values - values.mean()) / max(values.std(), 1e-12)
+        if max(_likeness(values, *pair) for pair in zip(rough, sizes, strict=True)) <= _PLAIN:
             continue
-        # Every cell of a grid of features is filled, and what its rows share is an interaction.
-        is_grid = len(traits) > 1 and not coincide
-        if not is_grid and _differ_from_neighbours(values, codes, columns, distinct):
-            return _Units(codes, traits)
+        keys = {column: renumbered(column.exact) for column in marks}
+        codes = _most_alike(values, list(keys.values()), distinct)
+        traits = {column: key for column, key in keys.items() if _is_constant(key, codes)}
+        are_many = codes.max() + 1 >= _fewest_units(codes, traits)
+        if are_many and _differ_from_neighbours(values, codes, columns, distinct):
+            return _Units(codes, list(traits))
     return None
+
+
+def _fewest_units(codes: Array, traits: dict[Binned, Array]) -> int:
+    by_chance = np.prod([_chance_to_share(key) for key in traits.values()])
+    if _chance_to_share(codes) > _COINCIDENCE * by_chance:
+        return _FEWEST_COINCIDING
+    first, *others = traits
+    is_label = not others and not (first.exact % 1 > 0).any()
+    return _FEWEST_LABELS if is_label else _FEWEST_UNITS
 
 
 def _most_alike(values: Array, keys: list[Array], distinct: Array | slice) -> Array:
@@ -114,13 +133,9 @@ def _most_alike(values: Array, keys: list[Array], distinct: Array | slice) -> Ar
     A unit's trait parts only rows of different units, which sharpens the likeness. Any other
     column parts a unit's own rows, which blunts it.
     """
-    values = values - values.mean()
-    squares = values @ values
 
     def likeness(codes: Array) -> float:
-        sizes, totals = np.bincount(codes[distinct]), np.bincount(codes[distinct], values)
-        pairs = sizes @ (sizes - 1.0)
-        return (totals @ totals - squares) / np.sqrt(2 * pairs) if pairs else -np.inf
+        return _likeness(values, codes[distinct], np.bincount(codes[distinct]))
 
     best = max(keys, key=likeness)
     while (reached := likeness(best)) > _PLAIN:
@@ -130,6 +145,12 @@ def _most_alike(values: Array, keys: list[Array], distinct: Array | slice) -> Ar
             break
         best = finer
     return best
+
+
+def _likeness(standardised: Array, codes: Array, sizes: Array) -> float:
+    """The sum of the products of rows that share a code, in standard errors."""
+    totals, pairs = np.bincount(codes, standardised), sizes @ (sizes - 1.0)
+    return float((totals @ totals - len(codes)) / np.sqrt(2 * pairs)) if pairs else -np.inf
 
 
 def _differ_from_neighbours(
@@ -146,8 +167,8 @@ def _differ_from_neighbours(
     # A rough `within` moves all the differences together.
     error = np.sqrt(_CLIPPED_SD**2 / len(sizes) + 1 / (len(values) - len(sizes)))
     for column in columns:
-        order = np.bincount(codes, column.codes[distinct]) / sizes
-        order = order.argsort(kind="stable")
+        places = np.bincount(codes, column.codes[distinct]) / sizes
+        order = places.argsort(kind="stable")
         squares = np.diff(means[order]) ** 2 / (noise[order][1:] + noise[order][:-1])
         if squares.clip(max=_CLIP).mean() < _CLIPPED_MEAN + _PLAIN * error:
             return False
@@ -156,7 +177,7 @@ def _differ_from_neighbours(
 
 def _is_serial(z: Array, y: Array, columns: list[Binned], clusters: Array | None) -> bool:
     """Whether neighbours are alike beyond their cluster, and beyond what the table is sorted by."""
-    if is_sorted(z):
+    if z[1:] @ z[:-1] <= _PLAIN * np.sqrt(len(z)) or is_sorted(z):
         return False
     left = z
     for column in columns:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from quantrecal.diagnostics import faults
 from quantrecal.diagnostics.dependence import Dependence
 from quantrecal.diagnostics.search import FALSE_ALARMS, Finding, Search
+from quantrecal.diagnostics.totals import LEAST_TOTAL, Total
 
 #: With fewer rows than this, a clean verdict says how little it shows.
 _FEW_ROWS = 200
@@ -15,6 +16,8 @@ def headline(found: Search) -> str:
         return "Not calibrated."
     if found.regions:
         return "Not calibrated: no fault overall, but wrong in places."
+    if found.overall.total is not None:
+        return "No fault is both significant and large enough to matter, but the total is in doubt."
     few = found.overall.measures.effective_rows[0] < _FEW_ROWS
     caveat = " So few rows can show only gross faults." if few else ""
     return f"Calibrated: no fault is both significant and large enough to matter.{caveat}"
@@ -63,7 +66,21 @@ def causes(finding: Finding) -> list[str]:
             )
     if finding.signs["spread"] and not said:
         said.append("the forecast is too wide in the middle, though not in the tails")
-    return said or ["the forecast has the wrong shape"] * finding.faulty
+    if not said and (finding.misshapen or any(finding.signs.values())):
+        said.append("the forecast has the wrong shape")
+    # A mean that is no total only repeats a bias.
+    if finding.total is not None and (finding.total.is_amount or not bias):
+        said.append(_total(finding.total))
+    return said
+
+
+def _total(total: Total) -> str:
+    observed, predicted, is_amount, significant = total
+    if is_amount:
+        said = f"the predicted total is {predicted / observed:,.2f} times the outcomes'"
+    else:
+        said = f"the predicted mean is {predicted:,.4g}, but the outcomes' is {observed:,.4g}"
+    return said if significant else f"{said}, which may be chance in a few large outcomes"
 
 
 def _most_misses(measures: faults.Measures) -> float:
@@ -92,7 +109,7 @@ def method(found: Search, recalibrated: bool) -> str:
     return (
         f"From {found.overall.measures.rows[0]:,.0f} rows. A fault counts if it is significant at "
         f"{FALSE_ALARMS:.0%}, allowing for the {found.looked_at:,} regions searched{noise}, and "
-        f"exceeds a bias of {faults.LEAST_BIAS} sd, a factor of {faults.LEAST_SPREAD} in spread "
-        f"or of {faults.LEAST_TAIL} in misses, or {100 * faults.LEAST_GAP:.0f} points "
-        "in shape."
+        f"exceeds a bias of {faults.LEAST_BIAS} sd, a factor of {faults.LEAST_SPREAD} in spread, "
+        f"of {LEAST_TOTAL} in the total or of {faults.LEAST_TAIL} in misses, or "
+        f"{100 * faults.LEAST_GAP:.0f} points in shape."
     )

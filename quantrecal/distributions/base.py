@@ -23,7 +23,7 @@ from quantrecal.distributions.numerics.from_cdf import (
     scores_from_cdf,
 )
 from quantrecal.distributions.numerics.moments import numerical_moments
-from quantrecal.sample.overlap import outcomes_of, reused, row_keys
+from quantrecal.sample.overlap import match_beyond_chance, may_be_replicates, outcomes_of, row_keys
 
 Rows: TypeAlias = slice | Array
 Seed: TypeAlias = int | np.random.Generator | None
@@ -59,15 +59,22 @@ class Origin:
 
         `censored` says that rows with an extreme y were left out of `chosen`.
         """
-        keys = row_keys(y, self.base.to_scores(y))[chosen]
-        seen = self.seen
+
+        def keys_at(outcomes: Array) -> Array:
+            every = y.copy()
+            every[chosen] = outcomes
+            return row_keys(every, self.base.to_scores(every))[chosen]
+
+        keys, seen = keys_at(y[chosen]), self.seen
         if censored and len(keys):
             # Common values match by chance more often, so like is compared with like.
             new_y, seen_y = outcomes_of(keys), outcomes_of(seen)
             seen = seen[(new_y.min() <= seen_y) & (seen_y <= new_y.max())]
         if len(keys) == 0 or len(seen) == 0:
             return False
-        return reused(keys, seen) or reused(seen, keys)
+        if not (match_beyond_chance(keys, seen) or match_beyond_chance(seen, keys)):
+            return False
+        return not may_be_replicates(y[chosen], keys_at, self.seen)
 
 
 class Distribution(ABC):

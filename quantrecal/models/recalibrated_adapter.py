@@ -1,5 +1,6 @@
 """A recalibrated model as a model like any other, to be judged or recalibrated again."""
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from quantrecal.adapters.base import Adapter, Forecast, Model
@@ -9,7 +10,6 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor
-from quantrecal.sample.overlap import reused, row_keys
 
 
 def read_own(model: Model) -> Adapter:
@@ -41,4 +41,4 @@ class RecalibratedAdapter(Adapter):
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         origin = forecast.prediction.distribution(family=None, dispersion=None).origin
-        return origin is not None and reused(row_keys(y, origin.base.to_scores(y)), origin.seen)
+        return origin is not None and origin.was_calibrated_on(y, np.ones(len(y), bool))
