@@ -14,10 +14,9 @@ from quantrecal.distributions.numerics.moments import normal_rule, numerical_mom
 from quantrecal.distributions.numerics.normal_scores import log_normal_mass, log_phi, with_atoms
 from quantrecal.distributions.wrapper import Wrapper
 
-#: Moments are winsorised at this probability in each tail: a steepened t may have none.
-#: Counts are not, and beside an atom at a bound it is a share of the remaining probability.
-WINSORISED = 1e-4
-_REACH = -float(ndtri(WINSORISED))
+#: The `reach` of the kinds "global/1", "local/1" and "blend/1". It is part of what they mean in
+#: a saved file, and so never changes.
+USUAL_REACH = -float(ndtri(1e-4))
 
 
 class Warped(Wrapper):
@@ -26,12 +25,18 @@ class Warped(Wrapper):
     `levels` is increasing and serves every row. `knots` is (levels, rows), or (levels, 1) for
     one map throughout, and increases strictly down each column. The map is linear between
     knots, and its first and last pieces run on for ever.
+
+    Moments are winsorised at the normal scores ±`reach`, since a steepened t may have none. Counts
+    are not, and beside an atom at a bound the tail is a share of the remaining probability.
     """
 
-    def __init__(self, base: Distribution, levels: Array, knots: Array) -> None:
+    def __init__(
+        self, base: Distribution, levels: Array, knots: Array, reach: float = USUAL_REACH
+    ) -> None:
         super().__init__(base)
         self.levels = levels
         self.knots = knots
+        self.reach = reach
         self.kinks = tuple(levels[1:-1].tolist())
         # The probabilities change, so the base's intervals and weights no longer hold.
         self.is_guaranteed = self.is_weighted = False
@@ -61,7 +66,7 @@ class Warped(Wrapper):
         return with_atoms(density, self.to_scores_below(y), z) if self.has_atoms else density
 
     def moments(self) -> tuple[Array, Array]:
-        breaks, average, covariance = _moment_rule(tuple(self.levels.tolist()))
+        breaks, average, covariance = _moment_rule(tuple(self.levels.tolist()), self.reach)
         if not isinstance(self.base, Normal):
             return numerical_moments(self, breaks)
         # A normal's y is linear in the knots, so its moments are a linear and a quadratic form.
@@ -88,9 +93,9 @@ class Warped(Wrapper):
 
 
 @lru_cache(maxsize=64)
-def _moment_rule(levels: tuple[float, ...]) -> tuple[tuple[float, ...], Array, Array]:
+def _moment_rule(levels: tuple[float, ...], reach: float) -> tuple[tuple[float, ...], Array, Array]:
     """Where to break an integral, and the mean and covariance of each knot's share in a score."""
-    breaks = (-_REACH, *(level for level in levels if abs(level) < _REACH), _REACH)
+    breaks = (-reach, *(level for level in levels if abs(level) < reach), reach)
     nodes, weights = normal_rule(breaks)
     basis = _interpolate(np.array(levels), np.eye(len(levels)), nodes[:, None])
     average = weights @ basis

@@ -9,6 +9,8 @@ from quantrecal.checks import Array
 
 #: A kernel's weight is 1 − (distance / bandwidth) ** power, and infinity stands as 0.
 KERNEL_POWERS = {"epanechnikov": 2, "triangular": 1, "uniform": 0}
+#: The normal score at which the 95% interval ends.
+END_OF_95 = float(ndtri(0.975))
 
 
 class Rule(NamedTuple):
@@ -19,14 +21,14 @@ class Rule(NamedTuple):
     power: int = 2
 
 
-def knot_levels(rows: float) -> Array:
+def knot_levels(rows: float, fineness: int = 1) -> Array:
     """Evenly spaced normal scores at which to keep the quantiles of `rows` effective rows.
 
     There are about rows^(1/3), since more make the density noisy. They include the ends of the
     95% interval, and go further while four rows lie beyond. The first and last levels are one
-    step further still: they carry the tails' slopes.
+    step further still: they carry the tails' slopes. `fineness` splits each step into as many.
     """
-    steps = int(np.clip(round(rows ** (1 / 3) / 3), 3 if rows > 80 else 2, 8))
-    gap = ndtri(0.975) / steps
-    outer = 1 + max(steps, int(-ndtri(min(0.5, 3.5 / rows)) / gap))
-    return gap * np.arange(-outer, outer + 1)
+    steps = min(max(round(rows ** (1 / 3) / 3), 3 if rows > 80 else 2), 8)
+    gap = END_OF_95 / steps
+    outer = 1 + fineness * max(steps, int(-ndtri(min(0.5, 3.5 / rows)) / gap))
+    return gap / fineness * np.arange(-outer, outer + 1)

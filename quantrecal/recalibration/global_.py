@@ -5,6 +5,7 @@ from quantrecal.corrections.global_ import GlobalSamples
 from quantrecal.recalibration.base import Learned, Recalibrator
 from quantrecal.recalibration.guarantee import guarantee
 from quantrecal.recalibration.pooling import learn_global_map
+from quantrecal.recalibration.refinement import is_plain, refine
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Seed
 
@@ -36,8 +37,13 @@ class GlobalRecalibrator(Recalibrator):
 
     def _learn(self, rows: ScoredSample) -> Learned:
         correction: Correction = (
-            learn_global_map(rows) if self.smooth else GlobalSamples(rows.scores, rows.weights)
+            _learn_smooth(rows) if self.smooth else GlobalSamples(rows.scores, rows.weights)
         )
         if self.guarantee:
             correction = guarantee(correction, rows, rows.scores, ranks_base=True)
         return Learned(correction)
+
+
+def _learn_smooth(rows: ScoredSample) -> Correction:
+    coarse = learn_global_map(rows)
+    return refine(coarse, rows, n_jobs=1, plain=is_plain(rows, coarse.levels, rows.effective_size))

@@ -9,12 +9,15 @@ from quantrecal.blocks import thread_count
 from quantrecal.checks import Array
 from quantrecal.corrections.local import Local
 from quantrecal.corrections.neighbors import Neighbors
+from quantrecal.corrections.refined import coarse
 from quantrecal.errors import GLOBAL_METHOD, InputError
-from quantrecal.neighbors.rule import KERNEL_POWERS, Rule, knot_levels
+from quantrecal.neighbors.rule import KERNEL_POWERS, Rule
 from quantrecal.neighbors.search import SEARCHES, choose_search
 from quantrecal.recalibration.base import Learned, Recalibrator
 from quantrecal.recalibration.metric import learn_metric
 from quantrecal.recalibration.neighbor_count import LeftOut
+from quantrecal.recalibration.refinement import is_plain, refine
+from quantrecal.recalibration.resolution import resolving_levels
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Seed, evenly_spaced
 
@@ -85,11 +88,15 @@ class LocalRecalibrator(Recalibrator):
 
     @property
     def n_neighbors_(self) -> int:
-        return cast(Local, self._fitted.correction).typical_count
+        return self._local.typical_count
 
     @property
     def search_(self) -> str:
-        return cast(Local, self._fitted.correction).neighbors.search
+        return self._local.neighbors.search
+
+    @property
+    def _local(self) -> Local:
+        return cast(Local, coarse(self._fitted.correction))
 
     def _learn(self, rows: ScoredSample) -> Learned:
         if rows.table.shape[1] == 0:
@@ -113,8 +120,11 @@ class LocalRecalibrator(Recalibrator):
         # Built now, so that a missing library or card is reported now.
         _ = neighbors.engine
         effective = _KERNEL_EFFICIENCY * count * rows.effective_size / len(rows)
-        levels = knot_levels(effective) if self.smooth else None
-        return Learned(Local(metric, neighbors, count, levels, _widening(points, rows, count)))
+        levels = resolving_levels(rows.ecdf, effective) if self.smooth else None
+        local = Local(metric, neighbors, count, levels, _widening(points, rows, count))
+        if levels is None:
+            return Learned(local)
+        return Learned(refine(local, rows, self.n_jobs, is_plain(rows, levels, effective)))
 
     def _rule(self, rows: ScoredSample, points: Array, unit: float) -> Rule:
         power = KERNEL_POWERS[self.kernel]

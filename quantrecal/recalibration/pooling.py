@@ -3,7 +3,7 @@
 from quantrecal.checks import Array
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.warped import widened
-from quantrecal.neighbors.rule import knot_levels
+from quantrecal.recalibration.resolution import resolving_levels
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.precision import Likeness
@@ -24,5 +24,5 @@ def predictive_quantiles(values: Array, rows: Sample, levels: Array) -> Array:
 
 
 def learn_global_map(rows: ScoredSample) -> GlobalMap:
-    levels = knot_levels(rows.effective_size)
+    levels = resolving_levels(rows.ecdf, rows.effective_size)
     return GlobalMap(levels, predictive_quantiles(rows.scores, rows, levels))

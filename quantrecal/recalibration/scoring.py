@@ -10,6 +10,7 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.recalibration.censored_scores import redraw_scores
+from quantrecal.recalibration.ecdf import Ecdf
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.order import canonical_order
 from quantrecal.sample.precision import Likeness, effective_size
@@ -33,9 +34,13 @@ class ScoredSample(Sample):
     def likeness(self) -> Likeness:
         return Likeness.measure(self.scores, self.clusters)
 
-    @property
+    @cached_property
     def effective_size(self) -> float:
         return self.likeness.effective_size(self.weights, self.clusters)
+
+    @cached_property
+    def ecdf(self) -> Ecdf:
+        return Ecdf.of(self.scores, self.weights, self.effective_size)
 
 
 def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> ScoredSample:

@@ -16,6 +16,7 @@ from quantrecal.corrections.guaranteed import Ranking
 from quantrecal.corrections.local import Local
 from quantrecal.corrections.metric import Metric
 from quantrecal.corrections.neighbors import Neighbors
+from quantrecal.corrections.refined import Refined
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.global_ import GlobalRecalibrator
@@ -25,7 +26,7 @@ from quantrecal.sample.encoding import Column, Encoder
 
 _RECORDS: list[type[Record]] = [
     *(Fitted, Step, Encoder, Column),
-    *(GlobalMap, GlobalSamples, Conformal, Ranking),
+    *(GlobalMap, GlobalSamples, Refined, Conformal, Ranking),
     *(Local, Metric, Neighbors),
     *(Blend, Part, LocationScale, Inputs, Location, Winsoriser, GaussianProcess, Scale, Trees),
 ]

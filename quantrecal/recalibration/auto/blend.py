@@ -12,13 +12,14 @@ from quantrecal.corrections.fitted import Step
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.corrections.warped import Warped
-from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.auto.candidates import cross_fit
 from quantrecal.recalibration.auto.location import learn_winsoriser
 from quantrecal.recalibration.auto.residuals import learn_residuals
 from quantrecal.recalibration.base import Learned
+from quantrecal.recalibration.ecdf import Ecdf
 from quantrecal.recalibration.neighbor_count import pinball_loss
 from quantrecal.recalibration.pooling import learn_global_map, predictive_quantiles
+from quantrecal.recalibration.resolution import resolving_levels
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.precision import effective_size, standard_error
 from quantrecal.sample.splits import Seed
@@ -47,7 +48,7 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned:
         if fit is None:
             return Learned(global_map)
         rows = replace(fit.rows, scores=_without_wild(fit.rows.scores))
-        levels = knot_levels(max(effective_size(rows.weights) / 5, min(size, _ROWS_FOR_ALL_KNOTS)))
+        levels = _levels(rows, fit.candidates["scale"], size)
         parts, steps, knots = _mix(fit.candidates, rows, levels, n_jobs)
 
     if any(part.candidate != "global" for part in parts):
@@ -57,6 +58,13 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned:
     if parts or rows.effective_size < _FEWEST_TO_TRUST:
         return Learned(global_map, steps)
     return Learned(GlobalMap(levels, knots=levels[:, None]), steps)
+
+
+def _levels(rows: ScoredSample, candidate: Candidate, size: float) -> Array:
+    """Where the knots lie, by the shape of the `candidate`'s residuals."""
+    residuals = (rows.scores - candidate.location) / candidate.scale
+    rows_each = max(effective_size(rows.weights) / 5, min(size, _ROWS_FOR_ALL_KNOTS))
+    return resolving_levels(Ecdf.of(residuals, rows.weights, rows.effective_size), rows_each)
 
 
 def _without_wild(scores: Array) -> Array:

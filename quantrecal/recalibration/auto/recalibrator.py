@@ -14,8 +14,12 @@ from quantrecal.recalibration.auto.blend import learn_blend
 from quantrecal.recalibration.base import Learned, Recalibrator
 from quantrecal.recalibration.guarantee import guarantee
 from quantrecal.recalibration.pooling import learn_global_map
+from quantrecal.recalibration.refinement import refine
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.splits import Seed
+
+#: Forecasting this many calibration rows, for the tails and the total, costs little beside a fit.
+_PROBES = 3000
 
 
 class AutoRecalibrator(Recalibrator):
@@ -72,17 +76,23 @@ class AutoRecalibrator(Recalibrator):
     def _learn(self, rows: ScoredSample) -> Learned:
         thread_count(self.n_jobs)
         if not self.guarantee:
-            return learn_blend(rows, self._seed, self.n_jobs)
+            return self._learn_forecast(rows)
         if rows.set_aside is None:
-            return Learned(guarantee(learn_global_map(rows), rows, rows.scores, ranks_base=True))
+            pooled = refine(learn_global_map(rows), rows, self.n_jobs)
+            return Learned(guarantee(pooled, rows, rows.scores, ranks_base=True))
         others, ranked = rows[~rows.set_aside], rows[rows.set_aside]
         others = score(others, others.dist, self._seed, plain=False)
-        learned = learn_blend(others, self._seed, self.n_jobs)
+        learned = self._learn_forecast(others)
         forecast = learned.correction.apply(ranked.dist, NewRows(ranked.features), self.n_jobs)
         scores = cast(Warped, forecast).warp(ranked.scores)[0]
         return learned._replace(
             correction=guarantee(learned.correction, ranked, scores, ranks_base=False)
         )
+
+    def _learn_forecast(self, rows: ScoredSample) -> Learned:
+        learned = learn_blend(rows, self._seed, self.n_jobs)
+        refined = refine(learned.correction, rows, self.n_jobs, fewest_probes=_PROBES)
+        return learned._replace(correction=refined)
 
     def __repr__(self) -> str:
         if not hasattr(self, "fitted_"):

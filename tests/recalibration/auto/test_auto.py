@@ -11,6 +11,7 @@ from scipy.special import expit
 from sklearn.exceptions import NotFittedError
 
 import quantrecal as qr
+from quantrecal.corrections.refined import coarse
 from quantrecal.sample import splits
 
 PROBS = [0.025, 0.5, 0.975]
@@ -109,7 +110,7 @@ class TestQuality:
         monkeypatch.setattr(splits, "_MOST_JUDGED", 500)
         x, y, _ = quadratic(2000, 0)
         fitted = fit(line(x), y, x)
-        assert len(fitted.fitted_.correction.model.location.processes) == 1
+        assert len(coarse(fitted.fitted_.correction).model.location.processes) == 1
         assert excess(fitted.predict_dist(line(X_NEW), X_NEW), TRUTH) < 0.08
 
     @pytest.mark.parametrize("y", [0 * X_KNOWN, X_KNOWN, 1.0 * (X_KNOWN > 9)])

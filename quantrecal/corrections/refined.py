@@ -1,0 +1,36 @@
+"""A smooth correction, with the tails and the mean that all the calibration rows ask for."""
+
+from dataclasses import dataclass
+from typing import cast
+
+from quantrecal.checks import Array
+from quantrecal.corrections.base import Correction, NewRows
+from quantrecal.corrections.warped import Warped
+from quantrecal.distributions.base import Distribution
+
+
+@dataclass(frozen=True, eq=False)
+class Refined(Correction):
+    """Puts each row's quantile at `levels[j]` where `coarse` has the one at `coarse_levels[j]`."""
+
+    kind = "refined/1"
+
+    #: A correction that returns a `Warped`.
+    coarse: Correction
+    coarse_levels: Array
+    levels: Array
+    #: The normal score at which moments are winsorised.
+    reach: float
+
+    def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Warped:
+        return self.refine(cast(Warped, self.coarse.apply(dist, rows, n_jobs)))
+
+    def refine(self, forecast: Warped) -> Warped:
+        """`apply`, given the forecast of `coarse`."""
+        knots = forecast.unwarp(self.coarse_levels[:, None])
+        return Warped(forecast.base, self.levels, knots, self.reach)
+
+
+def coarse(correction: Correction) -> Correction:
+    """What a method itself learned, whether or not it was then refined."""
+    return correction.coarse if isinstance(correction, Refined) else correction

@@ -1,0 +1,146 @@
+"""Let the data say how much heavier than a normal's each tail of the scores is.
+
+In the model, a quantile's slope in the normal score grows as p^(−index), where p is the probability
+beyond it. So index 0 is a normal tail, and any other is a Pareto tail of that extreme value index.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from quantrecal.checks import Array
+from quantrecal.corrections.warped import Warped
+from quantrecal.recalibration.ecdf import Ecdf
+
+#: A tail is measured at this many ranks, in geometric progression.
+_RANKS = 6
+#: The most extreme row may be a wild one, and has no say.
+_FIRST_RANK = 2
+#: The last rank is the lesser of this share of n and this multiple of √n.
+_MOST_SHARE, _MOST_ROOTS = 0.3, 4
+#: Fewer effective rows say nothing of a tail's shape.
+_FEWEST_ROWS = 50
+#: An index within this many standard errors of 0 is taken as 0, and a larger one is shrunk.
+_DOUBT = 1.3
+#: At index 1 there is no mean, and close to it the mean is all extrapolation.
+_HEAVIEST = 0.6
+#: A gap between tied values counts as this share of the innermost gap, so its log is finite.
+_LEAST_GAP = 0.05
+
+#: In normal scores: about the span over which the knots measure the slope of their linear tails.
+_SLOPE_SPAN = 1.5
+#: In normal scores: the step between the knots of a heavy tail.
+_STEP = 0.5
+#: A row's own scale in each tail runs from its median to this normal score.
+_SCALE_SCORE = 1.3
+#: A value is wild if the tail that the others show puts it beyond this normal score.
+_WILD_SCORE = 5.5
+#: Among fewer effective rows, none stands out enough to be called wild.
+_FEWEST_FOR_WILD = 10
+
+
+class Tails(NamedTuple):
+    """The index of each tail."""
+
+    lower: float = 0.0
+    upper: float = 0.0
+
+
+def standardised(scores: Array, forecast: Warped) -> Array:
+    """`scores`, free of each row's location and scale, so that their tails can be pooled."""
+    low, median, high = forecast.unwarp(np.array([[-_SCALE_SCORE], [0], [_SCALE_SCORE]]))
+    return (scores - median) / np.where(scores > median, high - median, median - low)
+
+
+def measure_tails(pooled: Ecdf) -> Tails:
+    """Regress the log gaps between order statistics on −log p, and shrink towards the normal."""
+    if pooled.size < _FEWEST_ROWS:
+        return Tails()
+    design = _design(round(pooled.size))
+    quantiles = pooled.quantiles(design.probs)
+    gaps = abs(quantiles[:, 1:] - quantiles[:, :-1])
+    gaps = np.maximum(gaps, _LEAST_GAP * gaps[:, -1:] + 1e-300)
+    lower, upper = ((np.log(gaps) - design.normal_logs) @ design.contrast).tolist()
+    # Two tails that agree are twice the evidence.
+    both = _shrunk((lower + upper) / 2, design.variance / 2)
+    return Tails(*(max(_shrunk(own, design.variance), both) for own in (lower, upper)))
+
+
+class _Design(NamedTuple):
+    #: Where to read the quantiles, from each end inwards, as (2, ranks).
+    probs: Array
+    #: The log gaps that a normal sample is expected to have.
+    normal_logs: Array
+    #: Turns the excess of the log gaps into the index, which then has this variance.
+    contrast: Array
+    variance: float
+
+
+@lru_cache(maxsize=64)
+def _design(size: int) -> _Design:
+    last_rank = min(_MOST_SHARE * size, _MOST_ROOTS * size**0.5)
+    ranks = _FIRST_RANK * (last_rank / _FIRST_RANK) ** (np.arange(_RANKS) / (_RANKS - 1))
+    beyond = (ranks - 0.5) / size
+    # A gap over k rows is about Gamma(k): its log has variance 1/k, and is too low by 1/2k.
+    counts = np.diff(ranks)
+    normal_logs = np.log(np.diff(ndtri(beyond))) - 0.5 / counts
+    depth = -np.log(beyond[1:] * beyond[:-1]) / 2
+    depth -= counts @ depth / counts.sum()
+    variance = float(1 / (counts @ depth**2))
+    return _Design(np.array([beyond, 1 - beyond]), normal_logs, variance * counts * depth, variance)
+
+
+def _shrunk(index: float, variance: float) -> float:
+    """The positive-part James–Stein rule."""
+    if index <= _DOUBT * variance**0.5:
+        return 0.0
+    return min(index - _DOUBT**2 * variance / index, _HEAVIEST)
+
+
+def with_tails(levels: Array, tails: Tails, reach: float) -> tuple[Array, Array]:
+    """`levels`, carried on to ±`reach` in each heavy tail.
+
+    The second array has the levels at which linear tails reach those same quantiles.
+    """
+    lower = _tail(-levels[1], -levels[0], tails.lower, reach)
+    upper = _tail(levels[-2], levels[-1], tails.upper, reach)
+    heavy, linear = np.hstack([-lower[:, ::-1], np.tile(levels[1:-1], (2, 1)), upper])
+    return heavy, linear
+
+
+def _tail(last_knot: float, end: float, index: float, reach: float) -> Array:
+    """One side of `with_tails`, as (2, levels)."""
+    if index == 0:
+        return np.full((2, 1), end)
+    levels = _steps(last_knot, reach)
+    return np.array([levels, _linear_levels(last_knot, levels, index)])
+
+
+def wild_limits(pooled: Ecdf, tails: Tails) -> tuple[float, float]:
+    """The least and the greatest value that is not wild."""
+    if pooled.size < _FEWEST_FOR_WILD:
+        return -np.inf, np.inf
+    trusted = -float(ndtri((_FIRST_RANK - 0.5) / pooled.size))
+    span = np.array([trusted - _SLOPE_SPAN, trusted])
+    limits = []
+    for side, index in zip((-1, 1), tails, strict=True):
+        inner, outer = pooled.quantiles(ndtr(side * span))
+        further = _linear_levels(trusted, _steps(trusted, _WILD_SCORE), index)[-1] - trusted
+        limits.append(outer + (outer - inner) * further / _SLOPE_SPAN)
+    return limits[0], limits[1]
+
+
+def _steps(start: float, stop: float) -> Array:
+    """At least one step beyond `start`, and as many as reach `stop`."""
+    return start + _STEP * np.arange(1, max((stop - start) / _STEP, 1) + 1)
+
+
+def _linear_levels(start: float, steps: Array, index: float) -> Array:
+    """Where a tail that is linear from `start` on has a heavy tail's quantiles at `steps`."""
+    if index == 0:
+        return steps
+    measured = start - _SLOPE_SPAN * (np.arange(_RANKS) + 0.5) / _RANKS
+    slopes = ndtr(_STEP / 2 - steps) ** -index / np.mean(ndtr(-measured) ** -index)
+    return start + _STEP * slopes.cumsum()
