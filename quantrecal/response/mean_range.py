@@ -24,12 +24,15 @@ def learn_mean_range(y: Array, mean: Array, weights: Array, ceiling: float) -> t
         return least, ceiling
     gap = _least_mean(ceiling - y, ceiling - mean, weights)
     greatest = min(ceiling - gap, float(np.nextafter(ceiling, 0)))
-    return (least, greatest) if least < greatest else ((least + greatest) / 2,) * 2
+    # Where the two cross, the predictions say nothing of y.
+    return (least, greatest) if least < greatest else (float(y.mean()),) * 2
 
 
 def _least_mean(y: Array, mean: Array, weights: Array) -> float:
     """A positive floor for the predictions, which leaves them all alone if they can be trusted."""
     invalid = _ROUNDING * y.mean()
+    if mean.max() <= invalid:
+        return float(y.mean())
     mean = np.maximum(mean, invalid)
     # Recalibration mends a model that is too low throughout, so that is no reason for a floor.
     y = y * min(1, weights @ mean / (weights @ y))
@@ -38,7 +41,7 @@ def _least_mean(y: Array, mean: Array, weights: Array) -> float:
     # An even bet on each y / mean, which averages 1 under a right mean of any distribution.
     log_evidence = np.log((1 + y[below] / mean[below]) / 2).sum()
     is_trusted = mean.min() > invalid and log_evidence < np.log(_DISTRUST)
-    return float(mean.min() / _ROOM) if is_trusted else floor
+    return float(mean.min() / _ROOM) if is_trusted else max(floor, invalid)
 
 
 def _pooled_floor(y: Array, mean: Array, weights: Array) -> float:

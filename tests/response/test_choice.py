@@ -92,6 +92,15 @@ def test_predictions_outside_the_familys_range_are_no_error(name, in_calibration
     assert (np.diff(dist.mean()) >= 0).all()
 
 
+@pytest.mark.parametrize("name", ["0 or 1", "proportions", "rare counts", "claims"])
+@pytest.mark.parametrize("prediction", [-5, 50])
+def test_a_model_that_is_out_of_range_on_every_row_is_no_error(name, prediction):
+    _, y = problem(name)
+    X = np.full((len(y), 1), prediction)
+    dist = qr.recalibrate(np.ravel, X, y, GLOBAL).predict_dist(X[:1])
+    assert dist.cdf(0.5) == pytest.approx(np.mean(y <= 0.5), abs=0.03)
+
+
 def test_rows_predicted_below_zero_get_the_mean_of_their_outcomes():
     X, y = problem("rare counts", 4000)
     is_low = X[:, 0] < 0.1
@@ -137,6 +146,7 @@ def test_a_row_without_weight_neither_decides_nor_fails(odd):
     y[0] = odd
     model = qr.recalibrate(np.ravel, X, y, GLOBAL, sample_weight=np.arange(len(y)) > 0)
     assert type(model.base_dist(X)) is qr.Poisson
+    assert qr.diagnose(np.ravel, X, y, sample_weight=np.arange(len(y)) > 0).calibrated
 
 
 @pytest.mark.parametrize(
