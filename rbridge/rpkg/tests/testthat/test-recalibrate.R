@@ -58,6 +58,20 @@ test_that("options reach the method", {
   expect_equal(max(intervals(capped, test)), 12)
 })
 
+test_that("positive amounts stay positive under lm, also after saving", {
+  set.seed(1)
+  sales <- data.frame(x = rnorm(900))
+  sales$y <- rlnorm(900, 2 + sales$x, 0.5)
+  rec <- recalibrate(lm(y ~ x, sales[1:400, ]), sales[401:900, ], "global")
+  expect_output(print(rec), "Family: +student_t.*Bounds: +0, Inf")
+  expect_gt(min(intervals(unserialize(serialize(rec, NULL)), data.frame(x = -3:3))), 0)
+})
+
+test_that("a beta distribution is R's own", {
+  dist <- distribution("beta", mean = 0.2, precision = 10)
+  expect_equal(unname(predict(dist, type = "probability", at = 0.3)), pbeta(0.3, 2, 8))
+})
+
 test_that("features and weights choose what counts", {
   by_x <- recalibrate(fit, calibration, "local", features = "x", fraction = 0.1, bounds = NULL)
   width <- intervals(by_x, data.frame(x = 2, group = c("a", "c"))) %*% c(0, -1, 1)
