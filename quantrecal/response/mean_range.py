@@ -30,7 +30,7 @@ def learn_mean_range(y: Array, mean: Array, weights: Array, ceiling: float) -> t
 
 def _least_mean(y: Array, mean: Array, weights: Array) -> float:
     """A positive floor for the predictions, which leaves them all alone if they can be trusted."""
-    invalid = _ROUNDING * y.mean()
+    invalid = _ROUNDING * float(y.mean())
     if mean.max() <= invalid:
         return float(y.mean())
     mean = np.maximum(mean, invalid)

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+from catboost import CatBoostRegressor
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
@@ -180,8 +181,14 @@ def xgboost(objective, **options):
     return XGBRegressor(objective=objective, n_estimators=3, n_jobs=1, **options)
 
 
+def catboost(loss):
+    return CatBoostRegressor(
+        20, 0.02, loss_function=loss, thread_count=1, verbose=0, allow_writing_files=False
+    )
+
+
 def fitted_and_recalibrated(model, observe):
-    """On outcomes near 100 ± 8, which on their own would stay normal."""
+    """On outcomes from about 70 to 130, which on their own would stay normal."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 1))
     y = observe(rng.normal(100 + 20 * np.tanh(X[:, 0]), 6))
@@ -200,6 +207,9 @@ def fitted_and_recalibrated(model, observe):
         (xgboost("count:poisson"), "poisson"),
         (xgboost("reg:gamma"), "gamma"),
         (xgboost("reg:tweedie", tweedie_variance_power=1.3), "tweedie, power=1.3"),
+        (catboost("Tweedie:variance_power=1.3"), "tweedie, power=1.3"),
+        (lightgbm("tweedie", tweedie_variance_power=1.01), "tweedie, power=1.01"),
+        (lightgbm("tweedie", tweedie_variance_power=1.99), "tweedie, power=1.99"),
         (make_pipeline(StandardScaler(), PoissonRegressor()), "poisson"),
         (GammaRegressor(alpha=0), "gamma"),
         (TweedieRegressor(power=0, alpha=0), "normal"),
@@ -231,6 +241,14 @@ def test_a_loss_that_y_does_not_allow_is_set_aside():
     assert "family=tweedie" in repr(
         qr.recalibrate(GammaRegressor().fit(X[50:], y[50:]), X, y, GLOBAL)
     )
+
+
+@pytest.mark.parametrize("name", ["0 or 1", "rare counts"])
+def test_the_chance_of_an_event_and_the_total_are_right(name):
+    X, y = problem(name, 3000)
+    dist = qr.recalibrate(np.ravel, X, y, GLOBAL).predict_dist(X)
+    assert dist.sf(0).mean() == pytest.approx(np.mean(y > 0), rel=0.05)
+    assert dist.mean().sum() == pytest.approx(y.sum(), rel=0.05)
 
 
 def test_a_poisson_model_needs_no_keyword_for_its_own_distribution():
