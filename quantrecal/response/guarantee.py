@@ -31,9 +31,9 @@ def learn_without_split(
 
     One that could reorder the scores comes from a few rows, which then lose their weight.
     """
-    if len(sample) == 1 or not _dispersion_reorders(given, prediction):
+    spare = spare_rows(sample, ties) if _dispersion_reorders(given, prediction) else None
+    if spare is None or not spare.any():
         return learn_dispersion(given, prediction, sample.y, sample.weights), sample
-    spare = spare_rows(sample, ties)
     learned = learn_dispersion(given, prediction, sample.y, sample.weights * spare)
     return learned, replace(sample, weights=sample.weights * ~spare)
 

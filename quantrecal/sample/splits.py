@@ -178,10 +178,10 @@ def _draw_ranked(
 
 
 def _ranked_beside_spare(units: int) -> int:
-    """Not all, but where possible enough for a finite 95% or 90% interval."""
+    """At least one, and where one can still be spared, enough for a finite 95% or 90% interval."""
     ranked = units - min(max(1, units // _ROWS_PER_SPARE), _MOST_SPARE)
     enough = (needed for needed in (_RANKS - 1, _RANKS // 2 - 1) if needed < units)
-    return max(ranked, next(enough, 0))
+    return max(ranked, next(enough, 1))
 
 
 def _ranked_among(units: int) -> int:

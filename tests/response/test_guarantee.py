@@ -1,5 +1,7 @@
 """The guarantee with an inferred response, by enumeration: each ranked row in turn is new."""
 
+import io
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -84,7 +86,9 @@ def test_a_dispersion_that_could_reorder_the_scores_comes_from_other_rows(
     assert model.recalibrator.fitted_.rows == RANKED - 1
 
 
-@pytest.mark.parametrize(("rows", "ranked"), [(2, 1), (20, 19), (40, 39), (100, 80), (900, 800)])
+@pytest.mark.parametrize(
+    ("rows", "ranked"), [(1, 1), (2, 1), (20, 19), (40, 39), (100, 80), (900, 800)]
+)
 def test_such_a_dispersion_costs_few_ranks(rows, ranked):
     X = np.linspace(1, 5, rows)[:, None]
     y = np.random.default_rng(0).poisson(X[:, 0]) + 1
@@ -97,7 +101,9 @@ def test_such_a_dispersion_costs_few_ranks(rows, ranked):
 def test_only_a_given_bound_shrinks_the_whole_support(bounds, least):
     X = np.linspace(0.1, 3, 120)[:, None]
     y = np.random.default_rng(0).poisson(X[:, 0])
-    model = qr.recalibrate(np.ravel, X, y, AUTO, bounds=bounds)
+    file = io.BytesIO()
+    qr.save(qr.recalibrate(np.ravel, X, y, AUTO, bounds=bounds), file)
+    model = qr.load(io.BytesIO(file.getvalue()), np.ravel)
     assert_array_equal(model.predict_interval(X[:1], 0.99), [[least, np.inf]])
     lower, upper = model.predict_interval(X[:1], 0.9)[0]
     assert lower == upper % 1 == 0
