@@ -32,6 +32,8 @@ class Learned(NamedTuple):
     correction: Correction
     steps: tuple[Step, ...] = ()
     findings: tuple[str, ...] = ()
+    #: The rows as the method came to see them, if it found them dependent.
+    rows: ScoredSample | None = None
 
 
 class Recalibrator(BaseEstimator, ABC):
@@ -154,7 +156,7 @@ class Recalibrator(BaseEstimator, ABC):
             correction=learned.correction,
             encoder=sample.encoder,
             rows=len(rows),
-            effective_rows=rows.effective_size,
+            effective_rows=(learned.rows or rows).effective_size,
             seen=row_keys(rows.y, rows.dist.to_scores(rows.y)),
             steps=learned.steps,
             findings=(*rows.declared(), *learned.findings),

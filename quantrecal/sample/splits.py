@@ -20,6 +20,8 @@ Seed: TypeAlias = int | np.random.Generator | None
 
 #: For the learners, which are costly to fit, and for quantiles, which are not.
 _FOLDS, _CHEAP_FOLDS = 5, 10
+#: Fewer groups or times leave the folds too little to judge by.
+FEWEST_CLUSTERS = 8
 #: Beyond this many rows, one fold is enough to judge by.
 _MOST_JUDGED = 40_000
 #: Enough rows to compare two folds' models on.

@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from quantrecal.corrections.blend.blend import Blend, Part
+from quantrecal.corrections.blend.average import Part
+from quantrecal.corrections.blend.blend import Blend
 from quantrecal.corrections.blend.candidates import LocationScale
+from quantrecal.corrections.blend.fallback import Fallback
+from quantrecal.corrections.blend.familiarity import Familiarity, KnownValues
 from quantrecal.corrections.blend.gaussian_process import GaussianProcess
 from quantrecal.corrections.blend.inputs import Inputs
 from quantrecal.corrections.blend.location import Location, Winsoriser
@@ -29,6 +32,7 @@ _RECORDS: list[type[Record]] = [
     *(GlobalMap, GlobalSamples, Refined, Conformal, Ranking),
     *(Local, Metric, Neighbors),
     *(Blend, Part, LocationScale, Inputs, Location, Winsoriser, GaussianProcess, Scale, Trees),
+    *(Fallback, Familiarity, KnownValues),
 ]
 RECORDS = {record.kind: record for record in _RECORDS}
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
-from quantrecal.corrections.blend.blend import Blend, Part
+from quantrecal.corrections.blend.average import Part
+from quantrecal.corrections.blend.blend import Blend
 from quantrecal.corrections.blend.candidates import LocationScale
 from quantrecal.corrections.blend.gaussian_process import GaussianProcess
 from quantrecal.corrections.blend.inputs import Inputs
@@ -99,7 +100,7 @@ def _auto(old: Old) -> Correction:
     inner: Correction = GlobalMap(blend.levels, blend.finish)
     if blend.viewer is not None:
         parts = tuple(Part(step.name, step.share, step.rest) for step in blend.steps if step.share)
-        inner = Blend(blend.levels, blend.viewer, parts, blend.finish)
+        inner = Blend(blend.levels, blend.viewer, parts, blend.finish, fallback=None)
     if old.ranked_ is None:
         return inner
     return _conformal(inner, old.ranked_, ranks_base=len(old.ranked_) == old.n_rows_)

@@ -7,29 +7,15 @@ import numpy as np
 from quantrecal.blocks import one_blas_thread, run_blocks, slices, thread_count
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
-from quantrecal.corrections.blend.candidates import LocationScale
+from quantrecal.corrections.blend.average import Part, average, finished, increasing
+from quantrecal.corrections.blend.candidates import LocationScale, candidates
+from quantrecal.corrections.blend.fallback import Fallback, give_way
 from quantrecal.corrections.blend.inputs import BaseSummary
-from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
-from quantrecal.records import Record
 
 #: Rows in one thread's task: enough to repay its start, and few enough to stay in the cache.
 _FEWEST_ROWS, _MOST_ROWS = 256, 2**14
-#: Relative to the knots' size, and just above rounding.
-_LEAST_GAP = 1e-13
-
-
-@dataclass(frozen=True, eq=False)
-class Part(Record):
-    """One candidate in the blend."""
-
-    kind = "part/1"
-
-    candidate: str
-    share: float
-    #: The quantiles of its residuals: (levels, 1) for all rows, or else each row's neighbours'.
-    residuals: Array | Neighbors
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +29,7 @@ class Blend(Correction):
     parts: tuple[Part, ...]
     #: The global correction's knots.
     finish: Array
+    fallback: Fallback | None
 
     def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Warped:
         knots = np.empty((len(self.levels), len(dist)))
@@ -57,20 +44,17 @@ class Blend(Correction):
         return Warped(dist, self.levels, knots)
 
     def _knots(self, dist: Distribution, features: Array) -> Array:
-        base = BaseSummary.of(dist)
-        candidates = self.model.candidates(dist, base, self.model.inputs.table(features, base))
-        blended = (1 - sum(part.share for part in self.parts)) * self.levels[:, None]
-        for part in self.parts:
-            location, scale, points = candidates[part.candidate]
-            residuals = part.residuals
-            if isinstance(residuals, Neighbors):
-                residuals = residuals.knots(np.asarray(points), self.levels)
-            blended = blended + part.share * (location + scale * residuals)
-        return increasing(Warped(dist, self.levels, blended).unwarp(self.finish))
-
-
-def increasing(knots: Array) -> Array:
-    """Part the knots that rounding has merged, as it does where y is all but determined."""
-    least_gap = _LEAST_GAP * (1 + abs(knots).max(axis=0))
-    from_centre = np.arange(len(knots)) - len(knots) // 2
-    return np.maximum.accumulate(knots) + least_gap * from_centre[:, None]
+        model, levels, base = self.model, self.levels, BaseSummary.of(dist)
+        table = model.inputs.table(features, base)
+        estimates = model.estimate(dist, base, table)
+        found = candidates(model.inputs.points(table), estimates, model.quantiles, model.shrink)
+        knots = finished(dist, levels, average(self.parts, found, levels), self.finish)
+        if self.fallback is None:
+            return knots
+        doubt = self.fallback.familiarity.doubt(table)
+        if len(rows := np.flatnonzero(doubt)):
+            prediction = model.inputs.prediction(base.take(rows))
+            safe = self.fallback.knots(dist[rows], prediction, levels)
+            mixed = give_way(knots[:, rows], safe, doubt[rows], self.fallback.powers)
+            knots[:, rows] = increasing(np.sort(mixed, axis=0))
+        return knots

@@ -46,15 +46,12 @@ class LocationScale(Record):
     #: New rows get the average of the folds' models, whose errors are this much smaller.
     shrink: float
 
-    def candidates(
-        self, dist: Distribution, base: BaseSummary, table: Array
-    ) -> dict[str, Candidate]:
-        """Each candidate by its step's name, for rows whose `inputs.table` is `table`."""
-        points = self.inputs.points(table)
-        location = self.location.predict(table, points, dist)
+    def estimate(self, dist: Distribution, base: BaseSummary, table: Array) -> Estimates:
+        """For rows whose `inputs.table` is `table`."""
+        location = self.location.predict(table, self.inputs.points(table), dist)
         centre = self.inputs.corrected_centre(base, location)
         scale = self.scale.predict(with_centres(table, location, centre))
-        return candidates(points, Estimates(location, centre, scale), self.quantiles, self.shrink)
+        return Estimates(location, centre, scale)
 
 
 def candidates(
@@ -62,17 +59,17 @@ def candidates(
 ) -> dict[str, Candidate]:
     location, scale = estimates.location, shrink * estimates.scale
     pairs = zip(estimates.coordinates(), quantiles, strict=True)
-    ranks = np.column_stack([_ranks(values, known) for values, known in pairs])
+    places = np.column_stack([ranks(values, known) for values, known in pairs])
     return {
         "global": Candidate(),
         "location": Candidate(location, shrink),
         "scale": Candidate(location, scale),
-        "shape": Candidate(location, scale, ranks.astype(np.float32)),
+        "shape": Candidate(location, scale, places.astype(np.float32)),
         "neighbours": Candidate(points=points),
     }
 
 
-def _ranks(values: Array, quantiles: Array) -> Array:
+def ranks(values: Array, quantiles: Array) -> Array:
     """From 0 to 1, continuous even where the quantiles tie."""
     distinct, counts = np.unique(quantiles, return_counts=True)
     middles = (counts.cumsum() - counts / 2) / counts.sum()

@@ -58,7 +58,11 @@ class Inputs(Record):
         """`table` for methods that measure distances: no gaps, and no far outliers."""
         return np.nan_to_num(table).clip(-self.reach, self.reach)
 
-    def corrected_centre(self, base: BaseSummary, location: Array) -> Array:
+    def prediction(self, base: BaseSummary) -> Array:
+        """The base's own centre, free of units."""
+        return self.corrected_centre(base, 0.0)
+
+    def corrected_centre(self, base: BaseSummary, location: Array | float) -> Array:
         """About where y is centred once its score is moved by `location`, free of units too."""
         moved = (base.centre - self.typical_centre + base.spread * location) / self.typical_spread
         return np.nan_to_num(moved).clip(-_LARGEST, _LARGEST).astype(np.float32)

@@ -1,5 +1,7 @@
 """Cross-fit the location and the scale, from which the candidates follow."""
 
+from dataclasses import replace
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +13,13 @@ from quantrecal.corrections.blend.location import Location
 from quantrecal.corrections.blend.scale import with_centres
 from quantrecal.recalibration.auto import location, scale
 from quantrecal.recalibration.auto.inputs import learn_inputs
+from quantrecal.recalibration.auto.reliance import Feature, measure_reliance
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.order import canonical_order
 from quantrecal.sample.splits import Folds
 
 #: Enough quantiles to turn an estimate into its rank.
-_RANK_GRID = np.linspace(0, 1, 33)
+RANK_GRID = np.linspace(0, 1, 33)
 #: In median absolute residuals: where squares are capped, so that no outlier sets the shrinkage.
 _CAP = 4
 #: The most of the residuals' variance that averaging the folds is credited with removing.
@@ -25,9 +28,13 @@ _MOST_REMOVED = 0.5
 
 class CrossFit(NamedTuple):
     model: LocationScale
-    #: The rows that can judge it, and their candidates out of fold.
+    #: The rows that can judge it, and their candidates out of fold, and what those came from.
     rows: ScoredSample
     candidates: dict[str, Candidate]
+    base: BaseSummary
+    table: Array
+    folds: Folds
+    features: list[Feature]
 
 
 def cross_fit(rows: ScoredSample, rng: np.random.Generator, n_jobs: int | None) -> CrossFit | None:
@@ -55,11 +62,16 @@ def cross_fit(rows: ScoredSample, rng: np.random.Generator, n_jobs: int | None) 
         removed = _removed_by_averaging(locations, table, points, rows, folds, centres)
         shrink = _shrinkage(removed / sizes[folds.probes], residuals / sizes)
     estimates = Estimates(centres, corrected, sizes)
-    quantiles = np.quantile(estimates.coordinates(), _RANK_GRID, axis=1, method="nearest").T
+    quantiles = np.quantile(estimates.coordinates(), RANK_GRID, axis=1, method="nearest").T
     model = LocationScale(
         inputs, location.average(locations), scale.average(scales), quantiles, shrink
     )
-    return CrossFit(model, rows, candidates(points, estimates, quantiles, shrink=1.0))
+    # A single fold's location saw none of the judged rows, so it serves every fold of the scale.
+    pairs = zip(cycle(locations), scales, strict=False)
+    models = [replace(model, location=first, scale=second) for first, second in pairs]
+    features = measure_reliance(models, rows, base, table, folds, n_jobs)
+    found = candidates(points, estimates, quantiles, shrink=1.0)
+    return CrossFit(model, rows, found, base, table, folds, features)
 
 
 def _removed_by_averaging(

@@ -10,7 +10,7 @@ from quantrecal.corrections.base import NewRows
 from quantrecal.corrections.fitted import Step
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.warped import Warped
-from quantrecal.recalibration.auto.blend import learn_blend
+from quantrecal.recalibration.auto.dependence import learn_default
 from quantrecal.recalibration.base import Learned, Recalibrator
 from quantrecal.recalibration.guarantee import guarantee
 from quantrecal.recalibration.pooling import learn_global_map
@@ -90,8 +90,10 @@ class AutoRecalibrator(Recalibrator):
         )
 
     def _learn_forecast(self, rows: ScoredSample) -> Learned:
-        learned = learn_blend(rows, self._seed, self.n_jobs)
-        refined = refine(learned.correction, rows, self.n_jobs, fewest_probes=_PROBES)
+        learned = learn_default(rows, self._seed, self.n_jobs)
+        refined = refine(
+            learned.correction, learned.rows or rows, self.n_jobs, fewest_probes=_PROBES
+        )
         return learned._replace(correction=refined)
 
     def __repr__(self) -> str:

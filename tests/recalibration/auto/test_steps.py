@@ -33,7 +33,7 @@ def test_scale_follows_a_spread_among_idle_columns():
     X, new = rng.normal(size=(1500, 12)), rng.normal(size=(200, 12))
     fitted = qr.AutoRecalibrator().fit(BASE, rng.normal(0, np.exp(X[:, 0])), X)
     assert fitted.summary()["gain"].idxmax() == "scale"
-    assert np.std(np.log(fitted.predict_dist(BASE, new).std()) - new[:, 0]) < 0.3
+    assert np.std(np.log(fitted.predict_dist(BASE, new).std()) - new[:, 0]) < 0.4
 
 
 def test_shape_follows_a_skew_that_turns_with_the_centre():

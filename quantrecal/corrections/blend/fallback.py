@@ -1,0 +1,42 @@
+"""A correction for rows that are unlike the calibration rows. It reads no feature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from quantrecal.checks import Array
+from quantrecal.corrections.blend.average import Part, average, finished
+from quantrecal.corrections.blend.candidates import Candidate, ranks
+from quantrecal.corrections.blend.familiarity import Familiarity
+from quantrecal.distributions.base import Distribution
+from quantrecal.records import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Fallback(Record):
+    """The local method along the base's own prediction, and the rule for when it takes over."""
+
+    kind = "fallback/1"
+
+    familiarity: Familiarity
+    #: Evenly spaced quantiles of the prediction, which turn it into a rank.
+    quantiles: Array
+    parts: tuple[Part, ...]
+    #: The global correction's knots.
+    finish: Array
+    #: For each level, the power of the doubt that is the fallback's weight there.
+    powers: Array
+
+    def knots(self, dist: Distribution, prediction: Array, levels: Array) -> Array:
+        knots = average(self.parts, fallback_candidates(prediction, self.quantiles), levels)
+        return finished(dist, levels, knots, self.finish)
+
+
+def fallback_candidates(prediction: Array, quantiles: Array) -> dict[str, Candidate]:
+    points = ranks(prediction, quantiles)[:, None].astype(np.float32)
+    return {"global": Candidate(), "prediction": Candidate(points=points)}
+
+
+def give_way(knots: Array, fallback: Array, doubt: Array, powers: Array) -> Array:
+    """Each row's `knots`, moved towards those of the `fallback` as far as its `doubt` asks."""
+    return knots + doubt ** powers[:, None] * (fallback - knots)

@@ -1,0 +1,79 @@
+"""Learn a correction that holds for unfamiliar rows, and how soon to give way to it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from quantrecal.checks import Array
+from quantrecal.corrections.blend.fallback import Fallback, fallback_candidates, give_way
+from quantrecal.corrections.blend.familiarity import Familiarity, project, ramp
+from quantrecal.recalibration.auto.candidates import RANK_GRID, CrossFit
+from quantrecal.recalibration.auto.isolation import Isolation, learn_projection
+from quantrecal.recalibration.auto.known_values import forgive_if_costly, learn_known_values
+from quantrecal.recalibration.auto.stagewise import forward_stagewise, learn_finish
+from quantrecal.recalibration.neighbor_count import pinball_loss
+from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.sample.splits import FEWEST_CLUSTERS
+
+#: The share of the loss that falling back may cost rows that are just like the calibration rows.
+_BUDGET = 0.005
+#: Where doubt may begin, as quantiles of the calibration rows' own isolation. The first that keeps
+#: within the budget is taken.
+_ONSETS = [0.5, 0.6, 0.7, 0.8, 0.87, 0.92, 0.95, 0.98, 0.99, 0.997, 1]
+#: In spacings. Where most rows have twins, any real distance is further than this.
+_LEAST_ONSET = 0.05
+#: Doubt is complete at this many times its onset.
+_RAMP = 3
+#: The tails give way before the centre does, as a mixture's would.
+_TAIL_HASTE = 0.5
+#: Cells of near rows stand in for groups that nobody declared.
+_CELLS = 40
+#: The fallback looks at this share of the rows or more.
+_LEAST_SHARE = 0.05
+
+
+def learn_fallback(
+    fit: CrossFit, levels: Array, knots: Array, n_jobs: int | None
+) -> Fallback | None:
+    """`knots` are the flexible correction's, out of fold. None if it relies on no feature."""
+    rows, folds = fit.rows, None if fit.rows.clusters is None else fit.folds
+    features, reliance = learn_known_values(fit.features, fit.table, folds)
+    if not features:
+        return None
+    coordinates = np.column_stack([each.known.read(fit.table)[0] for each in features])
+    projection = learn_projection(coordinates, reliance, n_jobs)
+    points = project(coordinates, projection)
+
+    prediction = fit.model.inputs.prediction(fit.base)
+    quantiles = np.quantile(prediction, RANK_GRID, method="nearest")
+    candidates = fallback_candidates(prediction, quantiles)
+    fewest = int(_LEAST_SHARE * len(rows))
+    found = forward_stagewise(candidates, _in_cells(rows, points), levels, n_jobs, fewest)
+    finish, safe = learn_finish(found, rows, levels)
+    powers = 1 / (1 + _TAIL_HASTE * abs(levels))
+    least_loss = pinball_loss(rows.scores, levels, knots) @ rows.weights
+
+    def cost(doubt: Array) -> float:
+        losses = pinball_loss(rows.scores, levels, give_way(knots, safe, doubt, powers))
+        return float(losses @ rows.weights / least_loss - 1)
+
+    isolation = Isolation.measure(points, folds, n_jobs)
+    onsets = np.quantile(isolation.own, _ONSETS).clip(min=_LEAST_ONSET).tolist()
+    affordable = (at for at in onsets if cost(ramp(isolation.own, at, _RAMP * at)) <= _BUDGET)
+    onset = next(affordable, onsets[-1])
+    full_cost = cost(np.ones(len(rows)))
+    known = tuple(forgive_if_costly(each, full_cost) for each in features)
+    familiarity = Familiarity(
+        known, projection, isolation.points, isolation.spacing, onset, _RAMP * onset
+    )
+    return Fallback(familiarity, quantiles, found.parts, finish, powers)
+
+
+def _in_cells(rows: ScoredSample, points: Array) -> ScoredSample:
+    """The rows in groups by the nearest of a few of them, as in spatial cross-validation."""
+    distinct = np.unique(points, axis=0)
+    if rows.clusters is not None or len(distinct) < FEWEST_CLUSTERS:
+        return rows
+    centres = np.random.default_rng(0).permutation(distinct)[:_CELLS]
+    return replace(rows, groups=cKDTree(centres).query(points)[1])

@@ -1,0 +1,93 @@
+"""Average the candidates, keeping each only as far as it gains out of fold."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from quantrecal.checks import Array
+from quantrecal.corrections.blend.average import Part, finished, increasing
+from quantrecal.corrections.blend.candidates import Candidate
+from quantrecal.corrections.fitted import Step
+from quantrecal.corrections.neighbors import Neighbors
+from quantrecal.corrections.warped import Warped
+from quantrecal.recalibration.auto.residuals import learn_residuals
+from quantrecal.recalibration.neighbor_count import pinball_loss
+from quantrecal.recalibration.pooling import predictive_quantiles
+from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.sample.precision import standard_error
+
+_SHARES = np.linspace(0, 1, 11)
+#: The share of the loss that the last global correction may cost, for the sake of coverage.
+_FINISH_COST = 0.004
+
+
+class Averaged(NamedTuple):
+    #: Those with a share.
+    parts: tuple[Part, ...]
+    steps: tuple[Step, ...]
+    #: Each row's knots out of fold, and its score under them.
+    knots: Array
+    left_over: Array
+
+
+def forward_stagewise(
+    candidates: dict[str, Candidate],
+    rows: ScoredSample,
+    levels: Array,
+    n_jobs: int | None,
+    fewest_neighbours: int = 0,
+) -> Averaged:
+    """Start from the base, and move towards each candidate in turn."""
+    knots = levels[:, None]
+    base_loss = np.average(pinball_loss(rows.scores, levels, knots), weights=rows.weights)
+    parts: list[Part] = []
+    gains = []
+    for name, candidate in candidates.items():
+        residuals, proposed = learn_residuals(candidate, rows, levels, n_jobs, fewest_neighbours)
+        share, gain = _best_share(rows, levels, knots, proposed)
+        knots = knots + share * (proposed - knots)
+        parts = [replace(part, share=part.share * (1 - share)) for part in parts]
+        parts.append(Part(name, share, residuals))
+        gains.append(gain / base_loss)
+    knots = increasing(knots)
+    left_over = Warped(rows.dist, levels, knots).warp(rows.scores)[0]
+    kept = tuple(part for part in parts if part.share)
+    return Averaged(kept, tuple(map(_step, parts, gains)), knots, left_over)
+
+
+def learn_finish(found: Averaged, rows: ScoredSample, levels: Array) -> tuple[Array, Array]:
+    """The global correction that sets the average's coverage, and the rows' knots after it.
+
+    It stretches every row's forecast alike. A few rows far outside narrow forecasts, as an odd
+    group's are, would then make the wide ones absurd, so it goes only as far as the loss allows.
+    """
+    unchanged = levels[:, None]
+    whole = predictive_quantiles(found.left_over, rows, levels)
+    finishes = [whole + (1 - share) * (unchanged - whole) for share in _SHARES[::-1]]
+    losses = np.empty(len(finishes))
+    for j, finish in enumerate(finishes):
+        knots = finished(rows.dist, levels, found.knots, finish)
+        losses[j] = pinball_loss(rows.scores, levels, knots) @ rows.weights
+    finish = finishes[np.argmax(losses <= (1 + _FINISH_COST) * losses.min())]
+    return finish, finished(rows.dist, levels, found.knots, finish)
+
+
+def _best_share(
+    rows: ScoredSample, levels: Array, current: Array, proposed: Array
+) -> tuple[float, float]:
+    """How much of `proposed` to mix in and its gain, if that exceeds its standard error."""
+    mixes = (current + share * (proposed - current) for share in _SHARES)
+    losses = np.array([pinball_loss(rows.scores, levels, knots) for knots in mixes])
+    best = (losses @ rows.weights).argmin()
+    gains = losses[0] - losses[best]
+    gain = np.average(gains, weights=rows.weights)
+    if gain > standard_error(gains, rows.weights, rows.clusters):
+        return float(_SHARES[best]), float(gain)
+    return 0.0, 0.0
+
+
+def _step(part: Part, gain: float) -> Step:
+    if part.share and isinstance(part.residuals, Neighbors):
+        return Step(part.candidate, part.share, gain, part.residuals.count)
+    return Step(part.candidate, part.share, gain, neighbours=None)
