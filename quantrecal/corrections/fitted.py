@@ -1,9 +1,10 @@
 """The whole fitted state of a recalibrator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
+from quantrecal.corrections.base_form import BaseForm
 from quantrecal.records import Record
 from quantrecal.sample.encoding import Encoder
 
@@ -42,3 +43,5 @@ class Fitted(Record):
     findings: tuple[str, ...] = ()
     #: Which of "time" and "strata" new rows must bring.
     needs: tuple[str, ...] = ()
+    #: The form in which `correction` takes its base.
+    base_form: BaseForm = field(default_factory=BaseForm)

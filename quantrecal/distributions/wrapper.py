@@ -88,10 +88,10 @@ class Mapped(Wrapper):
         inner = self.base.origin
         if inner is None:
             return None
-        return _MappedOrigin(self._rebuilt(inner.base), inner.seen, inner.size, inner)
+        return _MappedOrigin(self.around(inner.base), inner.seen, inner.size, inner)
 
     @abstractmethod
-    def _rebuilt(self, base: Distribution) -> Mapped:
+    def around(self, base: Distribution) -> Mapped:
         """The same function of a base that has the same support but may have other traits."""
 
     def _apply_to_ends(self, low: Array | float, high: Array | float) -> tuple[Array, Array]:

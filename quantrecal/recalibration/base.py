@@ -18,6 +18,7 @@ from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.errors import InputError
+from quantrecal.recalibration.flat_rows import learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.calibration import Sample
@@ -117,7 +118,7 @@ class Recalibrator(BaseEstimator, ABC):
         if time is not None:
             read_times("time", time, len(dist))
         rows = NewRows(table, None if strata is None else read_labels("strata", strata, len(dist)))
-        result = fitted.correction.apply(dist, rows, self.n_jobs)
+        result = fitted.correction.apply(fitted.base_form.apply(dist), rows, self.n_jobs)
         result.origin = Origin(dist, fitted.seen, fitted.effective_rows)
         return result
 
@@ -150,17 +151,24 @@ class Recalibrator(BaseEstimator, ABC):
 
         :meta private:
         """
-        rows = score(sample, dist, self._seed, plain=self.guarantee or not self.smooth)
+        form, sample = learn_base_form(dist, sample, self.guarantee, self._seed)
+        formed = form.apply(dist)
+        rows = score(sample, formed, self._seed, plain=self.guarantee or not self.smooth)
+        given = rows.dist
+        if formed is not dist:
+            given = dist[rows.position]
+            rows = replace(rows, given=given)
         learned = self._learn(rows)
         self.fitted_ = Fitted(
             correction=learned.correction,
             encoder=sample.encoder,
             rows=len(rows),
             effective_rows=(learned.rows or rows).effective_size,
-            seen=row_keys(rows.y, rows.dist.to_scores(rows.y)),
+            seen=row_keys(rows.y, given.to_scores(rows.y)),
             steps=learned.steps,
             findings=(*rows.declared(), *learned.findings),
             needs=tuple(name for name in ("time", "strata") if getattr(rows, name) is not None),
+            base_form=form,
         )
         return self
 

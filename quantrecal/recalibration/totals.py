@@ -60,7 +60,8 @@ class Totals:
         # Where a rare event happens not to occur, only the forecast knows how much that varies.
         size = self.rows.effective_size
         error = max(self.error, np.sqrt(variance / size))
-        claims = [self.model]
+        # A base that needed another form has no total to keep to.
+        claims = [self.model if self.rows.given is None else self.outcome]
         if self.is_bounded:
             claims.append(self._average(self.rows.dist[probes].mean(), probes)[0])
         low = np.clip(max(claims), self.outcome - _CREDIBLE * error, self.outcome)

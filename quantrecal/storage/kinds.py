@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from quantrecal.corrections.base_form import BaseForm
 from quantrecal.corrections.blend.average import Part
 from quantrecal.corrections.blend.blend import Blend
 from quantrecal.corrections.blend.candidates import LocationScale
@@ -28,7 +29,7 @@ from quantrecal.records import Record
 from quantrecal.sample.encoding import Column, Encoder
 
 _RECORDS: list[type[Record]] = [
-    *(Fitted, Step, Encoder, Column),
+    *(Fitted, BaseForm, Step, Encoder, Column),
     *(GlobalMap, GlobalSamples, Refined, Conformal, Ranking),
     *(Local, Metric, Neighbors),
     *(Blend, Part, LocationScale, Inputs, Location, Winsoriser, GaussianProcess, Scale, Trees),

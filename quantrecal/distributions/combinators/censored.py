@@ -61,7 +61,7 @@ class Censored(Mapped):
         density = np.where(y == self.apply(y), self.base.log_density(y), -np.inf)
         return with_atoms(density, self.to_scores_below(y), self.to_scores(y))
 
-    def _rebuilt(self, base: Distribution) -> Mapped:
+    def around(self, base: Distribution) -> Mapped:
         return Censored(base, self.low, self.high)
 
 

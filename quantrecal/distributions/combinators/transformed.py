@@ -67,7 +67,7 @@ class Transformed(Mapped):
         self.is_count = False
         self.kinks = tuple(sorted(z if self.rising else -z for z in base.kinks))
 
-    def _rebuilt(self, base: Distribution) -> Mapped:
+    def around(self, base: Distribution) -> Mapped:
         rebuilt = self._fresh_copy()
         rebuilt._wrap(base)
         return rebuilt

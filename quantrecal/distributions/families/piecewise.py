@@ -16,6 +16,8 @@ from quantrecal.distributions.numerics.quadrature import legendre_rule
 _TAIL = 8.0
 #: The tails' scale for a row with no spread of its own, as a share of its value (or of 1, at 0).
 _FLAT_ROW_SCALE = 1e-3
+#: Values that differ by less than this share of their size count as equal.
+_ROUNDING = 1e-13
 #: More kinks than this are each too slight to be worth an integral's stopping at them.
 _MOST_KINKS = 32
 #: Gauss–Legendre nodes that integrate the normal density to rounding, even over a tail's piece.
@@ -42,12 +44,40 @@ class Piecewise(Scored):
             self.has_atoms |= bool((given[rows, 1:] == given[rows, :-1]).any())
         # NaN sorts last, so the two ends speak for the row.
         ends = given[:, [0, -1]]
-        low, high = checks.require(name, ends, np.isfinite(ends), "finite").T
-        flat = high - low <= 1e-13 * abs(high)
+        _, high = checks.require(name, ends, np.isfinite(ends), "finite").T
+        scales = self.scales()
         fallback = _FLAT_ROW_SCALE * np.where(high == 0, 1, abs(high))
-        scale = np.where(flat, fallback, (high - low) / (levels[-1] - levels[0]))
-        self.values[:, 0] = low - _TAIL * scale
-        self.values[:, -1] = high + _TAIL * scale
+        self._set_tails(np.where(scales > 0, scales, fallback))
+
+    def scales(self) -> Array:
+        """Each row's rise in y for one normal score, over its given values. 0 if they are equal."""
+        low, high = self.values[:, 1], self.values[:, -2]
+        is_flat = high - low <= _ROUNDING * abs(high)
+        return np.where(is_flat, 0, (high - low) / (self.levels[-2] - self.levels[1]))
+
+    def middle(self) -> Array:
+        """Each row's middle given value."""
+        return self.values[:, len(self.levels) // 2]
+
+    def spread_to(self, least_scale: float, keeps_values: bool) -> Self:
+        """With no row's scale below `least_scale`.
+
+        `keeps_values` widens only the tails, and so keeps atoms. Otherwise the values part too.
+        """
+        scales = self.scales()
+        if (scales >= least_scale).all():
+            return self
+        result = self._fresh_copy()
+        result.values = self.values.copy()
+        narrow = scales < least_scale
+        if not keeps_values:
+            result.values[narrow] += (least_scale - scales[narrow, None]) * self.levels
+        result._set_tails(np.maximum(scales, least_scale))
+        return result
+
+    def _set_tails(self, scales: Array) -> None:
+        self.values[:, 0] = self.values[:, 1] - _TAIL * scales
+        self.values[:, -1] = self.values[:, -2] + _TAIL * scales
 
     def __len__(self) -> int:
         return self._rows

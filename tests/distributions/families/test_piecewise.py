@@ -19,11 +19,33 @@ def test_an_outcome_beyond_every_draw_has_a_pit_below_one():
 
 @given(draws=st.lists(st.integers(-5, 5), min_size=2, max_size=40))
 def test_draws_keep_their_ranks_and_ties_are_atoms(draws):
+    draws = np.add(draws, 0.5)
     dist, n = qr.Empirical([draws]), len(draws)
     values, counts = np.unique(draws, return_counts=True)
     assert_allclose(dist.cdf(values), counts.cumsum() / (n + 1))
     assert_allclose(np.exp(dist.logpdf(values))[counts > 1], (counts[counts > 1] - 1) / (n + 1))
     assert_allclose(dist.ppf(np.arange(1, n + 1) / (n + 1)), sorted(draws), atol=1e-12)
+
+
+@given(draws=st.lists(st.integers(-9, 9), min_size=5, max_size=40))
+def test_whole_draws_give_whole_numbers(draws):
+    dist, counts = qr.Empirical([draws]), np.arange(-150, 150)
+    masses = np.exp(dist.logpdf(counts))
+    assert (dist.sample(50, rng=0) % 1 == 0).all()
+    assert dist.logpdf(0.5) == -np.inf
+    assert_allclose(masses.cumsum(), dist.cdf(counts), atol=1e-12)
+    assert_allclose(dist.mean(), masses @ counts, atol=1e-7)
+    likely = counts[masses > 1e-3]
+    assert_array_equal(dist.ppf(dist.cdf(likely).clip(max=1 - 1e-6)), likely)
+
+
+def test_whole_draws_keep_their_mean_in_any_batch():
+    rng = np.random.default_rng(0)
+    counts, amounts = rng.poisson(0.3, 200), rng.normal(size=200)
+    both, alone = qr.Empirical([counts, amounts]), qr.Empirical([counts])
+    assert_allclose(alone.mean(), counts.mean(), atol=0.02)
+    assert_array_equal(np.array(both.summary())[:, :1], alone.summary())
+    assert_array_equal(np.array(both.summary())[:, 1:], qr.Empirical([amounts]).summary())
 
 
 def test_many_draws_give_their_own_moments():
