@@ -7,6 +7,7 @@ a far tail, a rare event or the gap between two humps.
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
 from scipy.special import ndtri
 
 from quantrecal.checks import Array
@@ -30,8 +31,8 @@ _FEWEST_PROBES, _MOST_PROBES, _ROWS_A_PROBE = 400, 10_000, 50
 _SPARE = 2
 #: Moments reach at least as far as where this many of the calibration rows would lie beyond.
 _ROWS_BEYOND_REACH = 0.05
-#: Each takes over what the one before leaves. The last has only the error of a grid to remove.
-_TILTS = (WITHIN_PARTS, FREE, FREE)
+#: Each takes over what the one before leaves. The last have only a grid's error to remove.
+_TILTS = (WITHIN_PARTS, FREE, FREE, FREE, FREE)
 
 
 def is_plain(rows: ScoredSample, levels: Array, size: float) -> bool:
@@ -76,15 +77,19 @@ def refine(
         return coarse
 
     reach = max(USUAL_REACH, -float(ndtri(_ROWS_BEYOND_REACH / size)))
-    levels, coarse_levels = with_tails(forecast.levels, tails, reach)
-    refined = Refined(coarse, coarse_levels, levels, reach)
-    for tilt in _TILTS:
-        current = refined.refine(forecast)
-        gain = totals.shortfall(current, probes).gain
-        if not gain:
+    # A heavy tail of log y has no mean. If the total explodes, the tail ends where the rows do.
+    for extent in (reach, -float(ndtri(1 / (size + 1)))):
+        levels, coarse_levels = with_tails(forecast.levels, tails, extent)
+        refined = Refined(coarse, coarse_levels, levels, reach)
+        gain = totals.shortfall(refined.refine(forecast), probes).gain
+        if abs(gain) < totals.magnitude:
             break
-        levels = tilted_levels(current, rows.weights[probes], gain, size, tilt)
+    for tilt in _TILTS:
+        if not gain or not np.isfinite(gain):
+            break
+        levels = tilted_levels(refined.refine(forecast), rows.weights[probes], gain, size, tilt)
         refined = replace(refined, levels=levels)
+        gain = totals.shortfall(refined.refine(forecast), probes).gain
     return refined
 
 

@@ -31,7 +31,7 @@ _LEAST_GAP = 0.05
 
 #: In normal scores: about the span over which the knots measure the slope of their linear tails.
 _SLOPE_SPAN = 1.5
-#: In normal scores: the step between the knots of a heavy tail.
+#: In normal scores: the longest step between the knots of a heavy tail.
 _STEP = 0.5
 #: A row's own scale in each tail runs from its median to this normal score.
 _SCALE_SCORE = 1.3
@@ -99,23 +99,24 @@ def _shrunk(index: float, variance: float) -> float:
     return min(index - _DOUBT**2 * variance / index, _HEAVIEST)
 
 
-def with_tails(levels: Array, tails: Tails, reach: float) -> tuple[Array, Array]:
-    """`levels`, carried on to ±`reach` in each heavy tail.
+def with_tails(levels: Array, tails: Tails, extent: float) -> tuple[Array, Array]:
+    """`levels`, carried on to ±`extent` in each heavy tail, after which it is linear again.
 
     The second array has the levels at which linear tails reach those same quantiles.
     """
-    lower = _tail(-levels[1], -levels[0], tails.lower, reach)
-    upper = _tail(levels[-2], levels[-1], tails.upper, reach)
+    lower = _tail(-levels[1], levels[1] - levels[0], tails.lower, extent)
+    upper = _tail(levels[-2], levels[-1] - levels[-2], tails.upper, extent)
     heavy, linear = np.hstack([-lower[:, ::-1], np.tile(levels[1:-1], (2, 1)), upper])
     return heavy, linear
 
 
-def _tail(last_knot: float, end: float, index: float, reach: float) -> Array:
+def _tail(last_knot: float, last_gap: float, index: float, extent: float) -> Array:
     """One side of `with_tails`, as (2, levels)."""
     if index == 0:
-        return np.full((2, 1), end)
-    levels = _steps(last_knot, reach)
-    return np.array([levels, _linear_levels(last_knot, levels, index)])
+        return np.full((2, 1), last_knot + last_gap)
+    levels = _steps(last_knot, extent)
+    heavy = np.array([levels, _linear_levels(last_knot, levels, index)])
+    return np.hstack([heavy, heavy[:, -1:] + last_gap])
 
 
 def wild_limits(pooled: Ecdf, tails: Tails) -> tuple[float, float]:
@@ -133,8 +134,10 @@ def wild_limits(pooled: Ecdf, tails: Tails) -> tuple[float, float]:
 
 
 def _steps(start: float, stop: float) -> Array:
-    """At least one step beyond `start`, and as many as reach `stop`."""
-    return start + _STEP * np.arange(1, max((stop - start) / _STEP, 1) + 1)
+    """Even steps after `start` that end at `stop`, or at least one step further."""
+    length = max(stop - start, _STEP)
+    count = np.ceil(length / _STEP)
+    return start + length * np.arange(1, count + 1) / count
 
 
 def _linear_levels(start: float, steps: Array, index: float) -> Array:
@@ -142,5 +145,6 @@ def _linear_levels(start: float, steps: Array, index: float) -> Array:
     if index == 0:
         return steps
     measured = start - _SLOPE_SPAN * (np.arange(_RANKS) + 0.5) / _RANKS
-    slopes = ndtr(_STEP / 2 - steps) ** -index / np.mean(ndtr(-measured) ** -index)
-    return start + _STEP * slopes.cumsum()
+    step = steps[0] - start
+    slopes = ndtr(step / 2 - steps) ** -index / np.mean(ndtr(-measured) ** -index)
+    return start + step * slopes.cumsum()

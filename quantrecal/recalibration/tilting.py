@@ -21,6 +21,8 @@ _MIDDLES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _MASSES = np.diff(ndtr(_EDGES))
 #: No cell's log probability falls further than this, so the levels stay finite and distinct.
 _DEEPEST_FALL = 30.0
+#: Stands in for a quantile that overflows.
+_LARGEST = 1e150
 
 
 class Tilt(NamedTuple):
@@ -41,13 +43,15 @@ def tilted_levels(forecast: Warped, weights: Array, gain: float, size: float, ti
     `size` is the effective number of calibration rows.
     """
     profile = _average_quantiles(forecast, weights)
-    # Beyond what the rows could have shown, the tilt is constant and a tail keeps its shape.
     seen = -ndtri(0.5 / (size + 1))
-    statistic = np.interp(_MIDDLES.clip(-seen, seen), _MIDDLES, profile)
-    if np.ptp(statistic) == 0:
+    capped = np.interp(_MIDDLES.clip(-seen, seen), _MIDDLES, profile)
+    if np.ptp(capped) == 0:
         return forecast.levels
-    statistic -= _MASSES @ statistic
-    statistic /= np.sqrt(_MASSES @ statistic**2)
+    # Beyond what the rows could have shown, a tail that gains keeps its shape. One that loses is
+    # tempered from its far end, which is where an exploding mean comes from.
+    statistic = np.minimum(profile, capped) if gain > 0 else np.maximum(profile, capped)
+    centre = _MASSES @ capped
+    statistic = (statistic - centre) / np.sqrt(_MASSES @ (capped - centre) ** 2)
 
     def average(strength: float) -> float:
         levels = _tilt(forecast.levels, strength * statistic, tilt.parts)
@@ -61,12 +65,13 @@ def tilted_levels(forecast: Warped, weights: Array, gain: float, size: float, ti
     return _tilt(forecast.levels, strength * statistic, tilt.parts)
 
 
+@np.errstate(over="ignore")
 def _average_quantiles(forecast: Warped, weights: Array) -> Array:
     total = np.zeros(len(_MIDDLES))
     for rows in row_blocks(len(forecast), len(_MIDDLES)):
         quantiles = forecast.block(rows).from_scores(_MIDDLES[:, None])
         total += (quantiles * weights[rows]).sum(axis=1)
-    return total / weights.sum()
+    return (total / weights.sum()).clip(-_LARGEST, _LARGEST)
 
 
 def _tilt(levels: Array, exponents: Array, parts: Array) -> Array:

@@ -29,7 +29,8 @@ def cancels(y: Array) -> bool:
 
 
 class Shortfall(NamedTuple):
-    #: What the average mean lacks of the nearest acceptable value. It is 0 if that is acceptable.
+    #: What the average mean lacks of the nearest acceptable value. It is 0 if that is acceptable,
+    #: and infinite if the moments overflow.
     gain: float
     #: How many rows must be forecast to know the total well enough.
     rows_needed: float
@@ -48,15 +49,17 @@ class Totals:
             model = y
         self.outcome, self.model = self.shares @ y, self.shares @ model
         self.error = float(standard_error(y - model, rows.weights, rows.clusters))
-        self.tolerance = _TOLERANCE * (self.shares @ abs(y))
+        self.magnitude = self.shares @ abs(y)
+        self.tolerance = _TOLERANCE * self.magnitude
         self.controls = np.array([model - self.model, y - self.outcome])
 
     def shortfall(self, forecast: Distribution, probes: Array) -> Shortfall:
         """Judge by the `forecast` of the rows at the positions `probes`."""
-        means = forecast.mean()
-        variance = np.average(forecast.var(), weights=self.shares[probes])
+        with np.errstate(over="ignore", invalid="ignore"):
+            means = forecast.mean()
+            variance = np.average(forecast.var(), weights=self.shares[probes])
         if not np.isfinite(variance):
-            return Shortfall(0.0, rows_needed=0)
+            return Shortfall(np.inf, rows_needed=0)
         # Where a rare event happens not to occur, only the forecast knows how much that varies.
         size = self.rows.effective_size
         error = max(self.error, np.sqrt(variance / size))

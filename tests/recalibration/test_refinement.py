@@ -161,3 +161,12 @@ def test_scales_that_differ_between_rows_are_not_taken_for_a_heavy_tail():
     fitted = qr.LocalRecalibrator(400).fit(base, rng.normal(0, np.exp(x)), x)
     upper = fitted.predict_dist(base, new).ppf(0.9995)
     assert np.mean(upper / np.exp(new)) == pytest.approx(stats.norm.ppf(0.9995), rel=0.15)
+
+
+@pytest.mark.parametrize("rows", [200, 2000])
+def test_a_heavy_tail_of_log_y_does_not_make_the_mean_explode(rows):
+    for rng in map(np.random.default_rng, range(10)):
+        logs = rng.standard_t(3, rows) / 2
+        base, y = qr.LogNormal(meanlog=0, sdlog=logs.std()), np.exp(logs)
+        mean = qr.GlobalRecalibrator().fit(base, y).predict_dist(base).mean()
+        assert_between(mean, base.mean(), y.mean(), allowed=0.02 * y.mean())

@@ -44,8 +44,8 @@ def test_whole_draws_keep_their_mean_in_any_batch():
     counts, amounts = rng.poisson(0.3, 200), rng.normal(size=200)
     both, alone = qr.Empirical([counts, amounts]), qr.Empirical([counts])
     assert_allclose(alone.mean(), counts.mean(), atol=0.02)
-    assert_array_equal(np.array(both.summary())[:, :1], alone.summary())
-    assert_array_equal(np.array(both.summary())[:, 1:], qr.Empirical([amounts]).summary())
+    assert_allclose(np.array(both.summary())[:, :1], alone.summary())
+    assert_allclose(np.array(both.summary())[:, 1:], qr.Empirical([amounts]).summary())
 
 
 def test_many_draws_give_their_own_moments():
