@@ -178,5 +178,7 @@ def _widening(points: Array, rows: ScoredSample, count: int) -> float:
     factors = []
     for probe in points[evenly_spaced(len(points), _PROBES)]:
         near = np.linalg.norm(points - probe, axis=1).argpartition(count - 1)[:count]
-        factors.append(rows.likeness.widening(rows.weights[near], rows.clusters[near]))
+        factors.append(
+            rows.likeness.widening(rows.scores[near], rows.weights[near], rows.clusters[near])
+        )
     return float(np.median(factors))

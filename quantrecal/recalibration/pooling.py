@@ -19,7 +19,7 @@ def pooled_quantiles(values: Array, weights: Array, levels: Array) -> Array:
 
 def predictive_quantiles(values: Array, rows: Sample, levels: Array) -> Array:
     """`pooled_quantiles`, widened for what dependent rows leave unknown about a new one."""
-    widening = Likeness.measure(values, rows.clusters).widening(rows.weights, rows.clusters)
+    widening = Likeness.measure(values, rows.clusters).widening(values, rows.weights, rows.clusters)
     return widened(pooled_quantiles(values, rows.weights, levels), widening)
 
 

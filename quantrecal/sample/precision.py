@@ -5,12 +5,19 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import chdtri, ndtri, stdtrit
 
 from quantrecal.checks import Array
 
 #: Student's t needs more than one row, and is wider than any use below this many.
 _FEWEST_ROWS = 2.0
+#: A variance from few clusters usually falls short, which would feign independence. So it is
+#: taken at its upper confidence limit of this level.
+_CONFIDENCE = 0.7
+#: Fewer effective rows than this say nothing of the tails.
+_ROWS_FOR_TAILS = 20
+#: A normal's 95% range, in units of its sd when winsorised there.
+_NORMAL_RANGE = 4.10
 
 
 def effective_size(weights: Array, clusters: Array | None = None, correlation: float = 0) -> float:
@@ -37,7 +44,7 @@ def standard_error(values: Array, weights: Array, clusters: Array | None = None)
     return np.sqrt(np.square(totals).sum(axis=-1) / left)
 
 
-def intraclass_correlation(values: Array, clusters: Array) -> float:
+def intraclass_correlation(values: Array, clusters: Array, cautious: bool = False) -> float:
     """The share of the variance that lies between clusters, by their unweighted means.
 
     Each cluster counts once, so that a huge one cannot hide its own offset.
@@ -47,7 +54,9 @@ def intraclass_correlation(values: Array, clusters: Array) -> float:
         return 0.0
     means = np.bincount(clusters, values) / sizes
     within = np.square(values - means[clusters]).sum() / (len(values) - len(sizes))
-    between = means.var(ddof=1) - within * np.mean(1 / sizes)
+    freedom = len(sizes) - 1
+    divisor = chdtri(freedom, _CONFIDENCE) if cautious else freedom
+    between = np.square(means - means.mean()).sum() / divisor - within * np.mean(1 / sizes)
     return float(between / (between + within)) if between > 0 else 0.0
 
 
@@ -68,19 +77,36 @@ class Likeness(NamedTuple):
         if clusters is None:
             return cls()
         z = normal_ranks(scores)
-        return cls(intraclass_correlation(z, clusters), intraclass_correlation(z**2, clusters))
+        centre = intraclass_correlation(z, clusters, cautious=True)
+        # Offsets that groups share make their squares alike too, which few groups cannot show.
+        spread = intraclass_correlation(z**2, clusters, cautious=True)
+        return cls(centre, max(centre**2, spread))
 
     def effective_size(self, weights: Array, clusters: Array | None) -> float:
         """For a quantile, which rests on both the centre and the spread."""
         return effective_size(weights, clusters, (self.centre + self.spread) / 2)
 
-    def widening(self, weights: Array, clusters: Array | None) -> float:
-        """How much wider a normal 95% prediction interval from these rows is for their likeness."""
+    def widening(self, scores: Array, weights: Array, clusters: Array | None) -> float:
+        """How much wider than these rows' own quantiles a new cluster's interval must be.
+
+        It is Student's allowance for their effective number. A few tight clusters also show no
+        tails, so it makes up the shortfall from a normal's.
+        """
         if clusters is None:
             return 1.0
-        independent = effective_size(weights)
-        sizes = (effective_size(weights, clusters, correlation) for correlation in self)
-        return _half_width(*sizes) / _half_width(independent, independent)
+        rows = effective_size(weights)
+        for_centre, for_spread = (effective_size(weights, clusters, each) for each in self)
+        student = _half_width(for_centre, for_spread) / _half_width(rows, rows)
+        distrust = (1 - for_spread / rows) * min(1, _ROWS_FOR_TAILS / for_spread)
+        return student * _tail_shortfall(scores) ** distrust
+
+
+def _tail_shortfall(values: Array) -> float:
+    """A normal's 95% range over that of `values`, at equal winsorised sd, or 1 if that is more."""
+    low, high = np.quantile(values, [0.025, 0.975])
+    return (
+        max(1.0, _NORMAL_RANGE * values.clip(low, high).std() / (high - low)) if high > low else 1.0
+    )
 
 
 def _half_width(for_centre: float, for_spread: float) -> float:

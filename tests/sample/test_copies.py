@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from quantrecal.sample.copies import copy_labels
+
+RNG = np.random.default_rng(0)
+CELLS = RNG.integers(0, 5, (2000, 3)).astype(float)
+MEAN = 1 + CELLS.sum(axis=1)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        RNG.poisson(MEAN),
+        RNG.random(2000) < MEAN / 100,
+        (RNG.random(2000) < 0.1) * RNG.lognormal(size=2000),
+        RNG.normal(10 * MEAN).round(1),
+    ],
+    ids=["counts", "rare events", "claims", "rounded"],
+)
+def test_fresh_draws_that_happen_to_agree_are_no_copies(y):
+    assert copy_labels(CELLS, y.astype(float)) is None
+
+
+@pytest.mark.parametrize(
+    ("table", "y"),
+    [(RNG.normal(size=(2000, 2)), RNG.poisson(0.3, 2000)), (CELLS, RNG.normal(size=2000))],
+    ids=["by their features", "by their outcome"],
+)
+def test_a_resample_is_told_into_its_distinct_rows(table, y):
+    drawn = RNG.integers(2000, size=2000)
+    labels = copy_labels(table[drawn], y[drawn].astype(float))
+    assert len(set(zip(labels, drawn, strict=True))) == len(set(labels)) == len(set(drawn))
