@@ -8,17 +8,25 @@ from numba import types
 from numba.extending import intrinsic
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], fastmath: bool = True) -> Any:
     """A serial Numba kernel that releases the GIL and is cached on disk.
 
     Numba's cache watches only the function's own file, so kernels that call each other must
     share one. Kernels may assume that they meet no NaN or infinity.
     """
-    options = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    options = {"nogil": True, "fastmath": fastmath, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No cache folder is writable.
         return numba.njit(**options)(function)
+
+
+def compiled_exactly(function: Callable[..., Any]) -> Any:
+    """`compiled`, with each operation rounded as it is written.
+
+    Otherwise a kernel fresh from the compiler can round differently from its cached copy.
+    """
+    return compiled(function, fastmath=False)
 
 
 @intrinsic

@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.compiled import compiled, recast
+from quantrecal.compiled import compiled, compiled_exactly, recast
 from quantrecal.neighbors.rule import Rule
 
 BLOCK = 64
@@ -139,13 +139,21 @@ def _weigh(dist2: Array, width2: float, power: int, importance: Array, weights: 
         for i in range(dist2.size):
             weights[i] = unit - unit * (dist2[i] * fall) if dist2[i] < cut else zero
     if importance.size:
-        largest = recast(zero)
-        for i in range(dist2.size):
-            inside = importance[i]
-            largest = max(largest, recast(inside if dist2[i] < cut else zero))
-        scale = real(1) / max(recast(largest), real(1e-30))
-        for i in range(dist2.size):
-            weights[i] = real(weights[i]) * (importance[i] * scale)
+        _times_importance(dist2, cut, importance, weights)
+
+
+@compiled_exactly
+def _times_importance(dist2: Array, cut: float, importance: Array, weights: Array) -> None:
+    """Multiply `weights` by `importance`, as a share of the largest within `cut`."""
+    real = dist2.dtype.type
+    zero = real(0)
+    largest = recast(zero)
+    for i in range(dist2.size):
+        inside = importance[i]
+        largest = max(largest, recast(inside if dist2[i] < cut else zero))
+    scale = real(1) / max(recast(largest), real(1e-30))
+    for i in range(dist2.size):
+        weights[i] = real(weights[i]) * (importance[i] * scale)
 
 
 @compiled
