@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.base_form import BaseForm
+from quantrecal.corrections.copula import Copula
 from quantrecal.records import Record
 from quantrecal.sample.encoding import Encoder
 
@@ -45,3 +46,5 @@ class Fitted(Record):
     needs: tuple[str, ...] = ()
     #: The form in which `correction` takes its base.
     base_form: BaseForm = field(default_factory=BaseForm)
+    #: How the rows depend on each other. None where they are taken as independent.
+    copula: Copula | None = None

@@ -187,7 +187,11 @@ class Distribution(ABC):
         return Summary(self.mean(), self.std(), lower, upper)
 
     def sample(self, size: int, rng: Seed = None) -> Array:
-        """Independent draws, as (rows, size). `rng` is a seed or a NumPy generator."""
+        """Independent draws, as (rows, size). `rng` is a seed or a NumPy generator.
+
+        Summing them over rows makes a total far too certain, since real errors are dependent. A
+        recalibrated model's `predict_total` and `simulate` keep that dependence.
+        """
         size = checks.whole_number("size", size, minimum=0)
         checks.fits_in_memory("sample()", len(self) * size)
         generator = np.random.default_rng(rng)

@@ -7,18 +7,21 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Forecast, Model
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution, Side
+from quantrecal.corrections.copula import Copula
+from quantrecal.distributions.base import Distribution, Seed, Side
 from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
     read_column,
     read_label,
+    read_plain_label,
     read_response,
     remembered,
     required,
@@ -26,12 +29,14 @@ from quantrecal.models.arguments import (
 )
 from quantrecal.models.dask import predict_lazily
 from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.joint import Joint
 from quantrecal.models.keywords import LABELS, Keywords, RowInput, Settings, unknown_keyword_of
 from quantrecal.models.reader import Reader
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
 from quantrecal.response.guarantee import allow_any_outcome, learn_without_split
+from quantrecal.sample.labels import read_labels, sorted_codes
 
 #: Enough rows to tell two models apart, and few enough to add little to a file.
 _EXAMPLE_ROWS = 16
@@ -60,7 +65,8 @@ class RecalibratedModel:
     `predict` and `predict_interval` turn a Dask collection into a lazy one.
     Every method takes the model's row inputs (`exposure`, `offset`, `var_weights`, `trials`)
     and the rows' labels (`groups`, `time`, `strata`), as arrays or column names. New rows need
-    their `time` and `strata` if calibration had those, and never need their `groups`.
+    their `time` and `strata` if calibration had those, and their `groups` only for totals and
+    joint draws.
     """
 
     reader: Reader
@@ -115,6 +121,49 @@ class RecalibratedModel:
             return predict_lazily(predict, ["lower", "upper"], X, level=level, side=side, **inputs)
         lower, upper = self.predict_dist(X, **inputs).interval(level, side)
         return frames.like(X, lower=lower, upper=upper)
+
+    def predict_total(self, X: Table, by: RowInput = None, **inputs: RowInput) -> Distribution:
+        """The forecast of the sum of the rows' outcomes, which allows for their dependence.
+
+        `by`, as values or a column's name, asks for one total for each label, in sorted order.
+        The rows need their `groups` if calibration had those. The same call gives the same result.
+        """
+        self._check_keywords(self.predict_total, inputs)
+        rows = frames.count_rows(X)
+        if rows == 0:
+            raise ValueError("X is empty: a total needs at least one row.")
+        labels = np.zeros(rows, np.intp)
+        if by is not None:
+            labels = sorted_codes("by", read_label("by", X, by), rows)
+        return self._joint(X, inputs).total(labels)
+
+    def simulate(self, X: Table, n: int, rng: Seed = None, **inputs: RowInput) -> Array:
+        """Joint draws of the rows' outcomes, as (rows, n). `rng` is a seed or a NumPy generator.
+
+        Each column is one scenario, with the dependence that the calibration rows showed.
+        The rows need their `groups` if calibration had those.
+        """
+        self._check_keywords(self.simulate, inputs)
+        return self._joint(X, inputs).draws(checks.whole_number("n", n, minimum=0), rng)
+
+    def _joint(self, X: Table, inputs: Mapping[str, RowInput]) -> Joint:
+        given = with_values(self.labels) | with_values(inputs)
+        rows, groups, time = frames.count_rows(X), None, None
+        if "groups" in self.labels:
+            values = read_label("groups", X, required("groups", given.get("groups")))
+            groups = read_labels("groups", values, rows).codes
+        elif "groups" in given and "groups" not in self.needs:
+            raise InputError(
+                "groups has no use here, since calibration had none. Recalibrate with groups to "
+                "learn how the rows of one depend on each other.",
+                argument="groups",
+            )
+        if "time" in self.labels:
+            time = read_plain_label("time", X, required("time", given.get("time")))
+        dist, _ = self.read(X, inputs)
+        fitted = self.recalibrator.fitted_
+        copula = fitted.copula or Copula(fitted.effective_rows)
+        return Joint(dist, copula, groups, time, self.recalibrator.n_jobs)
 
     def read(self, X: Table, inputs: Mapping[str, RowInput]) -> tuple[Distribution, Table]:
         """The recalibrated distribution and the features of the rows X."""

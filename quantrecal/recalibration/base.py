@@ -18,6 +18,7 @@ from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.errors import InputError
+from quantrecal.recalibration.copula import learn_copula
 from quantrecal.recalibration.flat_rows import learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
 from quantrecal.recalibration.scoring import ScoredSample, score
@@ -35,6 +36,8 @@ class Learned(NamedTuple):
     findings: tuple[str, ...] = ()
     #: The rows as the method came to see them, if it found them dependent.
     rows: ScoredSample | None = None
+    #: Some or all of the rows with their out-of-fold scores, if it treats rows differently.
+    residuals: ScoredSample | None = None
 
 
 class Recalibrator(BaseEstimator, ABC):
@@ -159,16 +162,18 @@ class Recalibrator(BaseEstimator, ABC):
             given = dist[rows.position]
             rows = replace(rows, given=given)
         learned = self._learn(rows)
+        judged = learned.rows or rows
         self.fitted_ = Fitted(
             correction=learned.correction,
             encoder=sample.encoder,
             rows=len(rows),
-            effective_rows=(learned.rows or rows).effective_size,
+            effective_rows=judged.effective_size,
             seen=row_keys(rows.y, given.to_scores(rows.y)),
             steps=learned.steps,
             findings=(*rows.declared(), *learned.findings),
             needs=tuple(name for name in ("time", "strata") if getattr(rows, name) is not None),
             base_form=form,
+            copula=learn_copula(judged, learned.residuals or judged, learned.correction),
         )
         return self
 

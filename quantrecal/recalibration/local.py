@@ -1,5 +1,6 @@
 """The local method: Algorithm 1 of Torres (2023)."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -27,6 +28,10 @@ _KERNEL_EFFICIENCY = 0.8
 _PROBES = 15
 #: A radius that holds fewer rows widens to this many.
 FEWEST_IN_RADIUS = 10
+#: Enough rows to show how their errors depend on each other.
+_MOST_LEFT_OUT = 10_000
+#: As normal scores.
+_QUARTILES = np.array([-0.6745, 0.0, 0.6745])
 
 
 class LocalRecalibrator(Recalibrator):
@@ -122,9 +127,11 @@ class LocalRecalibrator(Recalibrator):
         effective = _KERNEL_EFFICIENCY * count * rows.effective_size / len(rows)
         levels = resolving_levels(rows.ecdf, effective) if self.smooth else None
         local = Local(metric, neighbors, count, levels, _widening(points, rows, count))
+        residuals = _left_out_scores(points, rows, count, rule.power, self.n_jobs)
         if levels is None:
-            return Learned(local)
-        return Learned(refine(local, rows, self.n_jobs, is_plain(rows, levels, effective)))
+            return Learned(local, residuals=residuals)
+        refined = refine(local, rows, self.n_jobs, is_plain(rows, levels, effective))
+        return Learned(refined, residuals=residuals)
 
     def _rule(self, rows: ScoredSample, points: Array, unit: float) -> Rule:
         power = KERNEL_POWERS[self.kernel]
@@ -162,6 +169,21 @@ class LocalRecalibrator(Recalibrator):
                 f"n_neighbors is {count}, but there are only {rows} calibration rows with weight."
             )
         return count
+
+
+def _left_out_scores(
+    points: Array, rows: ScoredSample, count: int, power: int, n_jobs: int | None
+) -> ScoredSample | None:
+    """The latest rows or the last groups, each scored without its own. Only a copula needs them."""
+    units = rows.groups if rows.time is None else rows.time
+    if units is None or rows.clusters is None:
+        return None
+    judges = np.sort(units.argsort(kind="stable")[-_MOST_LEFT_OUT:])
+    left_out = LeftOut(points.astype(np.float32), rows.scores, rows, power, n_jobs)
+    knots = left_out.knots(judges, count, _QUARTILES)
+    judged = rows[judges]
+    spread = np.maximum(knots[2] - knots[0], np.finfo(np.float32).eps)
+    return replace(judged, scores=(judged.scores - knots[1]) / spread)
 
 
 def _typical_count(points: Array, radius: float) -> int:

@@ -30,6 +30,11 @@ def read_labels(argument: str, values: Any, rows: int) -> Labels:
     return Labels(places[codes], tuple(names.tolist()))
 
 
+def sorted_codes(argument: str, values: Any, rows: int) -> Array:
+    """Each row's place among the distinct labels in their own order, in which 9 precedes 10."""
+    return pd.factorize(_column(argument, values, rows), sort=True)[0]
+
+
 def read_times(argument: str, values: Any, rows: int) -> Array:
     """One number a row, from numbers, dates (as seconds), durations or periods."""
     column = _column(argument, values, rows)

@@ -14,6 +14,7 @@ from quantrecal.corrections.blend.location import Location, Winsoriser
 from quantrecal.corrections.blend.scale import Scale
 from quantrecal.corrections.blend.trees import Trees
 from quantrecal.corrections.conformal import Conformal
+from quantrecal.corrections.copula import Component, Copula
 from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.global_ import GlobalMap, GlobalSamples
 from quantrecal.corrections.guaranteed import Ranking
@@ -31,6 +32,7 @@ from quantrecal.sample.encoding import Column, Encoder
 _RECORDS: list[type[Record]] = [
     *(Fitted, BaseForm, Step, Encoder, Column),
     *(GlobalMap, GlobalSamples, Refined, Conformal, Ranking),
+    *(Copula, Component),
     *(Local, Metric, Neighbors),
     *(Blend, Part, LocationScale, Inputs, Location, Winsoriser, GaussianProcess, Scale, Trees),
     *(Fallback, Familiarity, KnownValues),

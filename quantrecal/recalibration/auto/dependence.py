@@ -30,7 +30,7 @@ def learn_default(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned
                 findings.append(f"serial dependence, lag-1 correlation {serial.correlation:.2f}")
                 rows, blend = replace(rows, time=rows.position), None
         blend = blend or learn_blend(rows, seed, n_jobs)
-    return Learned(blend.correction, blend.steps, tuple(findings), rows)
+    return Learned(blend.correction, blend.steps, tuple(findings), rows, blend.residuals)
 
 
 def _merge_copies(rows: ScoredSample, seed: Seed) -> ScoredSample:

@@ -1,0 +1,108 @@
+"""How often 90% intervals hold a total: python benchmarks/totals.py [electricity.parquet]
+
+Each simulated case is calibrated several times, and each fit forecasts many new totals. The file
+holds hourly demand `y` with its day `time` and its features. Its first 40% of days train a model,
+the next 30% calibrate it, and the rest test it.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMRegressor
+from scipy import signal, stats
+from sklearn.linear_model import LinearRegression
+
+import quantrecal as qr
+
+Rng = np.random.Generator
+LEVEL = 0.9
+FITS = 4
+TOTALS_A_FIT = 400
+#: The rows in a total: a day's hours, or a group's members.
+SIZE = 24
+CALIBRATION_TOTALS = 100
+METHODS = {
+    "default": qr.AutoRecalibrator(n_jobs=1),
+    "local": qr.LocalRecalibrator(n_jobs=1),
+    "global": qr.GlobalRecalibrator(),
+}
+
+
+def autoregressive(totals: int, rng: Rng) -> np.ndarray:
+    return signal.lfilter([0.6], [1, -0.8], rng.normal(size=totals * SIZE))
+
+
+def grouped(totals: int, rng: Rng) -> np.ndarray:
+    shared = rng.normal(size=totals).repeat(SIZE)
+    return np.sqrt(0.3) * shared + np.sqrt(0.7) * rng.normal(size=totals * SIZE)
+
+
+def independent(totals: int, rng: Rng) -> np.ndarray:
+    return rng.normal(size=totals * SIZE)
+
+
+#: Each case's normal errors, its labels, and whether y is a count.
+CASES: dict[str, tuple[Callable[[int, Rng], np.ndarray], dict[str, str], bool]] = {
+    "AR(0.8) errors": (autoregressive, {"time": "hour"}, False),
+    "AR(0.8) errors, not declared": (autoregressive, {}, False),
+    "a new group": (grouped, {"groups": "unit"}, False),
+    "a new group's counts": (grouped, {"groups": "unit"}, True),
+    "independent rows in time": (independent, {"time": "hour"}, False),
+}
+
+
+def table(errors: np.ndarray, counts: bool, rng: Rng) -> pd.DataFrame:
+    x, hour = rng.uniform(-1, 1, len(errors)), np.arange(len(errors))
+    y = x + np.sin(3 * x) + errors
+    if counts:
+        y = stats.poisson.ppf(stats.norm.cdf(errors), np.exp(x - 1))
+    return pd.DataFrame({"x": x, "hour": hour, "unit": hour // SIZE, "y": y})
+
+
+def coverage(total: qr.Distribution, observed: np.ndarray) -> float:
+    """A count at an end of its interval is inside only in part, so that 90% is the ideal."""
+    return float(np.mean(abs(qr.pit(observed, total) - 0.5) < LEVEL / 2))
+
+
+def both_ways(model: Any, rows: pd.DataFrame, by: str) -> dict[str, float]:
+    observed = rows.groupby(by)["y"].sum().to_numpy()
+    draws = pd.DataFrame(model.predict_dist(rows).sample(400, rng=0))
+    summed = qr.Empirical(draws.groupby(rows[by].to_numpy()).sum().to_numpy())
+    return {
+        "predict_total": coverage(model.predict_total(rows, by=by), observed),
+        "summing sample()": coverage(summed, observed),
+    }
+
+
+def simulated() -> Iterator[dict[str, Any]]:
+    for case, (errors, labels, counts) in CASES.items():
+        for seed in range(FITS):
+            rng = np.random.default_rng(seed)
+            rows = table(errors(CALIBRATION_TOTALS + TOTALS_A_FIT, rng), counts, rng)
+            past, new = rows[: CALIBRATION_TOTALS * SIZE], rows[CALIBRATION_TOTALS * SIZE :]
+            base = (lambda X: qr.Poisson(mean=np.exp(X["x"] - 1))) if counts else (lambda X: X["x"])
+            for name, method in METHODS.items():
+                model = qr.recalibrate(base, past, "y", method, **labels)
+                yield {"case": case, "method": name} | both_ways(model, new, "unit")
+
+
+def electricity(path: str) -> Iterator[dict[str, Any]]:
+    rows = pd.read_parquet(path)
+    share = (rows["time"].rank(method="dense") - 1) / rows["time"].nunique()
+    train, past, new = rows[share < 0.4], rows[share.between(0.4, 0.7, "left")], rows[share >= 0.7]
+    features = rows.columns.drop(["y", "time"])
+    bases = {"linear": LinearRegression(), "boosted": LGBMRegressor(n_jobs=1, verbose=-1)}
+    for base_name, base in bases.items():
+        base.fit(train[features], train["y"])
+        for name, method in METHODS.items():
+            model = qr.recalibrate(base, past, "y", method, time="time")
+            case = f"electricity, {base_name}"
+            yield {"case": case, "method": name} | both_ways(model, new, "time")
+
+
+if __name__ == "__main__":
+    results = [*simulated(), *(row for path in sys.argv[1:] for row in electricity(path))]
+    print(pd.DataFrame(results).groupby(["case", "method"], sort=False).mean().round(3))

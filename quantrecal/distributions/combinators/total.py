@@ -1,0 +1,63 @@
+"""The distribution of sums of rows, from joint draws of them."""
+
+from typing import Self
+
+import numpy as np
+
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution, Rows
+from quantrecal.distributions.combinators.censored import Censored
+from quantrecal.distributions.families.empirical import Empirical
+from quantrecal.distributions.numerics.normal_scores import log_normal_mass
+from quantrecal.distributions.wrapper import Wrapper
+
+#: Keeps rounding error from making `ppf(cdf(k))` exceed k.
+_ROUNDING = 1e-6
+
+
+class Total(Wrapper):
+    """One row for each of the `labels` of `parts`, from `draws` of its sum, as (labels, draws).
+
+    The mean and the support are the sums of the parts' own, and a sum of counts is a count.
+    """
+
+    def __init__(self, parts: Distribution, labels: Array, draws: Array) -> None:
+        def summed(values: Array | float) -> Array:
+            return np.bincount(labels, np.broadcast_to(values, len(parts)))
+
+        base: Distribution = Empirical(draws)
+        low, high = map(summed, parts.support())
+        if np.isfinite([low, high]).any():
+            base = Censored(base, low, np.maximum(high, np.nextafter(low, np.inf)))
+        super().__init__(base)
+        self.is_count = parts.is_count
+        self.has_atoms |= parts.is_count
+        self.bounds = np.array([low, high])
+        self.known_moments = np.array([summed(parts.mean()), draws.var(axis=1)])
+
+    def take(self, rows: Rows) -> Self:
+        part = super().take(rows)
+        part.bounds = self.bounds[:, rows]
+        part.known_moments = self.known_moments[:, rows]
+        return part
+
+    def support(self) -> tuple[Array, Array]:
+        return self.bounds[0], self.bounds[1]
+
+    def to_scores(self, y: Array) -> Array:
+        return self.base.to_scores(np.floor(y) + 0.5 if self.is_count else y)
+
+    def to_scores_below(self, y: Array) -> Array:
+        return super().to_scores_below(y) if self.is_count else self.base.to_scores_below(y)
+
+    def from_scores(self, z: Array) -> Array:
+        y = self.base.from_scores(z)
+        return np.ceil(y - 0.5 - _ROUNDING) + 0.0 if self.is_count else y
+
+    def log_density(self, y: Array) -> Array:
+        if self.is_count:
+            return log_normal_mass(self.to_scores_below(y), self.to_scores(y))
+        return self.base.log_density(y)
+
+    def moments(self) -> tuple[Array, Array]:
+        return self.known_moments[0], self.known_moments[1]
