@@ -13,7 +13,7 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 from quantrecal.response.prediction import Prediction, as_prediction
 
-#: A user's fitted model, from any library, or a function of X.
+#: A user's fitted model, from any library, a function of X, or the name of a column of X.
 Model: TypeAlias = Any
 
 #: Inputs with one value a row that some models need beside X.

@@ -17,6 +17,7 @@ _ADAPTERS: dict[type | str, str | Callable[..., Adapter]] = {
     "keras": "quantrecal.adapters.networks.keras:KerasAdapter",
     "tf_keras": "quantrecal.adapters.networks.keras:KerasAdapter",
     "quantrecal": "quantrecal.models.recalibrated_adapter:read_own",
+    str: "quantrecal.adapters.column:ColumnAdapter",
     dict: "quantrecal.adapters.ensembles:QuantileSetAdapter",
     list: "quantrecal.adapters.ensembles:EnsembleAdapter",
     tuple: "quantrecal.adapters.ensembles:EnsembleAdapter",

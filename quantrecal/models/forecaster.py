@@ -86,6 +86,8 @@ class Forecaster:
         cls, model: Model, keywords: Keywords, layout: Layout, call: Callable[..., object]
     ) -> Forecaster:
         """The forecaster for the arguments of `call`, which an unknown keyword's error names."""
+        if isinstance(model, str) and model in layout.response:
+            raise ValueError(f"model must name a column of predictions, but {model!r} is y itself.")
         settings = keywords.settings
         inputs = remembered(keywords.inputs)
         forecaster = cls(

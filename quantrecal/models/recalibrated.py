@@ -196,7 +196,8 @@ class RecalibratedModel:
         return replace(self, recalibrator=recalibrator)
 
     def __repr__(self) -> str:
-        parts = [type(self.model).__name__, str(self.reader.description), repr(self.recalibrator)]
+        name = repr(self.model) if isinstance(self.model, str) else type(self.model).__name__
+        parts = [name, str(self.reader.description), repr(self.recalibrator)]
         if (read := self.reader.forecaster.layout.read) is not None:
             parts.append(f"features={list(read)}")
         return f"RecalibratedModel({', '.join(parts)})"
@@ -222,7 +223,7 @@ def recalibrate(
     Parameters
     ----------
     model
-        A fitted model, or a function of X.
+        A fitted model, a function of X, or the name of a column of X that holds predictions.
     X, y
         The calibration rows. y is on the response's own scale, or names a column of X.
     recalibrator

@@ -40,7 +40,8 @@ def load(file: archive.File, model: Any = None, **functions: Any) -> Any:
     """Read what `save` wrote. No code in the file is run.
 
     A `RecalibratedModel` needs its `model` back, and any argument of `recalibrate` that a file
-    cannot hold, such as a function given as `features`. A different model is refused.
+    cannot hold, such as a function given as `features`. A different model is refused. A column of
+    predictions is the one model that the file holds.
     """
     with open(file, "rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as stream:
         name = getattr(stream, "name", "the stream")

@@ -40,6 +40,7 @@ def describe(recalibrated: RecalibratedModel) -> dict[str, Any]:
     return {
         "recalibrator": recalibrated.recalibrator,
         "model": kind,
+        "column": recalibrated.model if isinstance(recalibrated.model, str) else None,
         "labels": dict(recalibrated.labels),
         "settings": _overridden(settings, dict.fromkeys(withheld)),
         "options": _overridden(options, dict.fromkeys(withheld)),
@@ -54,6 +55,8 @@ def restore(
     saved: dict[str, Any], file: str, model: Model, functions: dict[str, Any]
 ) -> RecalibratedModel:
     """What `describe` was given, once the user has passed back the model and what was withheld."""
+    if model is None:
+        model = saved.get("column")
     needed = ["model", *saved["withheld"]]
     for name in functions:
         if name not in needed:

@@ -15,7 +15,8 @@ def as_distribution(obj: Any) -> Distribution:
     """`obj` as a `Distribution`, with one row for each value of its parameters.
 
     It may come from SciPy (frozen, or a random variable), torch, TensorFlow Probability or
-    NGBoost. Where there is a built-in family for it, that is what comes back.
+    NGBoost, or be the forecast of a statsmodels time series model. Where there is a built-in
+    family for it, that is what comes back.
 
     >>> from scipy import stats
     >>> as_distribution(stats.gamma(2, scale=[1, 5]))

@@ -1,0 +1,26 @@
+"""A column of predictions as a model, as in a forecaster's cross-validation table."""
+
+from quantrecal import checks, frames
+from quantrecal.adapters.base import Adapter, Forecast
+from quantrecal.adapters.plain import plain_forecast
+from quantrecal.checks import Array
+from quantrecal.frames import Table
+from quantrecal.response.point import PointPrediction
+
+
+class ColumnAdapter(Adapter):
+    """The name of a column of X that holds point predictions.
+
+    It is its own only feature. The table's other columns may be other models' forecasts, which
+    new rows need not have.
+    """
+
+    row_inputs = ("trials",)
+
+    def forecast(self, X: Table, **inputs: Array) -> Forecast:
+        frame = frames.as_pandas(X)
+        if frame is None:
+            raise TypeError(f"X must be a data frame to have the column {self.model!r}.")
+        column = frames.select(frame, [self.model])
+        means = checks.finite(f"The column {self.model!r}", column)
+        return plain_forecast(PointPrediction(means), column, inputs)
