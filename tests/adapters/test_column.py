@@ -17,7 +17,7 @@ def table():
     ds, yhat = pd.date_range("2020-01-01", periods=400), rng.uniform(-5, 5, 400)
     y = yhat + rng.normal(1, 2, 400)
     columns = {"ds": ds, "yhat": yhat, "yhat_lower": yhat - 1, "yhat_upper": yhat + 1, "y": y}
-    return pd.DataFrame(columns | {"cutoff": ds - pd.Timedelta(days=1), "other": y + yhat / 100})
+    return pd.DataFrame(columns | {"cutoff": ds - np.timedelta64(1, "D"), "other": y + yhat / 100})
 
 
 def test_it_forecasts_as_a_function_of_that_column_alone(table):

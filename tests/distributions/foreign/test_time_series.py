@@ -24,12 +24,12 @@ def test_autoregression():
     np.testing.assert_allclose(found, forecast.conf_int(alpha=0.1))
 
 
-@pytest.mark.parametrize(("error", "tolerance"), [("add", 1e-9), ("mul", 0.01)])
-def test_ets_exact_and_simulated(error, tolerance):
+@pytest.mark.parametrize("error", ["add", "mul"])
+def test_ets_exact_and_simulated(error):
     fit = sm.tsa.ETSModel(SERIES, error=error).smooth([0.8, 50])
     forecast = fit.get_prediction(80, 91, rng=np.random.default_rng(0))
     found = np.transpose(qr.as_distribution(forecast).interval(0.8))
-    np.testing.assert_allclose(found, forecast.pred_int(alpha=0.2), rtol=tolerance)
+    np.testing.assert_allclose(found, forecast.pred_int(alpha=0.2))
 
 
 def test_what_is_no_forecast_of_one_series_is_refused():
