@@ -148,6 +148,19 @@ def claims(
     return qr.diagnose(dist, X, y, clusters=clusters)
 
 
+def monitored(rng: Rng, memory: float, errors: Callable[..., Any] = right, rows: int = 1500) -> Any:
+    """The time is no feature."""
+    X, mean = draw(rng, rows, 2)
+    y = mean + errors(X, autoregression(rng, memory, rows))
+    return qr.diagnose(qr.Normal(mean=mean, sd=1), X, y, time=np.arange(rows))
+
+
+def late(X: Any, noise: Any, jump: float = 0, factor: float = 1, ramp: float = 0) -> Any:
+    """The errors change from two thirds of the way on."""
+    since = np.linspace(-2, 1, len(X))
+    return np.where(since < 0, noise, factor * noise + jump + ramp * since)
+
+
 def step(X: Any, noise: Any, size: float = 0.3) -> Any:
     return noise + size * np.sign(X["x0"])
 
@@ -271,6 +284,30 @@ def alarm_rate(case: str, runs: int) -> float:
     return float(np.mean([where.str.contains(feature or "").any() for where in found]))
 
 
+#: Each case's memory and errors. The first five never change, and the rest do at time 1,000.
+DRIFTS: dict[str, tuple[float, Callable[..., Any]]] = {
+    "right": (0, right),
+    "right, AR(0.8)": (0.8, right),
+    "right, AR(0.95)": (0.95, right),
+    "right, AR(0.99)": (0.99, right),
+    "always too low by 1 sd, AR(0.8)": (0.8, lambda X, noise: noise + 1),
+    "a jump of 0.5 sd": (0, partial(late, jump=0.5)),
+    "the spread × 1.5": (0, partial(late, factor=1.5)),
+    "a ramp to 1.5 sd": (0, partial(late, ramp=1.5)),
+    "a jump of 1 sd, AR(0.8)": (0.8, partial(late, jump=1)),
+    "a jump of 3 sd, AR(0.8)": (0.8, partial(late, jump=3)),
+}
+
+
+def report_drifts(runs: int) -> None:
+    for case, options in DRIFTS.items():
+        found = [monitored(np.random.default_rng(seed), *options) for seed in range(runs)]
+        wrong = np.mean([not diagnosis.calibrated for diagnosis in found])
+        errors = [abs(diagnosis.drift - 1000) for diagnosis in found if diagnosis.drift is not None]
+        line = f"{case:35} not calibrated {wrong:4.0%}, drift {len(errors) / runs:4.0%}"
+        print(f"{line}, median error {np.median(errors):.0f}" if errors else line, flush=True)
+
+
 def time_large_table() -> None:
     rng = np.random.default_rng(0)
     X, mean = draw(rng, 100_000, 20)
@@ -286,9 +323,12 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--only", default="", help="run the cases whose names hold this text")
     parser.add_argument("--time", action="store_true", help="time one large table instead")
+    parser.add_argument("--drift", action="store_true", help="look for drift in time instead")
     options = parser.parse_args()
     if options.time:
         time_large_table()
+    elif options.drift:
+        report_drifts(options.runs)
     else:
         for case in (case for case in CASES if options.only in case):
             print(f"{case:65} {alarm_rate(case, options.runs):6.1%}", flush=True)

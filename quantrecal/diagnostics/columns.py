@@ -37,6 +37,8 @@ class Binned:
     to_scale: bool = False
     #: Whether the user named it as a place to look, in `groups`.
     is_group: bool = False
+    #: Whether it is the rows' time and holds dates. Its `values` are then days since 1970.
+    has_dates: bool = False
 
     @property
     def bins(self) -> int:

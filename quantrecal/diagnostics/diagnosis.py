@@ -23,6 +23,7 @@ from quantrecal.diagnostics.inputs import (
     read_columns,
     read_declared,
     read_model,
+    read_timeline,
     refuse_keywords,
 )
 from quantrecal.diagnostics.report import render_report
@@ -49,12 +50,15 @@ class Diagnosis:
     gap
         The effect size that goes with it: the mean distance of the calibration curve from
         the diagonal.
+    drift
+        With `time=`, about when the forecast began to go wrong, or None if it did not drift.
     """
 
     def __init__(self, evidence: Evidence, notes: Sequence[str] = ()) -> None:
         self._evidence, self._found, self._notes = evidence, search(evidence), list(notes)
         self.calibrated = not (self._found.overall.faulty or self._found.regions)
         self.frosini, self.gap = self._found.frosini, self._found.gap
+        self.drift = None if self._found.drift is None else self._found.drift.onset
 
     @property
     def verdict(self) -> str:
@@ -121,6 +125,8 @@ class Diagnosis:
     def _words(self) -> Verdict:
         found = self._found
         statements = [wording.sentence(finding) for finding in [found.overall, *found.regions]]
+        if found.drift is not None:
+            statements.insert(1, wording.drift(found.drift))
         method = wording.method(found, self._evidence.dist.origin is not None)
         notes = [wording.frosini_line(found), *self._notes, method]
         if self._evidence.dependence is not None:
@@ -168,6 +174,7 @@ def diagnose(
         and so are rows near in time. A recalibrated model supplies the columns of its own `groups`
         and `time`. Without either, dependence is allowed for where it is plain from the rows:
         copies, units that share their features, or like errors in successive rows.
+        `time` is also a column to look along, and the verdict says when any drift began.
     level
         The level of the intervals whose coverage and tails are judged.
     sample_weight
@@ -215,5 +222,8 @@ def diagnose(
         subject = read_model(model, X, y, weights, labels, keywords, call=diagnose)
     checks.same_length(dist=len(subject.dist), y=len(y))
     columns = read_columns(subject.features, groups, X, y)
-    rows = HeldOut.read(subject.dist, columns, y, weights, miss_rate, declared, random_state)
+    timeline = read_timeline(labels.get("time"), X, len(y), columns)
+    rows = HeldOut.read(
+        subject.dist, columns, y, weights, miss_rate, declared, timeline, random_state
+    )
     return Diagnosis(Evidence.gather(rows, subject.dist), subject.notes)

@@ -17,6 +17,7 @@ from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.diagnostics.correlation import Correlation
 from quantrecal.diagnostics.dependence import Declared, Dependence
 from quantrecal.diagnostics.faults import Measures, summands
+from quantrecal.diagnostics.timeline import Timeline
 from quantrecal.diagnostics.undeclared import find_dependence
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.errors import DATA_HOLD, InputError
@@ -44,6 +45,7 @@ class HeldOut:
     draws: Array
     searched: Array
     declared: Declared | None
+    timeline: Timeline | None
     #: Seeds the halves of dependent rows, which keep each cluster whole.
     seed: int
 
@@ -56,6 +58,7 @@ class HeldOut:
         weights: Array,
         miss_rate: float,
         declared: Declared | None,
+        timeline: Timeline | None,
         random_state: Any,
     ) -> HeldOut:
         # A recalibrated prediction holds the calibration rows' noise, and sorting rows by it
@@ -63,6 +66,10 @@ class HeldOut:
         base = [dist, *(origin.base for origin in origins(dist))][-1]
         predictions = _predictions(base)
         taken = {column.name for column in given}
+        if timeline is not None:
+            # A feature of the time's name is the time itself.
+            given = [timeline.column if c.name == timeline.column.name else c for c in given]
+            taken.add(timeline.column.name)
         predicted = [
             bin_column(f"{name} (the model's)" if name in taken else name, pd.Series(values))
             for name, values in predictions.items()
@@ -83,12 +90,14 @@ class HeldOut:
             draws[0],
             searched,
             declared,
+            timeline,
             seed,
         )
 
     @property
     def columns(self) -> list[Binned]:
-        return self.given + self.predicted
+        time = [] if self.timeline is None else [self.timeline.column]
+        return list(dict.fromkeys(self.given + time + self.predicted))
 
     def dependence(self, scores: Array) -> Dependence | None:
         """What the user declared, or else what is plain from a forecast's `scores`."""

@@ -14,6 +14,7 @@ from quantrecal.adapters.base import ROW_INPUTS, Model
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned, bin_column
 from quantrecal.diagnostics.dependence import Declared
+from quantrecal.diagnostics.timeline import Timeline
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 from quantrecal.models.arguments import read_label, with_values
@@ -83,6 +84,15 @@ def read_declared(labels: Mapping[str, RowInput], X: Table, weights: Array) -> D
     if X is not None:
         labels = {name: read_label(name, X, values) for name, values in labels.items()}
     return Declared.read(weights, **labels)
+
+
+def read_timeline(time: RowInput, X: Table, rows: int, columns: list[Binned]) -> Timeline | None:
+    """A column keeps its name, and values are called "time" unless one of `columns` is."""
+    if time is None:
+        return None
+    name = "time (as given)" if any(column.name == "time" for column in columns) else "time"
+    values = time if X is None else read_label("time", X, time)
+    return Timeline.read(time if isinstance(time, str) else name, values, rows)
 
 
 def refuse_keywords(keywords: Mapping[str, Any], call: Callable[..., object]) -> None:

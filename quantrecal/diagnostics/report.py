@@ -19,12 +19,14 @@ _MOST_COLUMNS = 4
 def render_report(
     title: str, verdicts: dict[str, Verdict], tables: Tables, blamed: list[str], standalone: bool
 ) -> str:
-    """The page. The `blamed` columns come first among those that it shows."""
+    """The page. The time and the `blamed` columns come first among those that it shows."""
     ranked = [
         tables.rows.column(n, "along")
         for n in dict.fromkeys([*blamed, "prediction", *tables.names])
     ]
     shown = [column.name for column in ranked[: max(_MOST_COLUMNS, len(set(blamed)))]]
+    if tables.rows.timeline is not None:
+        shown = list(dict.fromkeys([tables.rows.timeline.column.name, *shown]))
     numbers = [column for column in ranked if column in tables.rows.given and column.edges]
     level = f"{100 * (1 - tables.rows.miss_rate):.6g}%"
     chance = "Chance alone keeps 19 points in 20 within the grey band."

@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned
+from quantrecal.diagnostics.drift import Drift, find_drift
 from quantrecal.diagnostics.evidence import Evidence, sum_by_bin
 from quantrecal.diagnostics.faults import FAULTS, FEWEST_ROWS, LEAST_GAP, Measures, Tests
 from quantrecal.diagnostics.totals import TOTAL_TESTS, Total, wrong_total
@@ -62,6 +63,7 @@ class Search:
     regions: list[Finding]
     #: How many regions were judged.
     looked_at: int
+    drift: Drift | None
 
 
 def search(evidence: Evidence) -> Search:
@@ -83,6 +85,7 @@ def search(evidence: Evidence) -> Search:
     candidates = _Candidates(evidence)
     rest = evidence.mended(np.ones(len(evidence.scores), bool)) if overall.faulty else evidence
     signs = np.sign(candidates.faults(evidence))
+    drift = candidates.drift(signs.any(axis=0))
     regions: list[Finding] = []
     while signs.any() and len(regions) < MOST_FINDINGS:
         # Mending each region in turn keeps its echoes in related columns from being reported.
@@ -92,7 +95,7 @@ def search(evidence: Evidence) -> Search:
         regions.append(candidates.finding(int(priority.argmax())))
         rest = rest.mended(_inside(regions[-1].conditions))
         signs[:, candidates.repeats(regions)] = 0
-    return Search(frosini, _gap(scores), overall, regions, candidates.judged)
+    return Search(frosini, _gap(scores), overall, regions, candidates.judged, drift)
 
 
 class _Candidates:
@@ -129,6 +132,18 @@ class _Candidates:
         strength, large = self._measure(sums).test()
         counted = large & (abs(strength) > self.critical) & self.open
         return strength * counted
+
+    def drift(self, faulty: Array) -> Drift | None:
+        """From the `faulty` regions that run from some time to the end."""
+        timeline = self.evidence.rows.timeline
+        if timeline is None:
+            return None
+        time = timeline.column
+        runs = [self.conditions[index][0] for index in np.flatnonzero(faulty & ~self.is_box)]
+        end = len(time.labels)
+        starts = [start for column, start, stop in runs if column is time and stop == end]
+        # Each boundary between two bins may show a change in bias or in spread.
+        return find_drift(self.evidence, timeline, starts, _critical(2 * end))
 
     def repeats(self, reported: list[Finding]) -> Array:
         """The regions that would add little to the last one `reported`.

@@ -31,7 +31,7 @@ class Tables:
 
     @property
     def names(self) -> list[str]:
-        """The features, groups and predictions that a table can run along."""
+        """The features, groups, time and predictions that a table can run along."""
         return [column.name for column in self.rows.columns]
 
     def pit_histogram(self, near: int | None = None, fraction: float = 0.1) -> pd.DataFrame:
@@ -65,7 +65,7 @@ class Tables:
     def coverage(self, along: str = "prediction", most: int | None = None) -> pd.DataFrame:
         """Coverage in each bin of a column, or in its `most` worst bins.
 
-        `x` is a number's median in the bin, and otherwise NaN.
+        `x` is the bin's median of a number or of the time, and otherwise NaN.
         """
         nominal = 1 - self.rows.miss_rate
 
@@ -162,7 +162,11 @@ class Tables:
     ) -> pd.DataFrame:
         column = self.rows.column(along, "along")
         medians = pd.Series(column.values).groupby(column.codes).median()
-        x = medians.reindex(range(column.bins)).to_numpy() if column.to_scale else np.nan
+        x = medians.reindex(range(column.bins)).to_numpy()
+        if column.has_dates:
+            x = pd.to_datetime(x, unit="D").round("s")
+        elif not column.to_scale:
+            x = np.nan
         bins = {"along": column.name, "bin": [*column.labels, "missing"], "x": x}
         measures = {
             name: evidence.measure_sums(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from quantrecal.diagnostics import faults
 from quantrecal.diagnostics.dependence import Dependence
+from quantrecal.diagnostics.drift import Drift
 from quantrecal.diagnostics.search import FALSE_ALARMS, Finding, Search
 from quantrecal.diagnostics.totals import LEAST_TOTAL, Total
 
@@ -35,6 +36,16 @@ def sentence(finding: Finding) -> str:
     covered = f"{measures.coverage[0]:.{digits}%} ({low:.{digits}f}–{high:.{digits}f}%)"
     cover = f"{100 * (1 - measures.miss_rate):.6g}% intervals cover {covered}"
     return "; ".join([f"{where(finding)}: {cover}", *causes(finding)]) + "."
+
+
+def drift(found: Drift) -> str:
+    onset, name, before, since = found
+    when = str(onset).removesuffix(" 00:00:00")
+    return (
+        f"The model began to drift at about {name} = {when}. Coverage went from "
+        f"{before.coverage[0]:.0%} to {since.coverage[0]:.0%}, and the outcomes' distance above "
+        f"their forecasts from {before.bias[0]:z.1f} to {since.bias[0]:z.1f} sd."
+    )
 
 
 def causes(finding: Finding) -> list[str]:

@@ -69,10 +69,15 @@ def _along(table: pd.DataFrame, ax: Axes | None, height: str, label: str, ideal:
     """Bins with an `x` are joined and drawn to scale. Others stand apart, under their names."""
     latest = _latest(table)
     ax = style.axes(ax, latest["along"].iloc[0], label)
+    has_dates = latest["x"].dtype.kind == "M"
+    if has_dates:
+        latest = latest.assign(x=style.from_extra("matplotlib.dates").date2num(latest["x"]))
     x, low, high = latest[["x", "band_low", "band_high"]].to_numpy(dtype=float, copy=True).T
     apart, width = np.isnan(x), 0.7
     if np.count_nonzero(~apart) > 2:
         ax.fill_between(x, low, high, **_BAND)
+        if has_dates:
+            style.date_ticks(ax.xaxis)
         width = 0.04 * np.ptp(x[~apart])
         x[apart] = np.nanmax(x) + 3 * width
         for place, name in zip(x[apart], latest["bin"][apart], strict=True):

@@ -85,5 +85,12 @@ def name_ticks(axis: Axis, labels: list[str]) -> None:
     axis.set_ticks(range(0, len(labels), step), shown, **(_SLANT if crowded else {}))
 
 
+def date_ticks(axis: Axis) -> None:
+    dates = from_extra("matplotlib.dates")
+    locator = dates.AutoDateLocator(minticks=3, maxticks=8)
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+
+
 def percent(axis: Axis) -> None:
     axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")

@@ -25,19 +25,19 @@ class Labels(NamedTuple):
 
 def read_labels(argument: str, values: Any, rows: int) -> Labels:
     """One label a row, of any type. As in features, 3, 3.0 and "3" are the same label."""
-    codes, levels = pd.factorize(_column(argument, values, rows))
+    codes, levels = pd.factorize(as_column(argument, values, rows))
     names, places = np.unique([level_text(level) for level in levels], return_inverse=True)
     return Labels(places[codes], tuple(names.tolist()))
 
 
 def sorted_codes(argument: str, values: Any, rows: int) -> Array:
     """Each row's place among the distinct labels in their own order, in which 9 precedes 10."""
-    return pd.factorize(_column(argument, values, rows), sort=True)[0]
+    return pd.factorize(as_column(argument, values, rows), sort=True)[0]
 
 
 def read_times(argument: str, values: Any, rows: int) -> Array:
     """One number a row, from numbers, dates (as seconds), durations or periods."""
-    column = _column(argument, values, rows)
+    column = as_column(argument, values, rows)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.Series(column.to_numpy())
     if isinstance(column.dtype, pd.PeriodDtype):
@@ -51,7 +51,8 @@ def read_times(argument: str, values: Any, rows: int) -> Array:
     return checks.finite(argument, as_numbers(argument, column))
 
 
-def _column(argument: str, values: Any, rows: int) -> pd.Series:
+def as_column(argument: str, values: Any, rows: int) -> pd.Series:
+    """One known value a row, in its own type."""
     frame = frames.as_pandas(values)
     if frame is None and np.ndim(values) in (1, 2):
         frame = pd.DataFrame(values)
