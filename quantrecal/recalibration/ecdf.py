@@ -18,9 +18,7 @@ class Ecdf(NamedTuple):
     @classmethod
     def of(cls, values: Array, weights: Array, size: float) -> Self:
         """From values in any order."""
-        if (values[1:] < values[:-1]).any():
-            order = values.argsort(kind="stable")
-            values, weights = values[order], weights[order]
+        values, weights = in_order(values, weights)
         running = weights.cumsum()
         return cls(values, (running - weights / 2) / running[-1], size)
 
@@ -29,3 +27,11 @@ class Ecdf(NamedTuple):
 
     def quantiles(self, probs: Array) -> Array:
         return np.interp(probs, self.probs, self.values)
+
+
+def in_order(values: Array, weights: Array) -> tuple[Array, Array]:
+    """Both arrays in order of `values`, which they usually are already."""
+    if (values[1:] >= values[:-1]).all():
+        return values, weights
+    order = values.argsort(kind="stable")
+    return values[order], weights[order]

@@ -28,13 +28,14 @@ _UNSEEN = 0.5
 _TRIED = 2.0 ** (-np.arange(40) / 2)
 #: Flat rows keep their atom if it holds this share of their outcomes.
 _LEAST_ATOM = 0.02
+_WHOLE, _CONTINUOUS = BaseForm(is_whole=True), BaseForm(is_whole=False)
 
 
 def learn_base_form(
     dist: Distribution, sample: Sample, is_guaranteed: bool, seed: Seed
 ) -> tuple[BaseForm, Sample]:
     """The form, and the sample without weight on any row that a guarantee may no longer rank."""
-    form = BaseForm(is_whole=dist.is_count and bool((sample.y == np.floor(sample.y)).all()))
+    form = _WHOLE if dist.is_count and (sample.y == np.floor(sample.y)).all() else _CONTINUOUS
     found = _scales_and_errors(dist, sample.y)
     if found is None:
         return form, sample

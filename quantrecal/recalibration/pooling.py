@@ -3,6 +3,7 @@
 from quantrecal.checks import Array
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.warped import widened
+from quantrecal.recalibration.ecdf import in_order
 from quantrecal.recalibration.resolution import resolving_levels
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.calibration import Sample
@@ -13,8 +14,7 @@ def pooled_quantiles(values: Array, weights: Array, levels: Array) -> Array:
     """Knots of shape (levels, 1), for `values` in any order."""
     from quantrecal.neighbors.engine import pooled_knots
 
-    order = values.argsort(kind="stable")
-    return pooled_knots(values[order], weights[order], levels)
+    return pooled_knots(*in_order(values, weights), levels)
 
 
 def predictive_quantiles(values: Array, rows: Sample, levels: Array) -> Array:

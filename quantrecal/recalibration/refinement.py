@@ -26,10 +26,10 @@ from quantrecal.sample.precision import effective_size
 from quantrecal.sample.splits import evenly_spaced
 
 #: How many calibration rows are forecast at first: one in fifty, within these limits.
-_FEWEST_PROBES, _MOST_PROBES, _ROWS_A_PROBE = 400, 10_000, 50
+_FEWEST_PROBES, _MOST_PROBES, _ROWS_A_PROBE = 300, 10_000, 50
 #: If those leave the total in doubt, this many times the number that they say is needed.
 _SPARE = 2
-#: Moments reach at least as far as where this many of the calibration rows would lie beyond.
+#: With a heavy tail, moments reach at least as far as where this many rows would lie beyond.
 _ROWS_BEYOND_REACH = 0.05
 #: Each takes over what the one before leaves. The last have only a grid's error to remove.
 _TILTS = (WITHIN_PARTS, FREE, FREE, FREE, FREE)
@@ -76,7 +76,9 @@ def refine(
     if not (any(tails) or shortfall.gain):
         return coarse
 
-    reach = max(USUAL_REACH, -float(ndtri(_ROWS_BEYOND_REACH / size)))
+    reach = USUAL_REACH
+    if any(tails):
+        reach = max(reach, -float(ndtri(_ROWS_BEYOND_REACH / size)))
     # A heavy tail of log y has no mean. If the total explodes, the tail ends where the rows do.
     for extent in (reach, -float(ndtri(1 / (size + 1)))):
         levels, coarse_levels = with_tails(forecast.levels, tails, extent)

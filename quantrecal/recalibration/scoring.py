@@ -124,8 +124,9 @@ def _check_resolved(scores: Array) -> None:
     wild = 1 + len(scores) // 20
     if len(scores) <= 4 * wild:
         return
-    low, high = scores[[wild, -1 - wild]]
-    quarter = np.diff(scores[np.arange(1, 4) * len(scores) // 4]).min()
+    low, high = scores[wild], scores[-1 - wild]
+    first, second, third = (scores[quartile * len(scores) // 4] for quartile in (1, 2, 3))
+    quarter = min(second - first, third - second)
     if high - low > _WIDEST_RANGE * max(1, quarter):
         raise ValueError(
             f"y is so far into a tail of dist that its normal scores run from {low:.3g} to "
