@@ -8,7 +8,7 @@ import os
 
 project = html_title = "quantrecal"
 root_doc = "docs/index"
-include_patterns = ["README.md", "docs/*.md", "vignettes/*.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "vignettes/*.md"]
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
 myst_enable_extensions = ["dollarmath"]

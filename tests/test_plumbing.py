@@ -3,7 +3,9 @@ import os
 import subprocess
 import sys
 import threading
+from graphlib import TopologicalSorter
 
+import grimp
 import numpy as np
 import pytest
 
@@ -70,3 +72,10 @@ def test_reuse_is_told_from_honest_duplicates(distinct):
     keys = row_keys(values, values)
     assert not reused(keys[2000:], keys[:2000])
     assert reused(keys[:1000], keys[:2000]) == (distinct > 500)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    graph = grimp.build_graph("quantrecal", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(TopologicalSorter(imports).static_order())
+    assert order.index("quantrecal.checks") < order.index("quantrecal.models.recalibrated")
