@@ -14,6 +14,7 @@ from scipy.special import erf, ndtri
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned
 from quantrecal.diagnostics.dependence import Dependence, crossed, renumbered
+from quantrecal.sample.copies import chance_to_share
 from quantrecal.sample.precision import normal_ranks
 from quantrecal.sample.rounding import is_continuous
 from quantrecal.sample.serial import is_sorted, serial_dependence
@@ -119,8 +120,8 @@ def _find_units(
 
 
 def _fewest_units(codes: Array, traits: dict[Binned, Array]) -> int:
-    by_chance = np.prod([_chance_to_share(key) for key in traits.values()])
-    if _chance_to_share(codes) > _COINCIDENCE * by_chance:
+    by_chance = np.prod([chance_to_share(key) for key in traits.values()])
+    if chance_to_share(codes) > _COINCIDENCE * by_chance:
         return _FEWEST_COINCIDING
     first, *others = traits
     is_label = not others and not (first.exact % 1 > 0).any()
@@ -195,8 +196,3 @@ def _is_constant(key: Array, codes: Array) -> bool:
     any_value = np.empty(codes.max() + 1, key.dtype)
     any_value[codes] = key
     return np.array_equal(any_value[codes], key)
-
-
-def _chance_to_share(codes: Array) -> float:
-    sizes = np.bincount(codes)
-    return float(sizes @ (sizes - 1.0)) / len(codes) / (len(codes) - 1)

@@ -37,7 +37,7 @@ def _merge_copies(rows: ScoredSample, seed: Seed) -> ScoredSample:
     """Each set of copies as its first row, with the weight of all."""
     # Rows whose bases differ are no copies, and any one y tells nearly all bases apart.
     base = rows.dist.to_scores(np.full(len(rows), np.median(rows.y)))
-    labels = copy_labels(np.column_stack([rows.features, base]), rows.y)
+    labels = copy_labels(rows.features, base, rows.y)
     if labels is None:
         return rows
     by_position = rows.position.argsort()

@@ -18,7 +18,7 @@ _BUDGET = 0.001
 #: Falling back is taken to cost a row at least this share of its loss, since the estimate is noisy.
 _LEAST_COST = 0.02
 #: In the inputs' units: above their rounding, and below any real difference.
-_NO_GAP = 1e-6
+_NO_GAP = 1e-5
 #: Values are repeated if fewer than this share of the rows have one of their own.
 _REPEATED = 0.1
 #: Values lie on a grid if a typical step's log differs from the next one's by less than this.
