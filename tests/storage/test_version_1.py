@@ -33,3 +33,11 @@ def test_the_files_reach_every_step_of_the_default():
     used = {step for fit in loaded.values() for step in fit.summary().query("share > 0").index}
     assert used == {"global", "location", "scale", "shape", "neighbours"}
     assert "left as it is" in repr(loaded["auto_right_base"])
+
+
+def test_totals_take_the_rows_as_independent_but_for_the_calibrations_error():
+    model = kinds.load(FOLDER, "model")
+    rows = model.example.X.query("x < 0.6")
+    each = model.predict_dist(rows).std()
+    expected = each @ each + each.sum() ** 2 / 400
+    assert model.predict_total(rows).var() == pytest.approx(expected, rel=0.05)
