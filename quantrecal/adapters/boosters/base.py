@@ -1,10 +1,13 @@
 """What a boosted model can tell beyond scikit-learn's conventions."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 
 from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
 from quantrecal.frames import Table
+from quantrecal.sample.leaves.evidence import grown_on
 from quantrecal.sample.leaves.trees import Trees
 
 
@@ -37,6 +40,10 @@ class Booster(ABC):
     @abstractmethod
     def last_trees(self, table: Table, count: int) -> Trees | None:
         """The last `count` trees that `predict` uses, for `as_input`'s table, or None."""
+
+    def was_trained_on(self, table: Table, y: Array, predict: Callable[[], Array]) -> bool:
+        """Whether `as_input`'s table and y are training rows. `predict()` predicts for them."""
+        return grown_on(partial(self.last_trees, table), y, predict)
 
     def predict(self, table: Table) -> Array:
         """The prediction on the scale of y, given `as_input`'s table."""

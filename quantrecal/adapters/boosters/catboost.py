@@ -1,5 +1,7 @@
 """CatBoost."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
@@ -9,12 +11,14 @@ from quantrecal.adapters.boosters.base import Booster
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.sample.leaves import losses
-from quantrecal.sample.leaves.trees import Tree, Trees
+from quantrecal.sample.leaves.evidence import grown_on
+from quantrecal.sample.leaves.trees import Precision, Tree, Trees
 
 #: CatBoost's own default for the probability of its quantile loss.
 _DEFAULT_ALPHA = "0.5"
 #: By default it moves a leaf's exact quantile this far.
 _NUDGE = 1e-6
+_PRECISION = Precision(outcomes=np.float32)
 _CLASSIFIERS = (
     "Logloss",
     "CrossEntropy",
@@ -74,33 +78,67 @@ class CatBoost(Booster):
             return self.model.predict(table, prediction_type="Exponent")
         return self.model.predict(table)
 
+    def was_trained_on(self, table: Table, y: Array, predict: Callable[[], Array]) -> bool:
+        if super().was_trained_on(table, y, predict):
+            return True
+        if self._name != "RMSE" or not self.model.get_cat_feature_indices():
+            return False
+        return grown_on(lambda count: self._first_means(table), y, predict)
+
     def last_trees(self, table: Table, count: int) -> Trees | None:
         if len(self.quantile_levels()) > 1:
             # With several outputs, `get_leaf_weights` fails.
             return None
         end = self.model.tree_count_
-        start = max(0, end - count)
+        trees = self._read(table, max(0, end - count), end)
+        rate, l2 = self._rate_and_penalty()
+        return Trees(trees, self._loss(), rate, l2=l2, precision=_PRECISION)
+
+    def _read(self, table: Table, start: int, end: int) -> list[Tree]:
         leaves = self.model.calc_leaf_indexes(table, start, end).astype(np.intp)
-        edges = np.r_[0, np.cumsum(self.model.get_tree_leaf_counts(), dtype=np.intp)][start:-1]
-        _, *covers = np.split(self.model.get_leaf_weights(), edges)
-        _, *values = np.split(self.model.get_leaf_values(), edges)
-        trees = [Tree(*each) for each in zip(leaves.T, covers, values, strict=True)]
+        edges = np.r_[0, np.cumsum(self.model.get_tree_leaf_counts(), dtype=np.intp)]
+        covers = np.split(self.model.get_leaf_weights(), edges[start : end + 1])[1:-1]
+        values = np.split(self.model.get_leaf_values(), edges[start : end + 1])[1:-1]
+        return [Tree(*each) for each in zip(leaves.T, covers, values, strict=True)]
+
+    def _rate_and_penalty(self) -> list[float]:
         params = self.model.get_all_params()
-        return Trees(trees, self._loss(), params["learning_rate"], l2=params.get("l2_leaf_reg", 0))
+        settings = [params["learning_rate"], params.get("l2_leaf_reg", 0)]
+        # CatBoost keeps them in single precision.
+        return [float(np.float32(each)) for each in settings]
+
+    def _first_means(self, table: Table) -> Trees:
+        """The training rows' mean y in each cell that the first tree's plain splits make.
+
+        A category's target statistic differs between training and prediction. Splits on it send
+        a training row elsewhere now, and its margin after the first tree is lost.
+        """
+        (tree,) = self._read(table, 0, 1)
+        rate, l2 = self._rate_and_penalty()
+        # Each split of a symmetric tree is one bit of a leaf's number.
+        numbers = np.arange(len(tree.covers))
+        surplus = np.bincount(tree.leaves, minlength=len(numbers)) - tree.covers
+        plain = 0
+        for bit in range(len(numbers).bit_length()):
+            if not np.bincount(numbers & (plain | 1 << bit), surplus).any():
+                plain |= 1 << bit
+        cells = numbers & plain
+        covers = np.bincount(cells, tree.covers)
+        sums = np.bincount(cells, (tree.covers + l2) * tree.values / rate)
+        _, bias = self.model.get_scale_and_bias()
+        means = bias + sums / np.maximum(covers, 1)
+        merged = Tree(cells[tree.leaves], covers, means, counts=covers.astype(np.intp))
+        return Trees([merged], losses.SquaredError(), precision=_PRECISION)
 
     def _loss(self) -> losses.Loss:
         if (power := self.loss_power()) is not None:
             return losses.Deviance(power)
         match self._name:
-            case "RMSE":
-                return losses.SquaredError()
             case "Quantile":
                 return losses.Pinball(self.quantile_levels()[0], _NUDGE)
             case "MAE" | "MAPE":
                 return losses.Pinball(0.5, _NUDGE)
-            case "Huber":
-                return losses.Huber(float(self._options["delta"]))
-        return losses.OtherLoss()
+        return losses.SquaredError()
 
 
 def _as_levels(column: pd.Series) -> pd.Series:

@@ -10,7 +10,7 @@ from quantrecal.adapters.boosters.base import Booster
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.sample.leaves import losses
-from quantrecal.sample.leaves.trees import Tree, Trees
+from quantrecal.sample.leaves.trees import SINGLE, Precision, Tree, Trees
 
 #: LightGBM's own defaults for the probability of its quantile loss, and for Tweedie's power.
 _DEFAULT_ALPHA = 0.9
@@ -70,14 +70,18 @@ class LightGBM(Booster):
         params = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
         if not params:
             return None
+        # It rounds them to six digits, though.
+        exact = params | self.native.params
         return Trees(
             # A tree that found no split has no cover.
             [tree for tree in trees if len(tree.values) > 1],
             _loss(params),
-            rate=float(params["learning_rate"]),
-            l1=float(params["lambda_l1"]),
-            l2=float(params["lambda_l2"]),
+            rate=float(exact["learning_rate"]),
+            l1=float(exact["lambda_l1"]),
+            l2=float(exact["lambda_l2"]),
+            max_step=float(params["max_delta_step"]) or np.inf,
             hessian_covers=True,
+            precision=Precision(np.float32, gradients=SINGLE),
         )
 
 
@@ -89,8 +93,6 @@ def _arrays(text: str, field: str) -> list[Array]:
 
 def _loss(params: dict[str, str]) -> losses.Loss:
     match params["objective"]:
-        case "regression":
-            return losses.SquaredError()
         case "poisson":
             return losses.Deviance(1, damping=np.exp(float(params["poisson_max_delta_step"])))
         case "gamma":
@@ -103,6 +105,4 @@ def _loss(params: dict[str, str]) -> losses.Loss:
             return losses.Pinball(float(params["alpha"]))
         case "regression_l1" | "mape":
             return losses.Pinball(0.5)
-        case "huber":
-            return losses.Huber(float(params["alpha"]))
-    return losses.OtherLoss()
+    return losses.SquaredError()

@@ -25,7 +25,7 @@ def has_memorised(
     `predict()` is the regressor's prediction for them. Neither is called unless it is needed.
     """
     if booster := booster_for(regressor):
-        return grown_on(partial(booster.last_trees, inputs()), y, predict)
+        return booster.was_trained_on(inputs(), y, predict)
     match regressor:
         case KNeighborsRegressor() | RadiusNeighborsRegressor():
             kept_X, kept_y = regressor._fit_X, regressor._y

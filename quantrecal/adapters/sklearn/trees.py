@@ -23,10 +23,10 @@ from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.sample.leaves import losses
-from quantrecal.sample.leaves.trees import Tree, Trees
+from quantrecal.sample.leaves.trees import SINGLE, Precision, Tree, Trees
 
-#: A forest's trees can be large, so only as many are read as give this many leaves.
-_ENOUGH_LEAVES = 1000
+#: A forest's trees can be large, so this many of their leaves count as one tree.
+_LEAVES_A_TREE = 250
 
 
 def read_trees(model: Model, inputs: Callable[[], Table], count: int) -> Trees | None:
@@ -55,7 +55,8 @@ def read_trees(model: Model, inputs: Callable[[], Table], count: int) -> Trees |
         case HistGradientBoostingRegressor():
             trees = _read_histogram_trees(model, inputs(), count)
             loss = _loss(model.loss, model.quantile)
-            return Trees(trees, loss, model.learning_rate, l2=model.l2_regularization)
+            rate, l2 = model.learning_rate, model.l2_regularization
+            return Trees(trees, loss, rate, l2=l2, precision=Precision(gradients=SINGLE))
     return None
 
 
@@ -64,7 +65,7 @@ def _as_array(X: Table, dtype: type | None = None) -> Table:
 
 
 def _first(members: list[DecisionTreeRegressor], count: int) -> list[DecisionTreeRegressor]:
-    return members[: min(count, 1 + _ENOUGH_LEAVES // members[0].get_n_leaves())]
+    return members[: min(count, 1 + count * _LEAVES_A_TREE // members[0].get_n_leaves())]
 
 
 def _read(tree: DecisionTreeRegressor, leaves: Array, rate: float = 1) -> Tree:
@@ -109,7 +110,7 @@ def _read_histogram_trees(model: HistGradientBoostingRegressor, X: Table, count:
         numbered.nodes = nodes.copy()
         numbered.nodes["value"] = np.arange(len(nodes))
         leaves = numbered.predict(X, *categories, n_threads=1).astype(np.intp)
-        counts = nodes["count"].astype(np.intp)
+        counts = nodes["count"].astype(np.intp) * nodes["is_leaf"]
         trees.append(Tree(leaves, covers=counts, values=nodes["value"], counts=counts))
     return trees
 
@@ -121,8 +122,6 @@ def _criterion(tree: DecisionTreeRegressor) -> losses.Loss:
 
 def _loss(name: str, level: float) -> losses.Loss:
     match name:
-        case "squared_error":
-            return losses.SquaredError()
         case "poisson":
             return losses.Deviance(1)
         case "gamma":
@@ -131,4 +130,4 @@ def _loss(name: str, level: float) -> losses.Loss:
             return losses.Pinball(level)
         case "absolute_error":
             return losses.Pinball(0.5)
-    return losses.OtherLoss()
+    return losses.SquaredError()

@@ -17,13 +17,8 @@ _LEAST_CURVATURE = 3e-4
 class Loss(ABC):
     """A loss as a function of the margin, which is the sum of a boosted model's trees."""
 
-    #: How far from zero the training rows' own sums may be, as a share of a fresh sample's
-    #: variance. Libraries differ in how exactly they solve for a leaf's value.
-    slack: ClassVar[float] = 0.01
-    #: Whether different outcomes give different gradients, so that a sum identifies its rows.
-    identifies_rows: ClassVar[bool] = True
-    #: Whether the Hessian depends little on y, so that a cover speaks of X alone.
-    steady_hessian: ClassVar[bool] = True
+    #: What a rounded prediction adds to its margin's error, in units of the precision.
+    link_rounding: ClassVar[float] = 0
 
     def margin(self, prediction: Array) -> Array:
         """The link function."""
@@ -40,16 +35,10 @@ class Loss(ABC):
 
 
 class SquaredError(Loss):
-    slack = 1e-4
+    """It also stands in for an unknown loss, whose leaves it then fails to solve."""
 
     def derivatives(self, y: Array, margin: Array) -> tuple[Array, Array]:
         return y - margin, np.ones(len(y))
-
-
-class OtherLoss(SquaredError):
-    """Stands in for a loss that is not known. Most are close to squared error near zero."""
-
-    slack = 0.05
 
 
 @dataclass(frozen=True)
@@ -59,6 +48,7 @@ class Deviance(Loss):
     power: float
     #: The factor by which a library inflates the Hessian, to take shorter steps.
     damping: float = 1
+    link_rounding = 1
 
     def margin(self, prediction: Array) -> Array:
         return np.log(prediction)
@@ -71,6 +61,8 @@ class Deviance(Loss):
 
 
 class CrossEntropy(Loss):
+    link_rounding = 1
+
     def margin(self, prediction: Array) -> Array:
         return special.logit(prediction)
 
@@ -80,22 +72,12 @@ class CrossEntropy(Loss):
 
 
 @dataclass(frozen=True)
-class Huber(Loss):
-    delta: float
-    identifies_rows = False
-
-    def derivatives(self, y: Array, margin: Array) -> tuple[Array, Array]:
-        return np.clip(y - margin, -self.delta, self.delta), np.ones(len(y))
-
-
-@dataclass(frozen=True)
 class Pinball(Loss):
     """The loss of a quantile. A leaf's step is that quantile of its rows' errors."""
 
     level: float
     #: How far a library moves the step away from that quantile.
     nudge: float = 0
-    slack = 0.15
 
     def derivatives(self, y: Array, margin: Array) -> tuple[Array, Array]:
         return self.level * (y > margin) - (1 - self.level) * (y < margin), np.ones(len(y))
@@ -106,10 +88,6 @@ class Pinball(Loss):
 
 class _Smoothed(Loss):
     """A kinked loss that XGBoost rounds off, by a width that follows the size of the errors."""
-
-    slack = 1e-6
-    identifies_rows = False
-    steady_hessian = False
 
     @staticmethod
     def _scale(errors: Array) -> float:

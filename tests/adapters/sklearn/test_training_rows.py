@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import product
 
 import lightgbm
 import numpy as np
@@ -72,7 +73,7 @@ SHARP = {
 }
 BLUNT = {
     "lightgbm subsampled": lgbm(subsample=0.8, subsample_freq=1),
-    "lightgbm huber": lgbm(objective="huber"),
+    "xgboost converged": xgb(n_estimators=100, learning_rate=1),
     "xgboost quantiles": xgb(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]),
     "xgboost absolute": xgb(objective="reg:absoluteerror"),
     "histogram stopped early": histogram(early_stopping=True),
@@ -113,6 +114,71 @@ def test_honest_rows_pass(kind, case):
         assert not is_refused(model, rows[chosen], draw(rng)[chosen])
 
 
+def rounded(step, noise):
+    return lambda rng: step * np.round(rng.normal(3 * MEAN, noise) / step)
+
+
+#: Fresh outcomes that all but repeat the old ones.
+QUIET = {
+    "a hundredth": lambda rng: rng.normal(MEAN, 1e-2),
+    "a hundred thousandth": lambda rng: rng.normal(MEAN, 1e-5),
+    "whole numbers": rounded(1, 0.02),
+    "four decimals": rounded(1e-4, 3e-5),
+}
+REPLICATED = {
+    "lightgbm": lgbm(n_estimators=10),
+    "lightgbm subsampled": lgbm(n_estimators=10, subsample=0.8, subsample_freq=1),
+    "lightgbm quantile": lgbm(n_estimators=10, objective="quantile"),
+    "xgboost subsampled": xgb(n_estimators=10, subsample=0.7, max_depth=3),
+    "catboost": cat(),
+    "histogram stopped early": histogram(max_iter=5, early_stopping=True),
+    "boosting subsampled": boosting(n_estimators=8, max_depth=3, subsample=0.8),
+    "forest": forest(),
+    "forest with large leaves": forest(min_samples_leaf=20),
+}
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("kind", REPLICATED)
+def test_replicates_with_little_noise_pass(kind, weighted):
+    rng = np.random.default_rng(5)
+    weights = rng.uniform(0.5, 2, ROWS) if weighted else None
+    for case, draw in QUIET.items():
+        model = REPLICATED[kind].fit(X[TRAIN], draw(rng)[TRAIN], sample_weight=weights)
+        for rows in (TRAIN, MOSTLY_TRAIN, slice(0, ROWS, 2)):
+            assert not is_refused(model, X[rows], draw(rng)[rows]), case
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "catboost", "histogram", "tree"])
+def test_one_changed_count_clears_a_replicate(kind):
+    counts = np.ceil(3 * MEAN[TRAIN])
+    model = SHARP[kind].fit(X[TRAIN], counts)
+    assert is_refused(model, X[TRAIN], counts)
+    counts[7] += 1
+    assert not is_refused(model, X[TRAIN], counts)
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "catboost", "forest"])
+def test_a_balanced_design_with_stratified_outcomes_passes(kind):
+    """Both halves have the same number of rows in each cell, and the same outcomes overall."""
+    rng = np.random.default_rng(6)
+    cells = np.tile(list(product([0.0, 1, 2], repeat=4)), (4, 1))
+    events = 1.0 * (rng.random(len(cells)) < 0.2)
+    model = SHARP[kind].fit(cells, events)
+    assert not is_refused(model, cells, rng.permutation(events))
+
+
+@pytest.mark.parametrize("records", [100, 400, 2 * ROWS])
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "catboost", "boosting", "forest"])
+def test_fresh_draws_from_a_population_of_few_records_pass(kind, records):
+    rng = np.random.default_rng(7)
+    drawn = rng.integers(records, size=ROWS)
+    model = SHARP[kind].fit(X[drawn], y[drawn])
+    for size in (ROWS // 4, ROWS, 5 * ROWS):
+        drawn = rng.integers(records, size=size)
+        assert not is_refused(model, X[drawn], y[drawn])
+
+
 @pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "forest", "tree"])
 @pytest.mark.parametrize("rows", [X, DESIGN, np.sort(X, axis=0)], ids=["iid", "design", "sorted"])
 def test_every_other_row_of_a_noise_free_response_passes(kind, rows):
@@ -121,10 +187,40 @@ def test_every_other_row_of_a_noise_free_response_passes(kind, rows):
     assert not is_refused(model, rows[1::2], outcomes[1::2])
 
 
-@pytest.mark.parametrize("model", [forest(), lgbm(objective="poisson")], ids=["forest", "lightgbm"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        forest(),
+        forest(min_samples_leaf=2),
+        lgbm(),
+        xgb(objective="count:poisson"),
+        cat(),
+        histogram(),
+    ],
+)
 def test_counts(model):
     counts = 1.0 * np.random.default_rng(3).poisson(3 * MEAN)
     check_refuses_only_training_rows(model.fit(X[TRAIN], counts[TRAIN]), y=counts)
+    assert is_refused(model, X[MOSTLY_TRAIN], counts[MOSTLY_TRAIN])
+
+
+def test_catboost_with_target_statistics():
+    rng = np.random.default_rng(8)
+    codes = rng.integers(12, size=len(X))
+    table = pd.DataFrame(X, columns=list("abcd")).assign(kind=codes.astype(str))
+    outcomes = y + codes % 3
+    model = cat(cat_features=["kind"]).fit(table[TRAIN], outcomes[TRAIN])
+    check_refuses_only_training_rows(model, table, outcomes)
+    assert not is_refused(model, table[TRAIN], rng.normal(outcomes[TRAIN], 1e-6))
+
+
+@pytest.mark.parametrize("steps", [1, 20])
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "forest", "tree"])
+def test_every_other_row_of_a_staircase_passes(kind, steps):
+    rows = np.arange(1000.0)[:, None]
+    outcomes = 1 + rows[:, 0] * steps // len(rows)
+    model = SHARP[kind].fit(rows[::2], outcomes[::2])
+    assert not is_refused(model, rows[1::2], outcomes[1::2])
 
 
 def test_half_of_the_training_rows():
@@ -160,7 +256,17 @@ def test_boosters_from_files(tmp_path):
 
 @pytest.mark.parametrize(
     "model",
-    [lgbm(n_estimators=1), lgbm(min_child_samples=ROWS), xgb(gamma=1e9), xgb(num_parallel_tree=2)],
+    [
+        lgbm(n_estimators=1),
+        lgbm(min_child_samples=ROWS),
+        lgbm(linear_tree=True),
+        lgbm(boosting_type="dart"),
+        lgbm(objective="huber"),
+        xgb(gamma=1e9),
+        xgb(num_parallel_tree=2),
+        xgb(monotone_constraints=(1, 0, 0, 0)),
+        cat(depth=0),
+    ],
 )
 def test_boosters_with_nothing_to_read_accept_honest_rows(model):
     assert not is_refused(model.fit(X[TRAIN], y[TRAIN]), X[HELD], y[HELD])
