@@ -16,6 +16,10 @@ class NewRows(NamedTuple):
     #: Encoded as the calibration rows' were.
     features: Array
     strata: Labels | None = None
+    #: These three are for a stream.
+    time: Array | None = None
+    cutoff: Array | None = None
+    groups: Labels | None = None
 
 
 @dataclass(frozen=True, eq=False)

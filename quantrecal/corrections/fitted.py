@@ -6,6 +6,7 @@ from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.base_form import BaseForm
 from quantrecal.corrections.copula import Copula
+from quantrecal.corrections.online.stream import Stream
 from quantrecal.records import Record
 from quantrecal.sample.encoding import Encoder
 
@@ -42,8 +43,10 @@ class Fitted(Record):
     steps: tuple[Step, ...] = ()
     #: What was declared or found about the rows' dependence, in words.
     findings: tuple[str, ...] = ()
-    #: Which of "time" and "strata" new rows must bring.
+    #: Which of "time", "cutoff" and "strata" new rows must bring.
     needs: tuple[str, ...] = ()
+    #: What a fit with `time` knows of the past, and uses to adjust `correction`.
+    stream: Stream | None = None
     #: The form in which `correction` takes its base.
     base_form: BaseForm = field(default_factory=BaseForm)
     #: How the rows depend on each other. None where they are taken as independent.

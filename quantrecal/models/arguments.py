@@ -42,7 +42,7 @@ def read_label(name: str, X: Table, values: RowInput) -> Table:
 def read_plain_label(name: str, X: Table, values: RowInput) -> Array:
     """`read_label` as numbers or text, which a file can hold."""
     labels, rows = read_label(name, X, values), frames.count_rows(X)
-    if name == "time":
+    if name in ("time", "cutoff"):
         return read_times(name, labels, rows)
     codes, names = read_labels(name, labels, rows)
     return np.array(names)[codes]

@@ -22,7 +22,7 @@ Features: TypeAlias = str | int | Sequence[Hashable] | Callable[[Table], Table]
 #: One value a row, one value for all rows, or the name of a column of X. None means not given.
 RowInput: TypeAlias = ArrayLike | str | None
 #: What may be said about the rows themselves. Each is given as a row input is.
-LABELS = ("groups", "time", "strata")
+LABELS = ("groups", "time", "cutoff", "strata")
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Reader:
         """Estimate what the model and the settings leave open, from rows with positive weight."""
         given, finds_bounds = settings.description, settings.bounds is None
         learned = learn_description(given, finds_bounds, forecast.prediction, y, weights)
-        return cls(forecaster, learned)
+        return cls(forecaster, replace(learned, infers_bounds=finds_bounds))
 
     def distribution(self, forecast: Forecast) -> Distribution:
         return self.description.distribution(forecast.prediction)

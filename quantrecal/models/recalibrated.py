@@ -32,6 +32,7 @@ from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.joint import Joint
 from quantrecal.models.keywords import LABELS, Keywords, RowInput, Settings, unknown_keyword_of
 from quantrecal.models.reader import Reader
+from quantrecal.models.updating import Advanced, advance_model
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
@@ -64,15 +65,15 @@ class RecalibratedModel:
     A data frame in gives a frame or series of the same library out, and arrays give arrays.
     `predict` and `predict_interval` turn a Dask collection into a lazy one.
     Every method takes the model's row inputs (`exposure`, `offset`, `var_weights`, `trials`)
-    and the rows' labels (`groups`, `time`, `strata`), as arrays or column names. New rows need
-    their `time` and `strata` if calibration had those, and their `groups` only for totals and
-    joint draws.
+    and the rows' labels (`groups`, `time`, `cutoff`, `strata`), as arrays or column names. New
+    rows need the labels that calibration had, but their `groups` only for updates, totals and joint
+    draws. With `time`, rows without them are forecast as a new series.
     """
 
     reader: Reader
     recalibrator: Recalibrator
     example: Example
-    #: Which of `groups`, `time` and `strata` calibration had: a column's name, or None for values.
+    #: Which labels calibration had: a column's name, or None for values.
     labels: Mapping[str, str | None]
 
     @property
@@ -165,6 +166,33 @@ class RecalibratedModel:
         copula = fitted.copula or Copula(fitted.effective_rows)
         return Joint(dist, copula, groups, time, self.recalibrator.n_jobs)
 
+    def update(self, X: Table, y: ArrayLike | str, **inputs: RowInput) -> RecalibratedModel:
+        """Take in new outcomes, in place, and return the model. It needs a calibration with `time`.
+
+        Rows may come in any order and in any batches, and late. An outcome beyond an inferred
+        bound removes the bound. A failed update changes nothing.
+        """
+        self._check_keywords(self.update, inputs)
+        reader, recalibrator, _ = self._advance(X, y, inputs)
+        # One call changes both, so that no interruption can come between them.
+        vars(self).update(reader=reader, recalibrator=recalibrator)
+        return self
+
+    def backtest(self, X: Table, y: ArrayLike | str, **inputs: RowInput) -> Distribution:
+        """Each row as it would have been forecast, with an `update` after every time.
+
+        The model is left as it is.
+        """
+        self._check_keywords(self.backtest, inputs)
+        return self._advance(X, y, inputs).forecast
+
+    def _advance(self, X: Table, y: ArrayLike | str, inputs: Mapping[str, RowInput]) -> Advanced:
+        self.recalibrator.require_stream()
+        y, inputs = read_response(X, y), self._with_remembered(inputs)
+        labels = self._read_labels(X, inputs)
+        forecast = self.reader.forecaster.forecast(X, inputs)
+        return advance_model(self.reader, self.recalibrator, forecast, y, labels)
+
     def read(self, X: Table, inputs: Mapping[str, RowInput]) -> tuple[Distribution, Table]:
         """The recalibrated distribution and the features of the rows X."""
         inputs = self._with_remembered(inputs)
@@ -180,7 +208,11 @@ class RecalibratedModel:
         own = self.recalibrator.fitted_.needs
         others = [name for name in LABELS if name in inputs and name not in self.needs]
         names = [*own, *others]
-        return {name: read_label(name, X, required(name, inputs.get(name))) for name in names}
+        labels = {name: read_label(name, X, required(name, inputs.get(name))) for name in names}
+        series = self.labels.get("groups")
+        if series and self.recalibrator.fitted_.stream and series in frames.column_names(X):
+            labels.setdefault("groups", read_label("groups", X, series))
+        return labels
 
     def _check_keywords(self, call: Callable[..., object], inputs: Mapping[str, RowInput]) -> None:
         for name in inputs:
@@ -212,6 +244,7 @@ def recalibrate(
     sample_weight: ArrayLike | str | None = None,
     groups: RowInput = None,
     time: RowInput = None,
+    cutoff: RowInput = None,
     strata: RowInput = None,
     bounds: GivenBounds = "auto",
     **keywords: Any,
@@ -232,10 +265,14 @@ def recalibrate(
         Importance weights, for surveys and covariate shift, as an array or a column's name.
     groups
         Rows that share a label are dependent, and new rows come from other groups. With `time`
-        it names each row's series. This and the next two are arrays or column names, and a name
+        it names each row's series. This and the next three are arrays or column names, and a name
         serves new rows too. Such a column is no feature, unless the model or `features` uses it.
     time
-        When each outcome occurred, as numbers, dates or periods. New rows come later.
+        When each outcome occurred, as numbers, dates or periods. New rows come later, and
+        `update` takes in their outcomes.
+    cutoff
+        When each forecast was made, if several steps ahead. A row's correction uses only the
+        outcomes up to its cutoff, and each horizon is calibrated.
     strata
         With `guarantee=True`, the guarantee holds within each label.
     bounds
@@ -261,7 +298,7 @@ def recalibrate(
         sample_weight = read_column("sample_weight", X, sample_weight)
     weights = checks.sample_weights(sample_weight, len(y))
     given = Keywords.sort(keywords | {"bounds": bounds})
-    labels = with_values({"groups": groups, "time": time, "strata": strata})
+    labels = with_values({"groups": groups, "time": time, "cutoff": cutoff, "strata": strata})
     label_values = {name: read_label(name, X, value) for name, value in labels.items()}
 
     layout = Layout.of(X, y, given.settings.features)
@@ -296,6 +333,7 @@ def calibrate(
     y: Array,
     weights: Array,
     labels: Mapping[str, Table],
+    is_dated: bool = True,
 ) -> Reader:
     """Fit `recalibrator` to a forecast of held-out rows, and give the reader that it corrects."""
     ties = forecast.prediction.tie_breakers(y) if recalibrator.guarantee else []
@@ -307,5 +345,6 @@ def calibrate(
     else:
         reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights)
     dist = reader.distribution(forecast)
-    recalibrator.fit_sample(dist, allow_any_outcome(given.bounds, reader.description, dist, sample))
+    sample = allow_any_outcome(given.bounds, reader.description, dist, sample)
+    recalibrator.fit_sample(dist, sample, is_dated)
     return reader

@@ -143,13 +143,20 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         labels = {name: values[rows] for name, values in labels.items()}
         if is_forward:
             labels["time"] = rows
+        # New rows count as later, so they need no time.
         reader = calibrate(
-            recalibrator, forecaster, given.settings, out_of_fold, y[rows], weights, labels
+            recalibrator,
+            forecaster,
+            given.settings,
+            out_of_fold,
+            y[rows],
+            weights,
+            labels,
+            is_dated=False,
         )
         # If these rows come back as a test, it is the final model that forecasts them.
         seen = row_keys(y, reader.distribution(in_sample).to_scores(y))
-        # New rows count as later, so they need no time.
-        recalibrator.fitted_ = replace(recalibrator.fitted_, seen=seen, needs=())
+        recalibrator.fitted_ = replace(recalibrator.fitted_, seen=seen)
         self.estimator_ = estimator
         self.recalibrator_ = recalibrator
         self.recalibrated_ = RecalibratedModel(reader, recalibrator, Example.take(X, {}), labels={})

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -15,15 +16,25 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.fitted import Fitted, Step
+from quantrecal.corrections.online.history import History
+from quantrecal.corrections.online.stream import Stream
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.errors import InputError
 from quantrecal.recalibration.copula import learn_copula
 from quantrecal.recalibration.flat_rows import learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
+from quantrecal.recalibration.online.starting import (
+    in_time,
+    open_stream,
+    out_of_time,
+    warmed_up,
+    with_horizon,
+)
+from quantrecal.recalibration.online.updating import advance
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.calibration import Sample
-from quantrecal.sample.labels import read_labels, read_times
+from quantrecal.sample.labels import read_cutoffs, read_labels, read_times
 from quantrecal.sample.overlap import row_keys
 from quantrecal.sample.splits import Seed, set_aside
 
@@ -69,6 +80,7 @@ class Recalibrator(BaseEstimator, ABC):
         *,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
+        cutoff: ArrayLike | None = None,
         strata: ArrayLike | None = None,
     ) -> Self:
         """Learn from the forecasts `dist` for rows that the model was not trained on.
@@ -78,7 +90,8 @@ class Recalibrator(BaseEstimator, ABC):
 
         Rows that share a label of `groups` are dependent, and new rows come from other groups.
         `time` says when each outcome occurred, and new rows come later; `groups` then names each
-        row's series. With `guarantee=True`, the guarantee holds within each label of `strata`.
+        row's series, and `cutoff` says when each forecast was made, if several steps ahead. With
+        `guarantee=True`, the guarantee holds within each label of `strata`.
         """
         y = checks.finite("y", y)
         if len(y) == 0:
@@ -86,7 +99,7 @@ class Recalibrator(BaseEstimator, ABC):
         dist = as_distribution(dist).broadcast(len(y))
         checks.same_length(dist=len(dist), y=len(y))
         ties = [dist.to_scores(y), dist.to_scores_below(y)] if self.guarantee else []
-        labels = {"groups": groups, "time": time, "strata": strata}
+        labels = {"groups": groups, "time": time, "cutoff": cutoff, "strata": strata}
         return self.fit_sample(dist, self.read_sample(y, features, sample_weight, ties, **labels))
 
     def predict_dist(
@@ -96,15 +109,112 @@ class Recalibrator(BaseEstimator, ABC):
         *,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
+        cutoff: ArrayLike | None = None,
         strata: ArrayLike | None = None,
     ) -> Distribution:
         """The recalibrated version of the forecasts `dist` for new rows.
 
-        They need their `time` and `strata` if `fit` had those, and never need their `groups`.
+        They need their `time`, `cutoff` and `strata` if `fit` had those. With `time`, a forecast
+        uses only earlier outcomes, and rows without their `groups` count as a new series.
         """
+        fitted = self._fitted
+        dist, rows = self._read_new(dist, features, groups, time, cutoff, strata)
+        formed = fitted.base_form.apply(dist)
+        if fitted.stream is None:
+            result = fitted.correction.apply(formed, rows, self.n_jobs)
+        else:
+            result = fitted.stream.apply(fitted.correction, formed, rows, self.n_jobs)
+        result.origin = Origin(dist, fitted.seen, fitted.effective_rows)
+        return result
+
+    def update(
+        self,
+        dist: Any,
+        y: ArrayLike,
+        features: Any = None,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        cutoff: ArrayLike | None = None,
+    ) -> Self:
+        """Take in new outcomes y, whose base forecasts were `dist`. It needs a fit with `time`.
+
+        Rows may come in any order and in any batches, and late. A failed update changes nothing.
+        """
+        self.advance(dist, y, features, groups=groups, time=time, cutoff=cutoff)
+        return self
+
+    def backtest(
+        self,
+        dist: Any,
+        y: ArrayLike,
+        features: Any = None,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        cutoff: ArrayLike | None = None,
+    ) -> Distribution:
+        """Each row as it would have been forecast, with an `update` after every time.
+
+        The recalibrator is left as it is.
+        """
+        return copy(self).advance(dist, y, features, groups=groups, time=time, cutoff=cutoff)
+
+    def advance(
+        self,
+        dist: Any,
+        y: ArrayLike,
+        features: Any,
+        *,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        cutoff: ArrayLike | None = None,
+    ) -> Distribution:
+        """Do an `update`, and give what `backtest` does.
+
+        :meta private:
+        """
+        fitted, y = self._fitted, checks.finite("y", y)
+        _require_as_in_fit("groups", groups is not None, bool(self.require_stream().names))
+        if len(y) == 0:
+            raise ValueError("y is empty: at least one new outcome is needed.")
+        dist = as_distribution(dist).broadcast(len(y))
+        checks.same_length(dist=len(dist), y=len(y))
+        dist, rows = self._read_new(dist, features, groups, time, cutoff, strata=None)
+        checks.same_length(y=len(y), features=len(rows.features))
+        formed = fitted.base_form.apply(dist)
+        advanced, result = advance(fitted, formed, y, rows, self._refit, self.n_jobs)
+        result.origin = Origin(dist, fitted.seen, fitted.effective_rows)
+        self.fitted_ = advanced
+        return result
+
+    def require_stream(self) -> Stream:
+        """The stream, without which a fit cannot be updated.
+
+        :meta private:
+        """
+        if (stream := self._fitted.stream) is None:
+            lacking = "time" if self.smooth else "smooth=True"
+            raise InputError(
+                f"update and backtest need a calibration with {lacking}.", argument="time"
+            )
+        return stream
+
+    def _read_new(
+        self,
+        dist: Any,
+        features: Any,
+        groups: ArrayLike | None,
+        time: ArrayLike | None,
+        cutoff: ArrayLike | None,
+        strata: ArrayLike | None,
+    ) -> tuple[Distribution, NewRows]:
+        """The base forecasts, one a row, and what else is known of those rows."""
         fitted, dist = self._fitted, as_distribution(dist)
-        for name, values in {"time": time, "strata": strata}.items():
+        for name, values in {"time": time, "cutoff": cutoff, "strata": strata}.items():
             _require_as_in_fit(name, values is not None, name in fitted.needs)
+        if fitted.stream is not None and groups is not None:
+            _require_as_in_fit("groups", is_given=True, is_needed=bool(fitted.stream.names))
         if fitted.encoder is None:
             labels = time if strata is None else strata
             if labels is not None and np.ndim(labels):
@@ -116,14 +226,14 @@ class Recalibrator(BaseEstimator, ABC):
             table = fitted.encoder.encode(features, self.allows_missing)
             dist = dist.broadcast(len(table))
             checks.same_length(dist=len(dist), features=len(table))
-        if groups is not None:
-            read_labels("groups", groups, len(dist))
-        if time is not None:
-            read_times("time", time, len(dist))
-        rows = NewRows(table, None if strata is None else read_labels("strata", strata, len(dist)))
-        result = fitted.correction.apply(fitted.base_form.apply(dist), rows, self.n_jobs)
-        result.origin = Origin(dist, fitted.seen, fitted.effective_rows)
-        return result
+        times = None if time is None else read_times("time", time, len(dist))
+        return dist, NewRows(
+            features=table,
+            strata=None if strata is None else read_labels("strata", strata, len(dist)),
+            time=times,
+            cutoff=None if cutoff is None else read_cutoffs(cutoff, times),
+            groups=None if groups is None else read_labels("groups", groups, len(dist)),
+        )
 
     def read_sample(
         self,
@@ -134,6 +244,7 @@ class Recalibrator(BaseEstimator, ABC):
         *,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
+        cutoff: ArrayLike | None = None,
         strata: ArrayLike | None = None,
     ) -> Sample:
         """The first half of `fit`, for callers that estimate a dispersion or bounds in between.
@@ -143,26 +254,34 @@ class Recalibrator(BaseEstimator, ABC):
         :meta private:
         """
         features = features if self.uses_features else None
-        sample = Sample.read(y, features, self.allows_missing, sample_weight, groups, time, strata)
+        labels = groups, time, strata, cutoff
+        sample = Sample.read(y, features, self.allows_missing, sample_weight, *labels)
+        if cutoff is not None and not self.smooth:
+            raise InputError("cutoff needs smooth=True.", argument="cutoff")
         check_guarantee(self.guarantee, sample)
         if self.guarantee and self.splits_for_guarantee:
             return replace(sample, set_aside=set_aside(sample, ties, self._seed))
         return sample
 
-    def fit_sample(self, dist: Distribution, sample: Sample) -> Self:
-        """The second half of `fit`.
+    def fit_sample(self, dist: Distribution, sample: Sample, is_dated: bool = True) -> Self:
+        """The second half of `fit`. Unless `is_dated`, a time is only an order of these rows.
 
         :meta private:
         """
         form, sample = learn_base_form(dist, sample, self.guarantee, self._seed)
         formed = form.apply(dist)
-        rows = score(sample, formed, self._seed, plain=self.guarantee or not self.smooth)
+        rows = score(
+            with_horizon(sample), formed, self._seed, plain=self.guarantee or not self.smooth
+        )
         given = rows.dist
         if formed is not dist:
             given = dist[rows.position]
             rows = replace(rows, given=given)
         learned = self._learn(rows)
         judged = learned.rows or rows
+        stream, needs = None, ("time", "cutoff", "strata") if is_dated else ()
+        if rows.time is not None and is_dated and self.smooth:
+            stream = self._start_stream(rows, learned.correction, sample)
         self.fitted_ = Fitted(
             correction=learned.correction,
             encoder=sample.encoder,
@@ -171,11 +290,36 @@ class Recalibrator(BaseEstimator, ABC):
             seen=row_keys(rows.y, given.to_scores(rows.y)),
             steps=learned.steps,
             findings=(*rows.declared(), *learned.findings),
-            needs=tuple(name for name in ("time", "strata") if getattr(rows, name) is not None),
+            needs=tuple(name for name in needs if getattr(rows, name) is not None),
+            stream=stream,
             base_form=form,
             copula=learn_copula(judged, learned.residuals or judged, learned.correction),
         )
         return self
+
+    def _start_stream(self, rows: ScoredSample, correction: Correction, sample: Sample) -> Stream:
+        stream = open_stream(rows, seed=int(np.random.default_rng(self._seed).integers(2**30)))
+
+        def learn(early: History) -> Correction:
+            return self._learn_again(in_time(early, stream, sample.encoder), stream).correction
+
+        return warmed_up(stream, correction, learn, self.n_jobs)
+
+    def _refit(self, fitted: Fitted, stream: Stream) -> Fitted:
+        rows = in_time(stream.history, stream, fitted.encoder)
+        learned = self._learn_again(out_of_time(rows, stream), stream)
+        return replace(
+            fitted,
+            correction=learned.correction,
+            rows=len(rows),
+            effective_rows=rows.effective_size,
+            steps=learned.steps,
+            findings=(*rows.declared(), *learned.findings),
+        )
+
+    def _learn_again(self, rows: ScoredSample, stream: Stream) -> Learned:
+        """With the stream's own seed, so that a saved or a copied model refits alike."""
+        return copy(self).set_params(random_state=stream.seed)._learn(rows)
 
     @abstractmethod
     def _learn(self, rows: ScoredSample) -> Learned: ...

@@ -17,7 +17,7 @@ from quantrecal.sample.precision import Likeness, effective_size
 from quantrecal.sample.splits import Seed
 
 #: The largest normal score that a CDF in double precision can tell from 1.
-_LAST_SCORE = 8.2
+LAST_SCORE = 8.2
 #: Knots resolve the middle scores only while the tails reach at most this many times further.
 _WIDEST_RANGE = 1e10
 
@@ -81,6 +81,12 @@ def _weigh_groups(rows: ScoredSample) -> ScoredSample:
     return replace(rows, weights=weights / weights.max())
 
 
+def check_outcomes(dist: Distribution, y: Array) -> None:
+    """Refuse outcomes that the base rules out."""
+    upper = dist.to_scores(y)
+    _check_support(dist, y, (dist.to_scores_below(y) < upper) | np.isfinite(upper))
+
+
 def _check_support(dist: Distribution, y: Array, plainly_possible: Array) -> None:
     if plainly_possible.all() and not dist.is_count:
         return
@@ -115,7 +121,7 @@ def _finite(scores: Array, dist: Distribution) -> Array:
             "their ranks are lost. Widen the distribution, define its to_scores method, or use "
             "a built-in family: those stay accurate far into the tails."
         )
-    reach = max(_LAST_SCORE, float(abs(scores[~lost]).max()))
+    reach = max(LAST_SCORE, float(abs(scores[~lost]).max()))
     return scores.clip(-reach, reach)
 
 

@@ -59,6 +59,24 @@ class Bounds(NamedTuple):
         ceiling = self.high if self.reaches_high else None
         return dist if floor is None and ceiling is None else Censored(dist, floor, ceiling)
 
+    def rules_out(self, y: Array) -> Array:
+        """A mask of the outcomes that cannot occur within these bounds."""
+        low = -np.inf if self.low is None else self.low
+        high = np.inf if self.high is None else self.high
+        below = y < low if self.reaches_low else y <= low
+        return below | (y > high if self.reaches_high else y >= high)
+
+    def admitting(self, y: Array) -> "Bounds":
+        """Without a bound that y passes, and within reach of one that y touches."""
+        bounds = self
+        if self.low is not None and y.min() <= self.low:
+            low = self.low if y.min() == self.low else None
+            bounds = bounds._replace(low=low, reaches_low=True)
+        if self.high is not None and y.max() >= self.high:
+            high = self.high if y.max() == self.high else None
+            bounds = bounds._replace(high=high, reaches_high=True)
+        return bounds
+
     def inside(self, least: float, greatest: float) -> "Bounds":
         """Those of the bounds that cut into the range from `least` to `greatest`."""
         bounds = self

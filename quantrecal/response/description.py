@@ -1,10 +1,11 @@
 """`Description`: all that turns a model's prediction into a distribution of y."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.by_name import MEAN_FAMILIES
-from quantrecal.response.bounds import OPEN, Bounds
+from quantrecal.response.bounds import OPEN, Bounds, check_within
 from quantrecal.response.point import DEFAULT_FAMILY, PointPrediction
 from quantrecal.response.prediction import Prediction
 
@@ -23,6 +24,14 @@ class Description:
     mean_range: tuple[float, float] | None = None
     #: The kind of distribution that the model gives, if it has its own.
     own: str | None = None
+    #: Whether `bounds` were found from y, and so give way to an outcome beyond them.
+    infers_bounds: bool = False
+
+    def admitting(self, y: Array) -> "Description":
+        """This description, with bounds that allow the outcomes y, if the user's own do."""
+        if not self.infers_bounds:
+            check_within(y, self.bounds)
+        return replace(self, bounds=self.bounds.admitting(y))
 
     def distribution(self, prediction: Prediction) -> Distribution:
         bounds = self.bounds

@@ -11,10 +11,10 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.errors import InputError
 from quantrecal.sample.encoding import Encoder
-from quantrecal.sample.labels import read_labels, read_times
+from quantrecal.sample.labels import read_cutoffs, read_labels, read_times
 from quantrecal.sample.serial import time_blocks
 
-_SHARED = ("stratum_names", "known_support", "table", "encoder")
+_SHARED = ("group_names", "stratum_names", "known_support", "table", "encoder")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,8 @@ class Sample:
     groups: Array | None = None
     #: When each outcome occurred.
     time: Array | None = None
+    #: When each forecast was made, if that was several steps ahead.
+    cutoff: Array | None = None
     #: Places among `stratum_names`. A guarantee holds within each.
     strata: Array | None = None
     #: A mask of the rows that a guarantee ranks, and from which nothing may be learned.
@@ -37,6 +39,7 @@ class Sample:
     #: Masks, as (rows, 2), of the outcomes that an inferred support ruled out, below and above.
     ruled_out: Array | None = None
 
+    group_names: tuple[str, ...] = ()
     stratum_names: tuple[str, ...] = ()
     #: For each end of the forecast's support that was inferred, how far y is known to reach.
     known_support: tuple[float | None, float | None] = (None, None)
@@ -55,6 +58,7 @@ class Sample:
         groups: ArrayLike | None,
         time: ArrayLike | None,
         strata: ArrayLike | None,
+        cutoff: ArrayLike | None = None,
     ) -> Self:
         """Check and encode what came with the finite outcomes y."""
         encoder, table = None, np.empty((len(y), 0))
@@ -63,13 +67,17 @@ class Sample:
             table = encoder.encode(features, allow_missing)
             checks.same_length(y=len(y), features=len(table))
         stratum = None if strata is None else read_labels("strata", strata, len(y))
+        group = None if groups is None else read_labels("groups", groups, len(y))
+        times = None if time is None else read_times("time", time, len(y))
         sample = cls(
             y=y,
             weights=checks.sample_weights(sample_weight, len(y)),
             position=np.arange(len(y)),
-            groups=None if groups is None else read_labels("groups", groups, len(y)).codes,
-            time=None if time is None else read_times("time", time, len(y)),
+            groups=None if group is None else group.codes,
+            time=times,
+            cutoff=None if cutoff is None else read_cutoffs(cutoff, times),
             strata=None if stratum is None else stratum.codes,
+            group_names=() if group is None else group.names,
             stratum_names=() if stratum is None else stratum.names,
             table=table,
             encoder=encoder,

@@ -51,6 +51,15 @@ def read_times(argument: str, values: Any, rows: int) -> Array:
     return checks.finite(argument, as_numbers(argument, column))
 
 
+def read_cutoffs(values: Any, time: Array | None) -> Array:
+    """When each row's forecast was made, which is before its `time`."""
+    if time is None:
+        raise InputError("cutoff needs time, to tell how far ahead a row is.", argument="cutoff")
+    cutoff = read_times("cutoff", values, len(time))
+    checks.require("cutoff", cutoff, cutoff < time, "before the row's time")
+    return cutoff
+
+
 def as_column(argument: str, values: Any, rows: int) -> pd.Series:
     """One known value a row, in its own type."""
     frame = frames.as_pandas(values)

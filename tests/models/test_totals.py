@@ -39,12 +39,12 @@ def grouped():
 
 
 def test_a_total_follows_the_gaps_between_its_dates():
-    dates = pd.date_range("2000-01-01", periods=20_200, freq="h")
+    dates = pd.date_range("2000-01-01", periods=20_400, freq="h")
     rows = pd.DataFrame({"at": dates, "y": autoregressive(len(dates), np.random.default_rng(0))})
     past = rows[:20_000].sample(frac=0.7, random_state=0)
     model = qr.recalibrate(standard, past, "y", GLOBAL, time="at")
     for hours in np.arange(24), np.arange(0, 192, 8):
-        new = rows.iloc[20_000 + hours].sample(frac=1, random_state=0)
+        new = rows.iloc[20_200 + hours].sample(frac=1, random_state=0)
         assert model.predict_total(new).std() == pytest.approx(sd_of_sum(hours), rel=0.08)
 
 

@@ -1,0 +1,191 @@
+"""Forecasts that are updated over time, beside online conformal methods, printed as Markdown.
+
+    python benchmarks/streams.py FOLDER
+
+FOLDER holds Parquet tables with the response in `y` and a whole step in `time`. A column of text
+that names each of a time's rows makes the table a panel. The first 40% of the times train the base,
+the next 30% calibrate, and the rest are forecast one time after another.
+"""
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mapie.regression import TimeSeriesRegressor
+from quality import BASES, PROBS, score
+from scipy.optimize import isotonic_regression
+from sklearn.preprocessing import StandardScaler
+
+import quantrecal as qr
+from quantrecal.checks import Array
+
+UPDATED = "**quantrecal, default, updated**"
+#: The peers that adapt a level or an offset take their quantiles from this many residuals.
+WINDOW = 1000
+
+
+@dataclass(frozen=True)
+class Case:
+    """A fitted base, and the rows after its training. The first `known` of them calibrate."""
+
+    model: Any
+    X: Array
+    y: Array
+    mean: Array
+    labels: dict[str, Array]
+    known: int
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, model: Any) -> "Case":
+        table = table.sort_values("time", kind="stable")
+        time, y = table["time"].to_numpy(), table["y"].to_numpy(float)
+        times = np.unique(time)
+        first, test = time.searchsorted(times[[int(0.4 * len(times)), int(0.7 * len(times))]])
+        X = pd.get_dummies(table.drop(columns=["y", "time"])).to_numpy(float)
+        X = StandardScaler().fit(X[:first]).transform(X)
+        labels = {"time": time[first:]}
+        for name in table.select_dtypes(exclude="number"):
+            if len(times) < len(table) and not table.duplicated(["time", name]).any():
+                labels["groups"] = table[name].to_numpy()[first:]
+        mean = model.fit(X[:first], y[:first]).predict(X[first:])
+        return cls(model, X[first:], y[first:], mean, labels, test - first)
+
+    def normal(self, rows: slice) -> Any:
+        sd = np.sqrt(np.mean(np.square(self.y - self.mean)[: self.known]))
+        return qr.Normal(mean=self.mean[rows], sd=sd)
+
+    def times(self) -> Iterator[slice]:
+        """The test rows of each time."""
+        time = self.labels["time"]
+        starts = np.unique(time[self.known :], return_index=True)[1] + self.known
+        return map(slice, starts, [*starts[1:], len(time)])
+
+
+def ours(case: Case, method: Any) -> tuple[Array, Array]:
+    """The quantiles with updates, and without."""
+    past, test = slice(case.known), slice(case.known, None)
+    before, after = ({k: v[rows] for k, v in case.labels.items()} for rows in (past, test))
+    method.fit(case.normal(past), case.y[past], case.X[past], **before)
+    updated = method.backtest(case.normal(test), case.y[test], case.X[test], **after)
+    left_alone = method.predict_dist(case.normal(test), case.X[test], **after)
+    return updated.quantiles(PROBS), left_alone.quantiles(PROBS)
+
+
+def online(
+    case: Case, window: int = WINDOW, level_rate: float = 0, offset_rate: float = 0
+) -> Array:
+    """Quantiles of the last residuals, at adapted levels (ACI) or with added offsets (MultiQT)."""
+    residuals, order = case.y - case.mean, PROBS.argsort()
+    levels, offsets, found = PROBS.copy(), np.zeros(len(PROBS)), []
+    spread = residuals[: case.known].std()
+    for rows in case.times():
+        quantiles = np.quantile(residuals[: rows.start][-window:], levels.clip(0, 1)) + offsets
+        quantiles[order] = isotonic_regression(quantiles[order]).x
+        shortfall = PROBS - (residuals[rows, None] <= quantiles).mean(axis=0)
+        levels += level_rate * shortfall
+        offsets += offset_rate * spread * shortfall
+        found.append(case.mean[rows, None] + quantiles)
+    return np.vstack(found)
+
+
+def mapie(case: Case, gamma: float) -> Array:
+    """Its adaptive conformal inference, which gives an interval alone."""
+
+    class Known:
+        """The base's predictions by row number, which saves computing them at every step."""
+
+        fitted_, n_features_in_ = True, 1
+        fit = None
+
+        def predict(self, rows: Array) -> Array:
+            return case.mean[rows[:, 0].astype(int)]
+
+    numbers = np.arange(len(case.y))[:, None]
+    model = TimeSeriesRegressor(Known(), method="aci", cv="prefit")
+    model.fit(numbers[: case.known], case.y[: case.known])
+    quantiles = np.full((len(case.y), len(PROBS)), np.nan)
+    largest = abs(case.y - case.mean)[: case.known].max()
+    for rows in case.times():
+        ends = model.predict(numbers[rows], confidence_level=0.95, allow_infinite_bounds=True)[1]
+        # An infinite end would make its score infinite, so it is cut at the largest error known.
+        mean = case.mean[rows, None]
+        quantiles[rows, :2] = ends[:, :, 0].clip(mean - largest, mean + largest)
+        model.adapt_conformal_inference(numbers[rows], case.y[rows], gamma, confidence_level=0.95)
+        model.update(numbers[rows], case.y[rows])
+        largest = max(largest, abs(case.y - case.mean)[rows].max())
+    return quantiles[case.known :]
+
+
+PEERS: dict[str, list[Callable[[Case], Array]]] = {
+    "quantiles of the last residuals": [partial(online, window=n) for n in (100, 300, 1000)],
+    "adaptive conformal inference": [partial(online, level_rate=r) for r in (0.002, 0.01, 0.05)],
+    "MultiQT": [partial(online, offset_rate=rate) for rate in (0.01, 0.05, 0.2)],
+    "MAPIE, `TimeSeriesRegressor` with ACI": [partial(mapie, gamma=0.005)],
+}
+
+
+def forecasts(case: Case) -> Iterator[tuple[str, int, Array]]:
+    for name, settings in PEERS.items():
+        for setting, peer in enumerate(settings):
+            with warnings.catch_warnings(action="ignore"):
+                yield name, setting, peer(case)
+    updated, left_alone = ours(case, qr.GlobalRecalibrator())
+    yield "quantrecal, global, never updated", 0, left_alone
+    yield "quantrecal, global, updated", 0, updated
+    updated, left_alone = ours(case, qr.AutoRecalibrator())
+    yield "quantrecal, default, never updated", 0, left_alone
+    yield UPDATED, 0, updated
+
+
+def measure(file: Path) -> Iterator[tuple]:
+    """Each base's and method's scores, as ratios to the base's own."""
+    for base, make in BASES.items():
+        case = Case.of(pd.read_parquet(file), make())
+        y = case.y[case.known :]
+        own = score(y, case.normal(slice(case.known, None)).quantiles(PROBS))
+        for name, setting, quantiles in forecasts(case):
+            yield file.stem, base, name, setting, *score(y, quantiles) / [*own[:2], 1]
+
+
+def report(results: pd.DataFrame) -> None:
+    """A peer has the best of its settings, chosen afterwards for each figure."""
+    scores = ["CRPS", "IS"]
+    logs = results.assign(**np.log(results[scores]))
+    means = np.exp(logs.groupby(["method", "base", "setting"], sort=False)[scores].mean())
+    table = means.groupby(["method", "base"], sort=False).min().unstack().swaplevel(axis=1)
+    table = table[[(base, name) for base in BASES for name in scores]]
+    best = means["IS"].groupby(["method", "setting"]).prod().groupby("method").idxmin()
+    chosen = results.set_index(["method", "setting"]).loc[list(best)]
+    table.columns = [f"{base}: {name}" for base, name in table.columns]
+    table = table.join(chosen.groupby("method")["coverage"].agg(["mean", "min", "max"]))
+    print(markdown(table.loc[results["method"].unique()]))
+
+    cases = ["table", "base"]
+    peers = results[results["method"].isin(PEERS)].groupby(cases)[scores].min()
+    own = results[results["method"] == UPDATED].set_index(cases)
+    print("\nThe updated default over each stream's best peer. Above 1, we lose.\n")
+    print(markdown((own[scores] / peers).join(own["coverage"])))
+
+
+def markdown(table: pd.DataFrame) -> str:
+    cells = table.map("{:.3f}".format).replace("nan", "").reset_index()
+    lines = [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    rows = [
+        row
+        for file in sorted(parser.parse_args().folder.glob("*.parquet"))
+        for row in measure(file)
+    ]
+    columns = ["table", "base", "method", "setting", "CRPS", "IS", "coverage"]
+    report(pd.DataFrame(rows, columns=columns))

@@ -1,0 +1,1 @@
+"""Forecasts that follow their own errors over time."""

@@ -1,0 +1,68 @@
+"""The rows of a stream: those to forecast, and the window of those whose outcomes are known."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from quantrecal.checks import Array
+from quantrecal.distributions.families.normal import Normal
+from quantrecal.records import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Queries(Record):
+    """What is known of rows before their outcomes. Every field has one entry a row."""
+
+    time: Array
+    #: The latest time whose outcomes the row's forecast may use.
+    cutoff: Array
+    #: In steps of time.
+    horizon: Array
+    #: Places among the stream's names of series.
+    series: Array
+    features: Array
+    #: The base's `BaseSummary`.
+    centre: Array
+    spread: Array
+    #: The method's knots, as (rows, levels).
+    starts: Array
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(**{name: values[rows] for name, values in self.state().items()})
+
+    @property
+    def stand_in(self) -> Normal:
+        """What the method sees in place of the base, which a file could not hold for a refit.
+
+        Knots are normal scores, so those for the stand-in serve the base.
+        """
+        return Normal(mean=self.centre, sd=self.spread)
+
+
+@dataclass(frozen=True, eq=False)
+class History(Queries):
+    """Rows with outcomes, sorted by time and then by key."""
+
+    kind = "history/1"
+
+    #: The outcome's normal score under the base, randomised at atoms.
+    scores: Array
+    weights: Array
+    #: A hash of the row and its outcome.
+    keys: Array
+    #: Whether it was forecast from the past alone. The earliest calibration rows were not.
+    is_forecast: Array
+    #: How many of that forecast's knots lay below the outcome, or −1 until it is made.
+    ranks: Array
+
+    @property
+    def order(self) -> Array:
+        return np.lexsort([self.keys, self.time])
+
+    def followed_by(self, later: Self) -> Self:
+        pairs = zip(self.state().values(), later.state().values(), strict=True)
+        return type(self)(*map(np.concatenate, pairs))

@@ -1,0 +1,73 @@
+"""New outcomes for a recalibrated model, some of which may lie beyond its bounds."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from quantrecal import frames
+from quantrecal.adapters.base import Forecast
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.combinators.stacked import Stacked
+from quantrecal.frames import Table
+from quantrecal.models.reader import Reader
+from quantrecal.recalibration.base import Recalibrator
+from quantrecal.sample.labels import read_cutoffs, read_times
+
+
+class Advanced(NamedTuple):
+    """A model's parts after some outcomes, and how it forecast each of them."""
+
+    reader: Reader
+    recalibrator: Recalibrator
+    forecast: Distribution
+
+
+def advance_model(
+    reader: Reader,
+    recalibrator: Recalibrator,
+    forecast: Forecast,
+    y: Array,
+    labels: Mapping[str, Table],
+) -> Advanced:
+    """Neither argument is changed. A bound holds until the time of the first outcome beyond it."""
+    recalibrator = copy(recalibrator)
+    if not reader.description.bounds.rules_out(y).any():
+        dist = recalibrator.advance(reader.distribution(forecast), y, forecast.features, **labels)
+        return Advanced(reader, recalibrator, dist)
+
+    time = read_times("time", labels["time"], len(y))
+    cutoff = np.nextafter(time, -np.inf)
+    if "cutoff" in labels:
+        cutoff = read_cutoffs(labels["cutoff"], time)
+    # A bound that the user gave is checked here, where an error can name the row.
+    reader.description.admitting(y)
+    parts: list[Distribution] = []
+    part, position = np.full((2, len(y)), -1)
+    waiting = np.ones(len(y), dtype=bool)
+
+    def arguments(chosen: Array) -> dict[str, Table]:
+        rows = np.flatnonzero(chosen)
+        tables = {"features": forecast.features, **labels}
+        taken = {name: frames.take_rows(table, rows) for name, table in tables.items()}
+        return {"dist": reader.distribution(forecast)[rows], **taken}
+
+    def keep(chosen: Array, dist: Distribution) -> None:
+        """The first forecast of a row is the one that was made at its cutoff."""
+        is_first = part[chosen] < 0
+        rows = np.flatnonzero(chosen)[is_first]
+        part[rows], position[rows] = len(parts), np.flatnonzero(is_first)
+        parts.append(dist)
+
+    while waiting.any():
+        breach = time[waiting & reader.description.bounds.rules_out(y)].min(initial=np.inf)
+        if (before := waiting & (time < breach)).any():
+            keep(before, recalibrator.advance(y=y[before], **arguments(before)))
+            waiting &= ~before
+        if (unaware := waiting & (cutoff < breach)).any():
+            keep(unaware, recalibrator.predict_dist(**arguments(unaware)))
+            reader = replace(reader, description=reader.description.admitting(y[time == breach]))
+    return Advanced(reader, recalibrator, Stacked(parts, part, position))

@@ -1,0 +1,1 @@
+"""Take in new outcomes, and refit a method as they accumulate."""

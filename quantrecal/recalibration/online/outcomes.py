@@ -1,0 +1,83 @@
+"""Turn new outcomes into rows of a stream's window, whatever batches they come in."""
+
+import zlib
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from quantrecal.checks import Array
+from quantrecal.corrections.online.history import History, Queries
+from quantrecal.corrections.warped import Warped
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.numerics.normal_scores import score_between
+from quantrecal.errors import InputError, Row
+from quantrecal.recalibration.scoring import LAST_SCORE
+
+#: Scores beyond this are all alike to a filter, and would defeat a refit.
+_WILDEST_SCORE = 1e6
+
+
+def row_hashes(queries: Queries, y: Array, names: tuple[str, ...]) -> Array:
+    """One number for all that was given of each row."""
+    present, places = np.unique(queries.series, return_inverse=True)
+    series = np.array([zlib.crc32(names[code].encode()) if names else 0 for code in present])
+    # Single precision hides the rounding by which a model's output varies with its batch.
+    described = np.column_stack([queries.features, queries.centre]).clip(-1e30, 1e30)
+    table = np.column_stack(
+        [queries.time, queries.cutoff, series[places], y, described.astype(np.float32)]
+    )
+    hashes = pd.util.hash_array(np.nan_to_num(table + 0.0, nan=np.pi).ravel()).reshape(table.shape)
+    return hashes @ np.arange(1, 2 * table.shape[1], 2, dtype=np.uint64)
+
+
+def refuse_repeats(history: History, time: Array, keys: Array) -> None:
+    """Refuse a time whose new rows are all known, or whose known rows all come again."""
+    recent = history[history.time.searchsorted(time.min()) :]
+    for moment in np.unique(time[np.isin(keys, recent.keys)]):
+        rows = np.flatnonzero(time == moment)
+        new, old = Counter(keys[rows]), Counter(recent.keys[recent.time == moment])
+        if new <= old or old <= new:
+            raise InputError(
+                "y repeats outcomes that the model already has, starting with those at the time "
+                "of row ",
+                Row(int(rows[0])),
+                ". Give each outcome once.",
+                argument="y",
+            )
+
+
+def uniform_draws(keys: Array, seed: int) -> Array:
+    """One for each row, which follows from the row alone. Identical rows get different ones."""
+    order = keys.argsort(kind="stable")
+    copy = np.empty(len(keys), np.uint64)
+    copy[order] = np.arange(len(keys)) - keys[order].searchsorted(keys[order])
+    bits = pd.util.hash_array(pd.util.hash_array(keys + copy) + np.uint64(seed))
+    return ((bits >> np.uint64(12)) + 0.5) / 2**52
+
+
+def outcome_scores(
+    dist: Distribution, y: Array, starts: Array, levels: Array, draws: Array
+) -> Array:
+    """Normal scores under the base. Within an atom they are drawn as the method forecast them."""
+    scores = dist.to_scores(y)
+    if dist.has_atoms:
+        start = Warped(dist, levels, starts.T)
+        low, high = start.warp(dist.to_scores_below(y))[0], start.warp(scores)[0]
+        scores = start.unwarp(score_between(low, high, draws))
+    if np.isnan(scores).any():
+        raise ValueError(f"The cdf of dist is NaN at y on {np.isnan(scores).sum()} rows.")
+    finite = np.nan_to_num(scores, posinf=LAST_SCORE, neginf=-LAST_SCORE)
+    return finite.clip(-_WILDEST_SCORE, _WILDEST_SCORE)
+
+
+def as_history(queries: Queries, scores: Array, keys: Array) -> History:
+    """Rows of average weight that have yet to be forecast."""
+    return History(
+        **queries.state(),
+        scores=scores,
+        weights=np.ones(len(keys)),
+        keys=keys,
+        is_forecast=np.ones(len(keys), dtype=bool),
+        ranks=np.full(len(keys), -1),
+    )

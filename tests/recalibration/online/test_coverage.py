@@ -1,0 +1,126 @@
+"""Streams stay calibrated: after a change, against an adversary, by series and by horizon."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from scipy.stats import norm
+
+import quantrecal as qr
+from quantrecal.recalibration.online import starting
+
+BASE = qr.Normal(mean=0, sd=1)
+
+
+def backtest(y, known, base=BASE, **labels):
+    """The forecasts of the rows after the first `known`."""
+    labels.setdefault("time", np.arange(len(y)))
+    past, later = (
+        {name: values[rows] for name, values in labels.items()}
+        for rows in (slice(known), slice(known, None))
+    )
+    return qr.GlobalRecalibrator().fit(base, y[:known], **past).backtest(base, y[known:], **later)
+
+
+def covers(dist, y, level=0.95):
+    lower, upper = dist.interval(level)
+    return (lower <= y) & (y <= upper)
+
+
+def interval_score(dist, y):
+    lower, upper = dist.interval(0.95)
+    return np.mean(upper - lower + 40 * ((lower - y).clip(0) + (y - upper).clip(0)))
+
+
+def autoregressive(shape, seed=0):
+    """AR(0.8) of unit variance along the last axis."""
+    return lfilter([0.6], [1, -0.8], np.random.default_rng(seed).normal(size=shape))
+
+
+@pytest.mark.parametrize(("shift", "stretch"), [(3, 1), (0, 2)])
+def test_coverage_is_back_within_thirty_times_of_a_change(shift, stretch):
+    covered = []
+    for seed in range(20):
+        y = np.random.default_rng(seed).normal(size=450)
+        y[400:] = shift + stretch * y[400:]
+        covered.append(covers(backtest(y, 400), y[400:])[20:40])
+    assert np.mean(covered) > 0.9
+
+
+def test_a_right_model_loses_little():
+    y = np.random.default_rng(0).normal(size=4000)
+    assert interval_score(backtest(y, 500), y[500:]) < 1.03 * interval_score(BASE, y[500:])
+
+
+def test_dependent_errors_sharpen_the_forecast_until_outcomes_stop():
+    y = autoregressive(2000)
+    assert interval_score(backtest(y, 500), y[500:]) < 0.7 * interval_score(BASE, y[500:])
+    y[-3:] = 2.5
+    fitted = qr.GlobalRecalibrator().fit(BASE, y, time=np.arange(2000))
+    forecast = fitted.predict_dist(BASE, time=[2000, 2005, 2100])
+    assert forecast.mean()[0] > 1.5 > forecast.mean()[1] > 0.2 > abs(forecast.mean()[2])
+    assert forecast.std()[0] < 0.8 < forecast.std()[2] < 1.15
+
+
+def test_one_wild_outcome_is_soon_forgotten():
+    y = np.random.default_rng(0).normal(size=800)
+    y[500] = 1e9
+    later = backtest(y, 400)[110:]
+    assert interval_score(later, y[510:]) < 1.15 * interval_score(BASE, y[510:])
+
+
+def test_an_adversary_cannot_keep_coverage_off_for_long(monkeypatch):
+    """It sees each forecast, and puts the outcome just above the median for as long as it can.
+
+    No filter can learn that, and only the tracker brings half the outcomes below the median.
+    """
+    monkeypatch.setattr(starting, "_WINDOW_ROWS", 100)
+    rng = np.random.default_rng(0)
+    fitted = qr.GlobalRecalibrator().fit(BASE, rng.normal(size=100), time=np.arange(100))
+    probs, below = np.array([0.025, 0.25, 0.5, 0.75, 0.975]), []
+    for time in range(100, 1100):
+        quantiles = fitted.predict_dist(BASE, time=[time]).quantiles(probs)[0]
+        y = quantiles[2] + 0.05 if quantiles[2] < 3 else rng.uniform(-3, 2.9)
+        below.append(y <= quantiles)
+        fitted.update(BASE, [y], time=[time])
+    assert abs(np.mean(below, axis=0) - probs).max() < 0.1
+    # The guarantee rests on this: the offsets add up every miss, however the window has moved.
+    stream = fitted.fitted_.stream
+    tracked = np.isin(stream.settings.probs.round(3), probs)
+    start = qr.GlobalRecalibrator().fit(
+        BASE, np.random.default_rng(0).normal(size=100), time=np.arange(100)
+    )
+    moved = stream.sums[0]["offsets"] - start.fitted_.stream.sums[0]["offsets"]
+    misses = (probs - np.array(below)).sum(axis=0)
+    np.testing.assert_allclose(moved[tracked], stream.settings.tracking_rate * misses, atol=1e-9)
+
+
+def test_each_series_is_calibrated_whatever_its_size():
+    rng, series, times = np.random.default_rng(0), 100, 100
+    size = np.exp(np.linspace(-3, 3, series))
+    y = (size * (rng.normal(size=series) + rng.normal(size=(times, series)))).ravel()
+    time, groups = np.divmod(np.arange(len(y)), series)
+    forecast = backtest(y, 60 * series, time=time, groups=groups)
+    by_size = covers(forecast, y[60 * series :], 0.9).reshape(-1, 5, series // 5).mean(axis=(0, 2))
+    assert abs(by_size - 0.9).max() < 0.05
+    lower, upper = forecast[-series:].interval(0.9)
+    relative_width = (upper - lower) / (2 * norm.ppf(0.95) * size)
+    assert 0.6 < relative_width.min() < relative_width.max() < 2
+
+
+def test_each_horizon_is_calibrated():
+    """A random walk, forecast by its last value with the one-step sd at every horizon."""
+    walk = np.random.default_rng(0).normal(size=2012).cumsum()
+    time, ahead = np.repeat(np.arange(12, 2012), 12), np.tile(np.arange(1, 13), 2000)
+    y = walk[time] - walk[time - ahead]
+    forecast = backtest(y, 4800, time=time, cutoff=time - ahead)
+    assert abs(covers(forecast, y[4800:], 0.9).reshape(-1, 12).mean(axis=0) - 0.9).max() < 0.04
+    spread = forecast.std().reshape(-1, 12).mean(axis=0) / np.sqrt(np.arange(1, 13))
+    assert 0.85 < spread.min() < spread.max() < 1.3
+
+
+def test_counts_follow_a_drifting_rate():
+    rate = np.exp(np.sin(np.arange(2000) / 100))
+    y = np.random.default_rng(0).poisson(rate)
+    forecast = backtest(y, 500, qr.Poisson(mean=1))
+    assert np.mean(covers(forecast, y[500:])) > 0.95
+    assert np.mean(abs(forecast.mean() / rate[500:] - 1)) < 0.25

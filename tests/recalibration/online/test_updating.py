@@ -1,0 +1,241 @@
+"""`update` and `backtest`: what a forecast may know, and what an update leaves behind."""
+
+import io
+import pickle
+from copy import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import quantrecal as qr
+from quantrecal.recalibration.online import starting
+
+PROBS = [0.025, 0.3, 0.5, 0.975]
+GLOBAL, LOCAL = qr.GlobalRecalibrator(), qr.LocalRecalibrator(fraction=0.5)
+
+
+def panel(times=60, seed=0):
+    """Three drifting series. One starts late, one ends early, and some times are missing."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"day": np.repeat(np.arange(times), 3), "store": [*"abc"] * times})
+    table["x"] = rng.normal(size=len(table))
+    table["y"] = table["x"] + np.sin(table["day"] / 5) + rng.normal(size=len(table))
+    return table.query(
+        "not (store == 'a' and day < 45) and not (store == 'c' and day > 50) and day % 11 != 3"
+    )
+
+
+def with_horizons(table):
+    return pd.concat([table.assign(made=table["day"] - ahead) for ahead in (1, 2, 4)])
+
+
+def normal(rows):
+    return qr.Normal(mean=np.asarray(rows["x"]), sd=1)
+
+
+def poisson(rows):
+    return qr.Poisson(mean=np.exp(np.asarray(rows["x"])))
+
+
+def calibrated(table, method=GLOBAL, model=normal, **keywords):
+    """A model of the first 40 days, and the later rows."""
+    labels = {"groups": "store", "time": "day", "cutoff": "made" if "made" in table else None}
+    past, later = table[table["day"] < 40], table[table["day"] >= 40]
+    return qr.recalibrate(model, past, "y", method, features="x", **labels, **keywords), later
+
+
+def saved(model):
+    stream = io.BytesIO()
+    qr.save(model, stream)
+    return stream.getvalue()
+
+
+def reloaded(model):
+    return qr.load(io.BytesIO(saved(model)), model=model.model)
+
+
+def one_time_at_a_time(model, later, between=lambda model: model):
+    """The literal loop: forecast each row at its cutoff, and update at each time."""
+    made = later["made"] if "made" in later else later["day"] - 1
+    quantiles = np.empty((len(later), len(PROBS)))
+    for day in range(made.min(), later["day"].max() + 1):
+        if (later["day"] == day).any():
+            model = between(model.update(later[later["day"] == day], "y"))
+        if (made == day).any():
+            quantiles[made == day] = model.predict_dist(later[made == day]).quantiles(PROBS)
+    return model, quantiles
+
+
+COUNTS = panel().assign(y=lambda table: np.exp(table["y"] / 2).round())
+CASES = {
+    "global": (panel(), GLOBAL, normal),
+    "local": (panel(), LOCAL, normal),
+    "default": (panel(47), qr.AutoRecalibrator(n_jobs=1), normal),
+    "counts": (COUNTS, GLOBAL, poisson),
+    "horizons": (with_horizons(panel()), LOCAL, normal),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_backtest_is_the_loop_of_forecasts_and_updates_and_changes_nothing(case):
+    model, later = calibrated(*CASES[case])
+    later, before = later.sample(frac=1, random_state=0), saved(model)
+    at_once = model.backtest(later, "y").quantiles(PROBS)
+    assert saved(model) == before
+    assert_allclose(one_time_at_a_time(model, later)[1], at_once, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("case", ["global", "counts", "horizons"])
+def test_batches_and_files_change_no_bit(case):
+    model, later = calibrated(*CASES[case])
+    last = later[later["day"] == 59]
+    future = last.assign(day=61, **({"made": 59} if "made" in last else {}))
+    expected = copy(model).update(later, "y").predict_dist(future)
+    for between in (reloaded, lambda model: pickle.loads(pickle.dumps(model))):
+        found = one_time_at_a_time(copy(model), later, between)[0].predict_dist(future)
+        assert_array_equal(found.knots, expected.knots)
+
+
+@pytest.mark.parametrize("case", ["global", "horizons"])
+def test_no_forecast_sees_an_outcome_after_its_cutoff(case):
+    model, later = calibrated(*CASES[case])
+    made = later["made"] if "made" in later else later["day"] - 1
+    altered = later.assign(y=later["y"] + 5 * (later["day"] >= 52))
+    first, second = (model.backtest(rows, "y").quantiles(PROBS) for rows in (later, altered))
+    assert_array_equal(first[made < 52], second[made < 52])
+    assert (first[made >= 52] != second[made >= 52]).all()
+    # Nor does one that is asked for afterwards.
+    again = model.update(altered, "y").predict_dist(later[made >= 50]).quantiles(PROBS)
+    assert_allclose(again, second[made >= 50])
+
+
+def test_a_late_outcome_counts_at_its_own_time():
+    model, later = calibrated(panel(43))
+    late, future = later["day"] == 40, later[-2:].assign(day=43)
+    in_order = copy(model).update(later, "y").predict_dist(future).quantiles(PROBS)
+    without = model.update(later[~late], "y").predict_dist(future).quantiles(PROBS)
+    found = model.update(later[late], "y").predict_dist(future).quantiles(PROBS)
+    # Only the coverage tracker differs, since it keeps the record of what was really forecast.
+    assert abs(found - in_order).max() < 0.03 < abs(without - in_order).max()
+
+
+def test_a_repeated_batch_is_refused_but_identical_rows_are_not():
+    model, later = calibrated(panel())
+    day = later[later["day"] == 40]
+    model.update(pd.concat([day, day]), "y")
+    for again in (day, day[:1], pd.concat([later, day]), panel().query("day == 39")):
+        with pytest.raises(ValueError, match="repeats outcomes"):
+            model.update(again, "y")
+    model.update(pd.concat([day[:1], day[:1].assign(y=7.0)]), "y")
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, MemoryError])
+def test_an_interrupted_update_leaves_the_model_whole(failure, monkeypatch):
+    model, later = calibrated(panel())
+    before, learn, fits = saved(model), qr.GlobalRecalibrator._learn, []
+
+    def fail_at_second_fit(self, rows):
+        fits.append(rows)
+        if len(fits) == 2:
+            raise failure
+        return learn(self, rows)
+
+    monkeypatch.setattr(qr.GlobalRecalibrator, "_learn", fail_at_second_fit)
+    with pytest.raises(failure):
+        model.update(later, "y")
+    assert saved(model) == before
+
+
+def test_state_stops_growing_and_older_input_is_refused(monkeypatch):
+    monkeypatch.setattr(starting, "_WINDOW_ROWS", 200)
+    rng, day = np.random.default_rng(0), np.arange(2400)
+    # Series come and go, so their names must be forgotten too.
+    table = pd.DataFrame({"day": day, "store": day // 10, "x": 0.0, "y": rng.normal(size=2400)})
+    model, later = calibrated(table)
+    sizes = [len(saved(model.update(rows, "y"))) for _, rows in later.groupby(later["day"] // 400)]
+    assert max(sizes) < 1.15 * min(sizes)
+    with pytest.raises(ValueError, match="time is too early in row 0"):
+        model.update(table[100:101], "y")
+    with pytest.raises(ValueError, match="time is too early in row 0"):
+        model.predict(table[100:101])
+
+
+def test_rows_without_their_series_are_forecast_as_a_new_one():
+    model, later = calibrated(panel().assign(y=lambda t: t["y"] + 5 * (t["store"] == "b")))
+    row = later[later["store"] == "b"][:1]
+    unnamed = model.predict(row.drop(columns="store")).item()
+    assert unnamed == model.predict(row.assign(store="new")).item() < model.predict(row).item() - 1
+
+
+def test_the_first_calibration_rows_get_the_base_since_nothing_was_known():
+    model, _ = calibrated(panel())
+    first = panel()[:10]
+    expected = normal(first).quantiles(PROBS)
+    assert_allclose(model.predict_dist(first).quantiles(PROBS), expected, atol=0.01)
+
+
+def zero_floor():
+    return panel().assign(y=lambda table: table["y"].clip(0))
+
+
+def test_an_outcome_beyond_an_inferred_bound_removes_it_from_then_on():
+    model, later = calibrated(with_horizons(zero_floor()))
+    later = later.assign(y=later["y"].mask(later["day"] == 50, -1.0))
+    at_once = model.backtest(later, "y")
+    assert_array_equal(at_once.support()[0], np.where(later["made"] < 50, 0, -np.inf))
+    model, quantiles = one_time_at_a_time(reloaded(model), later)
+    assert_allclose(quantiles, at_once.quantiles(PROBS), atol=1e-6)
+    assert "bounds=(None, None)" in repr(model)
+
+
+def test_a_bound_that_the_user_gave_stays():
+    model, later = calibrated(zero_floor(), bounds=(0, None))
+    with pytest.raises(ValueError, match="at least 0, the lower of bounds"):
+        model.update(later.assign(y=later["y"] - 1), "y")
+
+
+def test_dates_serve_as_numbers_do():
+    table = with_horizons(panel())
+    model, later = calibrated(table)
+    months = pd.period_range("2020-01", periods=70, freq="M")
+    dated = table.assign(day=months[table["day"] + 5], made=months[table["made"] + 5])
+    past = (table["day"] < 40).to_numpy()
+    labels = {"groups": "store", "time": "day", "cutoff": "made"}
+    by_date = qr.recalibrate(normal, dated[past], "y", GLOBAL, **labels)
+    found, expected = by_date.backtest(dated[~past], "y"), model.backtest(later, "y")
+    assert_allclose(found.quantiles(PROBS), expected.quantiles(PROBS), atol=1e-6)
+
+
+def test_bad_input_is_named():
+    base, y, day = qr.Normal(mean=0, sd=1), np.linspace(-2, 2, 50), np.arange(50)
+    with pytest.raises(ValueError, match="need a calibration with time"):
+        qr.GlobalRecalibrator().fit(base, y).update(base, y, time=day)
+    with pytest.raises(ValueError, match="need a calibration with smooth=True"):
+        qr.GlobalRecalibrator(smooth=False).fit(base, y, time=day).backtest(base, y, time=day)
+    with pytest.raises(ValueError, match="cutoff needs time"):
+        qr.GlobalRecalibrator().fit(base, y, cutoff=day)
+    with pytest.raises(ValueError, match="cutoff must be before the row's time"):
+        qr.GlobalRecalibrator().fit(base, y, time=day, cutoff=day)
+    fitted = qr.GlobalRecalibrator().fit(base, y, time=day, groups=day % 2)
+    with pytest.raises(ValueError, match="groups is needed"):
+        fitted.update(base, y, time=day + 50)
+    with pytest.raises(ValueError, match="cutoff has no use here"):
+        fitted.update(base, y, time=day + 50, groups=day % 2, cutoff=day)
+    with pytest.raises(ValueError, match="y is empty"):
+        fitted.update(base, [], time=[], groups=[])
+    model, later = calibrated(COUNTS, model=poisson)
+    with pytest.raises(ValueError, match="whole number"):
+        model.update(later.assign(y=0.5), "y")
+
+
+@pytest.mark.parametrize("rows", [2, 5, 45])
+def test_a_few_rows_are_enough_to_start(rows):
+    base, y = qr.Normal(mean=0, sd=1), np.random.default_rng(0).normal(2, size=rows + 200)
+    day = np.arange(len(y))
+    method = qr.LocalRecalibrator(n_neighbors=rows).fit(
+        base, y[:rows], day[:rows] % 7, time=day[:rows]
+    )
+    lower, upper = method.backtest(base, y[rows:], day[rows:] % 7, time=day[rows:]).interval(0.9)
+    assert 0.84 < np.mean((lower <= y[rows:]) & (y[rows:] <= upper)) < 0.96
