@@ -77,6 +77,14 @@ def both_ways(model: Any, rows: pd.DataFrame, by: str) -> dict[str, float]:
     }
 
 
+def updated_daily(model: Any, rows: pd.DataFrame) -> dict[str, float]:
+    days = []
+    for _, day in rows.groupby("time"):
+        days.append(both_ways(model, day, "time"))
+        model.update(day, "y")
+    return pd.DataFrame(days).mean().to_dict()
+
+
 def simulated() -> Iterator[dict[str, Any]]:
     for case, (errors, labels, counts) in CASES.items():
         for seed in range(FITS):
@@ -101,6 +109,7 @@ def electricity(path: str) -> Iterator[dict[str, Any]]:
             model = qr.recalibrate(base, past, "y", method, time="time")
             case = f"electricity, {base_name}"
             yield {"case": case, "method": name} | both_ways(model, new, "time")
+            yield {"case": f"{case}, updated daily", "method": name} | updated_daily(model, new)
 
 
 if __name__ == "__main__":

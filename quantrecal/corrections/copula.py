@@ -85,6 +85,19 @@ class Copula(Record):
         run_blocks(work, slices(draws, max(1, _BLOCK_VALUES // max(1, rows))), n_jobs)
 
 
+def forecast_paths(groups: Array | None, cutoff: Array | None) -> Array | None:
+    """The copula's groups. With cutoffs, one holds a series' forecasts from one cutoff.
+
+    Those share every surprise since that cutoff, which a later forecast has already seen.
+    """
+    if cutoff is None:
+        return groups
+    cutoffs, codes = np.unique(cutoff, return_inverse=True)
+    if groups is None:
+        return codes
+    return np.unique(groups * len(cutoffs) + codes, return_inverse=True)[1]
+
+
 def correlation_at(lag: Array, time_scale: float) -> Array:
     return np.exp(-lag / time_scale) if time_scale else (lag == 0).astype(float)
 

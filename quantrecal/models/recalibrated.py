@@ -14,7 +14,7 @@ from sklearn.base import clone
 from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Forecast, Model
 from quantrecal.checks import Array
-from quantrecal.corrections.copula import Copula
+from quantrecal.corrections.copula import Copula, forecast_paths
 from quantrecal.distributions.base import Distribution, Seed, Side
 from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.frames import Table
@@ -161,6 +161,9 @@ class RecalibratedModel:
             )
         if "time" in self.labels:
             time = read_plain_label("time", X, required("time", given.get("time")))
+        if "cutoff" in self.labels:
+            cutoff = read_plain_label("cutoff", X, required("cutoff", given.get("cutoff")))
+            groups = forecast_paths(groups, cutoff)
         dist, _ = self.read(X, inputs)
         fitted = self.recalibrator.fitted_
         copula = fitted.copula or Copula(fitted.effective_rows)

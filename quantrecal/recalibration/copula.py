@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
-from quantrecal.corrections.copula import Component, Copula, correlation_at
+from quantrecal.corrections.copula import Component, Copula, correlation_at, forecast_paths
 from quantrecal.distributions.numerics.hermite import TYPICAL_ROWS, latent_correlation
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.precision import effective_size, normal_ranks
@@ -42,7 +42,8 @@ def learn_copula(rows: ScoredSample, honest: ScoredSample, correction: Correctio
     size = effective_size(rows.weights)
     time = np.zeros(len(honest)) if honest.time is None else honest.time.astype(float)
     steps = _doubling_lags(time)
-    found = _correlogram(honest, time, steps)
+    groups = forecast_paths(honest.groups, honest.cutoff)
+    found = _correlogram(honest, groups, time, steps)
     if found is None:
         return Copula(size)
     correlation = found.correlation
@@ -53,7 +54,7 @@ def learn_copula(rows: ScoredSample, honest: ScoredSample, correction: Correctio
 
     scales = [0.0, *(step for step in steps / 2 if step <= _LONGEST_SCALE * steps[-1])]
     kinds = [] if honest.time is None else [(scale, False) for scale in scales]
-    if honest.groups is not None:
+    if groups is not None:
         kinds += [(scale, True) for scale, _ in kinds] + [(np.inf, True)]
     kernels = np.column_stack(
         [correlation_at(found.lag, scale) * (found.within_group >= own) for scale, own in kinds]
@@ -85,7 +86,9 @@ def _doubling_lags(time: Array) -> Array:
     return np.geomspace(first, last, min(_MOST_STEPS, 1 + round(np.log2(last / first))))
 
 
-def _correlogram(rows: ScoredSample, time: Array, steps: Array) -> _Correlogram | None:
+def _correlogram(
+    rows: ScoredSample, groups: Array | None, time: Array, steps: Array
+) -> _Correlogram | None:
     """None where the scores do not vary, or no two rows can be paired."""
     z = normal_ranks(rows.scores)
     z -= np.average(z, weights=rows.weights)
@@ -98,9 +101,9 @@ def _correlogram(rows: ScoredSample, time: Array, steps: Array) -> _Correlogram 
     anchors = evenly_spaced(len(z), _MOST_ANCHORS)
     every = _pair_sums(time, terms, anchors, steps)
     within = np.zeros_like(every)
-    if rows.groups is not None:
+    if groups is not None:
         # Times and lags now lie within [0, 1], so this keeps the series out of each other's reach.
-        within = _pair_sums(time + 3 * rows.groups, terms, anchors, steps)
+        within = _pair_sums(time + 3 * groups, terms, anchors, steps)
     sums = np.hstack([every - within, within])
     present = sums[0] > _ROUNDING * (1 + np.tile(every[0], 2))
     if not present.any():

@@ -64,14 +64,18 @@ def test_a_table_from_statsforecast():
     from statsforecast import StatsForecast
     from statsforecast.models import HistoricAverage, Naive
 
-    walks = np.random.default_rng(0).normal(size=(5, 150)).cumsum(axis=1)
+    walks = np.random.default_rng(0).normal(size=(20, 150)).cumsum(axis=1)
     series, day = np.indices(walks.shape).reshape(2, -1)
     ds = pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D")
     history = pd.DataFrame({"unique_id": series.astype(str), "ds": ds, "y": walks.ravel()})
     forecaster = StatsForecast([Naive(), HistoricAverage()], freq="D")
-    table = forecaster.cross_validation(df=history, h=1, n_windows=100, level=[80])
-    model = qr.recalibrate("Naive", table, "y", time="ds", groups="unique_id")
-    future = forecaster.forecast(df=history, h=1)[["unique_id", "ds", "Naive"]]
-    dist = model.predict_dist(future)
-    assert dist.mean() == pytest.approx(walks[:, -1], abs=0.3)
-    assert dist.std() == pytest.approx(np.ones(5), rel=0.2)
+    table = forecaster.cross_validation(df=history, h=4, n_windows=100, level=[80])
+    model = qr.recalibrate("Naive", table, "y", time="ds", groups="unique_id", cutoff="cutoff")
+    future = forecaster.forecast(df=history, h=4)[["unique_id", "ds", "Naive"]]
+    future["cutoff"] = ds.max()
+    dist, steps = model.predict_dist(future), np.arange(1, 5)
+    assert np.mean(abs(dist.mean() - future["Naive"])) < 0.3
+    assert dist.std().reshape(-1, 4).mean(axis=0) == pytest.approx(np.sqrt(steps), rel=0.15)
+    # The walk's next step is in all four errors, the one after it in three, and so on.
+    total = model.predict_total(future, by="unique_id")
+    assert total.std().mean() == pytest.approx(np.sqrt(steps @ steps), rel=0.1)
