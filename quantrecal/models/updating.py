@@ -1,4 +1,4 @@
-"""New outcomes for a recalibrated model, some of which may lie beyond its bounds."""
+"""New outcomes for a recalibrated model, some of which may lie beyond its bounds or its family."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -34,8 +34,8 @@ def advance_model(
     labels: Mapping[str, Table],
 ) -> Advanced:
     """Neither argument is changed. A bound holds until the time of the first outcome beyond it."""
-    recalibrator = copy(recalibrator)
-    if not reader.description.bounds.rules_out(y).any():
+    recalibrator, prediction = copy(recalibrator), forecast.prediction
+    if not reader.description.rules_out(prediction, y).any():
         dist = recalibrator.advance(reader.distribution(forecast), y, forecast.features, **labels)
         return Advanced(reader, recalibrator, dist)
 
@@ -43,8 +43,6 @@ def advance_model(
     cutoff = np.nextafter(time, -np.inf)
     if "cutoff" in labels:
         cutoff = read_cutoffs(labels["cutoff"], time)
-    # A bound that the user gave is checked here, where an error can name the row.
-    reader.description.admitting(y)
     parts: list[Distribution] = []
     part, position = np.full((2, len(y)), -1)
     waiting = np.ones(len(y), dtype=bool)
@@ -63,11 +61,12 @@ def advance_model(
         parts.append(dist)
 
     while waiting.any():
-        breach = time[waiting & reader.description.bounds.rules_out(y)].min(initial=np.inf)
+        breach = time[waiting & reader.description.rules_out(prediction, y)].min(initial=np.inf)
         if (before := waiting & (time < breach)).any():
             keep(before, recalibrator.advance(y=y[before], **arguments(before)))
             waiting &= ~before
         if (unaware := waiting & (cutoff < breach)).any():
             keep(unaware, recalibrator.predict_dist(**arguments(unaware)))
-            reader = replace(reader, description=reader.description.admitting(y[time == breach]))
+            description = reader.description.admitting(prediction, y, time == breach)
+            reader = replace(reader, description=description)
     return Advanced(reader, recalibrator, Stacked(parts, part, position))

@@ -93,6 +93,7 @@ def _settings(reader: Reader) -> dict[str, Any]:
         "bounds": tuple(description.bounds),
         "mean_range": description.mean_range,
         "own": description.own,
+        "left_family": description.left_family,
         "infers_bounds": description.infers_bounds,
         "inputs": dict(forecaster.inputs),
         "response": list(forecaster.layout.response),
@@ -126,6 +127,7 @@ def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> 
         # Version 1 lacks what follows.
         mean_range=settings.get("mean_range"),
         own=settings.get("own"),
+        left_family=settings.get("left_family", False),
         infers_bounds=settings.get("infers_bounds", False),
     )
     return Reader(forecaster, description)

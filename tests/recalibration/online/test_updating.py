@@ -190,6 +190,27 @@ def test_an_outcome_beyond_an_inferred_bound_removes_it_from_then_on():
     assert "bounds=(None, None)" in repr(model)
 
 
+@pytest.mark.parametrize(
+    ("family", "odd", "least"),
+    [("gamma", 0.0, 0.0), ("gamma", -1.0, -np.inf), ("poisson", 0.5, 0.0)],
+)
+def test_an_inferred_family_gives_way_but_the_users_own_does_not(family, odd, least):
+    rng = np.random.default_rng(0)
+    mean = rng.gamma(2, size=900)
+    y = rng.poisson(mean) if family == "poisson" else mean * rng.gamma(4, 1 / 4, size=900)
+    table = pd.DataFrame({"day": np.arange(900), "yhat": mean, "y": y.astype(float)})
+    table.loc[610, "y"] = odd
+    past, later = table[:600], table[600:]
+    model = qr.recalibrate("yhat", past, "y", GLOBAL, time="day")
+    assert model.reader.description.mean_range is not None
+    lower, upper = model.backtest(later, "y").interval(0.9)
+    assert 0.84 < later["y"].between(lower, upper).mean() < 0.98
+    model = qr.load(io.BytesIO(saved(model.update(later[:20], "y"))))
+    assert np.all(model.predict_dist(later[20:]).support()[0] == least)
+    with pytest.raises(ValueError, match="y must be"):
+        qr.recalibrate("yhat", past, "y", GLOBAL, time="day", family=family).update(later, "y")
+
+
 def test_a_bound_that_the_user_gave_stays():
     model, later = calibrated(zero_floor(), bounds=(0, None))
     with pytest.raises(ValueError, match="at least 0, the lower of bounds"):
