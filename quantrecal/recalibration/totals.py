@@ -48,7 +48,10 @@ class Totals:
         if not np.isfinite(model).all():
             model = y
         self.outcome, self.model = self.shares @ y, self.shares @ model
-        self.error = float(standard_error(y - model, rows.weights, rows.clusters))
+        # A model whose means explode must not buy credit with their noise.
+        self.error = float(
+            standard_error(np.array([y - model, y]), rows.weights, rows.clusters).min()
+        )
         self.magnitude = self.shares @ abs(y)
         self.tolerance = _TOLERANCE * self.magnitude
         self.controls = np.array([model - self.model, y - self.outcome])
@@ -62,7 +65,7 @@ class Totals:
             return Shortfall(np.inf, rows_needed=0)
         # Where a rare event happens not to occur, only the forecast knows how much that varies.
         size = self.rows.effective_size
-        error = max(self.error, np.sqrt(variance / size))
+        error = max(self.error, np.sqrt(variance / size) if forecast.has_atoms else 0)
         # A base that needed another form has no total to keep to.
         claims = [self.model if self.rows.given is None else self.outcome]
         if self.is_bounded:
