@@ -21,7 +21,7 @@ class Record:
     kind: ClassVar[str]
 
     def __post_init__(self) -> None:
-        for name, value in self.state().items():
+        for name, value in vars(self).items():
             if isinstance(value, np.ndarray):
                 object.__setattr__(self, name, read_only(value))
 
@@ -34,5 +34,5 @@ class Record:
 
 def read_only(array: Array) -> Array:
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

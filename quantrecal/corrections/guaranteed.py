@@ -22,8 +22,8 @@ class Ranking(Record):
     kind = "ranking/1"
 
     scores: Array
-    #: The number of ranked rows in each score's group: 1 where rows are exchangeable.
-    group_sizes: Array
+    #: Each score's share of its group, or None where each row is a group.
+    shares: Array | None
     #: How many groups' outcomes the forecast ruled out, below and above. Each takes a rank.
     ruled_out: tuple[float, float] = (0.0, 0.0)
 
@@ -33,21 +33,24 @@ class Ranking(Record):
         With n rows that are each a group, the end for a probability α is the r-th score from its
         side, where r = ⌊(n + 1)α⌋. With r = 0 it is infinite.
         """
-        shares = 1 / self.group_sizes
-        lower = _end(self.scores, shares, below, self.ruled_out[0])
-        upper = -_end(-self.scores[::-1], shares[::-1], above, self.ruled_out[1])
+        shares_from_top = None if self.shares is None else self.shares[::-1]
+        lower = _end(self.scores, self.shares, below, self.ruled_out[0], outward=-1)
+        upper = _end(self.scores[::-1], shares_from_top, above, self.ruled_out[1], outward=1)
         return lower, upper
 
 
-def _end(scores: Array, shares: Array, tail: float, ruled_out: float) -> float:
+def _end(scores: Array, shares: Array | None, tail: float, ruled_out: float, outward: int) -> float:
+    """`scores` and `shares` run inward from the end's own side."""
+    groups = len(scores) if shares is None else round(shares.sum())
     # The new group may lie wholly beyond the end, and so takes one group's share of the tail.
     # 1 − 0.9 falls just short of 0.1, which must not cost a rank.
-    allowed = (round(shares.sum()) + 1) * tail * (1 + _ROUNDING) - 1 - ruled_out
+    allowed = (groups + 1) * tail * (1 + _ROUNDING) - 1 - ruled_out
     if allowed < 0:
-        return -np.inf
-    end = scores[shares[:-1].cumsum().searchsorted(allowed, "right")]
+        return outward * np.inf
+    beyond = int(allowed) if shares is None else shares.cumsum().searchsorted(allowed, "right")
+    end = float(scores[min(beyond, len(scores) - 1)])
     # A y that ties with an end stays inside, whatever the round trip does to its last digits.
-    return float(end - _ROUNDING * (1 + abs(end)))
+    return end + outward * _ROUNDING * (1 + abs(end))
 
 
 class Guaranteed(Wrapper):
@@ -79,6 +82,8 @@ class Guaranteed(Wrapper):
         ends = np.array([*each, (-np.inf, np.inf)])[self.strata].T
         is_finite = np.isfinite(ends)
         lower, upper = self.ranked.from_scores(np.where(is_finite, ends, 0))
+        if is_finite.all():
+            return self._per_row(lower), self._per_row(upper)
         least, greatest = (
             own if known is None else known
             for own, known in zip(self.support(), self.known_support, strict=True)

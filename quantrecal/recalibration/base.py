@@ -98,7 +98,8 @@ class Recalibrator(BaseEstimator, ABC):
             raise ValueError("y is empty: recalibration needs at least one calibration row.")
         dist = as_distribution(dist).broadcast(len(y))
         checks.same_length(dist=len(dist), y=len(y))
-        ties = [dist.to_scores(y), dist.to_scores_below(y)] if self.guarantee else []
+        splits = self.guarantee and self.splits_for_guarantee
+        ties = [dist.to_scores(y), dist.to_scores_below(y)] if splits else []
         labels = {"groups": groups, "time": time, "cutoff": cutoff, "strata": strata}
         return self.fit_sample(dist, self.read_sample(y, features, sample_weight, ties, **labels))
 

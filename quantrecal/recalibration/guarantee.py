@@ -8,43 +8,46 @@ from quantrecal.corrections.base import Correction
 from quantrecal.corrections.conformal import Conformal
 from quantrecal.corrections.guaranteed import Ranking
 from quantrecal.errors import InputError, Term, setting
+from quantrecal.recalibration.ecdf import in_order
 from quantrecal.sample.calibration import Sample
+
+_OPTION = setting("guarantee", True)
 
 
 def check_guarantee(wanted: object, sample: Sample) -> None:
     """Refuse rows for which a guarantee could not hold, and strata without one."""
-    option = setting("guarantee", True)
     if wanted not in (True, False):
         raise checks.refusal("guarantee", Term("True or False", "TRUE or FALSE"), wanted)
     if not wanted and sample.strata is not None:
         raise InputError(
             "strata says where a guarantee holds, so it needs a method with ",
-            option,
+            _OPTION,
             ". To calibrate by a label without one, make it a feature.",
             argument="strata",
         )
     if wanted and sample.weights.min() < 1:
         reason = " needs exchangeable rows, so sample_weight must be equal for all."
-        raise InputError(option, reason, argument="sample_weight")
+        raise InputError(_OPTION, reason, argument="sample_weight")
     if wanted and sample.time is not None:
         reason = " needs exchangeable rows or groups, and rows with a time are neither."
-        raise InputError(option, reason, argument="time")
+        raise InputError(_OPTION, reason, argument="time")
 
 
 def guarantee(inner: Correction, rows: Sample, scores: Array, ranks_base: bool) -> Conformal:
     """`inner`, with its intervals read from these rows' `scores`, within each stratum."""
-    groups = np.arange(len(rows)) if rows.groups is None else rows.groups
-    strata = np.zeros(len(rows), np.intp) if rows.strata is None else rows.strata
-    order = np.lexsort([scores, strata])
-    present, starts = np.unique(strata[order], return_index=True)
-    ruled_out = np.zeros((len(rows), 2), bool) if rows.ruled_out is None else rows.ruled_out
-    parts = np.split(order, starts[1:])
-    rankings = tuple(_rank(scores[part], groups[part], ruled_out[part]) for part in parts)
-    names = () if rows.strata is None else tuple(rows.stratum_names[code] for code in present)
+    if rows.strata is None:
+        return Conformal(inner, ranks_base, (_rank(rows, scores),), (), rows.known_support)
+    order = rows.strata.argsort(kind="stable")
+    present, starts = np.unique(rows.strata[order], return_index=True)
+    rankings = tuple(_rank(rows[part], scores[part]) for part in np.split(order, starts[1:]))
+    names = tuple(rows.stratum_names[code] for code in present)
     return Conformal(inner, ranks_base, rankings, names, rows.known_support)
 
 
-def _rank(scores: Array, groups: Array, ruled_out: Array) -> Ranking:
-    _, places, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    below, above = (1 / sizes[places] @ ruled_out).tolist()
-    return Ranking(scores, sizes[places], (below, above))
+def _rank(rows: Sample, scores: Array) -> Ranking:
+    shares = np.ones(len(rows))
+    if rows.groups is not None:
+        shares /= np.bincount(rows.groups)[rows.groups]
+    below, above = (0.0, 0.0) if rows.ruled_out is None else (shares @ rows.ruled_out).tolist()
+    scores, shares = in_order(scores, shares)
+    return Ranking(scores, None if rows.groups is None else shares, (below, above))

@@ -1,6 +1,6 @@
 """`Sample`: the calibration rows as one value."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -106,10 +106,10 @@ class Sample:
 
     def take(self, rows: Array) -> dict[str, Any]:
         """The fields of `self[rows]`."""
-        found = {field.name: getattr(self, field.name) for field in fields(self)}
+        found = ((name, getattr(self, name)) for name in self.__dataclass_fields__)
         return {
             name: value if value is None or name in _SHARED else value[rows]
-            for name, value in found.items()
+            for name, value in found
         }
 
     @cached_property

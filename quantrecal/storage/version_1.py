@@ -107,7 +107,7 @@ def _auto(old: Old) -> Correction:
 
 
 def _conformal(inner: Correction, scores: Array, ranks_base: bool) -> Conformal:
-    return Conformal(inner, ranks_base, (Ranking(scores, np.ones(len(scores), np.intp)),))
+    return Conformal(inner, ranks_base, (Ranking(scores, shares=None),))
 
 
 def _step(old: Old) -> Step:
