@@ -80,12 +80,19 @@ def refine(
     if any(tails):
         reach = max(reach, -float(ndtri(_ROWS_BEYOND_REACH / size)))
     # A heavy tail of log y has no mean. If the total explodes, the tail ends where the rows do.
-    for extent in (reach, -float(ndtri(1 / (size + 1)))):
+    seen = -float(ndtri(1 / (size + 1)))
+    for extent in (reach, seen):
         levels, coarse_levels = with_tails(forecast.levels, tails, extent)
         refined = Refined(coarse, coarse_levels, levels, reach)
         gain = totals.shortfall(refined.refine(forecast), probes).gain
         if abs(gain) < totals.magnitude:
             break
+    if gain < 0 and seen < reach:
+        # Where it is the base's own tail that explodes, no tilt tames it for every new row.
+        tamed = replace(refined, reach=seen)
+        beyond = refined.refine(forecast).mean() - tamed.refine(forecast).mean()
+        if beyond.max() > totals.magnitude:
+            refined, gain = tamed, totals.shortfall(tamed.refine(forecast), probes).gain
     for tilt in _TILTS:
         if not gain or not np.isfinite(gain):
             break

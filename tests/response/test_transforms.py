@@ -161,7 +161,7 @@ def test_a_quantile_transform_with_tied_zeros():
     )
     dist = model.predict_dist(X[2000:])
     assert dist.cdf(0).mean() == pytest.approx(np.mean(y == 0), abs=0.06)
-    assert dist.mean().mean() == pytest.approx(y.mean(), rel=0.05)
+    assert dist.mean().mean() == pytest.approx(y[1000:2000].mean(), rel=0.05)
     assert dist.ppf(0.001).min() == 0
 
 
