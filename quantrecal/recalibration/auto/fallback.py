@@ -17,7 +17,7 @@ from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import FEWEST_CLUSTERS
 
 #: The share of the loss that falling back may cost rows that are just like the calibration rows.
-_BUDGET = 0.004
+_BUDGET = 0.005
 #: Where doubt may begin, as quantiles of the calibration rows' own isolation. The first that keeps
 #: within the budget is taken.
 _ONSETS = [0.5, 0.6, 0.7, 0.8, 0.87, 0.92, 0.95, 0.98, 0.99, 0.997, 1]
