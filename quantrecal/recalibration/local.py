@@ -26,6 +26,9 @@ from quantrecal.sample.splits import Seed, evenly_spaced
 _KERNEL_EFFICIENCY = 0.8
 #: Enough rows to show what a typical neighbourhood is like.
 _PROBES = 15
+#: A scale that varies gives pooled scores up to this tail index, which neighbourhoods remove. With
+#: this many rows, a heavier tail cannot pass for it, so forecasting them to look closer is spared.
+_SLIGHT_TAIL, _ROWS_FOR_SLIGHT_TAIL = 0.2, 5000
 #: A radius that holds fewer rows widens to this many.
 FEWEST_IN_RADIUS = 10
 #: Enough rows to show how their errors depend on each other.
@@ -130,7 +133,8 @@ class LocalRecalibrator(Recalibrator):
         residuals = _left_out_scores(points, rows, count, rule.power, self.n_jobs)
         if levels is None:
             return Learned(local, residuals=residuals)
-        refined = refine(local, rows, self.n_jobs, is_plain(rows, levels, effective))
+        slight = _SLIGHT_TAIL if rows.effective_size >= _ROWS_FOR_SLIGHT_TAIL else 0
+        refined = refine(local, rows, self.n_jobs, is_plain(rows, levels, effective, slight))
         return Learned(refined, residuals=residuals)
 
     def _rule(self, rows: ScoredSample, points: Array, unit: float) -> Rule:

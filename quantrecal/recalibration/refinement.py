@@ -35,15 +35,15 @@ _ROWS_BEYOND_REACH = 0.05
 _TILTS = (WITHIN_PARTS, FREE, FREE, FREE, FREE)
 
 
-def is_plain(rows: ScoredSample, levels: Array, size: float) -> bool:
+def is_plain(rows: ScoredSample, levels: Array, size: float, slight: float = 0) -> bool:
     """Whether y is linear in scores that show no heavy tail and no sharp bend.
 
-    `levels` are the `resolving_levels` for `size` rows.
+    `levels` are the `resolving_levels` for `size` rows. A tail index up to `slight` is light.
     """
     return (
         isinstance(rows.dist, Normal)
         and len(levels) == len(knot_levels(size))
-        and not any(measure_tails(rows.ecdf))
+        and max(measure_tails(rows.ecdf)) <= slight
     )
 
 
