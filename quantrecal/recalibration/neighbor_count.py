@@ -21,7 +21,8 @@ def pinball_loss(scores: Array, levels: Array, knots: Array) -> Array:
     The levels are evenly spaced in normal scores, so the tails weigh more than in the CRPS.
     """
     errors = scores - knots[1:-1]
-    return (errors * (ndtr(levels[1:-1, None]) - (errors < 0))).mean(axis=0)
+    linear = np.einsum("l,lr->r", ndtr(levels[1:-1]), errors)
+    return (linear - errors.clip(max=0, out=errors).sum(axis=0)) / len(errors)
 
 
 class LeftOut:

@@ -14,7 +14,7 @@ from quantrecal.recalibration.auto.known_values import forgive_if_costly, learn_
 from quantrecal.recalibration.auto.stagewise import forward_stagewise, learn_finish
 from quantrecal.recalibration.neighbor_count import pinball_loss
 from quantrecal.recalibration.scoring import ScoredSample
-from quantrecal.sample.splits import FEWEST_CLUSTERS
+from quantrecal.sample.splits import FEWEST_CLUSTERS, evenly_spaced
 
 #: The share of the loss that falling back may cost rows that are just like the calibration rows.
 _BUDGET = 0.005
@@ -29,6 +29,8 @@ _RAMP = 3
 _TAIL_HASTE = 0.5
 #: Cells of near rows stand in for groups that nobody declared.
 _CELLS = 40
+#: Enough rows for so plain a correction, and to tell what it costs.
+_MOST_ROWS = 5000
 #: The fallback looks at this share of the rows or more.
 _LEAST_SHARE = 0.05
 
@@ -44,12 +46,15 @@ def learn_fallback(
     coordinates = np.column_stack([each.known.read(fit.table)[0] for each in features])
     projection = learn_projection(coordinates, reliance, n_jobs)
     points = project(coordinates, projection)
+    isolation = Isolation.measure(points, folds, n_jobs)
 
-    prediction = fit.model.inputs.prediction(fit.base)
+    some = evenly_spaced(len(rows), _MOST_ROWS)
+    rows, knots, own = rows[some], knots[:, some], isolation.own[some]
+    prediction = fit.model.inputs.prediction(fit.base.take(some))
     quantiles = np.quantile(prediction, RANK_GRID, method="nearest")
     candidates = fallback_candidates(prediction, quantiles)
     fewest = int(_LEAST_SHARE * len(rows))
-    found = forward_stagewise(candidates, _in_cells(rows, points), levels, n_jobs, fewest)
+    found = forward_stagewise(candidates, _in_cells(rows, points[some]), levels, n_jobs, fewest)
     finish, safe = learn_finish(found, rows, levels)
     powers = 1 / (1 + _TAIL_HASTE * abs(levels))
     least_loss = pinball_loss(rows.scores, levels, knots) @ rows.weights
@@ -58,9 +63,8 @@ def learn_fallback(
         losses = pinball_loss(rows.scores, levels, give_way(knots, safe, doubt, powers))
         return float(losses @ rows.weights / least_loss - 1)
 
-    isolation = Isolation.measure(points, folds, n_jobs)
     onsets = np.quantile(isolation.own, _ONSETS).clip(min=_LEAST_ONSET).tolist()
-    affordable = (at for at in onsets if cost(ramp(isolation.own, at, _RAMP * at)) <= _BUDGET)
+    affordable = (at for at in onsets if cost(ramp(own, at, _RAMP * at)) <= _BUDGET)
     onset = next(affordable, onsets[-1])
     full_cost = cost(np.ones(len(rows)))
     known = tuple(forgive_if_costly(each, full_cost) for each in features)

@@ -64,13 +64,16 @@ def learn_finish(found: Averaged, rows: ScoredSample, levels: Array) -> tuple[Ar
     """
     unchanged = levels[:, None]
     whole = predictive_quantiles(found.left_over, rows, levels)
-    finishes = [whole + (1 - share) * (unchanged - whole) for share in _SHARES[::-1]]
-    losses = np.empty(len(finishes))
-    for j, finish in enumerate(finishes):
+    tried: list[tuple[float, Array, Array]] = []
+    for share in _SHARES[::-1]:
+        finish = whole + (1 - share) * (unchanged - whole)
         knots = finished(rows.dist, levels, found.knots, finish)
-        losses[j] = pinball_loss(rows.scores, levels, knots) @ rows.weights
-    finish = finishes[np.argmax(losses <= (1 + _FINISH_COST) * losses.min())]
-    return finish, finished(rows.dist, levels, found.knots, finish)
+        tried.append((pinball_loss(rows.scores, levels, knots) @ rows.weights, finish, knots))
+        # The loss is about convex in the share, so once it rises its least value is past.
+        if len(tried) > 1 and tried[-1][0] > tried[-2][0]:
+            break
+    allowed = (1 + _FINISH_COST) * min(loss for loss, _, _ in tried)
+    return next((finish, knots) for loss, finish, knots in tried if loss <= allowed)
 
 
 def _best_share(
