@@ -68,9 +68,10 @@ def learn_finish(found: Averaged, rows: ScoredSample, levels: Array) -> tuple[Ar
     for share in _SHARES[::-1]:
         finish = whole + (1 - share) * (unchanged - whole)
         knots = finished(rows.dist, levels, found.knots, finish)
-        tried.append((pinball_loss(rows.scores, levels, knots) @ rows.weights, finish, knots))
+        loss = float(pinball_loss(rows.scores, levels, knots) @ rows.weights)
+        tried.append((loss, finish, knots))
         # The loss is about convex in the share, so once it rises its least value is past.
-        if len(tried) > 1 and tried[-1][0] > tried[-2][0]:
+        if len(tried) > 1 and loss > tried[-2][0]:
             break
     allowed = (1 + _FINISH_COST) * min(loss for loss, _, _ in tried)
     return next((finish, knots) for loss, finish, knots in tried if loss <= allowed)
