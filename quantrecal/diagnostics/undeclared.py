@@ -16,7 +16,7 @@ from quantrecal.diagnostics.columns import Binned
 from quantrecal.diagnostics.dependence import Dependence, crossed, renumbered
 from quantrecal.sample.copies import chance_to_share
 from quantrecal.sample.precision import normal_ranks
-from quantrecal.sample.rounding import is_continuous
+from quantrecal.sample.rounding import is_continuous, is_grid
 from quantrecal.sample.serial import is_sorted, serial_dependence
 
 #: A column can mark units only if this share of the rows repeat a value of it.
@@ -119,13 +119,16 @@ def _find_units(
     return None
 
 
-def _fewest_units(codes: Array, traits: dict[Binned, Array]) -> int:
+def _fewest_units(codes: Array, traits: dict[Binned, Array]) -> float:
     by_chance = np.prod([chance_to_share(key) for key in traits.values()])
     if chance_to_share(codes) > _COINCIDENCE * by_chance:
         return _FEWEST_COINCIDING
     first, *others = traits
     is_label = not others and not (first.exact % 1 > 0).any()
-    return _FEWEST_LABELS if is_label else _FEWEST_UNITS
+    if is_label:
+        return _FEWEST_LABELS
+    # A rounded measurement fills its grid, so new rows share these values, and their faults.
+    return np.inf if not others and is_grid(first.exact) else _FEWEST_UNITS
 
 
 def _most_alike(values: Array, keys: list[Array], distinct: Array | slice) -> Array:

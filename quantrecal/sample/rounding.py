@@ -8,6 +8,8 @@ from quantrecal.checks import Array
 _FEWEST_VALUES = 20
 #: Gaps within this ratio are one step of a lattice, which allows for single precision.
 _SAME_GAP = 1.001
+#: Values lie on a grid if a typical step's log differs from the next one's by less than this.
+_GRID_UNEVENNESS = 0.2
 
 
 def is_continuous(values: Array) -> bool:
@@ -22,3 +24,9 @@ def is_continuous(values: Array) -> bool:
         return False
     gaps = np.diff(distinct)
     return bool(np.count_nonzero(gaps < _SAME_GAP * gaps.min()) == 1)
+
+
+def is_grid(values: Array) -> bool:
+    """Evenly spaced, at least locally, as whole years and their logs are, and traits are not."""
+    log_steps = np.log(np.diff(np.unique(values[~np.isnan(values)])))
+    return len(log_steps) < 2 or bool(np.median(abs(np.diff(log_steps))) < _GRID_UNEVENNESS)

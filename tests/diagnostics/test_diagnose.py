@@ -252,3 +252,11 @@ def test_printed_edges_are_the_bins_own(seed, magnitude, digits, rows):
     edges = [float(edge.replace(",", "")) for edge in column.edges]
     np.testing.assert_array_equal(column.codes, np.digitize(values, edges, right=True))
     assert np.bincount(column.codes).min() > 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_price_jumps_along_a_rounded_feature_are_not_excused_as_units(seed):
+    train, _, test = qr.datasets.split_diamonds(seed)
+    diagnosis = qr.diagnose(qr.datasets.fit_diamonds_glm(train), test, "price")
+    assert not diagnosis.calibrated
+    assert "units" not in diagnosis.verdict

@@ -9,6 +9,7 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.familiarity import KnownValues, feature_values, nearest_values
 from quantrecal.recalibration.auto.reliance import Feature
+from quantrecal.sample.rounding import is_grid
 from quantrecal.sample.splits import Folds
 
 #: In nats of log loss: reliance below the first is noise, and above the second it is complete.
@@ -21,8 +22,6 @@ _LEAST_COST = 0.02
 _NO_GAP = 1e-5
 #: Values are repeated if fewer than this share of the rows have one of their own.
 _REPEATED = 0.1
-#: Values lie on a grid if a typical step's log differs from the next one's by less than this.
-_GRID_UNEVENNESS = 0.2
 
 
 class Learning(NamedTuple):
@@ -58,20 +57,20 @@ def learn_known_values(
 def _learn_one(feature: Feature, values: Array, folds: Folds | None) -> Learning:
     distinct, is_category = np.unique(values), len(feature.columns) > 1
     weight = float(np.interp(feature.reliance, _RELIANCES, [0, 1]))
-    is_grid = not is_category and _is_grid(values)
-    known = KnownValues(feature.columns, distinct, _NO_GAP, weight, is_grid)
+    on_grid = not is_category and is_grid(values)
+    known = KnownValues(feature.columns, distinct, _NO_GAP, weight, on_grid)
     if is_category:
         return Learning(known, 0.0, _NO_GAP)
     gaps = _left_out_gaps(values, folds)
     seen = np.append(gaps, np.diff(distinct))
     wide_gap = 2 * seen[np.isfinite(seen)].max(initial=_NO_GAP)
-    return Learning(known, 1.0 if is_grid else float(np.mean(gaps > 0)), wide_gap)
+    return Learning(known, 1.0 if on_grid else float(np.mean(gaps > 0)), wide_gap)
 
 
 def _all_on_grids(features: Sequence[Feature], values: Sequence[Array]) -> bool:
     """Whether the user gave features, and none but categories and grids."""
     pairs = [pair for pair in zip(features, values, strict=True) if not pair[0].is_from_base]
-    return bool(pairs) and all(len(each.columns) > 1 or _is_grid(own) for each, own in pairs)
+    return bool(pairs) and all(len(each.columns) > 1 or is_grid(own) for each, own in pairs)
 
 
 def forgive_if_costly(feature: Learning, cost: float) -> KnownValues:
@@ -82,12 +81,6 @@ def forgive_if_costly(feature: Learning, cost: float) -> KnownValues:
     if feature.unseen_rate * max(cost, _LEAST_COST) <= _BUDGET:
         return feature.known
     return replace(feature.known, usual_gap=feature.wide_gap)
-
-
-def _is_grid(values: Array) -> bool:
-    """Evenly spaced, at least locally, as whole years and their logs are, and traits are not."""
-    log_steps = np.log(np.diff(np.unique(values[~np.isnan(values)])))
-    return len(log_steps) < 2 or bool(np.median(abs(np.diff(log_steps))) < _GRID_UNEVENNESS)
 
 
 def _left_out_gaps(values: Array, folds: Folds | None) -> Array:
