@@ -43,8 +43,7 @@ _cores = cache(joblib.cpu_count)
 def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: Any = 1) -> None:
     """Call `work` on every block. It runs in threads, so it should release the GIL.
 
-    A long job shows a bar on a terminal or in a notebook. The pool lives only as
-    long as the call, which keeps callers safe to fork.
+    The pool lives only as long as the call, which keeps callers safe to fork.
     """
     pending, threads = list(blocks), thread_count(n_jobs)
     if len(pending) <= 1:
@@ -52,19 +51,25 @@ def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: A
             work(block)
         return
 
+    pool = ThreadPoolExecutor(threads)
+    with progress_bar(pending[-1].stop) as advance, one_blas_thread():
+        try:
+            results = (pool.map if threads > 1 else map)(work, pending)
+            for block, _ in zip(pending, results, strict=True):
+                advance(block.stop - block.start)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[int], object]]:
+    """A function to call with each amount done. It shows a long job on a terminal or notebook."""
     from tqdm import tqdm
 
     # `disable=None` means "on terminals only", and a notebook's stream is not one.
     only = {} if "ipykernel" in sys.modules else {"disable": None}
-    bar = tqdm(total=pending[-1].stop, unit="", delay=PATIENCE, leave=False, **only)
-    pool = ThreadPoolExecutor(threads)
-    with bar, one_blas_thread():
-        try:
-            results = (pool.map if threads > 1 else map)(work, pending)
-            for block, _ in zip(pending, results, strict=True):
-                bar.update(block.stop - block.start)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with tqdm(total=total, unit="", delay=PATIENCE, leave=False, **only) as bar:
+        yield bar.update
 
 
 _controller = cache(ThreadpoolController)

@@ -6,6 +6,7 @@ from typing import TypeAlias, cast
 
 import numpy as np
 
+from quantrecal.blocks import progress_bar
 from quantrecal.checks import Array
 from quantrecal.corrections.base import NewRows
 from quantrecal.corrections.fitted import Fitted
@@ -47,18 +48,20 @@ def advance(
 
     knots = np.empty(queries.starts.shape)
     waiting = np.lexsort([draws, keys, queries.time])
-    while len(waiting):
-        # Up to the next refit, which waits for the last row of its time.
-        due = int(np.ceil(_GROWTH * stream.fitted_rows))
-        times = queries.time[waiting]
-        last = times[: due - len(stream.history)][-1]
-        batch, waiting = np.split(waiting, [times.searchsorted(last, "right")])
-        started = stream.with_starts(queries[batch], dist[batch], fitted.correction, n_jobs)
-        scores = outcome_scores(dist[batch], y[batch], started.starts, levels, draws[batch])
-        stream, knots[batch] = take_in(stream, as_history(started, scores, keys[batch]))
-        if len(stream.history) >= due:
-            stream = _before_refit(stream, fitted)
-            fitted = refit(fitted, stream)
+    with progress_bar(len(y)) as report:
+        while len(waiting):
+            # Up to the next refit, which waits for the last row of its time.
+            due = int(np.ceil(_GROWTH * stream.fitted_rows))
+            times = queries.time[waiting]
+            last = times[: due - len(stream.history)][-1]
+            batch, waiting = np.split(waiting, [times.searchsorted(last, "right")])
+            started = stream.with_starts(queries[batch], dist[batch], fitted.correction, n_jobs)
+            scores = outcome_scores(dist[batch], y[batch], started.starts, levels, draws[batch])
+            stream, knots[batch] = take_in(stream, as_history(started, scores, keys[batch]))
+            if len(stream.history) >= due:
+                stream = _before_refit(stream, fitted)
+                fitted = refit(fitted, stream)
+            report(len(batch))
     stream = _without_ended_series(stream) if stream.names else stream
     return replace(fitted, stream=stream), stream.distribution(dist, knots)
 

@@ -260,3 +260,14 @@ def test_a_few_rows_are_enough_to_start(rows):
     )
     lower, upper = method.backtest(base, y[rows:], day[rows:] % 7, time=day[rows:]).interval(0.9)
     assert 0.84 < np.mean((lower <= y[rows:]) & (y[rows:] <= upper)) < 0.96
+
+
+def test_only_a_long_backtest_shows_its_progress(monkeypatch, capsys):
+    model, later = calibrated(panel())
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    monkeypatch.setattr("quantrecal.blocks.PATIENCE", 1000)
+    model.backtest(later, "y")
+    assert not capsys.readouterr().err
+    monkeypatch.setattr("quantrecal.blocks.PATIENCE", 0)
+    model.backtest(later, "y")
+    assert f"/{len(later)} " in capsys.readouterr().err
