@@ -1,4 +1,4 @@
-"""Recognise a common transform of y, by its name or by its values."""
+"""Recognise a common transform of y, by its name or by its values. See also `formula`."""
 
 import math
 from itertools import product

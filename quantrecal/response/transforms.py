@@ -39,6 +39,11 @@ class Transform(ABC):
         """Whether normal errors on the model's scale make a sensible distribution of y."""
         return True
 
+    @property
+    def is_increasing(self) -> bool:
+        low, high = self.inverse(np.array([-np.inf, np.inf]))
+        return bool(low < high)
+
     def then(self, other: Transform) -> Transform:
         """This transform followed by `other`."""
         if self == IDENTITY:
@@ -57,7 +62,7 @@ class Transform(ABC):
 
 @dataclass(frozen=True)
 class Affine(Transform):
-    """y = shift + scale × t, with a positive scale."""
+    """y = shift + scale × t."""
 
     shift: float
     scale: float
@@ -71,12 +76,18 @@ class Affine(Transform):
     def restore(self, dist: Distribution) -> Distribution:
         if self == IDENTITY:
             return dist
+        stretch = abs(self.scale)
         if isinstance(dist, Normal):
-            return Normal(mean=self.inverse(dist.params["mean"]), sd=self.scale * dist.params["sd"])
+            return Normal(mean=self.inverse(dist.params["mean"]), sd=stretch * dist.params["sd"])
         if isinstance(dist, StudentT):
             loc, scale, df = (dist.params[name] for name in ("loc", "scale", "df"))
-            return StudentT(loc=self.inverse(loc), scale=self.scale * scale, df=df)
+            return StudentT(loc=self.inverse(loc), scale=stretch * scale, df=df)
         return super().restore(dist)
+
+    def then(self, other: Transform) -> Transform:
+        if isinstance(other, Affine):
+            return Affine(self.shift + self.scale * other.shift, self.scale * other.scale)
+        return super().then(other)
 
 
 @dataclass(frozen=True)

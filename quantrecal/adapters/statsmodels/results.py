@@ -27,7 +27,7 @@ from quantrecal.distributions.mean_family import MeanFamily
 from quantrecal.frames import Table
 from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import as_prediction
-from quantrecal.response.transforms import IDENTITY
+from quantrecal.response.transforms import IDENTITY, Affine
 from quantrecal.sample.overlap import reused, row_keys
 
 #: Every row input, as one value a row or as its neutral value.
@@ -156,8 +156,9 @@ class LeastSquaresAdapter(_Regression):
     def _base(self, matrix: Array, inputs: Inputs) -> Distribution:
         of_mean = np.einsum("rj,rj->r", matrix @ np.asarray(self.model.cov_params()), matrix)
         scale = np.sqrt(self.model.scale / inputs["var_weights"] + of_mean)
-        if self.transform == IDENTITY:
-            return StudentT(loc=matrix @ self.params, scale=scale, df=self.model.df_resid)
+        if isinstance(self.transform, Affine):
+            dist = StudentT(loc=matrix @ self.params, scale=scale, df=self.model.df_resid)
+            return self.transform.restore(dist)
         # The exponential of Student's t has no mean, so a normal takes its place.
         return self.transform.restore(Normal(mean=matrix @ self.params, sd=scale))
 
@@ -167,7 +168,7 @@ class QuantileAdapter(_Regression):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.quantile = float(model.q)
+        self.quantile = float(model.q if self.transform.is_increasing else 1 - model.q)
 
     def _training_inputs(self) -> dict[str, Array | None]:
         return {}

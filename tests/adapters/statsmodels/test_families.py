@@ -183,7 +183,22 @@ def test_a_root_response_is_predicted_on_its_own_scale(side, offset):
         qr.recalibrate(fit, TRAIN, "y")
 
 
-@pytest.mark.parametrize("side", ["np.cbrt(y)", "I(y / 100)", "np.log(y / e)", "I(np.log(y) + 1)"])
+@pytest.mark.parametrize(
+    ("side", "inverse"), [("I(y / 100)", lambda t: 100 * t), ("I(1 / y)", np.reciprocal)]
+)
+def test_arithmetic_on_the_response_is_undone(side, inverse):
+    fit = smf.ols(f"{side} ~ x", TRAIN).fit()
+    assert_allclose(qr.predict_dist(fit, NEW).ppf(0.5), inverse(fit.predict(NEW)))
+    with pytest.raises(ValueError, match="trained on"):
+        qr.recalibrate(fit, TRAIN, "y")
+
+
+def test_a_falling_transform_swaps_the_quantiles():
+    fits = [smf.quantreg("I(-y) ~ x", TRAIN).fit(q) for q in (0.1, 0.5, 0.8)]
+    assert_allclose(qr.predict_dist(fits, NEW).ppf(0.2), -fits[2].predict(NEW))
+
+
+@pytest.mark.parametrize("side", ["np.tanh(y)", "np.log(y / e)", "I(y - y.mean())"])
 def test_other_transforms_are_refused(side):
     with pytest.raises(ValueError, match="not recognised"):
         qr.predict_dist(smf.ols(f"{side} ~ x", TRAIN).fit(), NEW)
