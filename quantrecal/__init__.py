@@ -31,7 +31,13 @@ from quantrecal.scores.crps import crps
 from quantrecal.scores.divergence import kl_divergence
 from quantrecal.scores.frosini import frosini_test
 from quantrecal.scores.pit import pit
-from quantrecal.scores.proper import coverage, interval_score, log_score, smis
+from quantrecal.scores.proper import (
+    coverage,
+    interval_score,
+    log_score,
+    smis,
+    weighted_interval_score,
+)
 from quantrecal.storage import load, save
 
 __all__ = [
@@ -79,4 +85,5 @@ __all__ = [
     "register_adapter",
     "save",
     "smis",
+    "weighted_interval_score",
 ]

@@ -148,16 +148,20 @@ def as_numpy(tensor: Any) -> Array:
 
 def like(table: Any, **columns: Array) -> Any:
     """`columns` in the library of `table`, with pandas' index. One column gives a series."""
-    single = len(columns) == 1
+    result = table_like(table, columns)
+    if len(columns) > 1:
+        return result
+    return result[:, 0] if isinstance(result, np.ndarray) else result[next(iter(columns))]
+
+
+def table_like(table: Any, columns: dict[str, Array]) -> Any:
+    """`like`, but a frame or a matrix however few the columns."""
     if isinstance(table, pd.DataFrame | pd.Series):
-        result = pd.DataFrame(columns, index=table.index)
-        return result.iloc[:, 0] if single else result
+        return pd.DataFrame(columns, index=table.index)
     frame = None if isinstance(table, np.ndarray) else _wrap(table)
     if frame is None:
-        stacked = np.column_stack(list(columns.values()))
-        return stacked[:, 0] if single else stacked
-    wrapped = nw.from_dict(columns, backend=frame.implementation)
-    return (wrapped[:, 0] if single else wrapped).to_native()
+        return np.column_stack(list(columns.values()))
+    return nw.from_dict(columns, backend=frame.implementation).to_native()
 
 
 def _wrap(table: Any) -> nw.DataFrame[Any] | None:

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from quantrecal import frames
 from quantrecal.frames import Table
 
+#: The names of a frame's columns, or the one name of a series.
+Columns: TypeAlias = list[str] | str
+
 
 def predict_lazily(
-    predict: Callable[..., Table], columns: list[str], X: Table, **keywords: Any
+    predict: Callable[..., Table], columns: Columns, X: Table, **keywords: Any
 ) -> Table:
     """`predict(X, **keywords)` as a Dask collection with the given `columns`."""
     import dask
@@ -39,9 +42,11 @@ def predict_lazily(
     )
 
 
-def _predict(part: Table, predict: Callable[[Table], Table], columns: list[str]) -> Table:
+def _predict(part: Table, predict: Callable[[Table], Table], columns: Columns) -> Table:
     return predict(part) if len(part) else _empty(part, columns)
 
 
-def _empty(part: Table, columns: list[str]) -> Table:
-    return frames.like(part[:0], **dict.fromkeys(columns, np.empty(0)))
+def _empty(part: Table, columns: Columns) -> Table:
+    if isinstance(columns, str):
+        return frames.like(part[:0], **{columns: np.empty(0)})
+    return frames.table_like(part[:0], dict.fromkeys(columns, np.empty(0)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -63,7 +64,7 @@ class RecalibratedModel:
     """A fitted model and its recalibration.
 
     A data frame in gives a frame or series of the same library out, and arrays give arrays.
-    `predict` and `predict_interval` turn a Dask collection into a lazy one.
+    `predict`, `predict_interval` and `predict_quantiles` turn a Dask collection into a lazy one.
     Every method takes the model's row inputs (`exposure`, `offset`, `var_weights`, `trials`)
     and the rows' labels (`groups`, `time`, `cutoff`, `strata`), as arrays or column names. New
     rows need the labels that calibration had, but their `groups` only for updates, totals and joint
@@ -103,7 +104,7 @@ class RecalibratedModel:
         """The recalibrated mean."""
         self._check_keywords(self.predict, inputs)
         if frames.is_dask(X):
-            return predict_lazily(self._on_one_thread().predict, ["mean"], X, **inputs)
+            return predict_lazily(self._on_one_thread().predict, "mean", X, **inputs)
         return frames.like(X, mean=self.predict_dist(X, **inputs).mean())
 
     def predict_interval(
@@ -122,6 +123,19 @@ class RecalibratedModel:
             return predict_lazily(predict, ["lower", "upper"], X, level=level, side=side, **inputs)
         lower, upper = self.predict_dist(X, **inputs).interval(level, side)
         return frames.like(X, lower=lower, upper=upper)
+
+    def predict_quantiles(self, X: Table, probs: ArrayLike, **inputs: RowInput) -> Table:
+        """The quantiles at `probs`, one column for each, with names such as `q0.05`."""
+        self._check_keywords(self.predict_quantiles, inputs)
+        probs = checks.probability("probs", probs)
+        names = [f"q{prob:.12g}" for prob in probs]
+        if not names or len(set(names)) < len(names):
+            raise checks.refusal("probs", "one or more distinct probabilities", probs.tolist())
+        if frames.is_dask(X):
+            predict = partial(self._on_one_thread().predict_quantiles, probs=probs)
+            return predict_lazily(predict, names, X, **inputs)
+        quantiles = self.predict_dist(X, **inputs).quantiles(probs)
+        return frames.table_like(X, dict(zip(names, quantiles.T, strict=True)))
 
     def predict_total(self, X: Table, by: RowInput = None, **inputs: RowInput) -> Distribution:
         """The forecast of the sum of the rows' outcomes, which allows for their dependence.

@@ -24,7 +24,7 @@ from quantrecal.distributions.base import Distribution, Side
 from quantrecal.frames import Table
 from quantrecal.models.arguments import read_label, read_response
 from quantrecal.models.forecaster import Forecaster, Layout
-from quantrecal.models.keywords import Features, Keywords
+from quantrecal.models.keywords import Features, Keywords, RowInput
 from quantrecal.models.recalibrated import Example, RecalibratedModel, calibrate, new_recalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
@@ -159,17 +159,13 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         recalibrator.fitted_ = replace(recalibrator.fitted_, seen=seen)
         self.estimator_ = estimator
         self.recalibrator_ = recalibrator
-        self.recalibrated_ = RecalibratedModel(reader, recalibrator, Example.take(X, {}), labels={})
+        known = {} if groups is None else {"groups": None}
+        self.recalibrated_ = RecalibratedModel(reader, recalibrator, Example.take(X, {}), known)
         return self
 
     def predict_dist(self, X: Table) -> Distribution:
         """The recalibrated forecast."""
-        check_is_fitted(self, "recalibrated_")
-        (X,) = indexable(X)
-        # Frames are matched by name, and the estimator has the last word on a single column.
-        has_names = self.recalibrated_.reader.forecaster.layout.columns or hasattr(X, "columns")
-        if not has_names and len(getattr(X, "shape", ())) == 2:
-            validate_data(self, X, reset=False, skip_check_array=True)
+        X = self._checked(X)
         return self.recalibrated_.predict_dist(X)
 
     def predict(self, X: Table) -> Array:
@@ -179,6 +175,27 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
     def predict_interval(self, X: Table, level: float = 0.95, side: Side = "both") -> Array:
         """Prediction intervals as (rows, 2). `side` is as in `Distribution.interval`."""
         return np.column_stack(self.predict_dist(X).interval(level, side))
+
+    def predict_quantiles(self, X: Table, probs: ArrayLike) -> Array:
+        """The quantiles at `probs`, as (rows, len(probs))."""
+        return self.predict_dist(X).quantiles(probs)
+
+    def predict_total(self, X: Table, by: RowInput = None, groups: RowInput = None) -> Distribution:
+        """The forecast of the sum of the rows' outcomes, as in `RecalibratedModel`.
+
+        The rows need their `groups` if `fit` had those.
+        """
+        X = self._checked(X)
+        return self.recalibrated_.predict_total(X, by, groups=groups)
+
+    def _checked(self, X: Table) -> Table:
+        check_is_fitted(self, "recalibrated_")
+        (X,) = indexable(X)
+        # Frames are matched by name, and the estimator has the last word on a single column.
+        has_names = self.recalibrated_.reader.forecaster.layout.columns or hasattr(X, "columns")
+        if not has_names and len(getattr(X, "shape", ())) == 2:
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X
 
     def _forecast_fold(
         self, given: Keywords, X: Table, y: Array, weights: Array | None, train: Array, test: Array

@@ -8,7 +8,11 @@ from scipy.special import ndtr
 
 from quantrecal import checks
 from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
 from quantrecal.scores.pit import by_blocks, paired, score_span
+
+#: The central intervals of the COVID-19 and influenza forecast hubs: 23 quantiles with the median.
+HUB_LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 
 
 def interval_score(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
@@ -21,6 +25,29 @@ def interval_score(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
     y, dist = paired(y, dist)
     lower, upper = dist.interval(level)
     return upper - lower + 2 / checks.miss_rate(level) * abs(y - y.clip(lower, upper))
+
+
+def weighted_interval_score(y: ArrayLike, dist: Any, levels: ArrayLike = HUB_LEVELS) -> Array:
+    """(½|y − median| + Σₖ (αₖ/2) `interval_score`ₖ) / (K + ½) for each row, over K `levels`.
+
+    This is twice the mean pinball loss of the 2K + 1 quantiles, and is close to the CRPS
+    (Bracher, Ray, Gneiting and Reich, 2021).
+
+    >>> from quantrecal import Normal
+    >>> weighted_interval_score([0, 3], Normal(mean=0, sd=1)).round(2)
+    array([0.21, 2.25])
+    """
+    y, dist = paired(y, dist)
+    levels = checks.column("levels", levels)
+    checks.require("levels", levels, (levels > 0) & (levels < 1), "between 0 and 1, such as 0.95")
+    tails = (1 - levels) / 2
+    probs = np.concatenate([tails, [0.5], 1 - tails])
+
+    def score(y: Array, part: Distribution) -> Array:
+        errors = y[:, None] - part.quantiles(probs)
+        return 2 * (errors * (probs - (errors < 0))).mean(axis=1)
+
+    return by_blocks(score, y, dist, n_jobs=1)
 
 
 def smis(y: ArrayLike, dist: Any, level: float = 0.95, scale: float | None = None) -> float:

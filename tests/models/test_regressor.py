@@ -186,3 +186,22 @@ def test_time_order_is_recognised_from_the_splits_themselves():
     for cv, is_timed in ((forward, True), (backward, False), (KFold(3), False)):
         findings = regressor(cv=cv).fit(X, y).recalibrator_.fitted_.findings
         assert ("400 times" in findings) == is_timed
+
+
+@pytest.mark.parametrize("cv", [3, TimeSeriesSplit(3)])
+def test_quantiles_and_totals_agree_with_the_other_predictions(cv):
+    model, new = regressor(cv=cv).fit(X, y), TEST.X[:40]
+    assert model.predict_quantiles(new, [0.025, 0.975]) == pytest.approx(
+        model.predict_interval(new)
+    )
+    totals = model.predict_total(new, by=np.arange(40) // 20)
+    assert totals.mean() == pytest.approx(model.predict(new).reshape(2, 20).sum(axis=1), rel=0.01)
+
+
+def test_a_total_within_one_group_is_less_certain():
+    rng = np.random.default_rng(0)
+    unit, X = np.repeat(np.arange(100), 6), rng.normal(size=(600, 1))
+    y = X[:, 0] + rng.normal(size=100)[unit] + 0.3 * rng.normal(size=600)
+    model = regressor().fit(X, y, groups=unit)
+    together, apart = (model.predict_total(X[:9], groups=g) for g in (np.zeros(9), np.arange(9)))
+    assert together.std() / apart.std() == pytest.approx(2.8, rel=0.15)

@@ -10,7 +10,7 @@ from quantrecal.scores.pit import normal_scores
 RNG = np.random.default_rng(0)
 MEAN = RNG.uniform(0.2, 3, 4000)
 Y = RNG.gamma(3, MEAN / 3)
-PER_ROW = [qr.pit, qr.interval_score, qr.crps, qr.log_score]
+PER_ROW = [qr.pit, qr.interval_score, qr.weighted_interval_score, qr.crps, qr.log_score]
 
 WITH_ATOMS = {
     "poisson": lambda: (RNG.poisson(MEAN), qr.Poisson(mean=MEAN)),
@@ -123,3 +123,21 @@ def test_averages_refuse_what_has_no_answer():
         qr.smis([0, 0], dist)
     with pytest.raises(ValueError, match="scale must be positive"):
         qr.smis([1], dist, scale=-1)
+
+
+@pytest.mark.parametrize("frozen", [stats.gamma(3, scale=MEAN / 3), stats.poisson(MEAN)])
+def test_the_weighted_interval_score_is_the_hubs_formula(frozen):
+    alphas = np.array([0.02, 0.05, *np.arange(1, 10) / 10])[:, None]
+    lower, upper = frozen.ppf(alphas / 2), frozen.ppf(1 - alphas / 2)
+    misses = (lower - Y).clip(0) + (Y - upper).clip(0)
+    total = abs(Y - frozen.median()) / 2 + (alphas / 2 * (upper - lower) + misses).sum(axis=0)
+    np.testing.assert_allclose(qr.weighted_interval_score(Y, frozen), total / 11.5, rtol=1e-6)
+
+
+def test_the_weighted_interval_score_runs_from_the_absolute_error_to_the_crps():
+    y, dist = Y[:50], qr.Normal(mean=MEAN[:50], sd=1)
+    np.testing.assert_allclose(qr.weighted_interval_score(y, dist, []), abs(y - MEAN[:50]))
+    dense = qr.weighted_interval_score(y, dist, np.arange(1, 1000) / 1000)
+    np.testing.assert_allclose(dense, sr.crps_normal(y, MEAN[:50], 1.0), rtol=2e-3)
+    with pytest.raises(ValueError, match="levels must be between 0 and 1"):
+        qr.weighted_interval_score(y, dist, [50, 95])
