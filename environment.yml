@@ -9,6 +9,10 @@ dependencies:
   - pip
   - rpy2
   - r-base=4.5
+  - r-distributional
+  - r-dplyr
+  - r-future
+  - r-generics
   - r-ggplot2
   - r-knitr
   - r-lintr

@@ -4,7 +4,8 @@
 # handles `dists`. A single distribution or y stands for every row.
 complete_batch <- function(dists, y = 0, name = "y") {
   y <- as.vector(to_array(y, name))
-  masks <- lapply(dists, function(dist) check_dist(dist)$complete)
+  dists <- lapply(dists, check_dist)
+  masks <- lapply(dists, function(dist) dist$complete)
   masks <- c(masks, list(!is.na(y)))
   sizes <- setdiff(lengths(masks), 1)
   if (length(sizes) > 1) {

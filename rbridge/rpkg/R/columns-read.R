@@ -30,7 +30,7 @@ try_shuffling <- function(model, rows, inputs, candidates) {
     table[shuffled] <- table[reticulate::py_to_r(order), shuffled, drop = FALSE]
     rewind()
     made <- suppressWarnings(call_model(model, table, inputs[chosen, , drop = FALSE]))
-    python_dist(new_distribution(made, rep(TRUE, nrow(table))))
+    to_base(new_distribution(made, rep(TRUE, nrow(table))))
   }
   found <- in_python("find_columns_read", forecast, nrow(rows), length(candidates))
   if (!is.null(found)) candidates[unlist(found)]

@@ -1,119 +1,151 @@
 #' Is the model calibrated? If not, where and how?
 #'
-#' Judges the recalibrated model on test rows, beside the model as it was. Without `newdata` it
-#' shows what was wrong with the original model on the calibration rows, since those rows cannot
-#' also judge the correction.
+#' Judges a model's predictive distributions on test rows. The model may be a fit as it is. A
+#' recalibrated one is shown beside the model as it was, and its `summary()` is the same thing.
+#' Without `newdata` that shows what was wrong with the original model on the calibration rows,
+#' since those rows cannot also judge the correction.
 #'
-#' @param object,x The result of [recalibrate()]. `plot()` also takes a summary.
-#' @param newdata Test rows, with the response, that were used for neither fitting nor calibration.
+#' @param object,x Any model that [recalibrate()] accepts, its result, or
+#'   [distributions][distribution], such as those of [backtest()]. `plot()` takes a recalibrated
+#'   model or a diagnosis.
+#' @param newdata,new_data Test rows, with the response, that were used for neither fitting nor
+#'   calibration, under either name. A backtest knows its own.
 #' @param level The level of the intervals whose coverage is judged.
-#' @param along What to plot coverage against: `"prediction"` or the name of a feature.
+#' @param along What to plot coverage against: `"prediction"`, `"time"` or the name of a feature.
 #' @param clusters,time The rows' dependence, as values or a column's name: rows that share a label
 #'   are dependent, and so are rows near in time. They default to the object's own `groups` and
-#'   `time`. Without either, dependence is allowed for where it is plain from the rows.
+#'   `time`. Without either, dependence is allowed for where it is plain from the rows. With a
+#'   time, the verdict says when any drift began.
+#' @param response The name of the outcome's column, for a model without a formula or for
+#'   distributions.
+#' @param features The columns in which to look for faults. The default is the model's covariates.
 #' @param ... Row inputs and labels, as in [recalibrate()].
-#' @return `summary()` gives a list that prints as a verdict. It has `calibrated` (`TRUE` or
-#'   `FALSE`), `verdict`, and the data frames `findings`, `pit_histogram`, `calibration_curve` and
-#'   `coverage`. `plot()` draws the last three, each with the grey band in which a calibrated
-#'   forecast falls 95% of the time, and returns the summary invisibly.
+#' @return A list that prints as a verdict. It has `calibrated` (`TRUE` or `FALSE`), `verdict`,
+#'   `gap` (the mean distance of the calibration curve from the diagonal), Frosini's `p.value`, and
+#'   the data frames `findings`, `pit_histogram`, `calibration_curve` and `coverage`. `plot()` draws
+#'   the last three, each with the grey band in which a calibrated forecast falls 95% of the time,
+#'   and returns the diagnosis invisibly.
+#' @seealso [augment.recalibrated()] for tibbles and ggplot2.
 #' @examplesIf reticulate::py_module_available("quantrecal")
 #' fit <- lm(stations ~ mag, quakes[1:300, ])
+#' diagnose(fit, quakes[701:1000, ])
+#'
 #' rec <- recalibrate(fit, quakes[301:700, ], method = "local")
-#' summary(rec, quakes[701:1000, ])
-#' plot(rec, quakes[701:1000, ], along = "mag")
+#' plot(diagnose(rec, quakes[701:1000, ]), along = "mag")
 #' @export
-summary.recalibrated <- function(object, newdata, level = 0.95, clusters = NULL, time = NULL,
-                                 ...) {
-  if (missing(newdata)) {
-    dist <- with_recalibration(object$calibration, object$recalibration["bounds"])
-    y <- object$y
-    rows <- list2DF(nrow = length(y))
+diagnose <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time = NULL, ...) {
+  UseMethod("diagnose")
+}
+
+#' @rdname diagnose
+#' @export
+diagnose.default <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time = NULL,
+                             ..., response = NULL, features = NULL, new_data = NULL) {
+  rows <- rows_needed(newdata, new_data, "the rows on which to judge the model")
+  inputs <- named_once(list(...))
+  model <- describe_model(object, rows, inputs, response, features)
+  labels <- without_null(list(clusters = clusters, time = time))
+  dist <- observed_dist(model, rows, inputs, labels)
+  batch <- list(kept = dist$complete, y = as.array(dist$outcomes), labels = dist$labels)
+  forecast <- overall(batch, "as_model", to_base(dist), to_training(model))
+  new_diagnosis("The model as it is, on newdata.", batch, forecast, dist$covariates, level)
+}
+
+#' @rdname diagnose
+#' @export
+diagnose.recalibrated <- function(object, newdata = NULL, level = 0.95, clusters = NULL,
+                                  time = NULL, ..., new_data = NULL) {
+  rows <- rows_given(newdata, new_data)
+  if (is.null(rows)) {
+    check_no_inputs(list(...))
+    dist <- with_recalibration(object$calibration, object$recalibration, stage = "before")
     title <- "Before recalibration, on the calibration rows. Pass newdata to judge the result."
-  } else {
-    rows <- as_rows(newdata)
-    dist <- predict_dist(object, rows, ..., time = if (!is.null(object$labels$time)) time)
-    y <- outcomes(object$model, rows, new_arguments(object, list(...))$inputs)
-    check_held_out(object$model, dist, y)
-    title <- "After recalibration, on newdata."
+    return(judge(title, dist, object$y, list2DF(nrow = length(dist)), level, clusters, time))
   }
+  dots <- list(..., time = if (!is.null(object$labels$time)) time)
+  y <- outcomes_of(object, rows, dots)
+  dist <- recalibrated_dist(object, rows, dots, wanted = !is.na(y))
+  check_held_out(object$model, dist, y)
+  judge("After recalibration, on newdata.", dist, y, rows, level, clusters, time)
+}
+
+#' @rdname diagnose
+#' @export
+diagnose.quantrecal_dist <- function(object, newdata = NULL, level = 0.95, clusters = NULL,
+                                     time = NULL, ..., response = NULL, features = NULL,
+                                     new_data = NULL) {
+  check_unused(...)
+  rows <- rows_given(newdata, new_data) %||% list2DF(nrow = length(object))
+  if (length(object) == 1) object <- rep(object, nrow(rows))
+  if (length(object) != nrow(rows)) {
+    refuse("There are ", length(object), " distributions, but newdata has ", nrow(rows), " rows.")
+  }
+  y <- if (is.null(response)) {
+    on_all_rows(known_of_rows(object)$outcomes, object$complete)
+  } else {
+    row_values(response, "response", rows)
+  }
+  if (is.null(y)) refuse("response must name the outcome's column in newdata.")
+  features <- if (!is.null(features)) as_covariates(take_columns(rows, features))
+  judge("The distributions as they are.", object, y, rows, level, clusters, time, features)
+}
+
+#' @export
+diagnose.distribution <- function(object, ...) diagnose(from_distributional(object), ...)
+
+#' @rdname diagnose
+#' @export
+summary.recalibrated <- function(object, newdata = NULL, level = 0.95, clusters = NULL,
+                                 time = NULL, ...) {
+  diagnose(object, newdata, level, clusters, time, ...)
+}
+
+# The diagnosis of `dist`. `features` has all the rows, and defaults to those that `dist` carries.
+judge <- function(title, dist, y, rows, level, clusters, time, features = NULL) {
   batch <- dependent_batch(list(dist), y, dependence(list(dist), rows, clusters, time))
-  features <- dist$covariates[batch$kept[dist$complete], , drop = FALSE]
-  diagnosis <- overall(
-    batch, "diagnose", batch$y, batch$dists[[1]], to_covariates(features), batch$labels,
-    level = level
+  features <- if (is.null(features)) {
+    carried <- known_of_rows(dist)$covariates %||% list2DF(nrow = sum(dist$complete))
+    carried[batch$kept[dist$complete], , drop = FALSE]
+  } else {
+    features[batch$kept, , drop = FALSE]
+  }
+  new_diagnosis(title, batch, batch$dists[[1]], features, level)
+}
+
+new_diagnosis <- function(title, batch, forecast, features, level) {
+  has_dates <- inherits(batch$labels$time, "POSIXct")
+  found <- overall(
+    batch, "diagnose", batch$y, forecast, to_covariates(features), to_labels(batch$labels),
+    has_dates, level
   )
   structure(class = "summary.recalibrated", list(
     title = title,
-    calibrated = diagnosis$calibrated,
-    verdict = diagnosis$verdict,
-    findings = from_table(diagnosis$findings),
-    pit_histogram = from_table(diagnosis$pit_histogram),
-    calibration_curve = from_table(diagnosis$calibration_curve),
-    coverage = do.call(rbind, lapply(diagnosis$coverage, from_table))
+    calibrated = found$calibrated,
+    verdict = found$verdict,
+    gap = found$gap,
+    p.value = found$p_value,
+    nobs = sum(batch$kept),
+    findings = from_table(found$findings),
+    pit_histogram = from_table(found$pit_histogram),
+    calibration_curve = from_table(found$calibration_curve),
+    coverage = do.call(rbind, lapply(found$coverage, from_table)),
+    dates = if (has_dates) found$time_name
   ))
 }
 
 check_held_out <- function(model, dist, y) {
-  base <- with_recalibration(dist, NULL)
-  if (score_overall("are_training_rows", y, base, model$transform, to_training(model))) {
+  training <- to_training(model)
+  if (is.null(training) || !any(dist$complete)) {
+    return()
+  }
+  if (in_python("are_training_rows", as.array(y[dist$complete]), to_base(dist), training)) {
     refuse("newdata holds rows that the model was trained on. Judge it on held-out rows.")
   }
 }
 
 #' @export
 print.summary.recalibrated <- function(x, ...) {
+  chkDots(...)
   cat(x$title, "", x$verdict, sep = "\n")
   invisible(x)
 }
-
-#' @rdname summary.recalibrated
-#' @export
-plot.recalibrated <- function(x, newdata, level = 0.95, along = "prediction", clusters = NULL,
-                              time = NULL, ...) {
-  plot(summary.recalibrated(x, newdata, level, clusters, time, ...), along = along)
-}
-
-#' @rdname summary.recalibrated
-#' @export
-plot.summary.recalibrated <- function(x, along = "prediction", ...) {
-  chkDots(...)
-  if (!isTRUE(along %in% x$coverage$along)) {
-    refuse("along must be one of ", listed(unique(x$coverage$along)), ".")
-  }
-  old <- graphics::par(mfrow = c(1, 3))
-  on.exit(graphics::par(old))
-
-  pits <- x$pit_histogram
-  steps <- pits[rep(seq_len(nrow(pits)), each = 2), ]
-  draw_panel(steps, c(rbind(pits$left, pits$right)), steps$density, "PIT", "Density")
-  curve <- x$calibration_curve
-  draw_panel(curve, curve$nominal, curve$observed, "Nominal probability", "Observed share")
-  forecasts <- unique(curve$forecast)
-  graphics::legend("topleft", forecasts, col = colour_of(forecasts), lwd = 2, bty = "n")
-
-  bins <- x$coverage[x$coverage$along == along, ]
-  if (anyNA(bins$x)) {
-    labels <- unique(bins$bin)
-    at <- match(bins$bin, labels)
-    draw_panel(bins, at, bins$coverage, along, "Coverage", type = "b", xaxt = "n")
-    graphics::axis(1, seq_along(labels), labels)
-  } else {
-    draw_panel(bins, bins$x, bins$coverage, along, "Coverage", type = "b")
-  }
-  invisible(x)
-}
-
-# One line for each forecast in `table`, over the last one's band.
-draw_panel <- function(table, x, y, xlab, ylab, type = "l", ...) {
-  ylim <- range(y, table$band_low, table$band_high, finite = TRUE)
-  plot(x, y, type = "n", ylim = ylim, xlab = xlab, ylab = ylab, bty = "l", ...)
-  last <- table$forecast == table$forecast[[nrow(table)]]
-  edge <- c(table$band_low[last], rev(table$band_high[last]))
-  graphics::polygon(c(x[last], rev(x[last])), edge, col = "grey88", border = NA)
-  for (forecast in unique(table$forecast)) {
-    own <- table$forecast == forecast
-    graphics::lines(x[own], y[own], type = type, col = colour_of(forecast), lwd = 2, pch = 16)
-  }
-}
-
-colour_of <- function(forecast) ifelse(forecast == "after", "#0072B2", "#D55E00")

@@ -1,8 +1,11 @@
 #' Predictive distributions, one a row
 #'
 #' `distribution()` makes them from a family's parameters or from draws. `predict_dist()` gets
-#' them from a fit or a recalibrated model. Either result can be scored, and has `predict()`
-#' and `simulate()` methods.
+#' them from a fit or a recalibrated model. Either result [is a vector][mean.quantrecal_dist], can
+#' be scored, and has `predict()` and `simulate()` methods.
+#'
+#' A vector from the package distributional is read wherever one of these is. The families below
+#' are read exactly, and any other as continuous, through 73 of its quantiles.
 #'
 #' | `family` | parameters |
 #' | --- | --- |
@@ -19,11 +22,12 @@
 #' | `"empirical"` | `samples`, a matrix of rows by draws: transpose `posterior_predict()` |
 #' | `"quantile_grid"` | `probs`, and `values`, a matrix of rows by `probs` |
 #'
-#' @param family A name from the table.
+#' @param family A name from the table, or a vector from the package distributional.
 #' @param ... For `distribution()`, the parameters by name, each with one value or one a row.
 #'   For `predict_dist()`, row inputs and labels as in [recalibrate()].
 #' @param object A fit that [recalibrate()] accepts, or its result.
-#' @param newdata A data frame. A row with NA in a column that the model uses gives NA.
+#' @param newdata,new_data A data frame, under either name. A row with NA in a column that the model
+#'   uses gives NA.
 #' @return An object of class `quantrecal_dist`.
 #' @examplesIf reticulate::py_module_available("quantrecal")
 #' predict(distribution("gamma", mean = c(10, 20), shape = 2), interval = "prediction")
@@ -32,6 +36,10 @@
 #' predict(predict_dist(fit, warpbreaks[1:3, ]), type = "probability", at = 40)
 #' @export
 distribution <- function(family, ...) {
+  if (inherits(family, "distribution")) {
+    check_unused(...)
+    return(from_distributional(family))
+  }
   params <- list(...)
   if (is.null(names(params)) || !all(nzchar(names(params)))) {
     refuse("Give the parameters by name, as in distribution(\"normal\", mean = 0, sd = 1).")
@@ -42,37 +50,60 @@ distribution <- function(family, ...) {
 
 #' @rdname distribution
 #' @export
-predict_dist <- function(object, newdata, ...) {
-  if (!inherits(object, "recalibrated")) {
-    return(base_dist(describe_fit(object), as_rows(newdata), list(...)))
+predict_dist <- function(object, newdata = NULL, ..., new_data = NULL) {
+  if (inherits(object, "recalibrated")) {
+    return(recalibrated_dist(object, rows_given(newdata, new_data), list(...)))
   }
-  if (missing(newdata)) {
+  base_dist(describe_fit(object), rows_needed(newdata, new_data, "the rows to forecast"), list(...))
+}
+
+# The forecast for `rows`, or for the calibration rows if they are NULL.
+recalibrated_dist <- function(object, rows, dots, needs_groups = FALSE, wanted = TRUE) {
+  if (is.null(rows)) {
+    check_no_inputs(dots)
     return(with_recalibration(object$calibration, object$recalibration))
   }
-  rows <- as_rows(newdata)
-  given <- new_arguments(object, list(...))
-  dist <- base_dist(object$model, rows, given$inputs, given$labels)
-  dist$labels$groups <- known_groups(object, rows, list(...)[["groups"]], dist$complete)
+  given <- new_arguments(object, rows, dots, needs_groups)
+  dist <- base_dist(object$model, rows, given$inputs, given$labels, wanted)
+  if (length(given$clusters) > 0) {
+    dist$labels$groups <- label_values(given$clusters, rows)$groups[dist$complete]
+  }
   with_recalibration(dist, object$recalibration)
 }
 
-with_recalibration <- function(dist, recalibration) {
+check_no_inputs <- function(dots) {
+  unused <- names_of(without_null(dots))
+  if (length(unused) > 0) refuse("Unused argument ", listed(unused), ". New rows go in newdata.")
+}
+
+# The outcomes of `rows`, or of the calibration rows if they are NULL.
+outcomes_of <- function(object, rows, dots) {
+  if (is.null(rows)) {
+    return(object$y)
+  }
+  outcomes(object$model, rows, new_arguments(object, rows, dots)$inputs)
+}
+
+# The model's own forecast for the `wanted` rows whose outcome is known, with those `outcomes`.
+observed_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
+  y <- outcomes(model, rows, inputs)
+  dist <- base_dist(model, rows, inputs, labels, wanted & !is.na(y))
+  dist$outcomes <- y[dist$complete]
+  dist
+}
+
+# `stage` says what the recalibration makes of the model's forecast: see `python_dist`.
+with_recalibration <- function(dist, recalibration, stage = NULL) {
   dist$recalibration <- recalibration
+  dist$stage <- stage
   dist$cache <- new_cache()
   dist
 }
 
-#' @export
-print.quantrecal_dist <- function(x, ...) {
-  cat(
-    "Predictive distributions for ", format(length(x$complete), big.mark = ","), " rows: ",
-    family_label(x), if (!is.null(x$recalibration)) ", recalibrated", "\n",
-    sep = ""
-  )
-  invisible(x)
-}
-
 family_label <- function(dist) {
+  if (!is.null(dist$picked)) {
+    return(paste(unique(vapply(dist$picked$sources, dist_label, "")), collapse = "; "))
+  }
   paste0(dist$family, if (!is.null(dist$transform)) paste(" on the", dist$transform, "scale"))
 }
 
@@ -84,22 +115,43 @@ new_distribution <- function(forecast, complete, handle = NULL) {
 }
 
 # The handle of the Python distribution for the complete rows.
-python_dist <- function(dist) {
-  step <- dist$recalibration
-  corrects <- !is.null(step$bytes)
-  cached(dist$cache, in_python(
-    "forecast", dist$family, to_params(dist$params), dist$transform, sum(dist$complete),
-    bounds = step$bounds,
-    recalibrator = if (corrects) cached(step$cache, in_python("load", step$bytes)),
-    covariates = if (corrects) to_covariates(dist$covariates),
-    labels = if (corrects) to_labels(needed_labels(dist$labels)),
-    row_names = kept_names(dist$complete)
-  ))
+python_dist <- function(dist) cached(dist$cache, make_python_dist(dist))
+
+make_python_dist <- function(dist) {
+  if (is.null(dist$recalibration)) {
+    return(in_python("own_forecast", to_base(dist), row_names = kept_names(dist$complete)))
+  }
+  handle <- python_recalibration(dist$recalibration)
+  switch(dist$stage %||% "after",
+    before = in_python("base_forecast", handle, to_base(dist)),
+    after = on_rows("forecast", handle, dist, labels = forecast_labels(dist$labels)),
+    backtest = on_rows("backtest", handle, dist, as.array(dist$outcomes)),
+    total = on_rows("total", handle, dist$summed, as.array(dist$summed$by))
+  )
+}
+
+# The model's own forecast for the complete rows, as Python reads it.
+to_base <- function(dist) {
+  if (is.null(dist$picked)) {
+    return(list(
+      family = dist$family, params = to_params(dist$params), transform = dist$transform,
+      size = sum(dist$complete)
+    ))
+  }
+  places <- picked_places(dist)
+  list(
+    parts = lapply(places$parts, python_dist),
+    part = as.array(places$part - 1L),
+    position = as.array(places$position - 1L)
+  )
 }
 
 to_params <- function(params) Map(to_array, params, names(params))
 
 check_dist <- function(dist, name = "dist") {
+  if (inherits(dist, "distribution")) {
+    return(from_distributional(dist))
+  }
   if (!inherits(dist, "quantrecal_dist")) {
     refuse(
       name, " must come from predict_dist() or distribution(), but it is ", class(dist)[[1]], "."

@@ -1,47 +1,70 @@
-# What users say about their rows: groups, time and strata.
+# What users say about their rows: groups, time, cutoff and strata.
 
-label_names <- c("groups", "time", "strata")
+label_names <- c("groups", "time", "cutoff", "strata")
 
 # A data frame with a column for each label, from values or a column's name.
 label_values <- function(labels, rows) {
   read <- function(value, name) {
     values <- one_a_row(value, name, rows)
-    # Seconds, so that a Date and a POSIXct of the same instant agree.
-    if (inherits(values, c("Date", "POSIXt"))) values <- as.numeric(as.POSIXct(values))
+    if (inherits(values, c("Date", "POSIXt"))) {
+      # Seconds, so that a Date and a POSIXct of the same instant agree.
+      return(.POSIXct(as.numeric(as.POSIXct(values)), "UTC"))
+    }
     if (inherits(values, "difftime")) values <- as.numeric(values, units = "secs")
     if (!is.atomic(values)) refuse(name, " must be a vector, but it is ", class(values)[[1]], ".")
-    values
+    if (is.character(values) || is.factor(values)) as.factor(values) else as.numeric(values)
   }
-  as_covariates(list2DF(Map(read, labels, names(labels)), nrow(rows)))
+  list2DF(Map(read, labels, names(labels)), nrow(rows))
 }
-
-# The labels that a recalibrator needs for new rows, which are never their groups.
-needed_labels <- function(labels) labels[names(labels) != "groups"]
 
 to_labels <- function(labels) if (length(labels) > 0) to_covariates(labels)
 
-# The groups of the complete `rows`, where they are known. Only judging a forecast uses them.
-known_groups <- function(object, rows, given, complete) {
-  remembered <- object$labels$groups
-  groups <- given %||% if (isTRUE(remembered %in% names(rows))) remembered
-  label_values(without_null(list(groups = groups)), rows)$groups[complete]
+# The row `inputs` and the `labels` for new `rows`, from a call's dots and from calibration.
+#
+# Updates, totals and joint draws need the rows' groups. A forecast uses them only with time, where
+# rows without them are a new series. Otherwise they are left in `clusters`, for judging it.
+new_arguments <- function(object, rows, dots, needs_groups = FALSE) {
+  dots <- named_once(dots)
+  is_label <- names_of(dots) %in% label_names
+  labels <- dots[is_label]
+  remembered <- object$labels
+  for (name in setdiff(names(labels), names(remembered))) {
+    refuse(name, " has no use here, since calibration had none.")
+  }
+  if (!needs_groups && !isTRUE(remembered$groups %in% names(rows))) remembered$groups <- NULL
+  labels <- with_remembered(labels, remembered)
+  only_judges <- names(labels) == "groups" & !needs_groups & is.null(labels$time)
+  list(
+    inputs = with_remembered(dots[!is_label], object$inputs),
+    labels = labels[!only_judges],
+    clusters = labels[only_judges]
+  )
+}
+
+# The labels that a forecast uses, as `new_arguments` says.
+forecast_labels <- function(labels) {
+  if (is.null(labels$time)) labels[names(labels) != "groups"] else labels
 }
 
 # The `clusters` and `time` of the `rows` on which `dists` are judged, as a data frame. Those not
 # given are the groups and time that a recalibrated model's forecast carries.
 dependence <- function(dists, rows, clusters, time) {
+  known <- lapply(dists, function(dist) known_of_rows(dist)$labels)
   carried <- function(name) {
-    dist <- Find(function(dist) !is.null(dist$labels[[name]]), dists)
-    if (!is.null(dist)) dist$labels[[name]][ifelse(dist$complete, cumsum(dist$complete), NA)]
+    first <- Position(function(labels) !is.null(labels[[name]]), known)
+    if (!is.na(first)) on_all_rows(known[[first]][[name]], dists[[first]]$complete)
   }
   labels <- list(clusters = clusters %||% carried("groups"), time = time %||% carried("time"))
   label_values(without_null(labels), rows)
 }
 
+# The `values` of the complete rows, with NA for the others.
+on_all_rows <- function(values, complete) values[ifelse(complete, cumsum(complete), NA_integer_)]
+
 # `complete_batch` without the rows whose dependence is NA, and with the others' as `labels`.
 dependent_batch <- function(dists, y, dependence) {
   unknown <- rowSums(is.na(dependence)) > 0
   batch <- complete_batch(dists, if (any(unknown)) ifelse(unknown, NA, y) else y)
-  batch$labels <- to_labels(dependence[batch$kept, , drop = FALSE])
+  batch$labels <- dependence[batch$kept, , drop = FALSE]
   batch
 }

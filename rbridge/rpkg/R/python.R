@@ -81,7 +81,7 @@ to_scalar <- function(value, name) {
 to_covariates <- function(frame) {
   columns <- lapply(frame, function(x) {
     if (!is.factor(x)) {
-      return(as.array(x))
+      return(as.array(unclass(x)))
     }
     list(codes = as.array(as.integer(x) - 1L), levels = as.list(levels(x)), ordered = is.ordered(x))
   })

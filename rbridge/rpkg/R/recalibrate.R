@@ -18,9 +18,11 @@
 #' Weights or an offset that read the outcome, such as `1 / y^2`, are an error.
 #'
 #' @section Labels:
-#' `groups`, `time` and `strata` are values or a column's name, and a name is remembered. New rows
-#' need their time and strata, and never their group. A label is no feature unless the model reads
-#' its column or `features` names it. NA in a label counts as NA in any column that is used.
+#' `groups`, `time`, `cutoff` and `strata` are values or a column's name, and a name is remembered.
+#' New rows need those that calibration had, but their `groups` only for [updates][backtest] and
+#' [totals][predict_total]. With `time`, rows without them are forecast as a new series. A label is
+#' no feature unless the model reads its column or `features` names it. NA in a label counts as NA
+#' in any column that is used.
 #'
 #' @section Errors:
 #' An error from the Python side has the class `quantrecal_error` and the fields `argument` (what
@@ -29,7 +31,7 @@
 #'
 #' @param fit An `lm`, `glm`, `MASS::glm.nb` or `mgcv::gam` fit. Give any other model as a
 #'   function that takes a data frame and returns a [distribution()].
-#' @param newdata The calibration rows, with the response.
+#' @param newdata,new_data The calibration rows, with the response, under either name.
 #' @param method `"auto"` needs no tuning. `"local"` is the method of Torres (2023), and
 #'   `"global"` makes one correction for all rows.
 #' @param ... The method's options, and row inputs. `"local"` takes one of `n_neighbors`,
@@ -47,9 +49,11 @@
 #' @param groups Rows that share a label are dependent, and new rows come from other groups. With
 #'   `time` it names each row's series.
 #' @param time When each outcome occurred: numbers, `Date` or `POSIXct`. New rows come later.
+#' @param cutoff When each forecast was made, if several steps ahead. A row's correction uses only
+#'   the outcomes up to its cutoff, and each horizon is calibrated.
 #' @param strata With `guarantee = TRUE`, the guarantee holds within each label.
 #' @return An object of class `recalibrated`.
-#' @seealso [predict.recalibrated()], [summary.recalibrated()], [scores]
+#' @seealso [predict.recalibrated()], [diagnose()], [backtest()], [predict_total()], [scores]
 #' @examplesIf reticulate::py_module_available("quantrecal")
 #' fit <- lm(stations ~ mag, quakes[1:400, ])
 #' rec <- recalibrate(fit, quakes[401:900, ], method = "local", fraction = 0.3)
@@ -62,18 +66,18 @@
 #' }
 #' recalibrate(draws, quakes[401:900, ], "global", response = "stations")
 #' @export
-recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...,
+recalibrate <- function(fit, newdata = NULL, method = c("auto", "local", "global"), ...,
                         response = NULL, features = NULL, bounds = "auto", sample_weight = NULL,
                         na.action = getOption("na.action"), # nolint: object_name_linter.
-                        groups = NULL, time = NULL, strata = NULL) {
+                        groups = NULL, time = NULL, cutoff = NULL, strata = NULL,
+                        new_data = NULL) {
   method <- match.arg(method)
-  if (missing(newdata)) refuse("newdata is needed: rows that the model was not trained on.")
-  rows <- as_rows(newdata)
-  dots <- without_null(list(...))
+  rows <- rows_needed(newdata, new_data, "rows that the model was not trained on")
+  dots <- named_once(list(...))
   is_input <- names_of(dots) %in% row_inputs
   inputs <- dots[is_input]
   options <- dots[!is_input]
-  labels <- without_null(list(groups = groups, time = time, strata = strata))
+  labels <- without_null(list(groups = groups, time = time, cutoff = cutoff, strata = strata))
   model <- describe_model(fit, rows, inputs, response, features)
   y <- outcomes(model, rows, inputs)
   weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
@@ -82,13 +86,12 @@ recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...
   dropped <- dropped_rows(kept, na.action)
   if (!any(kept)) refuse("newdata has no complete rows to calibrate on.")
 
-  result <- in_python(
-    "recalibrate", python_dist(base), to_covariates(base$covariates), as.array(y[kept]),
+  handle <- in_python(
+    "recalibrate", to_base(base), to_covariates(base$covariates), to_labels(base$labels),
+    y = as.array(y[kept]),
     method = method,
     options = to_options(options, method),
-    transform = model$transform,
     training = to_training(model),
-    labels = to_labels(base$labels),
     sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
     bounds = to_bounds(bounds),
     row_names = kept_names(kept)
@@ -99,12 +102,7 @@ recalibrate <- function(fit, newdata, method = c("auto", "local", "global"), ...
     options = options,
     inputs = remember(inputs),
     labels = remember(labels),
-    findings = unlist(result$findings),
-    recalibration = list(
-      bytes = result$bytes,
-      cache = new_cache(result$recalibrator),
-      bounds = result$bounds
-    ),
+    recalibration = new_recalibration(handle),
     calibration = base,
     y = y,
     na.action = dropped
@@ -147,6 +145,8 @@ to_bounds <- function(bounds) {
 
 #' @export
 print.recalibrated <- function(x, ...) {
+  chkDots(...)
+  findings <- unlist(x$recalibration$findings)
   fit <- x$model$fit
   options <- paste(names(x$options), vapply(x$options, deparse1, ""), sep = " = ")
   bounds <- unlist(Map(`%||%`, x$recalibration$bounds[1:2], c(-Inf, Inf)))
@@ -160,7 +160,8 @@ print.recalibrated <- function(x, ...) {
     },
     Bounds = if (any(is.finite(bounds))) toString(bounds),
     Rows = format(sum(x$calibration$complete), big.mark = ","),
-    Found = if (length(x$findings) > 0) paste(x$findings, collapse = "; ")
+    Updated = if (!is.null(x$updated)) paste(format(x$updated, big.mark = ","), "rows"),
+    Found = if (length(findings) > 0) paste(findings, collapse = "; ")
   )
   cat("Recalibrated model", paste(format(paste0(names(lines), ":")), lines), sep = "\n")
   if (!is.null(x$na.action)) cat("(", stats::naprint(x$na.action), ")\n", sep = "")

@@ -65,7 +65,8 @@ call_model <- function(model, rows, inputs) {
       "A matrix of draws needs one row for each: transpose it with t()."
     )
   }
-  list(family = dist$family, params = dist$params, transform = dist$transform)
+  if (!is.null(dist$picked)) dist <- rep(dist, length.out = nrow(rows))
+  list(family = dist$family, params = dist$params, transform = dist$transform, picked = dist$picked)
 }
 
 # Each row input as one number a row, from values or a column's name.
@@ -98,16 +99,6 @@ without_null <- function(values) Filter(Negate(is.null), values)
 # What later calls can reuse of each argument: its column's name, or NA for values.
 remember <- function(given) {
   lapply(given, function(value) if (is.character(value) && length(value) == 1) value else NA)
-}
-
-# The row `inputs` and the `labels` for new rows, from a call's dots and from calibration.
-new_arguments <- function(object, dots) {
-  dots <- without_null(dots)
-  is_label <- names_of(dots) %in% label_names
-  list(
-    inputs = with_remembered(dots[!is_label], object$inputs),
-    labels = with_remembered(needed_labels(dots[is_label]), needed_labels(object$labels))
-  )
 }
 
 # An argument that named a column in calibration names it again. One given as values cannot.

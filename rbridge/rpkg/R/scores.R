@@ -9,12 +9,17 @@
 #' * `log_score()` is minus the log density.
 #' * `interval_score()` is the interval's width plus a penalty for a miss, and `smis()` is its
 #'   mean over `scale`.
-#' * `coverage()` is the share of outcomes inside the interval.
+#' * `coverage()` is the share of outcomes inside the interval. An interval of counts holds more
+#'   than `level`, so an outcome on one of its ends counts only in part: by the chance that its
+#'   randomised PIT lies in the middle `level`. A right forecast then has a coverage of `level`.
 #' * `kl_divergence()` is the Kullback-Leibler divergence of `q` from `p`.
-#' * `compare()` tabulates several forecasts' mean scores, with standard errors.
+#' * `compare()` tabulates several forecasts' mean scores, with standard errors. A mass cannot be
+#'   ranked against a density, so where the first forecast gives one and another gives the other,
+#'   the latter's `log_score` is NaN, with a warning. Their `crps` can be compared.
 #'
 #' @param y The outcomes, on the response's own scale.
-#' @param dist,p,q Results of [predict_dist()] or [distribution()].
+#' @param dist,p,q Results of [predict_dist()] or [distribution()], or vectors from the package
+#'   distributional.
 #' @param dists A named list of them.
 #' @param level The probability that the interval holds.
 #' @param clusters,time The rows' dependence, one value a row, for which the standard errors allow.
@@ -72,14 +77,24 @@ kl_divergence <- function(p, q) {
 #' @export
 compare <- function(y, dists, level = 0.95, clusters = NULL, time = NULL) {
   labels <- names(dists)
-  if (is.null(labels) || !all(nzchar(labels)) || anyDuplicated(labels)) {
+  is_one <- inherits(dists, c("quantrecal_dist", "distribution"))
+  if (is_one || is.null(labels) || !all(nzchar(labels)) || anyDuplicated(labels)) {
     refuse("dists must be a list of distributions, each with a name of its own.")
   }
+  dists <- lapply(dists, check_dist)
   rows <- list2DF(nrow = length(y))
-  batch <- dependent_batch(dists, y, dependence(lapply(dists, check_dist), rows, clusters, time))
-  result <- overall(batch, "compare", batch$y, batch$dists, batch$labels, level = level)
+  batch <- dependent_batch(dists, y, dependence(dists, rows, clusters, time))
+  result <- overall(batch, "compare", batch$y, batch$dists, to_labels(batch$labels), level)
   table <- from_table(result$table)
   row.names(table) <- result$names
+  unranked <- labels[is.nan(table$log_score)]
+  if (length(unranked) > 0) {
+    warning(
+      "log_score is NaN for ", listed(unranked), ": a forecast needs a density or a mass, and a ",
+      "mass cannot be ranked against a density. Compare their crps.",
+      call. = FALSE
+    )
+  }
   table
 }
 

@@ -7,28 +7,30 @@
 \usage{
 distribution(family, ...)
 
-predict_dist(object, newdata, ...)
+predict_dist(object, newdata = NULL, ..., new_data = NULL)
 }
 \arguments{
-\item{family}{A name from the table.}
+\item{family}{A name from the table, or a vector from the package distributional.}
 
 \item{...}{For \code{distribution()}, the parameters by name, each with one value or one a row.
 For \code{predict_dist()}, row inputs and labels as in \code{\link[=recalibrate]{recalibrate()}}.}
 
 \item{object}{A fit that \code{\link[=recalibrate]{recalibrate()}} accepts, or its result.}
 
-\item{newdata}{A data frame. A row with NA in a column that the model uses gives NA.}
+\item{newdata, new_data}{A data frame, under either name. A row with NA in a column that the model
+uses gives NA.}
 }
 \value{
 An object of class \code{quantrecal_dist}.
 }
 \description{
 \code{distribution()} makes them from a family's parameters or from draws. \code{predict_dist()} gets
-them from a fit or a recalibrated model. Either result can be scored, and has \code{predict()}
-and \code{simulate()} methods.
+them from a fit or a recalibrated model. Either result \link[=mean.quantrecal_dist]{is a vector}, can
+be scored, and has \code{predict()} and \code{simulate()} methods.
 }
 \details{
-\tabular{ll}{
+A vector from the package distributional is read wherever one of these is. The families below
+are read exactly, and any other as continuous, through 73 of its quantiles.\tabular{ll}{
    \code{family} \tab parameters \cr
    \code{"normal"} \tab \code{mean}, \code{sd} \cr
    \code{"student_t"} \tab \code{loc}, \code{scale}, \code{df} \cr

@@ -3,51 +3,56 @@
 \name{predict.recalibrated}
 \alias{predict.recalibrated}
 \alias{predict.quantrecal_dist}
-\alias{simulate.recalibrated}
-\alias{simulate.quantrecal_dist}
-\title{Predict or simulate from a recalibrated model}
+\alias{predict_quantiles}
+\alias{fitted.recalibrated}
+\alias{residuals.recalibrated}
+\title{Predict from a recalibrated model}
 \usage{
 \method{predict}{recalibrated}(
   object,
-  newdata,
-  type = "response",
+  newdata = NULL,
+  type = NULL,
   interval = "none",
-  level = 0.95,
-  probs = c(0.025, 0.5, 0.975),
+  level = NULL,
+  probs = NULL,
   at = NULL,
   side = "both",
-  ...
+  ...,
+  new_data = NULL
 )
 
 \method{predict}{quantrecal_dist}(
   object,
-  type = "response",
+  type = NULL,
   interval = "none",
-  level = 0.95,
-  probs = c(0.025, 0.5, 0.975),
+  level = NULL,
+  probs = NULL,
   at = NULL,
   side = "both",
   ...
 )
 
-\method{simulate}{recalibrated}(object, nsim = 1, seed = NULL, newdata, ...)
+predict_quantiles(object, newdata = NULL, probs = NULL, ..., new_data = NULL)
 
-\method{simulate}{quantrecal_dist}(object, nsim = 1, seed = NULL, ...)
+\method{fitted}{recalibrated}(object, ...)
+
+\method{residuals}{recalibrated}(object, newdata = NULL, ..., new_data = NULL)
 }
 \arguments{
-\item{object}{The result of \code{\link[=recalibrate]{recalibrate()}}, \code{\link[=predict_dist]{predict_dist()}} or \code{\link[=distribution]{distribution()}}.}
+\item{object}{The result of \code{\link[=recalibrate]{recalibrate()}}. \code{predict()} also takes
+\link[=distribution]{distributions}.}
 
-\item{newdata}{A data frame. The default is the calibration rows.}
+\item{newdata, new_data}{A data frame, under either name. The default is the calibration rows.}
 
 \item{type}{\code{"response"} is the mean. \code{"quantile"} gives the quantiles at \code{probs},
 \code{"probability"} the probability of \code{at} or less, and \code{"density"} the density at \code{at}, or the
-mass for counts.}
+mass for counts. The default is \code{"quantile"} if \code{probs} is given, and else \code{"response"}.}
 
 \item{interval}{\code{"prediction"} adds an interval to the mean.}
 
-\item{level}{The probability that the interval holds.}
+\item{level}{The probability that the interval holds, 0.95 by default.}
 
-\item{probs}{Probabilities, one for each column of the result.}
+\item{probs}{Probabilities, one for each column of the result: by default 0.025, 0.5 and 0.975.}
 
 \item{at}{Values of the response: one, or one a row.}
 
@@ -55,27 +60,38 @@ mass for counts.}
 lower one, with the other end at the limit of the support.}
 
 \item{...}{Row inputs and labels, as in \code{\link[=recalibrate]{recalibrate()}}.}
-
-\item{nsim}{The number of draws for each row.}
-
-\item{seed}{A whole number that fixes the draws. By default \code{\link[=set.seed]{set.seed()}} governs them.}
 }
 \value{
-\code{predict()} gives a vector, or a matrix for quantiles and for intervals (columns \code{fit},
-\code{lwr} and \code{upr}). \code{simulate()} gives a data frame with \code{nsim} columns. Row names are kept.
+A vector, or a matrix for quantiles and for intervals (columns \code{fit}, \code{lwr} and \code{upr}).
+Row names are kept.
+
+\code{fitted()} gives the means of the calibration rows. \code{residuals()} gives normal scores, also
+known as quantile residuals, which are standard normal under a calibrated forecast. For counts
+they are randomised, and \code{\link[=set.seed]{set.seed()}} governs them.
 }
 \description{
 Everything is on the response's own scale. A row with NA in a column that the model uses
 gives NA.
 }
+\section{The calibration rows}{
+
+Without \code{newdata} the forecasts are for the calibration rows, which cannot judge their own
+correction. With \code{time}, a forecast uses only earlier outcomes, so the earlier half of those rows
+get the model's own forecast back, and rows that \link[=backtest]{update()} has left far behind are an
+error.
+}
+
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}
 fit <- lm(stations ~ mag, quakes[1:400, ])
 rec <- recalibrate(fit, quakes[401:900, ], method = "local")
 new <- quakes[901:903, ]
 predict(rec, new, interval = "prediction", level = 0.9)
-predict(rec, new, type = "quantile", probs = c(0.1, 0.5, 0.9))
+predict_quantiles(rec, new, probs = c(0.1, 0.5, 0.9))
 predict(rec, new, type = "probability", at = 30)
-simulate(rec, nsim = 2, seed = 1, newdata = new)
+residuals(rec, new)
 \dontshow{\}) # examplesIf}
+}
+\seealso{
+\code{\link[=predict_total]{predict_total()}} for totals and draws, and \code{\link[=augment.recalibrated]{augment.recalibrated()}} for a tibble.
 }

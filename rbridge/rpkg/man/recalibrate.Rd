@@ -6,7 +6,7 @@
 \usage{
 recalibrate(
   fit,
-  newdata,
+  newdata = NULL,
   method = c("auto", "local", "global"),
   ...,
   response = NULL,
@@ -16,14 +16,16 @@ recalibrate(
   na.action = getOption("na.action"),
   groups = NULL,
   time = NULL,
-  strata = NULL
+  cutoff = NULL,
+  strata = NULL,
+  new_data = NULL
 )
 }
 \arguments{
 \item{fit}{An \code{lm}, \code{glm}, \code{MASS::glm.nb} or \code{mgcv::gam} fit. Give any other model as a
 function that takes a data frame and returns a \code{\link[=distribution]{distribution()}}.}
 
-\item{newdata}{The calibration rows, with the response.}
+\item{newdata, new_data}{The calibration rows, with the response, under either name.}
 
 \item{method}{\code{"auto"} needs no tuning. \code{"local"} is the method of Torres (2023), and
 \code{"global"} makes one correction for all rows.}
@@ -50,6 +52,9 @@ refuses them.}
 \code{time} it names each row's series.}
 
 \item{time}{When each outcome occurred: numbers, \code{Date} or \code{POSIXct}. New rows come later.}
+
+\item{cutoff}{When each forecast was made, if several steps ahead. A row's correction uses only
+the outcomes up to its cutoff, and each horizon is calibrated.}
 
 \item{strata}{With \code{guarantee = TRUE}, the guarantee holds within each label.}
 }
@@ -80,9 +85,11 @@ Weights or an offset that read the outcome, such as \code{1 / y^2}, are an error
 
 \section{Labels}{
 
-\code{groups}, \code{time} and \code{strata} are values or a column's name, and a name is remembered. New rows
-need their time and strata, and never their group. A label is no feature unless the model reads
-its column or \code{features} names it. NA in a label counts as NA in any column that is used.
+\code{groups}, \code{time}, \code{cutoff} and \code{strata} are values or a column's name, and a name is remembered.
+New rows need those that calibration had, but their \code{groups} only for \link[=backtest]{updates} and
+\link[=predict_total]{totals}. With \code{time}, rows without them are forecast as a new series. A label is
+no feature unless the model reads its column or \code{features} names it. NA in a label counts as NA
+in any column that is used.
 }
 
 \section{Errors}{
@@ -107,5 +114,5 @@ recalibrate(draws, quakes[401:900, ], "global", response = "stations")
 \dontshow{\}) # examplesIf}
 }
 \seealso{
-\code{\link[=predict.recalibrated]{predict.recalibrated()}}, \code{\link[=summary.recalibrated]{summary.recalibrated()}}, \link{scores}
+\code{\link[=predict.recalibrated]{predict.recalibrated()}}, \code{\link[=diagnose]{diagnose()}}, \code{\link[=backtest]{backtest()}}, \code{\link[=predict_total]{predict_total()}}, \link{scores}
 }

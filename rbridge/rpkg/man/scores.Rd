@@ -31,7 +31,8 @@ compare(y, dists, level = 0.95, clusters = NULL, time = NULL)
 \arguments{
 \item{y}{The outcomes, on the response's own scale.}
 
-\item{dist, p, q}{Results of \code{\link[=predict_dist]{predict_dist()}} or \code{\link[=distribution]{distribution()}}.}
+\item{dist, p, q}{Results of \code{\link[=predict_dist]{predict_dist()}} or \code{\link[=distribution]{distribution()}}, or vectors from the package
+distributional.}
 
 \item{level}{The probability that the interval holds.}
 
@@ -58,9 +59,13 @@ counts it is randomised, and \code{\link[=set.seed]{set.seed()}} governs it.
 \item \code{log_score()} is minus the log density.
 \item \code{interval_score()} is the interval's width plus a penalty for a miss, and \code{smis()} is its
 mean over \code{scale}.
-\item \code{coverage()} is the share of outcomes inside the interval.
+\item \code{coverage()} is the share of outcomes inside the interval. An interval of counts holds more
+than \code{level}, so an outcome on one of its ends counts only in part: by the chance that its
+randomised PIT lies in the middle \code{level}. A right forecast then has a coverage of \code{level}.
 \item \code{kl_divergence()} is the Kullback-Leibler divergence of \code{q} from \code{p}.
-\item \code{compare()} tabulates several forecasts' mean scores, with standard errors.
+\item \code{compare()} tabulates several forecasts' mean scores, with standard errors. A mass cannot be
+ranked against a density, so where the first forecast gives one and another gives the other,
+the latter's \code{log_score} is NaN, with a warning. Their \code{crps} can be compared.
 }
 }
 \examples{

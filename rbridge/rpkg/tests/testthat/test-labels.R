@@ -40,7 +40,7 @@ test_that("NA in a label is NA in a used column", {
   holed <- global(past, groups = "unit", time = "day")
   whole <- global(past[-c(2, 5), ], groups = "unit", time = "day")
   expect_equal(intervals(holed, later[1:3, ]), intervals(whole, later[1:3, ]))
-  expect_identical(which(is.na(predict(holed, past[1:6, ]))), c(r5 = 5L))
+  expect_identical(which(is.na(predict(holed, past[1:6, ]))), c(r2 = 2L, r5 = 5L))
   expect_error(global(past, groups = "unit", na.action = na.fail), "missing values")
 })
 

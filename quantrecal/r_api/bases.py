@@ -1,0 +1,63 @@
+"""The forecasts that R's models have made, before any recalibration."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from quantrecal.adapters.r import Computed, are_training_rows, read_distribution
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.combinators.stacked import Stacked
+from quantrecal.models.columns_read import columns_read
+from quantrecal.response.prediction import Prediction, as_prediction
+
+#: A model's forecast from R. It has a `family`, its `params`, any `transform` of y, and the number
+#: of rows, `size`. Or it has the `parts`, `part` and `position` of rows picked from others.
+Base: TypeAlias = Mapping[str, Any]
+#: The training rows, as `are_training_rows` takes them.
+Training: TypeAlias = Mapping[str, Array] | None
+
+
+def read_base(base: Base) -> Distribution | Prediction:
+    if "parts" in base:
+        return _picked(base["parts"], base["part"], base["position"])
+    made = read_distribution(base["family"], base["params"], base["transform"])
+    return made.broadcast(base["size"]) if isinstance(made, Distribution) else made
+
+
+def own_forecast(base: Base) -> Distribution:
+    return as_prediction(read_base(base)).distribution(None, None, None)
+
+
+def distribution(family: str, params: Mapping[str, Array]) -> dict[str, Any]:
+    """The `dist` that a family's parameters describe, and its number of rows, `size`."""
+    dist = read_distribution(family, params, None)
+    return {"dist": dist, "size": len(dist)}
+
+
+def as_model(base: Base, training: Training = None) -> Computed:
+    """A model whose forecast is `base`, and whose X is the covariates."""
+    return Computed(read_base(base), base.get("transform"), training)
+
+
+def holds_training_rows(y: Array, base: Base, training: Training) -> bool:
+    return are_training_rows(y, read_base(base), base.get("transform"), training)
+
+
+def find_columns_read(
+    predict: Callable[[Array, Array, Array], Base], rows: int, columns: int
+) -> list[int] | None:
+    """`columns_read` for an R function, with every position counted from 1."""
+
+    def from_r(rows: Array, columns: list[int], order: Array) -> Prediction:
+        base = predict(rows + 1, np.array(columns, np.intp) + 1, order + 1)
+        return as_prediction(read_base(base))
+
+    found = columns_read(from_r, rows, columns)
+    return None if found is None else [column + 1 for column in found]
+
+
+def _picked(parts: Sequence[Distribution], part: Array, position: Array) -> Distribution:
+    """The rows of a single part keep their origin, for which judging them allows."""
+    return parts[0][position] if len(parts) == 1 else Stacked(parts, part, position)

@@ -1,0 +1,64 @@
+"""Intervals, tests and diagnoses, as plain values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import quantrecal as qr
+from quantrecal.adapters.r import Computed
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.r_api.tables import Covariates, to_columns, to_frame, to_table
+
+
+def mean_and_interval(dist: Distribution, **keywords: Any) -> Array:
+    """Three columns: the mean, and the ends of `dist.interval(**keywords)`."""
+    lower, upper = dist.interval(**keywords)
+    return np.column_stack([dist.mean(), lower, upper])
+
+
+def frosini_test(pits: Array, calibration_size: float | None) -> dict[str, float]:
+    result = qr.frosini_test(pits, calibration_size)
+    return {"statistic": result.statistic, "p_value": result.pvalue}
+
+
+def compare(
+    y: Array, dists: Mapping[str, Distribution], labels: Covariates | None, level: float
+) -> dict[str, Any]:
+    """`quantrecal.compare`'s `table`, and the `names` of its rows."""
+    keywords: dict[str, Any] = to_columns(labels)
+    frame = qr.compare(y, dists, level=level, **keywords)
+    return {"table": to_table(frame), "names": frame.index.tolist()}
+
+
+def diagnose(
+    y: Array,
+    forecast: Distribution | Computed,
+    covariates: Covariates,
+    labels: Covariates | None,
+    has_dates: bool,
+    level: float,
+) -> dict[str, Any]:
+    """The verdict and its tables. `coverage` has a table for each thing to plot along.
+
+    `has_dates` says that the time among `labels` is dates, in seconds.
+    """
+    keywords: dict[str, Any] = to_columns(labels)
+    if has_dates:
+        keywords["time"] = pd.to_datetime(keywords["time"], unit="s")
+    diagnosis = qr.diagnose(forecast, to_frame(covariates), y, level=level, **keywords)
+    tables = diagnosis.tables
+    timeline = tables.rows.timeline
+    return {
+        "calibrated": diagnosis.calibrated,
+        "verdict": diagnosis.verdict,
+        "gap": diagnosis.gap,
+        "p_value": diagnosis.frosini.pvalue,
+        "findings": to_table(diagnosis.findings),
+        "pit_histogram": to_table(tables.pit_histogram()),
+        "calibration_curve": to_table(tables.calibration_curve()),
+        "time_name": None if timeline is None else timeline.column.name,
+        "coverage": [to_table(tables.coverage(name)) for name in tables.names],
+    }

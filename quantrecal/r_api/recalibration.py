@@ -1,0 +1,131 @@
+"""`Recalibration`: what R keeps of a recalibrated model, whose own forecasts R makes."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import quantrecal as qr
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution
+from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.reader import Reader
+from quantrecal.models.recalibrated import Example, RecalibratedModel
+from quantrecal.r_api.bases import Base, Training, as_model, read_base
+from quantrecal.r_api.tables import Covariates, to_columns, to_frame
+from quantrecal.recalibration.base import Recalibrator
+from quantrecal.response.bounds import Bounds
+from quantrecal.response.description import Description
+from quantrecal.response.prediction import as_prediction
+from quantrecal.storage.kinds import METHODS
+
+
+def option_names(method: str) -> list[str]:
+    return list(METHODS[method]().get_params())
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """A `RecalibratedModel` without the model. Like any value in R, it never changes.
+
+    Its methods take the model's forecast for some rows, and those rows' covariates and labels.
+    """
+
+    recalibrator: Recalibrator
+    description: Description
+    #: Which labels calibration had.
+    labels: Sequence[str]
+
+    @classmethod
+    def fit(
+        cls,
+        base: Base,
+        covariates: Covariates,
+        labels: Covariates | None,
+        y: Array,
+        method: str,
+        options: Mapping[str, Any],
+        training: Training,
+        **keywords: Any,
+    ) -> Recalibration:
+        """`keywords` go to `quantrecal.recalibrate`."""
+        recalibrator = METHODS[method](**dict(options))
+        keywords |= to_columns(labels)
+        model = as_model(base, training)
+        return cls._of(qr.recalibrate(model, to_frame(covariates), y, recalibrator, **keywords))
+
+    def save(self) -> dict[str, Any]:
+        """Plain values for `saveRDS`: the arguments of `load`, and the `findings` to print."""
+        stream = io.BytesIO()
+        qr.save(self.recalibrator, stream)
+        description = dict(vars(self.description))
+        return {
+            "bytes": bytearray(stream.getbuffer()),
+            "bounds": tuple(description.pop("bounds")),
+            "description": description,
+            "labels": list(self.labels),
+            "findings": list(self.recalibrator.fitted_.findings),
+        }
+
+    @classmethod
+    def load(
+        cls,
+        saved: bytearray,
+        bounds: Sequence[Any],
+        description: Mapping[str, Any] | None,
+        labels: Sequence[str],
+    ) -> Recalibration:
+        """What `save` was given. Version 0.1.0 kept no description."""
+        described = Description(bounds=Bounds(*bounds), **(description or {}))
+        return cls(qr.load(io.BytesIO(saved)), described, labels)
+
+    def base_forecast(self, base: Base) -> Distribution:
+        """With the family and the bounds that were learned, but no correction."""
+        return self.description.distribution(as_prediction(read_base(base)))
+
+    def forecast(
+        self, base: Base, covariates: Covariates, labels: Covariates | None
+    ) -> Distribution:
+        dist = self.base_forecast(base)
+        return self.recalibrator.predict_dist(dist, to_frame(covariates), **to_columns(labels))
+
+    def update(
+        self, base: Base, covariates: Covariates, labels: Covariates | None, y: Array
+    ) -> dict[str, Any]:
+        """The new `recalibration`, and whether it `has_learned` more than its filters hold."""
+        model = self._around(base).update(to_frame(covariates), y, **to_columns(labels))
+        new = self._of(model)
+        is_refitted = (
+            new.recalibrator.fitted_.correction is not self.recalibrator.fitted_.correction
+        )
+        has_learned = is_refitted or new.description != self.description
+        return {"recalibration": new, "has_learned": has_learned}
+
+    def backtest(
+        self, base: Base, covariates: Covariates, labels: Covariates | None, y: Array
+    ) -> Distribution:
+        return self._around(base).backtest(to_frame(covariates), y, **to_columns(labels))
+
+    def total(
+        self, base: Base, covariates: Covariates, labels: Covariates | None, by: Array
+    ) -> Distribution:
+        return self._around(base).predict_total(to_frame(covariates), by, **to_columns(labels))
+
+    def simulate(
+        self, base: Base, covariates: Covariates, labels: Covariates | None, draws: int, seed: int
+    ) -> Array:
+        return self._around(base).simulate(to_frame(covariates), draws, seed, **to_columns(labels))
+
+    @classmethod
+    def _of(cls, model: RecalibratedModel) -> Recalibration:
+        return cls(model.recalibrator, model.reader.description, list(model.labels))
+
+    def _around(self, base: Base) -> RecalibratedModel:
+        forecaster = Forecaster(
+            as_model(base), {}, target_transform=None, features=None, inputs={}, layout=Layout()
+        )
+        reader = Reader(forecaster, self.description)
+        labels = dict.fromkeys(self.labels)
+        return RecalibratedModel(reader, self.recalibrator, Example(None, {}), labels)

@@ -1,0 +1,81 @@
+#' @rdname diagnose
+#' @export
+plot.recalibrated <- function(x, newdata = NULL, level = 0.95, along = "prediction",
+                              clusters = NULL, time = NULL, ...) {
+  plot(diagnose(x, newdata, level, clusters, time, ...), along = along)
+}
+
+#' @rdname diagnose
+#' @export
+plot.summary.recalibrated <- function(x, along = "prediction", ...) {
+  check_unused(...)
+  panels <- lapply(c("pit", "curve", "coverage"), panel_of, diagnosis = x, along = along)
+  old <- graphics::par(mfrow = c(1, 3))
+  on.exit(graphics::par(old))
+
+  draw_panel(panels[[1]])
+  draw_panel(panels[[2]])
+  forecasts <- unique(x$calibration_curve$forecast)
+  graphics::legend("topleft", forecasts, col = forecast_colours[forecasts], lwd = 2, bty = "n")
+  draw_panel(panels[[3]], type = "b")
+  invisible(x)
+}
+
+forecast_colours <- c(model = "#D55E00", before = "#D55E00", after = "#0072B2")
+band_colour <- "grey88"
+
+# What a figure shows: its `xlab` and `ylab`, and a `table` of forecast, x, y and the band.
+panel_of <- function(diagnosis, type, along) {
+  panel <- function(table, x, y, xlab, ylab) {
+    table <- data.frame(table[c("forecast", "band_low", "band_high")], x = x, y = y)
+    list(table = table, xlab = xlab, ylab = ylab)
+  }
+  if (type == "pit") {
+    pits <- diagnosis$pit_histogram
+    steps <- pits[rep(seq_len(nrow(pits)), each = 2), ]
+    panel(steps, c(rbind(pits$left, pits$right)), steps$density, "PIT", "Density")
+  } else if (type == "curve") {
+    curve <- diagnosis$calibration_curve
+    panel(curve, curve$nominal, curve$observed, "Nominal probability", "Observed share")
+  } else {
+    bins <- coverage_along(diagnosis, along)
+    panel(bins, bins$x, bins$coverage, along, "Coverage")
+  }
+}
+
+# The coverage table for one thing to plot along. Its x is numbers, dates or a factor.
+coverage_along <- function(diagnosis, along) {
+  table <- diagnosis$coverage
+  if (!isTRUE(along %in% table$along)) {
+    refuse("along must be one of ", listed(unique(table$along)), ".")
+  }
+  bins <- table[table$along == along, ]
+  if (anyNA(bins$x)) {
+    bins$x <- factor(bins$bin, unique(bins$bin))
+  } else if (identical(along, diagnosis$dates)) {
+    bins$x <- .POSIXct(bins$x, "UTC")
+  }
+  bins
+}
+
+last_forecast <- function(table) table[table$forecast == table$forecast[[nrow(table)]], ]
+
+# One line for each forecast, over the last one's band.
+draw_panel <- function(panel, type = "l") {
+  table <- panel$table
+  levels <- levels(table$x)
+  if (!is.null(levels)) table$x <- as.integer(table$x)
+  plot(
+    table$x, table$y,
+    type = "n", ylim = range(table[c("y", "band_low", "band_high")], finite = TRUE),
+    xlab = panel$xlab, ylab = panel$ylab, bty = "l", xaxt = if (is.null(levels)) "s" else "n"
+  )
+  if (!is.null(levels)) graphics::axis(1, seq_along(levels), levels)
+  last <- last_forecast(table)
+  edge <- c(last$band_low, rev(last$band_high))
+  graphics::polygon(c(last$x, rev(last$x)), edge, col = band_colour, border = NA)
+  for (own in split(table, factor(table$forecast, unique(table$forecast)))) {
+    colour <- forecast_colours[[own$forecast[[1]]]]
+    graphics::lines(own$x, own$y, type = type, col = colour, lwd = 2, pch = 16)
+  }
+}

@@ -1,0 +1,218 @@
+#' Distributions as a vector
+#'
+#' The results of [predict_dist()], [distribution()], [backtest()] and [predict_total()] are vectors
+#' with one distribution a row. They have `length()`, `names()`, `[`, `c()`, `rep()` and `is.na()`,
+#' and can be a column of a data frame or a tibble. They are formatted as mean and sd.
+#'
+#' @param x Distributions.
+#' @param probs Probabilities.
+#' @param na.rm Must be `FALSE`: there is one result a row.
+#' @param ... Nothing else is taken.
+#' @return One number a row. `quantile()` gives a matrix for several `probs`.
+#' @examplesIf reticulate::py_module_available("quantrecal")
+#' amounts <- distribution("gamma", mean = c(10, 20, 30), shape = 2)
+#' mean(c(amounts[-1], distribution("poisson", mean = 3)))
+#' data.frame(amount = amounts, limit = quantile(amounts, 0.9))
+#' @export
+mean.quantrecal_dist <- function(x, ...) {
+  check_unused(...)
+  read_rows("mean", x)
+}
+
+#' @rdname mean.quantrecal_dist
+#' @importFrom stats quantile
+#' @export
+quantile.quantrecal_dist <- function(x, probs = c(0.025, 0.5, 0.975), ...) {
+  check_unused(...)
+  table <- quantile_table(x, probs)
+  if (length(probs) == 1) stats::setNames(table[, 1], names(x)) else table
+}
+
+#' @rdname mean.quantrecal_dist
+#' @importFrom stats median
+#' @export
+median.quantrecal_dist <- function(x, na.rm = FALSE, ...) { # nolint: object_name_linter.
+  if (!isFALSE(na.rm)) refuse("na.rm has no use, since there is one median a row.")
+  quantile(x, 0.5, ...)
+}
+
+#' @export
+length.quantrecal_dist <- function(x) length(x$complete)
+
+#' @export
+names.quantrecal_dist <- function(x) names(x$complete)
+
+#' @export
+`names<-.quantrecal_dist` <- function(x, value) {
+  names(x$complete) <- value
+  x
+}
+
+#' @export
+is.na.quantrecal_dist <- function(x) !x$complete
+
+#' @export
+`[.quantrecal_dist` <- function(x, i) {
+  rows <- positions(x)[i]
+  if (is.null(x$picked)) {
+    return(pick(list(x), rep(1L, length(rows)), rows))
+  }
+  pick(x$picked$sources, x$picked$source[rows], stats::setNames(x$picked$row[rows], names(rows)))
+}
+
+#' @export
+`[[.quantrecal_dist` <- function(x, i) unname(x[positions(x)[[i]]])
+
+#' @export
+`[<-.quantrecal_dist` <- function(x, i, value) {
+  rows <- positions(x)
+  value <- as_dist_or_na(value)
+  rows[i] <- length(x) + seq_along(value)
+  stats::setNames(c(x, value)[rows], names(rows))
+}
+
+#' @export
+`[[<-.quantrecal_dist` <- function(x, i, value) replace(x, positions(x)[[i]], value)
+
+#' @export
+c.quantrecal_dist <- function(...) {
+  dists <- lapply(without_null(list(...)), as_dist_or_na)
+  picked <- lapply(dists, function(dist) dist[]$picked)
+  sources <- lapply(picked, `[[`, "sources")
+  earlier <- cumsum(lengths(sources)) - lengths(sources)
+  source <- unlist(Map(function(each, count) each$source + count, picked, earlier))
+  rows <- unlist(lapply(picked, `[[`, "row"), use.names = FALSE)
+  names(rows) <- names(unlist(lapply(dists, is.na)))
+  pick(do.call(c, unname(sources)), source, rows)
+}
+
+#' @export
+rep.quantrecal_dist <- function(x, ...) x[rep(seq_along(x), ...)]
+
+#' @export
+as.list.quantrecal_dist <- function(x, ...) {
+  check_unused(...)
+  plain <- unname(x)
+  lapply(positions(x), function(row) plain[row])
+}
+
+#' @export
+as.data.frame.quantrecal_dist <- function(x, ..., nm = deparse1(substitute(x))) {
+  as.data.frame.vector(x, ..., nm = nm)
+}
+
+#' @export
+format.quantrecal_dist <- function(x, digits = NULL, ...) {
+  number <- function(values) vapply(values, format, "", digits = digits %||% 3)
+  text <- sprintf("%s \u00b1 %s", number(mean(x)), number(read_rows("sd", x)))
+  format(stats::setNames(replace(text, is.na(x), "NA"), names(x)), ...)
+}
+
+#' @export
+print.quantrecal_dist <- function(x, n = 6, digits = NULL, ...) {
+  chkDots(...)
+  cat(
+    "Predictive distributions for ", format(length(x), big.mark = ","), " rows: ",
+    dist_label(x), "\n",
+    sep = ""
+  )
+  shown <- x[seq_len(min(length(x), n))]
+  if (length(shown) > 0) print(format(shown, digits, justify = "none"), quote = FALSE)
+  invisible(x)
+}
+
+#' @exportS3Method utils::str
+str.quantrecal_dist <- function(object, ...) {
+  cat(" distributions [1:", length(object), "] ", dist_label(object), "\n", sep = "")
+}
+
+dist_label <- function(dist) {
+  paste0(family_label(dist), if (!is.null(dist$recalibration)) ", recalibrated")
+}
+
+# vctrs, and so tibble and dplyr, slice and combine a data frame that stands for the vector.
+
+#' @exportS3Method vctrs::vec_proxy
+vec_proxy.quantrecal_dist <- function(x, ...) { # nolint: object_name_linter.
+  picked <- x[]$picked
+  name <- names(x) %||% rep(NA_character_, length(x))
+  list2DF(list(source = picked$sources[picked$source], row = picked$row, name = name))
+}
+
+#' @exportS3Method vctrs::vec_restore
+vec_restore.quantrecal_dist <- function(x, to, ...) { # nolint: object_name_linter.
+  names <- if (!all(is.na(x$name))) x$name
+  pick(x$source, seq_along(x$source), stats::setNames(x$row, names))
+}
+
+#' @exportS3Method vctrs::vec_proxy_equal
+vec_proxy_equal.quantrecal_dist <- function(x, ...) { # nolint: object_name_linter, object_length_linter.
+  picked <- x[]$picked
+  list2DF(list(source = caches_of(picked$sources)[picked$source], row = picked$row))
+}
+
+#' @exportS3Method vctrs::vec_ptype2
+vec_ptype2.quantrecal_dist.quantrecal_dist <- function(x, y, ...) x[0] # nolint
+
+#' @exportS3Method vctrs::vec_cast
+vec_cast.quantrecal_dist.quantrecal_dist <- function(x, to, ...) x # nolint
+
+#' @exportS3Method vctrs::vec_ptype_abbr
+vec_ptype_abbr.quantrecal_dist <- function(x, ...) "dist" # nolint: object_name_linter.
+
+positions <- function(dist) stats::setNames(seq_along(dist), names(dist))
+
+as_dist_or_na <- function(value) {
+  is_missing <- is.logical(value) && all(is.na(value))
+  if (is_missing) pick(list(), value + 0L, value + 0L) else check_dist(value, "Each element")
+}
+
+# Each distribution has a cache of its own, which therefore tells them apart.
+caches_of <- function(dists) lapply(dists, function(dist) dist$cache)
+
+# The distributions whose i-th is row `row[i]` of `sources[[source[i]]]`, with the names of `row`.
+# NA in either gives NA. The sources are kept whole, so that no forecast is made twice.
+pick <- function(sources, source, row) {
+  caches <- caches_of(sources)
+  source <- match(caches, caches)[source]
+  used <- unique(source[!is.na(source) & !is.na(row)])
+  sources <- sources[used]
+  source <- match(source, used)
+
+  complete <- stats::setNames(logical(length(row)), names(row))
+  for (own in split(seq_along(row), source)) {
+    complete[own] <- sources[[source[[own[[1]]]]]]$complete[row[own]] %in% TRUE
+  }
+  source[!complete] <- NA
+  row <- replace(unname(row), !complete, NA)
+  new_distribution(list(picked = list(sources = sources, source = source, row = row)), complete)
+}
+
+# For each complete row of picked distributions, its `part` among the sources in use, which are
+# `parts`, and its `position` among that part's complete rows.
+picked_places <- function(dist) {
+  source <- dist$picked$source[dist$complete]
+  position <- dist$picked$row[dist$complete]
+  used <- unique(source)
+  parts <- dist$picked$sources[used]
+  part <- match(source, used)
+  for (own in split(seq_along(part), part)) {
+    position[own] <- cumsum(parts[[part[[own[[1]]]]]]$complete)[position[own]]
+  }
+  list(parts = parts, part = part, position = position)
+}
+
+# The `covariates`, `labels` and any `outcomes` of the complete rows. Rows that were picked from
+# several sources have none.
+known_of_rows <- function(dist) {
+  if (is.null(dist$picked)) {
+    return(list(covariates = dist$covariates, labels = dist$labels, outcomes = dist$outcomes))
+  }
+  places <- picked_places(dist)
+  if (length(places$parts) == 1) {
+    take <- function(known) {
+      if (is.data.frame(known)) known[places$position, , drop = FALSE] else known[places$position]
+    }
+    lapply(known_of_rows(places$parts[[1]]), take)
+  }
+}
