@@ -76,6 +76,14 @@ def clustered(
     return qr.diagnose(qr.Normal(mean=X["x0"], sd=1), X, y, clusters=unit if declared else None)
 
 
+def visits(rng: Rng, people: int = 100, each: int = 20) -> Any:
+    """Shuffled visits of people who are known only by their sex and their age in years."""
+    person = rng.permutation(people * each) % people
+    traits = {"age": rng.integers(20, 70, people), "sex": rng.choice(["f", "m"], people)}
+    y = (rng.normal(size=people)[person] + rng.normal(size=len(person))) / np.sqrt(2)
+    return qr.diagnose(qr.Normal(mean=0, sd=1), pd.DataFrame(traits).iloc[person], y)
+
+
 def repeated(rng: Rng, rows: Any, errors: Callable[..., Any] = right) -> Any:
     """The `rows` of a table of 500."""
     X, mean = draw(rng, 500)
@@ -228,6 +236,7 @@ _RIGHT_AND_DEPENDENT = {
     "100 units of 20": clustered,
     "100 units of 20, correlation 0.1": partial(clustered, correlation=0.1),
     "100 units of 20, one trait": partial(clustered, traits=1),
+    "100 units of 20, by age and sex": visits,
     "10 units of 150": partial(clustered, sizes=[150] * 10),
     "500 units of 3, correlation 0.9": partial(clustered, sizes=[3] * 500, correlation=0.9),
     "each row thrice": partial(repeated, rows=_THRICE),
@@ -302,7 +311,7 @@ DRIFTS: dict[str, tuple[float, Callable[..., Any]]] = {
 def report_drifts(runs: int) -> None:
     for case, options in DRIFTS.items():
         found = [monitored(np.random.default_rng(seed), *options) for seed in range(runs)]
-        wrong = np.mean([not diagnosis.calibrated for diagnosis in found])
+        wrong = np.mean([diagnosis.calibrated is False for diagnosis in found])
         errors = [abs(diagnosis.drift - 1000) for diagnosis in found if diagnosis.drift is not None]
         line = f"{case:35} not calibrated {wrong:4.0%}, drift {len(errors) / runs:4.0%}"
         print(f"{line}, median error {np.median(errors):.0f}" if errors else line, flush=True)

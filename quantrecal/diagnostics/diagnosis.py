@@ -44,7 +44,8 @@ class Diagnosis:
     Attributes
     ----------
     calibrated
-        False if any fault is both significant and large enough to matter.
+        False if any fault is both significant and large enough to matter. None if the evidence
+        is too thin to say: the rows are worth under 20 independent ones, or the total is in doubt.
     frosini
         Frosini's test of all the PITs, allowing for the weights and for the calibration rows.
     gap
@@ -56,7 +57,7 @@ class Diagnosis:
 
     def __init__(self, evidence: Evidence, notes: Sequence[str] = ()) -> None:
         self._evidence, self._found, self._notes = evidence, search(evidence), list(notes)
-        self.calibrated = not (self._found.overall.faulty or self._found.regions)
+        self.calibrated = self._found.calibrated
         self.frosini, self.gap = self._found.frosini, self._found.gap
         self.drift = None if self._found.drift is None else self._found.drift.onset
 

@@ -22,6 +22,8 @@ from quantrecal.scores.frosini import FrosiniResult, frosini_test
 FALSE_ALARMS = 0.05
 MOST_FINDINGS = 5
 
+#: Fewer effective rows would miss a bias of 0.7 sd on every row, so they clear no forecast.
+_FEWEST_TO_CLEAR = 20
 _MOST_A_COLUMN = 3
 #: Columns that are this alike tell the same story.
 _TWINS = 0.95
@@ -64,6 +66,21 @@ class Search:
     #: How many regions were judged.
     looked_at: int
     drift: Drift | None
+
+    @property
+    def calibrated(self) -> bool | None:
+        """None if no fault was found, but the rows cannot clear the forecast either."""
+        if self.overall.faulty or self.regions:
+            return False
+        return None if self.too_few_rows or self.total_in_doubt else True
+
+    @property
+    def too_few_rows(self) -> bool:
+        return bool(self.overall.measures.effective_rows[0].round() < _FEWEST_TO_CLEAR)
+
+    @property
+    def total_in_doubt(self) -> bool:
+        return self.overall.total is not None and self.overall.total.suspect
 
 
 def search(evidence: Evidence) -> Search:

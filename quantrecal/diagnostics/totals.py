@@ -31,8 +31,10 @@ LEAST_TOTAL = 1.1
 #: How many statistics share the test's error rate.
 TOTAL_TESTS = 3
 
-#: A noisy total that is off by this factor is reported as in doubt, though it may be chance.
-_DOUBTFUL = 1.25
+#: A noisy total that is off by this factor is reported, though it may be chance.
+_FAR_OFF = 1.25
+#: A strength beyond this would be significant at 5% if nothing but the total were tested.
+_SUSPECT = float(-ndtri(0.05 / TOTAL_TESTS / 2))
 #: A total is noisy if its standard error is more than this share of it.
 _NOISY = 0.05
 #: A score is extreme if only this many of the rows are due to lie beyond it.
@@ -57,6 +59,8 @@ class Total(NamedTuple):
     predicted: float
     is_amount: bool
     significant: bool
+    #: Whether it would be significant as the only test, which leaves the verdict open.
+    suspect: bool
 
 
 def wrong_total(evidence: Evidence, critical: float) -> Total | None:
@@ -100,11 +104,19 @@ def wrong_total(evidence: Evidence, critical: float) -> Total | None:
     else:
         sd = np.sqrt(shares @ np.square(y - centre))
         least = sd * (LEAST_BIAS + MARGIN / np.sqrt(evidence.measure().effective_rows[0]))
-    significant = bool(abs(gap) > least and max(np.sign(gap) * np.array(strengths)) > critical)
-    doubtful = is_noisy and abs(gap) > (_DOUBTFUL - 1) * min(abs(observed), abs(predicted))
-    if not (significant or doubtful):
+    strength = float(max(np.sign(gap) * np.array(strengths)))
+    significant = bool(abs(gap) > least and strength > critical)
+    far_off = is_noisy and abs(gap) > (_FAR_OFF - 1) * min(abs(observed), abs(predicted))
+    if not (significant or far_off):
         return None
-    return Total(observed, predicted, bool(is_amount and observed * predicted > 0), significant)
+    has_ratio = bool(is_amount and observed * predicted > 0)
+    suspect = max(strength, _farthest(np.sign(gap) * evidence.scores[kept])) > _SUSPECT
+    return Total(observed, predicted, has_ratio, significant, suspect)
+
+
+def _farthest(scores: Array) -> float:
+    """The strength of the largest of so many scores. One outcome may be half of a total."""
+    return float(ndtri_exp(len(scores) * log_ndtr(scores.max())))
 
 
 def _capped_total(evidence: Evidence, typical_rows: Distribution, weights: Array) -> float:

@@ -17,11 +17,22 @@ def headline(found: Search) -> str:
         return "Not calibrated."
     if found.regions:
         return "Not calibrated: no fault overall, but wrong in places."
-    if found.overall.total is not None:
-        return "No fault is both significant and large enough to matter, but the total is in doubt."
-    few = found.overall.measures.effective_rows[0] < _FEW_ROWS
-    caveat = " So few rows can show only gross faults." if few else ""
+    if found.calibrated is None:
+        return f"Undecided: {doubt(found)}."
+    caveat = " So few rows can show only gross faults." if has_few_rows(found) else ""
     return f"Calibrated: no fault is both significant and large enough to matter.{caveat}"
+
+
+def doubt(found: Search) -> str:
+    """Why the verdict is open."""
+    if found.too_few_rows:
+        worth = found.overall.measures.effective_rows[0]
+        return f"the evidence is worth only {worth:.0f} independent rows, too few to show a fault"
+    return "the total looks wrong, but these rows cannot prove it"
+
+
+def has_few_rows(found: Search) -> bool:
+    return bool(found.overall.measures.effective_rows[0] < _FEW_ROWS)
 
 
 def where(finding: Finding) -> str:
@@ -86,12 +97,14 @@ def causes(finding: Finding) -> list[str]:
 
 
 def _total(total: Total) -> str:
-    observed, predicted, is_amount, significant = total
-    if is_amount:
+    observed, predicted = total.observed, total.predicted
+    if total.is_amount:
         said = f"the predicted total is {predicted / observed:,.2f} times the outcomes'"
     else:
         said = f"the predicted mean is {predicted:,.4g}, but the outcomes' is {observed:,.4g}"
-    return said if significant else f"{said}, which may be chance in a few large outcomes"
+    if total.significant:
+        return said
+    return f"{said}, which {'may be' if total.suspect else 'is within'} chance for such outcomes"
 
 
 def _most_misses(measures: faults.Measures) -> float:

@@ -16,7 +16,7 @@ _SVG = {"svg.fonttype": "none", "svg.hashsalt": "quantrecal"}
 
 
 class Verdict(NamedTuple):
-    calibrated: bool
+    calibrated: bool | None
     headline: str
     statements: list[str]
     notes: list[str]

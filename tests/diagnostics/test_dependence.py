@@ -69,9 +69,9 @@ def test_clusters_of_one_row_are_independent_rows():
 
 def test_few_clusters_show_only_a_gross_fault():
     rows = visits(5, 100)
-    for shift, calibrated in [(0.5, True), (4, False)]:
+    for shift, calibrated in [(0.5, None), (4, False)]:
         diagnosis = qr.diagnose(STANDARD, None, rows["y"] + shift, clusters=rows["patient"])
-        assert diagnosis.calibrated == calibrated
+        assert diagnosis.calibrated is calibrated
 
 
 def test_rows_without_weight_are_no_part_of_their_cluster():

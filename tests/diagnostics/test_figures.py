@@ -134,7 +134,7 @@ def test_a_notebook_gets_a_fragment_even_for_a_few_awkward_rows():
     X = {"same": np.ones(12), "none": np.full(12, np.nan), "id": list("abcdefghijkl")}
     fragment = qr.diagnose(qr.Poisson(mean=0.5), X, np.arange(12) % 2)._repr_html_()
     assert fragment.startswith("<div")
-    assert "only gross faults" in fragment
+    assert "too few" in fragment
 
 
 @pytest.mark.parametrize("module", ["jinja2", "matplotlib.figure"])

@@ -67,6 +67,14 @@ def test_a_total_that_one_outcome_puts_far_off_is_in_doubt():
     dist, y = claims(rows=3000)
     y[y.argmax()] += dist.mean().sum()
     diagnosis = qr.diagnose(dist, None, y)
-    assert diagnosis.calibrated
-    assert "Calibrated" not in diagnosis.verdict
+    assert diagnosis.calibrated is None
+    assert diagnosis.verdict.startswith("Undecided")
     assert f"{dist.mean().sum() / y.sum():.2f} times the outcomes', which may" in diagnosis.verdict
+
+
+def test_a_noisy_total_that_chance_explains_is_given_but_leaves_no_doubt():
+    dist, y = claims(rows=1000)
+    y *= dist.mean().sum() / y.sum() / 1.3
+    diagnosis = qr.diagnose(dist, None, y)
+    assert diagnosis.calibrated is True
+    assert "1.30 times the outcomes', which is within chance" in diagnosis.verdict

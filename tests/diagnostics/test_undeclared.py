@@ -48,6 +48,17 @@ def test_copies_count_once(features):
     assert "worth about 400 independent" in verdict
 
 
+def test_copies_of_counts_are_found_in_any_order():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 2)), rng.poisson(3, 400)
+    verdicts = {
+        qr.diagnose(qr.Poisson(mean=3), X[rows], y[rows]).verdict
+        for rows in (rng.permutation(1200) % 400, rng.permutation(1200) % 400)
+    }
+    assert len(verdicts) == 1
+    assert "copies of 400 distinct ones" in verdicts.pop()
+
+
 @pytest.mark.parametrize("digits", [0, 1, 2])
 def test_rounded_outcomes_are_no_copies(digits):
     y = np.random.default_rng(0).normal(0, 10, 500).round(digits)
