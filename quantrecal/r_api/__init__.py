@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from quantrecal import coverage, crps, interval_score, kl_divergence, log_score, pit, smis
+import quantrecal as qr
 from quantrecal.errors import Part, Row, StructuredError, Term
 from quantrecal.r_api import bases, judging, recalibration
 from quantrecal.r_api.recalibration import Recalibration
@@ -44,14 +44,15 @@ TASKS: dict[str, Callable[..., Any]] = {
     "cdf": lambda y, dist: dist.cdf(y),
     "logpdf": lambda y, dist: dist.logpdf(y),
     # Judging it.
-    "pit": pit,
+    "pit": qr.pit,
     "normal_scores": normal_scores,
-    "crps": crps,
-    "log_score": log_score,
-    "interval_score": interval_score,
-    "coverage": coverage,
-    "smis": smis,
-    "kl_divergence": kl_divergence,
+    "crps": qr.crps,
+    "log_score": qr.log_score,
+    "interval_score": qr.interval_score,
+    "weighted_interval_score": qr.weighted_interval_score,
+    "coverage": qr.coverage,
+    "smis": qr.smis,
+    "kl_divergence": qr.kl_divergence,
     "frosini_test": judging.frosini_test,
     "compare": judging.compare,
     "diagnose": judging.diagnose,
@@ -71,9 +72,8 @@ def explain(error: BaseException | str) -> dict[str, Any]:
 
     A part is text, or a row's number from 1, in whose place R puts the row's name.
 
-    >>> from quantrecal import Normal
     >>> try:
-    ...     Normal(mean=0, sd=[1, -1])
+    ...     qr.Normal(mean=0, sd=[1, -1])
     ... except ValueError as error:
     ...     explain(error)["parts"]
     ['sd must be positive, but ', 'row ', 2, ' has -1.']

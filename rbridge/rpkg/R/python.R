@@ -1,28 +1,5 @@
 # The way into Python and back. Every call goes through `in_python` to the module quantrecal.r_api.
 
-#' Install the Python side
-#'
-#' Creates the virtual environment `r-quantrecal` and installs the Python package there from a
-#' clone of the project. Run it once: reticulate finds that environment by its name in later
-#' sessions. To use another Python that has the package, set `RETICULATE_PYTHON` instead.
-#'
-#' @param clone The folder that holds the project's `pyproject.toml`.
-#' @param ... Passed to [reticulate::virtualenv_create()], such as `python`.
-#' @return The path of the environment, invisibly.
-#' @examples
-#' \dontrun{
-#' install_quantrecal("~/quantrecal")
-#' }
-#' @export
-install_quantrecal <- function(clone = ".", ...) {
-  if (!all(file.exists(file.path(clone, c("pyproject.toml", "quantrecal"))))) {
-    refuse("clone must be the top folder of a clone of quantrecal, but it is ", listed(clone), ".")
-  }
-  reticulate::virtualenv_create("r-quantrecal", version = ">=3.11", packages = FALSE, ...)
-  reticulate::virtualenv_install("r-quantrecal", shQuote(normalizePath(clone)))
-  invisible(file.path(reticulate::virtualenv_root(), "r-quantrecal"))
-}
-
 python_api <- function() {
   tryCatch(reticulate::import("quantrecal.r_api", convert = FALSE), error = function(error) {
     refuse(

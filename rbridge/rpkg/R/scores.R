@@ -9,6 +9,8 @@
 #' * `log_score()` is minus the log density.
 #' * `interval_score()` is the interval's width plus a penalty for a miss, and `smis()` is its
 #'   mean over `scale`.
+#' * `weighted_interval_score()` averages the scores of several intervals and of the median, as
+#'   forecast hubs do (Bracher, Ray, Gneiting and Reich, 2021). It is close to the CRPS.
 #' * `coverage()` is the share of outcomes inside the interval. An interval of counts holds more
 #'   than `level`, so an outcome on one of its ends counts only in part: by the chance that its
 #'   randomised PIT lies in the middle `level`. A right forecast then has a coverage of `level`.
@@ -22,6 +24,7 @@
 #'   distributional.
 #' @param dists A named list of them.
 #' @param level The probability that the interval holds.
+#' @param levels Those of the intervals. The default is the hubs'.
 #' @param clusters,time The rows' dependence, one value a row, for which the standard errors allow.
 #'   They default to the `groups` and `time` of a recalibrated model among `dists`.
 #' @param scale The default is the mean of `abs(y)`.
@@ -52,6 +55,12 @@ log_score <- function(y, dist) score_rows("log_score", y, dist)
 #' @export
 interval_score <- function(y, dist, level = 0.95) {
   score_rows("interval_score", y, dist, level = level)
+}
+
+#' @rdname scores
+#' @export
+weighted_interval_score <- function(y, dist, levels = c(1:9 / 10, 0.95, 0.98)) {
+  score_rows("weighted_interval_score", y, dist, to_array(levels, "levels"))
 }
 
 #' @rdname scores

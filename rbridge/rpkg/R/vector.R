@@ -130,89 +130,9 @@ dist_label <- function(dist) {
   paste0(family_label(dist), if (!is.null(dist$recalibration)) ", recalibrated")
 }
 
-# vctrs, and so tibble and dplyr, slice and combine a data frame that stands for the vector.
-
-#' @exportS3Method vctrs::vec_proxy
-vec_proxy.quantrecal_dist <- function(x, ...) { # nolint: object_name_linter.
-  picked <- x[]$picked
-  name <- names(x) %||% rep(NA_character_, length(x))
-  list2DF(list(source = picked$sources[picked$source], row = picked$row, name = name))
-}
-
-#' @exportS3Method vctrs::vec_restore
-vec_restore.quantrecal_dist <- function(x, to, ...) { # nolint: object_name_linter.
-  names <- if (!all(is.na(x$name))) x$name
-  pick(x$source, seq_along(x$source), stats::setNames(x$row, names))
-}
-
-#' @exportS3Method vctrs::vec_proxy_equal
-vec_proxy_equal.quantrecal_dist <- function(x, ...) { # nolint: object_name_linter, object_length_linter.
-  picked <- x[]$picked
-  list2DF(list(source = caches_of(picked$sources)[picked$source], row = picked$row))
-}
-
-#' @exportS3Method vctrs::vec_ptype2
-vec_ptype2.quantrecal_dist.quantrecal_dist <- function(x, y, ...) x[0] # nolint
-
-#' @exportS3Method vctrs::vec_cast
-vec_cast.quantrecal_dist.quantrecal_dist <- function(x, to, ...) x # nolint
-
-#' @exportS3Method vctrs::vec_ptype_abbr
-vec_ptype_abbr.quantrecal_dist <- function(x, ...) "dist" # nolint: object_name_linter.
-
 positions <- function(dist) stats::setNames(seq_along(dist), names(dist))
 
 as_dist_or_na <- function(value) {
   is_missing <- is.logical(value) && all(is.na(value))
   if (is_missing) pick(list(), value + 0L, value + 0L) else check_dist(value, "Each element")
-}
-
-# Each distribution has a cache of its own, which therefore tells them apart.
-caches_of <- function(dists) lapply(dists, function(dist) dist$cache)
-
-# The distributions whose i-th is row `row[i]` of `sources[[source[i]]]`, with the names of `row`.
-# NA in either gives NA. The sources are kept whole, so that no forecast is made twice.
-pick <- function(sources, source, row) {
-  caches <- caches_of(sources)
-  source <- match(caches, caches)[source]
-  used <- unique(source[!is.na(source) & !is.na(row)])
-  sources <- sources[used]
-  source <- match(source, used)
-
-  complete <- stats::setNames(logical(length(row)), names(row))
-  for (own in split(seq_along(row), source)) {
-    complete[own] <- sources[[source[[own[[1]]]]]]$complete[row[own]] %in% TRUE
-  }
-  source[!complete] <- NA
-  row <- replace(unname(row), !complete, NA)
-  new_distribution(list(picked = list(sources = sources, source = source, row = row)), complete)
-}
-
-# For each complete row of picked distributions, its `part` among the sources in use, which are
-# `parts`, and its `position` among that part's complete rows.
-picked_places <- function(dist) {
-  source <- dist$picked$source[dist$complete]
-  position <- dist$picked$row[dist$complete]
-  used <- unique(source)
-  parts <- dist$picked$sources[used]
-  part <- match(source, used)
-  for (own in split(seq_along(part), part)) {
-    position[own] <- cumsum(parts[[part[[own[[1]]]]]]$complete)[position[own]]
-  }
-  list(parts = parts, part = part, position = position)
-}
-
-# The `covariates`, `labels` and any `outcomes` of the complete rows. Rows that were picked from
-# several sources have none.
-known_of_rows <- function(dist) {
-  if (is.null(dist$picked)) {
-    return(list(covariates = dist$covariates, labels = dist$labels, outcomes = dist$outcomes))
-  }
-  places <- picked_places(dist)
-  if (length(places$parts) == 1) {
-    take <- function(known) {
-      if (is.data.frame(known)) known[places$position, , drop = FALSE] else known[places$position]
-    }
-    lapply(known_of_rows(places$parts[[1]]), take)
-  }
 }

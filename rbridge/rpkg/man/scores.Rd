@@ -6,6 +6,7 @@
 \alias{crps}
 \alias{log_score}
 \alias{interval_score}
+\alias{weighted_interval_score}
 \alias{coverage}
 \alias{smis}
 \alias{kl_divergence}
@@ -19,6 +20,8 @@ crps(y, dist)
 log_score(y, dist)
 
 interval_score(y, dist, level = 0.95)
+
+weighted_interval_score(y, dist, levels = c(1:9/10, 0.95, 0.98))
 
 coverage(y, dist, level = 0.95)
 
@@ -35,6 +38,8 @@ compare(y, dists, level = 0.95, clusters = NULL, time = NULL)
 distributional.}
 
 \item{level}{The probability that the interval holds.}
+
+\item{levels}{Those of the intervals. The default is the hubs'.}
 
 \item{scale}{The default is the mean of \code{abs(y)}.}
 
@@ -59,6 +64,8 @@ counts it is randomised, and \code{\link[=set.seed]{set.seed()}} governs it.
 \item \code{log_score()} is minus the log density.
 \item \code{interval_score()} is the interval's width plus a penalty for a miss, and \code{smis()} is its
 mean over \code{scale}.
+\item \code{weighted_interval_score()} averages the scores of several intervals and of the median, as
+forecast hubs do (Bracher, Ray, Gneiting and Reich, 2021). It is close to the CRPS.
 \item \code{coverage()} is the share of outcomes inside the interval. An interval of counts holds more
 than \code{level}, so an outcome on one of its ends counts only in part: by the chance that its
 randomised PIT lies in the middle \code{level}. A right forecast then has a coverage of \code{level}.

@@ -64,3 +64,24 @@ test_that("summary and plot give the diagnosis", {
   expect_identical(par("mfrow"), c(1L, 1L))
   expect_error(plot(after, along = "z"), "along must be one of")
 })
+
+test_that("the weighted interval score weighs each interval by half its miss rate", {
+  intervals <- 0.25 * interval_score(y, standard, 0.5) + 0.05 * interval_score(y, standard, 0.9)
+  expect_equal(weighted_interval_score(y, standard, c(0.5, 0.9)), (abs(y) / 2 + intervals) / 2.5)
+})
+
+test_that("scores of counts are as their help page says", {
+  set.seed(1)
+  mean <- runif(200, 0.3, 3)
+  y <- rpois(200, mean)
+  counts <- distribution("poisson", mean = mean)
+  in_middle <- function(p) pmin(pmax(p, 0.1), 0.9)
+  chances <- (in_middle(ppois(y, mean)) - in_middle(ppois(y - 1, mean))) / dpois(y, mean)
+  expect_equal(coverage(y, counts, 0.8), mean(chances))
+
+  dists <- list(normal = distribution("normal", mean = mean, sd = sqrt(mean)), poisson = counts)
+  expect_warning(compare(y, dists), "log_score is NaN for 'poisson'.*mass.*density")
+
+  drawn <- distribution("empirical", samples = matrix(rnbinom(2000, mu = 6, size = 1), 10))
+  expect_true(all(simulate(drawn, 50) %% 1 == 0))
+})
