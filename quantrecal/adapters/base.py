@@ -45,6 +45,8 @@ class Adapter(ABC):
     row_inputs: tuple[str, ...] = ()
     #: The labels that a recalibrated model needs as inputs, each with its column's name or None.
     labels: Mapping[str, str | None] = MappingProxyType({})
+    #: The column that labelled the model's own groups in training. It is the default `groups`.
+    groups: str | None = None
     #: Whether the model knows no column names. It then gets a frame's columns in the order that
     #: calibration had them, without y.
     by_position: bool = False

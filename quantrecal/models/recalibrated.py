@@ -282,8 +282,9 @@ def recalibrate(
         Importance weights, for surveys and covariate shift, as an array or a column's name.
     groups
         Rows that share a label are dependent, and new rows come from other groups. With `time`
-        it names each row's series. This and the next three are arrays or column names, and a name
-        serves new rows too. Such a column is no feature, unless the model or `features` uses it.
+        it names each row's series. A mixed model's or a GEE's own column is the default. This and
+        the next three are arrays or column names, and a name serves new rows too. Such a column is
+        no feature, unless the model or `features` uses it.
     time
         When each outcome occurred, as numbers, dates or periods. New rows come later, and
         `update` takes in their outcomes.
@@ -315,11 +316,14 @@ def recalibrate(
         sample_weight = read_column("sample_weight", X, sample_weight)
     weights = checks.sample_weights(sample_weight, len(y))
     given = Keywords.sort(keywords | {"bounds": bounds})
-    labels = with_values({"groups": groups, "time": time, "cutoff": cutoff, "strata": strata})
-    label_values = {name: read_label(name, X, value) for name, value in labels.items()}
 
     layout = Layout.of(X, y, given.settings.features)
     forecaster = Forecaster.of(model, given, layout, call=recalibrate)
+    if groups is None and forecaster.adapter.groups in frames.column_names(X):
+        groups = forecaster.adapter.groups
+    labels = with_values({"groups": groups, "time": time, "cutoff": cutoff, "strata": strata})
+    label_values = {name: read_label(name, X, value) for name, value in labels.items()}
+
     inputs = forecaster.read_inputs(X, given.inputs | labels)
     forecaster = forecaster.withholding(labels, X, inputs).with_columns_read(X, inputs)
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)

@@ -1,6 +1,7 @@
 """The design matrix of a statsmodels fit for new rows."""
 
 from collections.abc import Hashable
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -8,21 +9,31 @@ import pandas as pd
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.statsmodels.formula import FormulaDesign
+from quantrecal.adapters.statsmodels.training import has_formula
 from quantrecal.checks import Array
 from quantrecal.frames import Table
+
+
+class Design(Protocol):
+    #: The names of the matrix's columns.
+    columns: list[Any]
+
+    def read(self, X: Table) -> tuple[Array, Table]:
+        """The design matrix of the rows X, and their covariates."""
 
 
 class MatrixDesign:
     """Reads new rows for a model that was given its matrix: by name if both have names."""
 
-    def __init__(self, model: Model) -> None:
-        self.width = model.exog.shape[1]
-        given = frames.as_pandas(model.data.orig_exog)
+    def __init__(self, data: Any) -> None:
+        """`data` is statsmodels' `ModelData`."""
+        self.width = data.exog.shape[1]
+        given = frames.as_pandas(data.orig_exog)
         self.names = None if given is None else given.columns.tolist()
         self.columns = self.names or list(range(self.width))
         #: The intercept's place and value, if there is one.
-        place = model.data.const_idx
-        self.constant = None if place is None else (place, model.exog[0, place])
+        place = data.const_idx
+        self.constant = None if place is None else (place, data.exog[0, place])
 
     def read(self, X: Table) -> tuple[Array, Table]:
         """The design matrix, and its columns other than the constant."""
@@ -59,8 +70,16 @@ class MatrixDesign:
         return frames.select(frame, names)
 
 
-def read_design(model: Model) -> FormulaDesign | MatrixDesign:
-    return FormulaDesign(model) if hasattr(model, "formula") else MatrixDesign(model)
+def read_design(model: Model) -> Design:
+    if has_formula(model):
+        return FormulaDesign(formula_spec(model.data), model.data.frame)
+    return MatrixDesign(model.data)
+
+
+def formula_spec(owner: Any, suffix: str = "") -> Any:
+    """A parsed formula, which statsmodels calls `design_info` before 0.15."""
+    names = vars(owner)
+    return names.get(f"model_spec{suffix}") or names[f"design_info{suffix}"]
 
 
 def require_finite(matrix: Array, names: list[Hashable]) -> Array:
@@ -72,40 +91,7 @@ def require_finite(matrix: Array, names: list[Hashable]) -> Array:
     return matrix
 
 
-class InflationDesign:
-    """The second matrix of a zero-inflated model, which statsmodels takes apart from the first.
-
-    Each of its columns is a constant, a column of the first matrix, or a named column of X.
-    """
-
-    def __init__(self, model: Model) -> None:
-        given = frames.as_pandas(model.model_infl.data.orig_exog)
-        self.constants, self.shared, self.named = {}, {}, {}
-        for j, column in enumerate(model.exog_infl.T):
-            if (column == column[0]).all():
-                self.constants[j] = column[0]
-            elif (same := (column == model.exog.T).all(axis=1)).any():
-                self.shared[j] = same.argmax()
-            elif given is not None:
-                self.named[j] = given.columns[j]
-            else:
-                raise ValueError(
-                    f"Column {j} of exog_infl has no name and is not in exog, so it cannot be "
-                    "found in new rows. Fit with exog_infl as a data frame."
-                )
-        self.width = model.exog_infl.shape[1]
-
-    def read(self, X: Table, first: Array, covariates: Table) -> tuple[Array, Table]:
-        """The matrix, and the first matrix's covariates with this one's added."""
-        matrix = np.empty((len(first), self.width))
-        matrix[:, list(self.constants)] = list(self.constants.values())
-        matrix[:, list(self.shared)] = first[:, list(self.shared.values())]
-        if not self.named:
-            return matrix, covariates
-        names, frame = list(self.named.values()), frames.as_pandas(X)
-        if frame is None:
-            raise TypeError(f"X must be a data frame to have exog_infl's columns {names}.")
-        own = require_finite(checks.numbers("X", frames.select(frame, names)), names)
-        matrix[:, list(self.named)] = own
-        joined = pd.concat([pd.DataFrame(covariates), pd.DataFrame(own, columns=names)], axis=1)
-        return matrix, joined.loc[:, ~joined.columns.duplicated()]
+def side_by_side(covariates: Table, others: pd.DataFrame) -> pd.DataFrame:
+    """Two parts' covariates, each once."""
+    joined = pd.concat([pd.DataFrame(covariates), others], axis=1)
+    return joined.loc[:, ~joined.columns.duplicated()]

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from quantrecal import checks, frames
-from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 
@@ -21,11 +20,11 @@ _TRIAL_ROWS = 40
 class FormulaDesign:
     """Reads new rows as the formula read the training rows."""
 
-    def __init__(self, model: Model) -> None:
-        spec = model.data.model_spec
+    def __init__(self, spec: Any, data: Table) -> None:
+        """`spec` is the engine's parsed right side, and `data` what it was fitted to."""
         self.engine = _Patsy(spec) if hasattr(spec, "factor_infos") else _Formulaic(spec)
         self.columns = list(spec.column_names)
-        training = frames.as_pandas(model.data.frame)
+        training = frames.as_pandas(data)
         if training is None:
             raise TypeError("The formula must have been fitted to a data frame.")
         #: The training values of each raw covariate.
@@ -59,7 +58,7 @@ class FormulaDesign:
             )
         if isinstance(dtype, pd.CategoricalDtype):
             return pd.Categorical.from_codes(
-                _level_codes(name, values, dtype.categories), dtype=dtype
+                level_codes(name, values, dtype.categories), dtype=dtype
             )
         if dtype.kind not in "biuf":
             return values.astype(dtype).reset_index(drop=True)
@@ -67,7 +66,7 @@ class FormulaDesign:
             return values.to_numpy(np.int64)
         numbers = checks.finite(f"The column {name!r} of X", values)
         if dtype.kind == "b":
-            return _level_codes(name, pd.Series(numbers), [0, 1]).astype(bool)
+            return level_codes(name, pd.Series(numbers), [0, 1]).astype(bool)
         whole = dtype.kind in "iu" and (numbers == numbers.round()).all()
         return numbers.astype(np.int64) if whole else numbers
 
@@ -140,7 +139,7 @@ class _Patsy:
             return checks.numbers(name, values).reshape(len(rows), -1).T
         # C() wraps its data, together with a contrast.
         values = values.data if hasattr(values, "contrast") else values
-        return _level_codes(name, pd.Series(values), info.categories)
+        return level_codes(name, pd.Series(values), info.categories)
 
 
 class _Formulaic:
@@ -194,7 +193,7 @@ def _arguments(nodes: list[ast.AST], function: str, kind: type) -> list[Any]:
     return [first for call in calls for first in call.args[:1] if isinstance(first, kind)]
 
 
-def _level_codes(name: Hashable, values: pd.Series, levels: Any) -> Array:
+def level_codes(name: Hashable, values: pd.Series, levels: Any) -> Array:
     codes, found = pd.factorize(values, use_na_sentinel=False)
     known = {level: code for code, level in enumerate(levels)}
     if unseen := [level for level in found.tolist() if level not in known]:

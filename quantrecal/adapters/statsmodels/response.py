@@ -5,6 +5,7 @@ import ast
 import numpy as np
 
 from quantrecal.adapters.base import Model
+from quantrecal.adapters.statsmodels.training import has_formula
 from quantrecal.response.expression import parse
 from quantrecal.response.formula import from_formula
 from quantrecal.response.transforms import IDENTITY, Transform
@@ -12,7 +13,7 @@ from quantrecal.response.transforms import IDENTITY, Transform
 
 def response_transform(model: Model, binomial: bool = False) -> Transform:
     """The transform in the model's formula. One that is not recognised is an error."""
-    if getattr(model, "formula", None) is None:
+    if not has_formula(model):
         return IDENTITY
     names = np.atleast_1d(model.endog_names).tolist()
     if len(names) > 1 and names[0].endswith("]"):

@@ -147,7 +147,7 @@ def test_the_zeros_own_covariates_are_found_by_name_or_in_the_first_matrix():
             forecast.base.logpdf(NEW.zi), model(NEW, zeros).loglikeobs(fit.params.values)
         )
         assert list(forecast.features) == features
-    unnamed = model(TRAIN, lambda rows: sm.add_constant(rows.z.to_numpy())).fit(disp=False)
+    unnamed = model(TRAIN, lambda rows: sm.add_constant(2 * rows.z.to_numpy())).fit(disp=False)
     with pytest.raises(ValueError, match="exog_infl as a data frame"):
         qr.predict_dist(unnamed, NEW)
 
@@ -220,9 +220,6 @@ def test_quantile_fits_are_quantiles_and_not_least_squares():
     [
         (lambda: smf.ols("y ~ x", TRAIN), TypeError, "not fitted"),
         (lambda: smf.ols("y ~ x", TRAIN[:2]).fit(), ValueError, "degrees of freedom"),
-        (lambda: smf.rlm("y ~ x", TRAIN).fit(), TypeError, "RLM is not supported"),
-        (lambda: smf.gee("y ~ x", "n", TRAIN).fit(), TypeError, "GEE is not supported"),
-        (lambda: smf.ols("y ~ x", TRAIN).fit_regularized(alpha=0.1), TypeError, "not supported"),
         (lambda: smf.poisson("count ~ x", TRAIN).fit(maxiter=1, disp=0), ValueError, "converge"),
         (lambda: glm("count", families.Poisson()).fit(maxiter=1), ValueError, "converge"),
         (
@@ -232,10 +229,7 @@ def test_quantile_fits_are_quantiles_and_not_least_squares():
             ValueError,
             "converge",
         ),
-        (lambda: glm("count", families.Poisson()).fit(scale="X2"), ValueError, "quasi"),
-        (lambda: glm("count", families.Poisson(), var_weights=TRAIN.e).fit(), ValueError, "quasi"),
         (lambda: glm("np.log1p(y)", families.Gamma(links.Log())).fit(), ValueError, "Gaussian"),
-        (lambda: glm("I(s / n)", families.Binomial()).fit(), ValueError, "trials as var_weights"),
         (lambda: glm("I(b > 0)", families.Binomial()).fit(), ValueError, "0 and 1"),
         (lambda: glm("y", None, offset=TRAIN.z).fit(), ValueError, "offset is needed"),
         (lambda: smf.wls("y ~ x", TRAIN, weights=TRAIN.e).fit(), ValueError, "var_weights is need"),
