@@ -10,13 +10,13 @@ import numpy as np
 import quantrecal as qr
 
 
-def best_time(job, budget=1.0):
+def best_time(job, budget=1.0, clock=time.perf_counter):
     """The result of `job`, and its least time over warm runs that fill `budget` seconds."""
     result, times = job(), []
     while not times or sum(times) < budget:
-        start = time.perf_counter()
+        start = clock()
         job()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return result, min(times)
 
 

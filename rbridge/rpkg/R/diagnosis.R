@@ -20,7 +20,8 @@
 #'   distributions.
 #' @param features The columns in which to look for faults. The default is the model's covariates.
 #' @param ... Row inputs and labels, as in [recalibrate()].
-#' @return A list that prints as a verdict. It has `calibrated` (`TRUE` or `FALSE`), `verdict`,
+#' @return A list that prints as a verdict. It has `verdict`,
+#'   `calibrated` (`TRUE`, `FALSE`, or `NA` if the evidence is too thin to say), `nobs`,
 #'   `gap` (the mean distance of the calibration curve from the diagonal), Frosini's `p.value`, and
 #'   the data frames `findings`, `pit_histogram`, `calibration_curve` and `coverage`. `plot()` draws
 #'   the last three, each with the grey band in which a calibrated forecast falls 95% of the time,
@@ -120,7 +121,7 @@ new_diagnosis <- function(title, batch, forecast, features, level) {
   )
   structure(class = "summary.recalibrated", list(
     title = title,
-    calibrated = found$calibrated,
+    calibrated = found$calibrated %||% NA,
     verdict = found$verdict,
     gap = found$gap,
     p.value = found$p_value,

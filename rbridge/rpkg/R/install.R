@@ -31,8 +31,7 @@ install_quantrecal <- function(clone = ".", python = NULL, ...) {
   invisible(path)
 }
 
-# reticulate alone prefers the newest Python that it finds anywhere. That one's OpenSSL may clash
-# with R's, since both are loaded into one process.
+# reticulate alone would prefer the newest Python that it finds anywhere.
 usual_python <- function() {
   is_recent <- function(python) {
     system2(python, c("-c", shQuote("import sys; sys.exit(sys.version_info < (3, 11))"))) == 0

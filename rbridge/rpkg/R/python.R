@@ -1,6 +1,13 @@
 # The way into Python and back. Every call goes through `in_python` to the module quantrecal.r_api.
 
-python_api <- function() {
+api_cache <- new.env(parent = emptyenv())
+
+python_api <- function() cached(api_cache, import_api())
+
+import_api <- function() {
+  # A process keeps the first OpenSSL that it loads. This call loads R's own, without which an older
+  # one of Python's would break R's sockets and downloads, and so its parallel workers.
+  libcurlVersion()
   tryCatch(reticulate::import("quantrecal.r_api", convert = FALSE), error = function(error) {
     refuse(
       "quantrecal's Python side could not be loaded. Run install_quantrecal() on a clone and ",

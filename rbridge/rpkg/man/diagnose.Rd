@@ -99,7 +99,8 @@ distributions.}
 \item{along}{What to plot coverage against: \code{"prediction"}, \code{"time"} or the name of a feature.}
 }
 \value{
-A list that prints as a verdict. It has \code{calibrated} (\code{TRUE} or \code{FALSE}), \code{verdict},
+A list that prints as a verdict. It has \code{verdict},
+\code{calibrated} (\code{TRUE}, \code{FALSE}, or \code{NA} if the evidence is too thin to say), \code{nobs},
 \code{gap} (the mean distance of the calibration curve from the diagonal), Frosini's \code{p.value}, and
 the data frames \code{findings}, \code{pit_histogram}, \code{calibration_curve} and \code{coverage}. \code{plot()} draws
 the last three, each with the grey band in which a calibrated forecast falls 95\% of the time,

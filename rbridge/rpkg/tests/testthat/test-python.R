@@ -85,6 +85,49 @@ test_that("saveRDS and readRDS work in a new process", {
 
 test_that("a missing Python side says what to do", {
   local_mocked_bindings(import = function(...) stop("No module."), .package = "reticulate")
+  local_mocked_bindings(api_cache = new_cache())
   expect_error(predict(rec, new), "install_quantrecal.*RETICULATE_PYTHON.*No module")
   expect_error(install_quantrecal(tempdir()), "top folder of a clone")
+})
+
+test_that("installing builds on the Python of the PATH, and ignores no argument", {
+  clone <- tempfile()
+  dir.create(file.path(clone, "quantrecal"), recursive = TRUE)
+  file.create(file.path(clone, "pyproject.toml"))
+  made <- NULL
+  local_mocked_bindings(
+    virtualenv_create = function(envname, python, packages, force) {
+      made <<- list(python = python, force = force)
+      envname
+    },
+    virtualenv_install = function(...) NULL,
+    virtualenv_starter = function(...) "the newest anywhere",
+    .package = "reticulate"
+  )
+  install_quantrecal(clone)
+  expect_identical(made, list(python = unname(Sys.which("python3")), force = FALSE))
+  install_quantrecal(clone, python = "mine")
+  expect_identical(made, list(python = "mine", force = TRUE))
+  expect_error(install_quantrecal(clone, pyhton = "mine"), "Unused argument 'pyhton'")
+})
+
+test_that("a future's worker predicts and updates as its parent does", {
+  stream <- global(calibration[1:100, ], time = 1:100)
+  rows <- new
+  job <- quote(predict(update(stream, rows, time = 101:103), rows, time = 104))
+  old <- future::plan(future::multisession, workers = I(1))
+  on.exit(future::plan(old))
+  in_worker <- future::future(job, substitute = FALSE, packages = "quantrecal", seed = TRUE)
+  expect_identical(future::value(in_worker), eval(job))
+})
+
+test_that("a long backtest shows its progress on a terminal", {
+  output <- in_new_process(quote({
+    Sys.setenv(RETICULATE_REMAP_OUTPUT_STREAMS = "1")
+    rec <- recalibrate(lm(mpg ~ 1, mtcars[1:5, ]), mtcars[6:25, ], "global", time = 6:25)
+    reticulate::py_run_string("import sys, quantrecal; quantrecal.blocks.PATIENCE = 0")
+    reticulate::py_run_string("sys.stderr.tty = True")
+    invisible(backtest(rec, mtcars[26:32, ], time = 26:32))
+  }))
+  expect_match(output, "0/7", all = FALSE)
 })
