@@ -3,23 +3,36 @@
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from rbridge.frames import arrays, doubles, named_list, to_pandas, to_r
 from rbridge.session import call, exclusive, function, interface, items
 
 
+class Forecast(NamedTuple):
+    """What a fit says about some rows, on the model's scale."""
+
+    #: A distribution's name, such as "gamma", or "point".
+    family: str
+    params: dict[str, np.ndarray]
+    #: None for a model that does not say which columns it reads.
+    covariates: pd.DataFrame | None
+    #: The fit's own prediction, which `training_beside` takes.
+    fitted: np.ndarray | None
+
+
 class Fit:
-    """An `lm`, `glm`, `MASS::glm.nb` or `mgcv::gam` fit, as rpy2 or `read_rds` returns it.
+    """A fit or a function that the R package reads, as rpy2 or `read_rds` returns it.
 
     Attributes
     ----------
-    family
-        The name of the response's distribution on the model's scale, such as `"gamma"`.
     transform
-        The function of the response that was fitted, such as `"log"`, or None.
+        The formula's left `side`, such as `"log(y)"`, and its `range` in training. None if it is y.
+    is_opaque
+        Whether the model is handed every column, since it has no formula.
     """
 
     @exclusive()
@@ -30,41 +43,79 @@ class Fit:
                 "Fetch it from R outside the pandas or NumPy converter's context."
             )
         self._model = call(_reader()["describe_fit"], fit)
-        model = items(self._model)
-        self.family: str = items(model["family"])["name"][0]
-        self.transform: str | None = next(iter(model["transform"] or ()), None)
+        self._is_checked = False
+        self.is_opaque: bool = call(_reader()["is_opaque"], self._model)[0]
+        self.transform: dict[str, Any] | None = None
+        if left := items(items(self._model).get("transform", ())):
+            self.transform = {"side": left["side"][0], "range": list(left["range"])}
 
     @exclusive()
-    def forecast(
-        self, rows: pd.DataFrame, inputs: Mapping[str, Any]
-    ) -> tuple[dict[str, Any], pd.DataFrame]:
-        """The family's parameters for `rows`, and their covariates.
+    def forecast(self, rows: pd.DataFrame, inputs: Mapping[str, Any]) -> Forecast:
+        """The forecast for `rows`.
 
         `inputs` may hold `offset`, `exposure`, `var_weights` and `trials`, one value a row.
         What it leaves out is computed from the rows, as the fit computed it.
         """
         given = named_list(map(doubles, inputs.values()), inputs)
-        names = call(_reader()["columns_used"], self._model, given)
-        used = rows.loc[:, rows.columns.isin(list(names))]
-        for name, values in used.items():
-            if (missing := values.isna().to_numpy()).any():
-                raise ValueError(
-                    f"The column {name!r} has a missing value in row {missing.argmax()}, so R "
-                    "cannot predict it. Drop or fill such rows."
-                )
-        forecast = items(call(_reader()["forecast_rows"], self._model, to_r(used), given))
-        return arrays(items(forecast["params"])), to_pandas(forecast["covariates"])
+        if not self.is_opaque:
+            rows = _among(rows, call(_reader()["columns_used"], self._model, given))
+            _require_complete(rows)
+        check = not self._is_checked
+        made = items(call(_reader()["forecast_rows"], self._model, to_r(rows), given, check))
+        self._is_checked = True
+        return Forecast(
+            made["family"][0],
+            arrays(items(made["params"])),
+            None if self.is_opaque else to_pandas(made["covariates"]),
+            _numbers(made["fitted"]),
+        )
 
     @exclusive()
-    def training_rows(self) -> dict[str, Any]:
-        """The training rows' `y` and `fitted` mean, both on the model's scale."""
-        return arrays(items(call(_reader()["training_rows"], self._model)))
+    def groups(self, rows: pd.DataFrame) -> np.ndarray | str | None:
+        """A mixed model's outermost grouping, as a column's name or each row's label."""
+        found = call(_reader()["groups_for"], self._model, self._label_columns(rows))
+        if not found:
+            return None
+        return found[0] if len(found) == 1 else np.array(list(found))
+
+    @exclusive()
+    def case_weights(self, rows: pd.DataFrame) -> np.ndarray | None:
+        """How many cases each row stands for, if the fit had such weights and the rows do too."""
+        return _numbers(call(_reader()["case_weights_for"], self._model, self._label_columns(rows)))
+
+    @exclusive()
+    def training_beside(self, fitted: np.ndarray, rows: pd.DataFrame) -> dict[str, Any] | None:
+        """What it takes to tell whether `rows` are training rows, or None if the fit keeps none."""
+        arguments = self._model, doubles(fitted), self._label_columns(rows)
+        return arrays(items(call(_reader()["training_beside"], *arguments))) or None
+
+    def _label_columns(self, rows: pd.DataFrame) -> Any:
+        """The columns from which groups and case weights come, as an R data frame."""
+        return to_r(_among(rows, call(_reader()["label_columns"], self._model)))
+
+
+def _among(rows: pd.DataFrame, names: Any) -> pd.DataFrame:
+    return rows.loc[:, rows.columns.isin(list(names))]
+
+
+def _require_complete(rows: pd.DataFrame) -> None:
+    for name, values in rows.items():
+        if (missing := values.isna().to_numpy()).any():
+            raise ValueError(
+                f"The column {name!r} has a missing value in row {missing.argmax()}, so R "
+                "cannot predict it. Drop or fill such rows."
+            )
+
+
+def _numbers(values: Any) -> np.ndarray | None:
+    return np.array(values, dtype=np.float64) if values else None
 
 
 @cache
 def _reader() -> Any:
-    """An R environment that holds the functions of the R package's `fits-*.R` files."""
-    reader = call(function("function() new.env(parent = baseenv())"))
-    for file in sorted((Path(__file__).parent / "rpkg" / "R").glob("fits-*.R")):
+    """An R environment that holds the functions of the R package's files that read fits."""
+    reader = call(function("function() new.env(parent = .BaseNamespaceEnv)"))
+    folder = Path(__file__).parent / "rpkg" / "R"
+    for file in (*folder.glob("fits-*.R"), *folder.glob("read-*.R")):
         call(function("sys.source"), str(file), reader)
     return reader

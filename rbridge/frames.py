@@ -12,7 +12,7 @@ _INTEGER_NA = np.iinfo(np.int32).min
 
 
 def to_r(frame: pd.DataFrame) -> Any:
-    """An R data frame of the same columns, which must have no missing values."""
+    """An R data frame of the same columns."""
     columns = [_r_column(values) for _, values in frame.items()]
     named = named_list(columns, frame.columns)
     return call(function("list2DF"), named, len(frame))
@@ -37,8 +37,13 @@ def doubles(values: Any) -> Any:
 
 
 def arrays(vectors: Mapping[str, Any]) -> dict[str, Any]:
-    """Copies of R's numeric vectors, which outlive R's own."""
-    return {name: np.array(vector, dtype=np.float64) for name, vector in vectors.items()}
+    """Copies of R's numeric vectors and matrices, which outlive R's own."""
+    return {name: _array(vector) for name, vector in vectors.items()}
+
+
+def _array(vector: Any) -> np.ndarray:
+    shape = list(function("dim")(vector) or [len(vector)])
+    return np.array(function("as.double")(vector)).reshape(shape, order="F")
 
 
 def _r_column(values: pd.Series) -> Any:
@@ -47,8 +52,9 @@ def _r_column(values: pd.Series) -> Any:
     if kind in ("string", "mixed", "mixed-integer"):
         coded = pd.Categorical(values)
         labels = interface().StrSexpVector(list(map(str, coded.categories)))
+        positions = doubles(np.where(coded.codes < 0, np.nan, coded.codes + 1.0))
         build = "function(codes, labels, ordered) factor(labels, labels, ordered = ordered)[codes]"
-        factor = call(function(build), doubles(coded.codes + 1.0), labels, bool(coded.ordered))
+        factor = call(function(build), positions, labels, bool(coded.ordered))
         return factor if categorical else function("as.character")(factor)
     if kind in ("datetime64", "datetime", "date"):
         times = pd.DatetimeIndex(values)
@@ -58,7 +64,7 @@ def _r_column(values: pd.Series) -> Any:
         return function(".POSIXct")(doubles(seconds), str(times.tz))
     if kind.startswith("timedelta"):
         raise TypeError(f"The column {values.name!r} holds durations: give numbers in R's units.")
-    numbers = doubles(values)
+    numbers = doubles(values.to_numpy(np.float64, na_value=np.nan))
     return function("as.logical")(numbers) if kind == "boolean" else numbers
 
 

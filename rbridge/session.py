@@ -67,4 +67,4 @@ def call(callee: Any, *arguments: Any) -> Any:
 
 def items(values: Any) -> dict[str, Any]:
     """The elements of a named R list."""
-    return dict(zip(values.names, values, strict=True)) if len(values) else {}
+    return dict(zip(values.names, values, strict=True)) if values else {}

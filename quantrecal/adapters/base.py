@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.frames import Table
+from quantrecal.frames import Table, column_names
 from quantrecal.response.prediction import Prediction, as_prediction
 
 #: A user's fitted model, from any library, a function of X, or the name of a column of X.
@@ -61,6 +61,14 @@ class Adapter(ABC):
     @abstractmethod
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
         """The forecast for the rows X, given one float a row for each row input in use."""
+
+    def default_groups(self, X: Table) -> Array | str | None:
+        """The calibration rows' `groups`, where the model itself knows a grouping."""
+        return self.groups if self.groups in column_names(X) else None
+
+    def default_weights(self, X: Table) -> Array | None:
+        """The calibration rows' `sample_weight`, where the model knows how to weigh them."""
+        return None
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         """Whether these are training rows, where the model keeps enough to tell."""

@@ -4,96 +4,166 @@
 """
 
 import inspect
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
 
 from quantrecal import checks, frames
-from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast
+from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
 from quantrecal.adapters.registry import register_adapter
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.combinators.mixture import Mixture, ZeroInflated
+from quantrecal.distributions.combinators.zero_truncated import ZeroTruncated
 from quantrecal.distributions.families.by_name import FAMILIES
+from quantrecal.distributions.families.counts import Binomial, NegativeBinomial, Poisson
 from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
+from quantrecal.frames import Table
+from quantrecal.response.formula import from_formula
+from quantrecal.response.point import PointPrediction
+from quantrecal.response.prediction import Prediction
 from quantrecal.response.target_transform import read_transform
+from quantrecal.response.transforms import Transform
 from quantrecal.sample.overlap import reused, row_keys
 
-_KINDS: dict[str, Any] = FAMILIES | {"empirical": Empirical, "quantile_grid": QuantileGrid}
+#: A formula's left `side` and the `range` that it had in training. Version 0.1.0 saved a name.
+LeftSide: TypeAlias = Mapping[str, Any] | str | None
+#: The training rows' `y` on the model's scale and `fitted` value, and the `new_fitted` values of
+#: the rows in question. A frequency table adds `counts` and `new_counts`. None if they are unknown.
+Training: TypeAlias = Mapping[str, Array] | None
+
+#: Of the cells that two frequency tables share, this many have equal counts only if one is reused.
+_SAME_COUNTS = 0.95
+
+
+def _binomial_mixture(trials: Array, probs: Array, weights: Array) -> Mixture:
+    return Mixture([Binomial(trials=trials, prob=prob) for prob in probs.T], weights)
+
+
+_KINDS: dict[str, Callable[..., Distribution]] = {
+    **FAMILIES,
+    "empirical": Empirical,
+    "quantile_grid": QuantileGrid,
+    "binomial_mixture": _binomial_mixture,
+    "truncated_poisson": lambda mean: ZeroTruncated(Poisson(mean=mean)),
+    "truncated_negative_binomial": lambda mean, size: ZeroTruncated(
+        NegativeBinomial(mean=mean, size=size)
+    ),
+}
+
+
+@dataclass(frozen=True)
+class _WithFitted(Forecast):
+    #: The number by which R knows each row, if it is a training row.
+    fitted: Array | None = None
 
 
 class RAdapter(Adapter):
-    """An `lm`, `glm`, `MASS::glm.nb` or `mgcv::gam` fit, from rpy2 or `rbridge.read_rds`."""
+    """Any fit or function that the R package reads, from rpy2 or `rbridge.read_rds`."""
 
     row_inputs = ROW_INPUTS
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         from rbridge import Fit
 
         super().__init__(model)
         self.fit = model if isinstance(model, Fit) else Fit(model)
+        self.by_position = self.is_opaque = self.fit.is_opaque
 
-    def forecast(self, X: Any, **inputs: Array) -> Forecast:
-        rows = frames.as_pandas(X)
-        if rows is None:
-            raise TypeError(f"X must be a data frame for an R fit, not a {type(X).__name__}.")
-        params, covariates = self.fit.forecast(rows, inputs)
-        return Forecast(read_distribution(self.fit.family, params, self.fit.transform), covariates)
+    def forecast(self, X: Table, **inputs: Array) -> Forecast:
+        rows = _as_frame(X)
+        made = self.fit.forecast(rows, inputs)
+        base = read_forecast(made.family, made.params, self.fit.transform)
+        return _WithFitted(base, rows if self.is_opaque else made.covariates, made.fitted)
 
-    def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
-        return are_training_rows(y, forecast.base, self.fit.transform, self.fit.training_rows())
+    def default_groups(self, X: Table) -> Array | str | None:
+        return self.fit.groups(_as_frame(X))
+
+    def default_weights(self, X: Table) -> Array | None:
+        return self.fit.case_weights(_as_frame(X))
+
+    def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
+        if not isinstance(forecast, _WithFitted) or forecast.fitted is None:
+            return False
+        training = self.fit.training_beside(forecast.fitted, _as_frame(X))
+        return are_training_rows(y, self.fit.transform, training)
 
 
 class Computed(Adapter):
     """The forecast that R has already made for the calibration rows, whose X is the covariates."""
 
-    def __init__(
-        self, base: Distribution, transform: str | None, training: Mapping[str, Array] | None
-    ) -> None:
+    def __init__(self, base: Distribution | Prediction, side: LeftSide, training: Training) -> None:
         super().__init__(None)
         self.base = base
-        self.transform = transform
+        self.side = side
         self.training = training
 
-    def forecast(self, X: Any, **inputs: Array) -> Forecast:
+    def forecast(self, X: Table, **inputs: Array) -> Forecast:
         return Forecast(self.base, X)
 
-    def was_trained_on(self, X: Any, y: Array, forecast: Forecast) -> bool:
-        return are_training_rows(y, self.base, self.transform, self.training)
+    def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
+        return are_training_rows(y, self.side, self.training)
 
 
 register_adapter(Computed, lambda computed: computed)
 
 
-def read_distribution(
-    family: str, params: Mapping[str, Array], transform: str | None
-) -> Distribution:
-    """The distribution of y, where the named transform of y follows the named family.
+def read_forecast(
+    family: str, params: Mapping[str, Array], side: LeftSide
+) -> Distribution | Prediction:
+    """The forecast of y, where the formula's left side follows the named family or is a "point".
 
-    >>> read_distribution("normal", {"mean": 0, "sd": 1}, "log")
+    >>> read_forecast("normal", {"mean": 0, "sd": 1}, {"side": "log(y)", "range": []})
     <LogNormal(meanlog=0, sdlog=1): 1 rows>
     """
+    if family == "point":
+        return PointPrediction(params["mean"], _transform(side))
+    return _transform(side).restore(read_distribution(family, params))
+
+
+def read_distribution(family: str, params: Mapping[str, Array]) -> Distribution:
+    """The named family's distribution. Any family takes `zero_prob`, for extra zeros."""
     kind = _KINDS[checks.choice("family", family, _KINDS)]
     names = inspect.signature(kind).parameters
-    if params.keys() != names.keys():
+    own = {name: values for name, values in params.items() if name != "zero_prob"}
+    if own.keys() != names.keys():
         raise TypeError(
             f"The {family} family takes {', '.join(names)}, but it was given {', '.join(params)}."
         )
-    return read_transform(transform).restore(kind(**params))
+    dist = kind(**own)
+    return ZeroInflated(dist, params["zero_prob"]) if "zero_prob" in params else dist
 
 
-def are_training_rows(
-    y: Array, base: Any, transform: str | None, training: Mapping[str, Array] | None
-) -> bool:
-    """Whether the rows are training rows, known by their outcome and R's fitted value.
-
-    `training` holds `y` and `fitted` after the named transform, or is None if they are unknown.
-    """
+def are_training_rows(y: Array, side: LeftSide, training: Training) -> bool:
+    """Whether the rows are training rows, known by their outcome and R's fitted value."""
     if training is None:
         return False
-    if transform is None:
-        fitted = next(base.params[name] for name in ("mean", "loc", "prob") if name in base.params)
-    else:
-        fitted = base.ppf(0.5)
-    restore = read_transform(transform).inverse
-    seen = row_keys(restore(training["y"]), restore(training["fitted"]))
-    return reused(row_keys(y, fitted), seen)
+    with np.errstate(all="ignore"):
+        # Adding zero turns -0.0 into 0.0, whose bits differ.
+        t = _transform(side).forward(y) + 0.0
+    keys = row_keys(t, np.broadcast_to(training["new_fitted"], len(y)))
+    seen = row_keys(training["y"] + 0.0, training["fitted"])
+    if "counts" in training:
+        # A table of other people has many of the same cells, but with other counts.
+        cells = pd.MultiIndex.from_arrays([keys, training["new_counts"]])
+        same = cells.isin(pd.MultiIndex.from_arrays([seen, training["counts"]]))
+        if same.sum() < _SAME_COUNTS * np.isin(keys, seen).sum():
+            return False
+    return reused(keys, seen)
+
+
+def _transform(side: LeftSide) -> Transform:
+    if isinstance(side, Mapping):
+        return from_formula(side["side"], side["range"]).transform
+    return read_transform(side)
+
+
+def _as_frame(X: Table) -> pd.DataFrame:
+    rows = frames.as_pandas(X)
+    if rows is None:
+        raise TypeError(f"X must be a data frame for an R fit, not a {type(X).__name__}.")
+    return rows

@@ -312,15 +312,17 @@ def recalibrate(
     """
     recalibrator = new_recalibrator(recalibrator)
     y = read_response(X, y)
+    given = Keywords.sort(keywords | {"bounds": bounds})
+    layout = Layout.of(X, y, given.settings.features)
+    forecaster = Forecaster.of(model, given, layout, call=recalibrate)
+
+    if sample_weight is None:
+        sample_weight = forecaster.adapter.default_weights(X)
     if sample_weight is not None:
         sample_weight = read_column("sample_weight", X, sample_weight)
     weights = checks.sample_weights(sample_weight, len(y))
-    given = Keywords.sort(keywords | {"bounds": bounds})
-
-    layout = Layout.of(X, y, given.settings.features)
-    forecaster = Forecaster.of(model, given, layout, call=recalibrate)
-    if groups is None and forecaster.adapter.groups in frames.column_names(X):
-        groups = forecaster.adapter.groups
+    if groups is None:
+        groups = forecaster.adapter.default_groups(X)
     labels = with_values({"groups": groups, "time": time, "cutoff": cutoff, "strata": strata})
     label_values = {name: read_label(name, X, value) for name, value in labels.items()}
 

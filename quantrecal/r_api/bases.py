@@ -5,7 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from quantrecal.adapters.r import Computed, are_training_rows, read_distribution
+from quantrecal.adapters.r import (
+    Computed,
+    Training,
+    are_training_rows,
+    read_distribution,
+    read_forecast,
+)
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.stacked import Stacked
@@ -15,14 +21,12 @@ from quantrecal.response.prediction import Prediction, as_prediction
 #: A model's forecast from R. It has a `family`, its `params`, any `transform` of y, and the number
 #: of rows, `size`. Or it has the `parts`, `part` and `position` of rows picked from others.
 Base: TypeAlias = Mapping[str, Any]
-#: The training rows, as `are_training_rows` takes them.
-Training: TypeAlias = Mapping[str, Array] | None
 
 
 def read_base(base: Base) -> Distribution | Prediction:
     if "parts" in base:
         return _picked(base["parts"], base["part"], base["position"])
-    made = read_distribution(base["family"], base["params"], base["transform"])
+    made = read_forecast(base["family"], base["params"], base["transform"])
     return made.broadcast(base["size"]) if isinstance(made, Distribution) else made
 
 
@@ -32,7 +36,7 @@ def own_forecast(base: Base) -> Distribution:
 
 def distribution(family: str, params: Mapping[str, Array]) -> dict[str, Any]:
     """The `dist` that a family's parameters describe, and its number of rows, `size`."""
-    dist = read_distribution(family, params, None)
+    dist = read_distribution(family, params)
     return {"dist": dist, "size": len(dist)}
 
 
@@ -42,7 +46,7 @@ def as_model(base: Base, training: Training = None) -> Computed:
 
 
 def holds_training_rows(y: Array, base: Base, training: Training) -> bool:
-    return are_training_rows(y, read_base(base), base.get("transform"), training)
+    return are_training_rows(y, base.get("transform"), training)
 
 
 def find_columns_read(

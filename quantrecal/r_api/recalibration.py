@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import quantrecal as qr
+from quantrecal.adapters.r import Training
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
-from quantrecal.r_api.bases import Base, Training, as_model, read_base
+from quantrecal.r_api.bases import Base, as_model, read_base
 from quantrecal.r_api.tables import Covariates, to_columns, to_frame
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import Bounds

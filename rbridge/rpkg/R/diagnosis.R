@@ -45,10 +45,12 @@ diagnose.default <- function(object, newdata = NULL, level = 0.95, clusters = NU
   rows <- rows_needed(newdata, new_data, "the rows on which to judge the model")
   inputs <- named_once(list(...))
   model <- describe_model(object, rows, inputs, response, features)
+  # Crossed effects leave it to the diagnosis to find any dependence.
+  clusters <- clusters %||% or_null(groups_for(model, rows))
   labels <- without_null(list(clusters = clusters, time = time))
   dist <- observed_dist(model, rows, inputs, labels)
   batch <- list(kept = dist$complete, y = as.array(dist$outcomes), labels = dist$labels)
-  forecast <- overall(batch, "as_model", to_base(dist), to_training(model))
+  forecast <- overall(batch, "as_model", to_base(dist), to_training(model, dist, rows))
   new_diagnosis("The model as it is, on newdata.", batch, forecast, dist$covariates, level)
 }
 
@@ -66,7 +68,7 @@ diagnose.recalibrated <- function(object, newdata = NULL, level = 0.95, clusters
   dots <- list(..., time = if (!is.null(object$labels$time)) time)
   y <- outcomes_of(object, rows, dots)
   dist <- recalibrated_dist(object, rows, dots, wanted = !is.na(y))
-  check_held_out(object$model, dist, y)
+  check_held_out(object$model, dist, rows, y)
   judge("After recalibration, on newdata.", dist, y, rows, level, clusters, time)
 }
 
@@ -134,8 +136,8 @@ new_diagnosis <- function(title, batch, forecast, features, level) {
   ))
 }
 
-check_held_out <- function(model, dist, y) {
-  training <- to_training(model)
+check_held_out <- function(model, dist, rows, y) {
+  training <- to_training(model, dist, rows)
   if (is.null(training) || !any(dist$complete)) {
     return()
   }

@@ -54,7 +54,12 @@ predict_dist <- function(object, newdata = NULL, ..., new_data = NULL) {
   if (inherits(object, "recalibrated")) {
     return(recalibrated_dist(object, rows_given(newdata, new_data), list(...)))
   }
-  base_dist(describe_fit(object), rows_needed(newdata, new_data, "the rows to forecast"), list(...))
+  rows <- rows_needed(newdata, new_data, "the rows to forecast")
+  dist <- base_dist(describe_fit(object), rows, list(...))
+  if (identical(dist$family, "point")) {
+    refuse("This model predicts only a point. recalibrate() gives it a distribution.")
+  }
+  dist
 }
 
 # The forecast for `rows`, or for the calibration rows if they are NULL.
@@ -100,11 +105,13 @@ with_recalibration <- function(dist, recalibration, stage = NULL) {
   dist
 }
 
-family_label <- function(dist) {
+family_label <- function(dist, description = dist$recalibration$description) {
   if (!is.null(dist$picked)) {
     return(paste(unique(vapply(dist$picked$sources, dist_label, "")), collapse = "; "))
   }
-  paste0(dist$family, if (!is.null(dist$transform)) paste(" on the", dist$transform, "scale"))
+  family <- dist$family
+  if (identical(family, "point")) family <- paste(description$family %||% "normal", "around a point")
+  paste0(family, if (!is.null(dist$transform)) paste(" on the", dist$transform[[1]], "scale"))
 }
 
 # `forecast` covers the rows at which `complete` is TRUE, whose names are the row names.

@@ -10,47 +10,112 @@ take_columns <- function(rows, names) {
   rows[names]
 }
 
-conform <- function(data, prototypes) {
+# An empty column of the training type for each of `columns` whose type can be found.
+prototypes_of <- function(columns, reading, scope) {
+  found <- as_prototypes(reading[["frame"]], columns)
+  absent <- setdiff(columns, names(found))
+  if (length(absent) > 0 && scope$has_cheap_data && is.data.frame(scope$data)) {
+    # A smaller table is no longer the one that the fit was given.
+    is_training <- !is.null(reading[["data"]]) || nrow(scope$data) >= scope$size
+    if (is_training) found <- c(found, as_prototypes(scope$data, absent))
+  }
+  levels <- reading[["levels"]]
+  classes <- attr(reading[["formula"]], "dataClasses")
+  for (name in intersect(columns, names(levels))) {
+    is_ordered <- is.ordered(found[[name]]) || isTRUE(classes[name] == "ordered")
+    found[[name]] <- factor(character(), levels[[name]], ordered = is_ordered, exclude = NULL)
+  }
+  found
+}
+
+as_prototypes <- function(rows, columns) {
+  lapply(as.list(rows)[intersect(columns, names(rows))], `[`, 0)
+}
+
+# `open` names the columns that may hold levels which their prototype lacks.
+conform <- function(data, prototypes, open = NULL) {
   for (name in intersect(names(data), names(prototypes))) {
-    data[[name]] <- as_type(data[[name]], prototypes[[name]], name)
+    prototype <- prototypes[[name]]
+    if (name %in% open && is.factor(prototype)) prototype <- widened(prototype, data[[name]])
+    data[[name]] <- as_type(data[[name]], prototype, name)
   }
   data
 }
 
 as_type <- function(values, prototype, name) {
-  text <- is.character(values) || is.factor(values)
-  if (is.factor(prototype)) {
+  is_text <- is.character(values) || is.factor(values)
+  is_time <- inherits(values, c("Date", "POSIXt"))
+  is_number <- is.numeric(values) || is.logical(values)
+  conformed <- if (is.factor(prototype)) {
     as_levels(values, prototype, name)
-  } else if (inherits(prototype, "Date")) {
-    as.Date(values)
-  } else if (inherits(prototype, "POSIXct")) {
-    as.POSIXct(values)
   } else if (is.character(prototype)) {
     as.character(values)
-  } else if (is.numeric(prototype) && !text) {
-    # Adding zero turns a logical column into numbers, and keeps a matrix's shape.
-    values + 0L
-  } else if (is.logical(prototype) && all(values %in% c(TRUE, FALSE))) {
-    as.logical(values)
-  } else if (is.numeric(prototype) || is.logical(prototype)) {
-    refuse(
-      "The column ", listed(name), " must be ", mode(prototype), ", as it was in the fit, but ",
-      "it is ", class(values)[[1]], "."
-    )
+  } else if (inherits(prototype, c("Date", "POSIXct"))) {
+    if (is_time || is_text) or_null(as_time(values, prototype))
+  } else if (inherits(prototype, "difftime")) {
+    if (inherits(values, "difftime")) `units<-`(values, units(prototype))
+  } else if (is.numeric(prototype)) {
+    if (is_number) as_number(values, prototype)
+  } else if (is.logical(prototype)) {
+    if (all(values %in% c(TRUE, FALSE))) as.logical(values)
   } else {
     values
   }
+  if (is.null(conformed)) {
+    wanted <- if (is.numeric(prototype)) "numeric" else class(prototype)[[1]]
+    refuse(
+      "The column ", listed(name), " must be ", wanted, ", as it was before, but it is ",
+      class(values)[[1]], "."
+    )
+  }
+  conformed
+}
+
+as_number <- function(values, prototype) {
+  if (inherits(prototype, "haven_labelled")) {
+    return(`attributes<-`(as.vector(unclass(values), typeof(prototype)), attributes(prototype)))
+  }
+  if (inherits(values, "haven_labelled")) values <- as.vector(unclass(values))
+  # Adding zero turns a logical column into numbers, and keeps a matrix's shape.
+  values + 0L
+}
+
+# A time becomes the day that its own clock shows, and a day becomes its midnight.
+as_time <- function(values, prototype) {
+  if (inherits(prototype, "Date")) {
+    return(as.Date(if (inherits(values, "POSIXct")) as.POSIXlt(values) else values))
+  }
+  zone <- c(attr(prototype, "tzone"), "")[[1]]
+  if (inherits(values, "Date")) {
+    # Python's times without a zone arrive as days with a fraction.
+    values <- format(.POSIXct(round(unclass(values) * 86400, 3), "UTC"), "%F %H:%M:%OS6")
+  }
+  if (!inherits(values, "POSIXt")) values <- as.POSIXct(values, tz = zone)
+  .POSIXct(as.numeric(as.POSIXct(values)), zone)
+}
+
+# The prototype with a level for each of `values` that it lacks.
+widened <- function(prototype, values) {
+  values <- unique(values)
+  new <- as.character(values[is.na(level_codes(values, levels(prototype)))])
+  structure(integer(), levels = union(levels(prototype), new), class = class(prototype))
+}
+
+level_codes <- function(values, known) {
+  if (is.factor(values)) {
+    return(match(levels(values), known)[values])
+  }
+  if (!is.numeric(values)) {
+    return(match(as.character(values), known))
+  }
+  # 100000 and "1e+05" are one level. A fraction is its level only to fifteen digits.
+  codes <- match(values, suppressWarnings(as.numeric(known)))
+  replace(codes, is.na(codes), match(as.character(values[is.na(codes)]), known))
 }
 
 as_levels <- function(values, prototype, name) {
   known <- levels(prototype)
-  codes <- if (is.numeric(values)) {
-    match(values, suppressWarnings(as.numeric(known)))
-  } else if (is.factor(values)) {
-    match(levels(values), known)[values]
-  } else {
-    match(values, known)
-  }
+  codes <- level_codes(values, known)
   if (anyNA(codes)) {
     refuse(
       "The column ", listed(name), " has the new level ", listed(unique(values[is.na(codes)])),
@@ -61,8 +126,8 @@ as_levels <- function(values, prototype, name) {
 }
 
 # A column that the formula wraps in factor() is a category, whatever it holds.
-as_fitted_factors <- function(data, fit) {
-  for (variable in as.list(attr(fit$terms, "variables"))[-(1:2)]) {
+as_fitted_factors <- function(data, reading) {
+  for (variable in as.list(attr(reading[["formula"]], "variables"))[-(1:2)]) {
     wrapped <- is_call_to(variable, c("factor", "as.factor")) && is.name(variable[[2]])
     if (wrapped && as.character(variable[[2]]) %in% names(data)) {
       name <- as.character(variable[[2]])

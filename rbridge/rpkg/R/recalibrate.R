@@ -5,17 +5,15 @@
 #' with [saveRDS()].
 #'
 #' @section Fits:
-#' `lm` gives Student's t, as [predict.lm()] does. `glm`, `MASS::glm.nb` and `mgcv::gam` give
-#' their family: gaussian, Gamma, inverse.gaussian, poisson, binomial, negative binomial or
-#' Tweedie. quasipoisson gives the negative binomial of the same mean and variance, and the other
-#' quasi families are refused. Predictions are on the response's own scale, so `log(y) ~ x`
-#' predicts `y`, and a binomial model predicts the number of successes.
+#' [read_fit()] lists the models that go in, and their forecasts. Predictions are on the response's
+#' own scale, so `log(y) ~ x` predicts `y`, and a binomial model predicts the number of successes.
 #'
 #' @section Row inputs:
 #' Offsets, prior weights and binomial trials are computed from `newdata` as the fit computed
 #' them. Where they cannot be, pass `offset` (or `exposure`), `var_weights` or `trials`, as values
 #' or as a column's name, here and to every later call. A name given here is remembered.
-#' Weights or an offset that read the outcome, such as `1 / y^2`, are an error.
+#' Weights or an offset that read the outcome, such as `1 / y^2`, or other rows, such as
+#' `w / sum(w)`, are an error.
 #'
 #' @section Labels:
 #' `groups`, `time`, `cutoff` and `strata` are values or a column's name, and a name is remembered.
@@ -29,25 +27,26 @@
 #' is wrong), `row` (the name of the first bad row) and `count` (the number of bad rows). A field
 #' that does not apply is `NULL`.
 #'
-#' @param fit An `lm`, `glm`, `MASS::glm.nb` or `mgcv::gam` fit. Give any other model as a
-#'   function that takes a data frame and returns a [distribution()].
+#' @param fit A model that [read_fit()] reads, or a function that takes a data frame and returns
+#'   numbers or a [distribution()].
 #' @param newdata,new_data The calibration rows, with the response, under either name.
 #' @param method `"auto"` needs no tuning. `"local"` is the method of Torres (2023), and
 #'   `"global"` makes one correction for all rows.
 #' @param ... The method's options, and row inputs. `"local"` takes one of `n_neighbors`,
 #'   `fraction` and `radius`, and `kernel`, `search`, `eps`, `standardize` and `smooth`. `"auto"`
 #'   and `"global"` take `guarantee = TRUE` for conformal intervals. All take `random_state`.
-#' @param response The name of the outcome's column, when `fit` is a function.
+#' @param response The name of the outcome's column, when `fit` has no formula.
 #' @param features The columns in which to find neighbours. By default they are the fit's
 #'   covariates, or for a function the columns whose shuffling changes its forecast.
 #' @param bounds `c(low, high)` keeps the forecast within them, and `NULL` leaves it open. By
 #'   default a bound is set where the response piles up on its smallest or largest value, or where
 #'   an open forecast expects many outcomes beyond 0, 1 or 100 and there is none.
-#' @param sample_weight Importance weights, as values or a column's name.
+#' @param sample_weight Importance weights, as values or a column's name. The default is the fit's
+#'   case weights, such as those of a binomial or Poisson `glm`, if `newdata` has their column.
 #' @param na.action [na.omit()] drops the rows with NA in a column that is used, and [na.fail()]
 #'   refuses them.
 #' @param groups Rows that share a label are dependent, and new rows come from other groups. With
-#'   `time` it names each row's series.
+#'   `time` it names each row's series. The default is a mixed model's outermost grouping.
 #' @param time When each outcome occurred: numbers, `Date` or `POSIXct`. New rows come later.
 #' @param cutoff When each forecast was made, if several steps ahead. A row's correction uses only
 #'   the outcomes up to its cutoff, and each horizon is calibrated.
@@ -77,8 +76,10 @@ recalibrate <- function(fit, newdata = NULL, method = c("auto", "local", "global
   is_input <- names_of(dots) %in% row_inputs
   inputs <- dots[is_input]
   options <- dots[!is_input]
-  labels <- without_null(list(groups = groups, time = time, cutoff = cutoff, strata = strata))
   model <- describe_model(fit, rows, inputs, response, features)
+  groups <- groups %||% groups_for(model, rows)
+  sample_weight <- sample_weight %||% case_weights_for(model, rows)
+  labels <- without_null(list(groups = groups, time = time, cutoff = cutoff, strata = strata))
   y <- outcomes(model, rows, inputs)
   weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
   base <- base_dist(model, rows, inputs, labels, wanted = !is.na(y) & !is.na(weights))
@@ -91,11 +92,12 @@ recalibrate <- function(fit, newdata = NULL, method = c("auto", "local", "global
     y = as.array(y[kept]),
     method = method,
     options = to_options(options, method),
-    training = to_training(model),
+    training = to_training(model, base, rows),
     sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
     bounds = to_bounds(bounds),
     row_names = kept_names(kept)
   )
+  model$is_checked <- TRUE
   structure(class = "recalibrated", list(
     model = model,
     method = method,
@@ -116,11 +118,6 @@ dropped_rows <- function(kept, na_action) {
   }
   act <- match.fun(na_action %||% "na.omit")
   attr(act(ifelse(kept, 0, NA)), "na.action")
-}
-
-# What Python needs to recognise the training rows. A function's are unknown.
-to_training <- function(model) {
-  if (!is.function(model$fit)) lapply(training_rows(model), as.array)
 }
 
 to_options <- function(options, method) {
@@ -147,15 +144,14 @@ to_bounds <- function(bounds) {
 print.recalibrated <- function(x, ...) {
   chkDots(...)
   findings <- unlist(x$recalibration$findings)
-  fit <- x$model$fit
   options <- paste(names(x$options), vapply(x$options, deparse1, ""), sep = " = ")
   bounds <- unlist(Map(`%||%`, x$recalibration$bounds[1:2], c(-Inf, Inf)))
   features <- names(x$calibration$covariates)
   lines <- c(
-    Model = if (is.function(fit)) "a function" else deparse1(stats::formula(fit)),
-    Family = family_label(x$calibration),
+    Model = model_label(x$model),
+    Family = family_label(x$calibration, x$recalibration$description),
     Method = toString(c(x$method, options)),
-    Features = if (x$method != "global" || is.function(fit)) {
+    Features = if (x$method != "global" || is_opaque(x$model)) {
       if (length(features) > 0) toString(features, width = 200) else "none"
     },
     Bounds = if (any(is.finite(bounds))) toString(bounds),

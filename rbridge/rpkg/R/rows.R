@@ -12,21 +12,24 @@ as_rows <- function(newdata) {
   if (is.data.frame(newdata)) as.data.frame(newdata) else data.frame(newdata, check.names = FALSE)
 }
 
+# `describe_fit`, and the model's features with the types that they have in these rows.
 describe_model <- function(fit, rows, inputs, response, features) {
   if (!is.null(features) && !is.character(features)) refuse("features must be column names.")
-  if (!is.function(fit)) {
-    if (!is.null(response)) refuse("The response of a fit comes from its formula: leave it out.")
-    model <- describe_fit(fit)
-  } else if (is.character(response) && length(response) == 1) {
-    model <- list(fit = fit, response = list(outcome = as.name(response)))
-    features <- features %||% columns_read(model, rows, inputs)
-  } else {
-    refuse("response must name the outcome's column when the model is a function.")
+  if (!is.null(response) && !(is.character(response) && length(response) == 1)) {
+    refuse("response must be the name of the outcome's column.")
+  }
+  model <- describe_fit(fit, response)
+  if (is.null(model$response)) {
+    refuse("response must name the outcome's column when the model has no formula.")
   }
   if (any(features %in% all.vars(model$response$outcome))) {
     refuse("features must not hold the response, which new rows will not have.")
   }
+  if (is_opaque(model)) features <- opaque_features(model, rows, inputs, features)
   model$features <- features
+  # The fit's own types come first, and these rows supply those that it does not record.
+  untyped <- setdiff(c(model$columns, features), names(model$prototypes))
+  model$calibration_types <- as_prototypes(rows, untyped)
   model
 }
 
@@ -47,26 +50,36 @@ base_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
     rows <- rows[complete, , drop = FALSE]
     inputs <- lapply(inputs, `[`, complete)
   }
-  make_forecast <- if (is.function(model$fit)) call_model else forecast_rows
-  forecast <- make_forecast(model, rows, inputs)
-  if (!is.null(model$features)) forecast$covariates <- as_covariates(rows[model$features])
+  types <- model[["calibration_types"]]
+  rows <- conform(rows, types, open = names(types))
+  forecast <- forecast_rows(model, rows, inputs, !isTRUE(model[["is_checked"]]), as_own_forecast)
+  if (!is.null(model$features)) {
+    features <- conform(rows[model$features], model[["prototypes"]], open = model$features)
+    forecast$covariates <- as_covariates(features)
+  }
   forecast$labels <- labels[complete, , drop = FALSE]
   new_distribution(forecast, complete)
 }
 
-call_model <- function(model, rows, inputs) {
-  dist <- check_dist(do.call(model$fit, c(list(rows), inputs)), "The function's result")
+# `as_forecast`, for this package's distributions too.
+as_own_forecast <- function(made, size) {
+  if (!inherits(made, c("quantrecal_dist", "distribution"))) {
+    return(as_forecast(made, size))
+  }
+  dist <- check_dist(made)
   if (!is.null(dist$recalibration) || !all(dist$complete)) {
     refuse("The function must return a model's own distribution for every row that it is given.")
   }
-  if (!length(dist$complete) %in% c(1, nrow(rows))) {
+  if (!length(dist$complete) %in% c(1, size)) {
     refuse(
-      "The function returned ", length(dist$complete), " distributions for ", nrow(rows), " rows. ",
+      "The function returned ", length(dist$complete), " distributions for ", size, " rows. ",
       "A matrix of draws needs one row for each: transpose it with t()."
     )
   }
-  if (!is.null(dist$picked)) dist <- rep(dist, length.out = nrow(rows))
-  list(family = dist$family, params = dist$params, transform = dist$transform, picked = dist$picked)
+  if (is.null(dist$picked)) {
+    return(as_forecast(unclass(dist), size))
+  }
+  list(picked = rep(dist, length.out = size)$picked)
 }
 
 # Each row input as one number a row, from values or a column's name.
@@ -115,13 +128,11 @@ with_remembered <- function(inputs, remembered) {
 # The outcome on its own scale. A binomial one counts successes.
 outcomes <- function(model, rows, inputs) {
   response <- model$response
-  home <- if (is.function(model$fit)) baseenv() else environment(model$fit$terms)
-  names <- if (is.name(response$outcome)) {
-    as.character(response$outcome)
-  } else {
-    columns_of(list(response$outcome), model$fit)
-  }
-  y <- eval(response$outcome, take_columns(rows, names), home)
+  # Version 0.1.0 did not record the columns.
+  names <- response[["columns"]] %||% Filter(
+    function(name) is.name(response$outcome) || name %in% names(rows), all.vars(response$outcome)
+  )
+  y <- eval(response$outcome, take_columns(rows, names), home_of(model))
   if (!is.null(response$levels)) {
     seen <- !is.na(y)
     codes <- as_levels(y[seen], factor(character(), response$levels), names[[1]])
@@ -135,4 +146,11 @@ outcomes <- function(model, rows, inputs) {
     y <- round(y * trials, 6)
   }
   y
+}
+
+# What Python needs to tell whether the complete `rows` of `dist` are training rows.
+to_training <- function(model, dist, rows) {
+  fitted <- dist$fitted
+  found <- training_beside(model, fitted, rows[dist$complete, , drop = FALSE])
+  if (!is.null(found)) lapply(found, as.array)
 }

@@ -22,8 +22,8 @@ recalibrate(
 )
 }
 \arguments{
-\item{fit}{An \code{lm}, \code{glm}, \code{MASS::glm.nb} or \code{mgcv::gam} fit. Give any other model as a
-function that takes a data frame and returns a \code{\link[=distribution]{distribution()}}.}
+\item{fit}{A model that \code{\link[=read_fit]{read_fit()}} reads, or a function that takes a data frame and returns
+numbers or a \code{\link[=distribution]{distribution()}}.}
 
 \item{newdata, new_data}{The calibration rows, with the response, under either name.}
 
@@ -34,7 +34,7 @@ function that takes a data frame and returns a \code{\link[=distribution]{distri
 \code{fraction} and \code{radius}, and \code{kernel}, \code{search}, \code{eps}, \code{standardize} and \code{smooth}. \code{"auto"}
 and \code{"global"} take \code{guarantee = TRUE} for conformal intervals. All take \code{random_state}.}
 
-\item{response}{The name of the outcome's column, when \code{fit} is a function.}
+\item{response}{The name of the outcome's column, when \code{fit} has no formula.}
 
 \item{features}{The columns in which to find neighbours. By default they are the fit's
 covariates, or for a function the columns whose shuffling changes its forecast.}
@@ -43,13 +43,14 @@ covariates, or for a function the columns whose shuffling changes its forecast.}
 default a bound is set where the response piles up on its smallest or largest value, or where
 an open forecast expects many outcomes beyond 0, 1 or 100 and there is none.}
 
-\item{sample_weight}{Importance weights, as values or a column's name.}
+\item{sample_weight}{Importance weights, as values or a column's name. The default is the fit's
+case weights, such as those of a binomial or Poisson \code{glm}, if \code{newdata} has their column.}
 
 \item{na.action}{\code{\link[=na.omit]{na.omit()}} drops the rows with NA in a column that is used, and \code{\link[=na.fail]{na.fail()}}
 refuses them.}
 
 \item{groups}{Rows that share a label are dependent, and new rows come from other groups. With
-\code{time} it names each row's series.}
+\code{time} it names each row's series. The default is a mixed model's outermost grouping.}
 
 \item{time}{When each outcome occurred: numbers, \code{Date} or \code{POSIXct}. New rows come later.}
 
@@ -68,11 +69,8 @@ with \code{\link[=saveRDS]{saveRDS()}}.
 }
 \section{Fits}{
 
-\code{lm} gives Student's t, as \code{\link[=predict.lm]{predict.lm()}} does. \code{glm}, \code{MASS::glm.nb} and \code{mgcv::gam} give
-their family: gaussian, Gamma, inverse.gaussian, poisson, binomial, negative binomial or
-Tweedie. quasipoisson gives the negative binomial of the same mean and variance, and the other
-quasi families are refused. Predictions are on the response's own scale, so \code{log(y) ~ x}
-predicts \code{y}, and a binomial model predicts the number of successes.
+\code{\link[=read_fit]{read_fit()}} lists the models that go in, and their forecasts. Predictions are on the response's
+own scale, so \code{log(y) ~ x} predicts \code{y}, and a binomial model predicts the number of successes.
 }
 
 \section{Row inputs}{
@@ -80,7 +78,8 @@ predicts \code{y}, and a binomial model predicts the number of successes.
 Offsets, prior weights and binomial trials are computed from \code{newdata} as the fit computed
 them. Where they cannot be, pass \code{offset} (or \code{exposure}), \code{var_weights} or \code{trials}, as values
 or as a column's name, here and to every later call. A name given here is remembered.
-Weights or an offset that read the outcome, such as \code{1 / y^2}, are an error.
+Weights or an offset that read the outcome, such as \code{1 / y^2}, or other rows, such as
+\code{w / sum(w)}, are an error.
 }
 
 \section{Labels}{

@@ -41,7 +41,73 @@ test_that("a transformed response is predicted on its own scale", {
   logged <- recalibrate(lm(log(amount) ~ x, train), calibration, "global")
   expect_equal(coverage(test$amount, predict_dist(logged, test)), 0.95, tolerance = 0.02)
   expect_equal(mean(predict(logged, test)), mean(test$amount), tolerance = 0.05)
-  expect_error(recalibrate(lm(1 / amount ~ x, train), calibration), "cannot be undone")
+  expect_error(recalibrate(lm(sin(amount) ~ x, train), calibration), "not recognised")
+  expect_error(recalibrate(lm(amount / w ~ x, train), calibration), "reads 2 columns")
+})
+
+test_that("arithmetic and functions of the response are undone, with the formula's constants", {
+  shift <- 3
+  inverses <- list(
+    "log(amount + shift)" = function(t) exp(t) - 3,
+    "I(amount / 10)" = function(t) 10 * t,
+    "log10(2 * amount)" = function(t) 10^t / 2,
+    "amount^(1 / 3)" = function(t) t^3,
+    "1 / amount" = function(t) 1 / t,
+    "scale(amount)" = function(t) mean(train$amount) + sd(train$amount) * t
+  )
+  for (side in names(inverses)) {
+    one <- lm(as.formula(paste(side, "~ x")), train)
+    median <- c(quantiles(predict_dist(one, new), 0.5))
+    expect_equal(median, inverses[[side]](unname(predict(one, new))), label = side)
+    expect_error(recalibrate(one, train), "trained on", label = side)
+  }
+})
+
+test_that("mgcv's gaulss, scat and betar give their own distributions", {
+  both <- mgcv::gam(list(y ~ s(x, k = 4), ~ x + w), mgcv::gaulss(), train)
+  own <- unname(predict(both, new, type = "response"))
+  expect_equal(c(quantiles(predict_dist(both, new), 0.9)), qnorm(0.9, own[, 1], 1 / own[, 2]))
+  expect_error(recalibrate(both, train), "trained on")
+
+  heavy <- mgcv::gam(y ~ s(x, k = 4), mgcv::scat(), train)
+  rows <- transform(train, share = amount / 30)
+  for (one in list(heavy, mgcv::gam(share ~ x, mgcv::betar(), rows))) {
+    density <- predict(predict_dist(one, rows), type = "density", at = one$y)
+    expect_equal(sum(log(density)), c(logLik(one)))
+  }
+})
+
+test_that("labelled columns, contrasts and gamm's gam work", {
+  label <- function(rows) {
+    transform(rows, big = haven::labelled(as.numeric(size > 7), c(small = 0, large = 1)))
+  }
+  labelled <- label(train)
+  fits <- list(
+    lm(count ~ x + haven::as_factor(big), labelled),
+    glm(count ~ x + haven::as_factor(big), poisson, labelled),
+    lm(count ~ x + C(group, helmert), train),
+    mgcv::gamm(count ~ s(x, k = 4), random = list(group = ~1), data = train)$gam
+  )
+  plain <- transform(new, big = as.numeric(size > 7), group = as.character(group))
+  for (one in fits) {
+    expected <- as.vector(suppressWarnings(predict(one, label(new), type = "response")))
+    expect_equal(unname(expect_silent(predict(predict_dist(one, label(new))))), expected)
+    expect_equal(unname(predict(predict_dist(one, plain))), expected)
+    expect_s3_class(recalibrate(one, label(calibration), "global"), "recalibrated")
+  }
+})
+
+test_that("a binomial fit that kept no response still knows its trials", {
+  for (keep in c(TRUE, FALSE)) {
+    forms <- list(
+      glm(rate ~ x, binomial, transform(train, rate = wins / size), size, y = FALSE, model = keep),
+      glm(cbind(wins, size - wins) ~ x, binomial, train, y = FALSE, model = keep)
+    )
+    for (one in forms) {
+      expect_equal(predict(predict_dist(one, new)), new$size * predict(one, new, type = "response"))
+      expect_error(recalibrate(one, transform(train, rate = wins / size)), "trained on")
+    }
+  }
 })
 
 test_that("row inputs come from the rows, a named column or values", {
@@ -66,7 +132,8 @@ test_that("offsets and columns that the formula removes are not features", {
 test_that("training rows are refused", {
   fits <- list(
     fit, lm(log(amount) ~ x, train), glm(cbind(wins, size - wins) ~ x, binomial, train),
-    mgcv::gam(count ~ s(x), poisson, train, offset = log(w))
+    mgcv::gam(count ~ s(x), poisson, train, offset = log(w)),
+    mgcv::bam(count ~ s(x), poisson, train, offset = log(w))
   )
   for (one in fits) expect_error(recalibrate(one, train[400:101, ]), "trained on")
 })
@@ -100,5 +167,5 @@ test_that("tibbles, text for factors and other orders give the same numbers", {
   expect_equal(intervals(rec, untidy), intervals(rec), ignore_attr = TRUE)
   expect_error(predict(rec, transform(new, x = as.character(x))), "'x' must be numeric")
   curved <- lm(y ~ poly(x, 2), train)
-  expect_error(predict_dist(curved, transform(new, x = as.character(x))), "x \\(character\\)")
+  expect_error(predict_dist(curved, transform(new, x = as.character(x))), "'x' must be numeric")
 })

@@ -44,3 +44,10 @@ test_that("weights and offsets that read the outcome are refused", {
   rate <- glm(wins / size ~ x + offset(log(size) / 10), binomial, train, weights = size)
   expect_equal(predict(predict_dist(rate, new)), predict(rate, new, type = "response") * new$size)
 })
+
+test_that("a term or a function that reads the outcome is refused", {
+  expect_error(predict_dist(lm(y ~ x + I(y > 8), train), new), "I\\(y > 8\\) reads the outcome")
+  peek <- function(rows) rows$x + rows$y / 10
+  expect_error(features_of(peek), "reads the outcome, 'y'")
+  expect_error(features_of(peek, features = "x"), "reads the outcome, 'y'")
+})

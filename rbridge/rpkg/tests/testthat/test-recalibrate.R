@@ -113,6 +113,6 @@ test_that("any model comes in as parameters or draws", {
   expect_equal(coverage(test$y, predict_dist(by_draws, test)), 0.95, tolerance = 0.02)
   expect_length(predict(by_draws, new[1, ]), 1)
   expect_error(local(function(rows) distribution("empirical", samples = t(narrow(rows)))), "t\\(")
-  expect_error(local(function(rows) predict(fit, rows)), "must come from")
+  expect_error(local(function(rows) rows$group), "a number for each row")
   expect_error(distribution("gamma", mean = 1, rate = 2), "takes mean, shape")
 })

@@ -1,0 +1,85 @@
+# glmmTMB. Random effects on the zeros or the dispersion are taken at their predicted values.
+
+#' @export
+read_fit.glmmTMB <- function(fit) {
+  loadNamespace("glmmTMB")
+  if (isTRUE(fit$fit$convergence != 0)) refuse_unconverged(fit$fit$message)
+  family <- fit$modelInfo$family
+  name <- sub("^truncated_", "", family$family)
+  if (!name %in% names(tmb_families)) refuse_family(family$family, names(tmb_families))
+  forms <- fit$modelInfo$allForm
+  frame <- fit$frame
+  covariances <- glmmTMB::VarCorr(fit)$cond
+  effects <- bar_effects(forms$formula, covariances, names(fit$modelInfo$reTrms$cond$cnms))
+  bars <- unlist(lapply(forms[c("formula", "ziformula", "dispformula")], reformulas::findbars))
+  groupings <- unname(lapply(bars, `[[`, 3))
+  shape <- glmmTMB::family_params(fit)
+  given <- function(mean, dispersion, trials) {
+    tmb_families[[name]](mean, dispersion, trials = trials, shape = shape)
+  }
+  has_zeros <- length(glmmTMB::fixef(fit)$zi) > 0
+  forecast <- function(rows, inputs) {
+    rows <- with_group_types(rows, groupings, frame)
+    # predict() evaluates the weights, which change none of its results.
+    if (!is.null(fit$call$weights)) fit$call$weights <- rep(1, nrow(rows))
+    part <- function(type) stats::predict(fit, rows, type = type, allow.new.levels = TRUE)
+    dispersion <- if (name %in% c("poisson", "binomial")) 1 else part("disp")
+    new <- frame_like(frame, rows, groupings)
+    variance <- random_variance(effects, new, frame, tmb_precision(fit, given))
+    own <- function(mean) given(mean, dispersion, inputs$trials %||% 1)
+    forecast <- marginal_forecast(own, part("link"), variance, family$linkinv)
+    if (name != family$family) forecast$family <- paste0("truncated_", forecast$family)
+    if (has_zeros) forecast$params$zero_prob <- part("zprob")
+    forecast
+  }
+  list(
+    formula = stats::terms(frame),
+    forecast = forecast,
+    family = given(1, 1, 1)$family,
+    frame = frame,
+    fitted = function() family$linkinv(tmb_training(fit, "link")),
+    weights = fit$call[["weights"]],
+    weighting = "cases",
+    groups = groupings
+  )
+}
+
+# Each family from its mean, glmmTMB's dispersion, and any further parameter.
+tmb_families <- local({
+  of <- function(family, ...) list(family = family, params = list(...))
+  list(
+    gaussian = function(mean, sigma, ...) of("normal", mean = mean, sd = sigma),
+    t = function(mean, sigma, shape, ...) of("student_t", loc = mean, scale = sigma, df = shape),
+    Gamma = function(mean, sigma, ...) of("gamma", mean = mean, shape = 1 / sigma^2),
+    beta = function(mean, phi, ...) of("beta", mean = mean, precision = phi),
+    tweedie = function(mean, phi, shape, ...) {
+      of("tweedie", mean = mean, dispersion = phi, power = shape)
+    },
+    poisson = function(mean, ...) of("poisson", mean = mean),
+    nbinom1 = function(mean, phi, ...) of("negative_binomial", mean = mean, size = mean / phi),
+    nbinom2 = function(mean, phi, ...) of("negative_binomial", mean = mean, size = phi),
+    binomial = function(mean, phi, trials, ...) of("binomial", trials = trials, prob = mean)
+  )
+})
+
+tmb_training <- function(fit, type) {
+  # Under na.exclude, predict() would add an NA for each row that was dropped.
+  attr(fit$frame, "na.action") <- NULL
+  stats::predict(fit, type = type)
+}
+
+# The Fisher information of each training row about its linear predictor.
+tmb_precision <- function(fit, given) {
+  family <- fit$modelInfo$family
+  link <- tmb_training(fit, "link")
+  mean <- family$linkinv(link)
+  y <- fit$frame[[1]]
+  cases <- (fit$frame[["(weights)"]] %||% 1) * (if (is.matrix(y)) rowSums(y) else 1)
+  variance <- switch(family$family,
+    binomial = mean * (1 - mean),
+    poisson = ,
+    truncated_poisson = mean,
+    variance_of(given(mean, tmb_training(fit, "disp"), 1))
+  )
+  (1 - tmb_training(fit, "zprob")) * cases * family$mu.eta(link)^2 / variance
+}

@@ -1,0 +1,132 @@
+# nlme's lme and gls. Every row gets the typical residual variance: the shape of a variance
+# function is left for the recalibration to learn.
+#
+# Their predict() methods take a factor's levels from the batch, so the means are computed here.
+
+#' @export
+read_fit.lme <- function(fit) {
+  loadNamespace("nlme")
+  if (is.null(fit[["data"]])) refuse("An lme fit must keep its data: use data = and keep.data.")
+  groupings <- nested_groupings(nlme::getGroupsFormula(fit, asList = TRUE))
+  training <- droplevels(as.data.frame(fit$data)[rownames(fit$fitted), , drop = FALSE])
+  design <- function(formula, rows) nlme_design(fit, formula, rows, training)
+  effect <- function(grouping, level) {
+    structure <- fit$modelStruct$reStruct[[level]]
+    predicted <- fit$coefficients$random[[level]]
+    formulas <- unlist(list(stats::formula(structure)))
+    list(
+      grouping = grouping,
+      covariance = nlme::pdMatrix(structure) * fit$sigma^2,
+      design = function(rows) do.call(cbind, lapply(formulas, design, rows)),
+      slopes = lapply(formulas, `[[`, 2),
+      predicted = predicted[as.character(fit$groups[[level]]), , drop = FALSE]
+    )
+  }
+  effects <- Map(effect, groupings, names(fit$groups))
+  sd <- attr(fit$residuals, "std")
+  forecast <- function(rows, inputs) {
+    rows <- with_group_types(rows, groupings, training)
+    fixed <- design(fit$terms, rows) %*% nlme::fixef(fit)
+    mean <- Reduce(`+`, lapply(effects, random_part, rows, training), c(fixed))
+    variance <- mean(sd^2) + random_variance(effects, rows, training, 1 / sd^2)
+    list(family = "normal", params = list(mean = mean, sd = sqrt(variance)))
+  }
+  columns <- unique(unlist(lapply(groupings, all.vars)))
+  further <- c(unlist(lapply(effects, `[[`, "slopes")), lapply(columns, as.name))
+  frame <- stats::model.frame(fit$terms, training)
+  list(
+    formula = with_variables(fit$terms, further),
+    forecast = forecast,
+    family = "normal",
+    frame = replace(frame, columns, training[columns]),
+    fitted = function() fit$fitted[, ncol(fit$fitted)],
+    data = training,
+    levels = stats::.getXlevels(fit$terms, frame),
+    groups = groupings
+  )
+}
+
+#' @export
+read_fit.gls <- function(fit) {
+  loadNamespace("nlme")
+  forecast <- function(rows, inputs) {
+    coefficients <- stats::coef(fit)
+    mean <- nlme_design(fit, fit$terms, rows)[, names(coefficients), drop = FALSE] %*% coefficients
+    sd <- sqrt(mean(attr(fit$residuals, "std")^2))
+    list(family = "normal", params = list(mean = c(mean), sd = sd))
+  }
+  correlation <- fit$modelStruct$corStruct
+  groups <- if (!is.null(correlation)) nlme::getGroupsFormula(correlation, asList = TRUE)
+  list(
+    formula = fit$terms,
+    forecast = forecast,
+    family = "normal",
+    frame = response_frame(round(as.vector(fit$fitted + fit$residuals), 10)),
+    fitted = function() as.vector(fit$fitted),
+    levels = contrast_levels(fit),
+    groups = nested_groupings(groups)
+  )
+}
+
+#' @export
+read_fit.nlme <- function(fit) read_by_level(fit)
+
+#' @export
+read_fit.glmmPQL <- function(fit) {
+  loadNamespace("MASS")
+  read_by_level(fit, type = "response")
+}
+
+# A point prediction at the innermost group that the fit has seen. `...` goes to predict().
+read_by_level <- function(fit, ...) {
+  loadNamespace("nlme")
+  groupings <- nested_groupings(nlme::getGroupsFormula(fit, asList = TRUE))
+  forecast <- function(rows, inputs) {
+    at_level <- function(level) as.vector(stats::predict(fit, rows, level = level, ...))
+    innermost <- function(outer, inner) ifelse(is.na(inner), outer, inner)
+    Reduce(innermost, lapply(0:length(groupings), at_level))
+  }
+  list(forecast = forecast, groups = groupings)
+}
+
+#' @export
+read_fit.gnls <- function(fit) {
+  loadNamespace("nlme")
+  list(forecast = function(rows, inputs) stats::predict(fit, rows))
+}
+
+# school and school:class, from the formulas ~school and ~class.
+nested_groupings <- function(formulas) {
+  names <- unname(lapply(formulas, `[[`, 2))
+  nest <- function(depth) Reduce(function(outer, inner) call(":", outer, inner), names[1:depth])
+  lapply(seq_along(names), nest)
+}
+
+# An ordered factor's contrasts do not name its levels.
+contrast_levels <- function(fit) Filter(Negate(is.null), lapply(fit$contrasts, rownames))
+
+nlme_design <- function(fit, formula, rows, training = NULL) {
+  terms <- stats::delete.response(stats::terms(formula))
+  variables <- vapply(as.list(attr(terms, "variables"))[-1], deparse1, "")
+  levels <- if (is.null(training)) {
+    contrast_levels(fit)
+  } else {
+    stats::.getXlevels(terms, stats::model.frame(terms, training))
+  }
+  frame <- stats::model.frame(terms, rows, xlev = levels)
+  stats::model.matrix(terms, frame, fit$contrasts[intersect(names(fit$contrasts), variables)])
+}
+
+# An effect's part of each row's mean, which is zero in a new group.
+random_part <- function(effect, rows, training) {
+  twin <- match(group_labels(effect$grouping, rows), group_labels(effect$grouping, training))
+  rowSums(effect$design(rows) * effect$predicted[twin, , drop = FALSE], na.rm = TRUE)
+}
+
+# `terms` with further variables, and with what poly() and scale() remember of the training rows.
+with_variables <- function(terms, further) {
+  longer <- stats::terms(formula_of(terms[[2]], c(terms[[3]], further), environment(terms)))
+  own <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))
+  attr(longer, "predvars") <- as.call(c(own, as.list(attr(longer, "variables"))[-seq_along(own)]))
+  longer
+}

@@ -1,0 +1,135 @@
+suppressWarnings(loadNamespace("glmmTMB"))
+
+# Five rows in each of three classes in each school. Schools' labels are large numbers.
+draw_schools <- function(ids, seed, effects_seed = seed) {
+  rows <- expand.grid(pupil = 1:5, class = c("a", "b", "c"), school = 100000L * ids)
+  set.seed(effects_seed)
+  effect <- function(sd, size) rep(rnorm(nrow(rows) / size, sd = sd), each = size)
+  intercept <- effect(2, 15) + effect(1, 5)
+  slope <- effect(1, 15)
+  set.seed(seed + 100)
+  rows$x <- runif(nrow(rows), -1, 1)
+  rows$w <- runif(nrow(rows), 1, 2)
+  rows$y <- intercept + (1 + slope) * rows$x + rnorm(nrow(rows))
+  rows$count <- rpois(nrow(rows), rows$w * exp(1 + intercept / 3))
+  rows$wins <- rbinom(nrow(rows), 8, plogis(intercept / 2))
+  rows$size <- 8
+  rows
+}
+schools <- draw_schools(1:20, 1)
+known <- draw_schools(1:20, 2, effects_seed = 1)
+unknown <- draw_schools(21:60, 3)
+both <- rbind(known[c(1, 50), ], unknown[c(1, 50), ])
+sd_of <- function(dist) c(quantiles(dist, pnorm(1)) - quantiles(dist, 0.5))
+mean_of <- function(fit, rows = both) unname(predict(predict_dist(fit, rows)))
+
+nested <- lme4::lmer(y ~ x + (x | school) + (1 | school:class), schools)
+
+test_that("known and new groups get the conditional normal, in every package", {
+  # The textbook's dense formula: Var(y*) - Cov(y*, y) Var(y)^-1 Cov(y, y*).
+  parts <- lme4::VarCorr(nested)
+  new_class <- transform(known[1, ], class = "d")
+  rows <- rbind(both, new_class)
+  all <- rbind(rows, schools)
+  same <- function(label) outer(label, label, "==")
+  design <- cbind(1, all$x)
+  joint <- same(all$school) * (design %*% parts$school %*% t(design)) +
+    same(paste(all$school, all$class)) * c(parts$`school:class`) + diag(sigma(nested)^2, nrow(all))
+  ours <- seq_len(nrow(rows))
+  explained <- joint[ours, -ours] %*% solve(joint[-ours, -ours], joint[-ours, ours])
+  expected_sd <- sqrt(diag(joint[ours, ours] - explained))
+  expected_mean <- unname(predict(nested, rows, allow.new.levels = TRUE))
+
+  fits <- list(
+    nested,
+    glmmTMB::glmmTMB(y ~ x + (x | school) + (1 | school:class), schools, REML = TRUE),
+    nlme::lme(y ~ x, schools, list(school = ~x, class = ~1))
+  )
+  rows$school <- as.double(rows$school)
+  for (one in fits) {
+    expect_equal(mean_of(one, rows), expected_mean, tolerance = 1e-3)
+    expect_equal(sd_of(predict_dist(one, rows)), expected_sd, tolerance = 1e-3)
+    expect_equal(sd_of(predict_dist(one, rows[3, ])), expected_sd[[3]], tolerance = 1e-3)
+    expect_error(recalibrate(one, schools[1:150, ]), "trained on")
+    expect_identical(recalibrate(one, known, "global")$labels$groups, "school")
+  }
+})
+
+test_that("calibration on known groups serves new ones, and the other way round", {
+  on_known <- recalibrate(nested, known)
+  expect_named(on_known$calibration$covariates, "x")
+  fresh <- draw_schools(101:300, 4)
+  expect_equal(coverage(fresh$y, predict_dist(on_known, fresh)), 0.95, tolerance = 0.04)
+  on_unknown <- recalibrate(nested, unknown, "global")
+  expect_equal(coverage(known$y, predict_dist(on_unknown, known)), 0.95, tolerance = 0.04)
+})
+
+test_that("crossed effects need groups", {
+  crossed <- suppressMessages(lme4::lmer(y ~ x + (1 | school) + (1 | pupil), schools))
+  expect_error(recalibrate(crossed, known), "crossed, so groups must be given")
+  expect_s3_class(recalibrate(crossed, known, "global", groups = "school"), "recalibrated")
+})
+
+test_that("a new group's counts have the moments of the Poisson-lognormal", {
+  fits <- list(
+    lme4::glmer(count ~ x + (1 | school), schools, poisson, offset = log(w)),
+    glmmTMB::glmmTMB(count ~ x + (1 | school), schools, poisson, offset = log(w))
+  )
+  first <- fits[[1]]
+  own <- lme4::ranef(first)$school
+  variance <- c(attr(own, "postVar")[c(1, 4)], rep(lme4::VarCorr(first)$school, 2))
+  mean <- both$w * exp(unname(predict(first, both, allow.new.levels = TRUE)) + variance / 2)
+  for (one in fits) {
+    expect_equal(
+      unname(predict(predict_dist(one, both), type = "density", at = 2)),
+      dnbinom(2, mu = mean, size = 1 / expm1(variance)),
+      tolerance = 2e-3
+    )
+    expect_error(recalibrate(one, schools), "trained on")
+  }
+})
+
+test_that("a new group's successes are the binomial's, integrated over its effect", {
+  one <- lme4::glmer(cbind(wins, size - wins) ~ 1 + (1 | school), schools, binomial)
+  sd <- sqrt(c(lme4::VarCorr(one)$school))
+  mass <- function(k) {
+    integrate(function(b) dbinom(k, 8, plogis(b)) * dnorm(b, lme4::fixef(one), sd), -20, 20)$value
+  }
+  found <- predict(predict_dist(one, unknown[1:3, ]), type = "density", at = c(0, 4, 8))
+  expect_equal(unname(found), sapply(c(0, 4, 8), mass), tolerance = 1e-4)
+  expect_error(recalibrate(one, schools), "trained on")
+})
+
+test_that("glmmTMB's families give its own likelihood", {
+  rows <- transform(train[1:150, ], share = amount / 20, loss = amount * (count > 1))
+  fits <- list(
+    glmmTMB::glmmTMB(y ~ x, rows, dispformula = ~x),
+    glmmTMB::glmmTMB(y ~ x, rows, glmmTMB::t_family),
+    glmmTMB::glmmTMB(amount ~ x, rows, Gamma("log"), dispformula = ~w),
+    glmmTMB::glmmTMB(share ~ x, rows, glmmTMB::beta_family),
+    glmmTMB::glmmTMB(loss ~ x, rows, glmmTMB::tweedie),
+    glmmTMB::glmmTMB(count ~ x, rows, glmmTMB::nbinom1),
+    glmmTMB::glmmTMB(count ~ x, rows, glmmTMB::truncated_poisson, ziformula = ~w),
+    glmmTMB::glmmTMB(count ~ x, rows, glmmTMB::nbinom2, ziformula = ~w)
+  )
+  for (one in fits) {
+    density <- predict(predict_dist(one, rows), type = "density", at = one$frame[[1]])
+    expect_equal(sum(log(density)), c(logLik(one)), label = family(one)$family)
+  }
+})
+
+test_that("lme and gls predict a row alone, whatever factors they have", {
+  rows <- transform(schools, grade = ordered(class))
+  formula <- y ~ grade + factor(pupil)
+  for (one in list(nlme::lme(formula, rows, ~ 1 | school), nlme::gls(formula, rows))) {
+    expect_equal(mean_of(one, rows[7, ]), fitted(one)[[7]])
+  }
+})
+
+test_that("gls gives its own mean and spread, and its correlation's groups", {
+  one <- nlme::gls(y ~ poly(x, 2), schools, nlme::corCompSymm(form = ~ 1 | school))
+  expect_equal(mean_of(one), as.vector(predict(one, both)))
+  expect_equal(sd_of(predict_dist(one, both)), rep(sigma(one), 4))
+  expect_identical(recalibrate(one, unknown, "global")$labels$groups, "school")
+  expect_error(recalibrate(one, schools), "trained on")
+})
