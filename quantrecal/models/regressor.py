@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,9 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, column_or_1d, get_tags, indexable
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Forecast, Model
@@ -23,6 +21,7 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Side
 from quantrecal.frames import Table
 from quantrecal.models.arguments import read_label, read_response
+from quantrecal.models.fit_params import for_rows, route
 from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.keywords import Features, Keywords, RowInput
 from quantrecal.models.recalibrated import Example, RecalibratedModel, calibrate, new_recalibrator
@@ -100,10 +99,12 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **fit_params: Any,
     ) -> Self:
         """`sample_weight` weights the calibration, and the estimator too if its `fit` takes it.
 
-        `groups` goes to the splitter, and to the recalibrator as in `recalibrate`.
+        `groups` goes to the splitter, and to the recalibrator as in `recalibrate`. `fit_params` go
+        to the estimator. With metadata routing on, it gets only what it has requested of all three.
         """
         recalibrator = new_recalibrator(self.recalibrator)
         if recalibrator.guarantee:
@@ -123,13 +124,13 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         names = ("family", "power", "bounds", "features")
         given = Keywords.sort({name: getattr(self, name) for name in names})
 
-        estimator = _fit(self.estimator, X, y, sample_weight)
+        params = route(self, fit_params, sample_weight=sample_weight, groups=groups)
+        estimator = clone(self.estimator).fit(X, y, **params)
         layout = Layout.of(X, y, given.settings.features)
         forecaster = Forecaster.of(estimator, given, layout, call=self.fit)
         folds, is_forward = cross_validation(self.cv, X, y, groups, weights > 0, self.random_state)
         parts = Parallel(self.n_jobs)(
-            delayed(self._forecast_fold)(given, X, y, sample_weight, train, test)
-            for train, test in folds
+            delayed(self._forecast_fold)(given, X, y, params, train, test) for train, test in folds
         )
         in_sample = forecaster.forecast(X, {})
         out_of_fold = Forecast(
@@ -198,13 +199,19 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         return X
 
     def _forecast_fold(
-        self, given: Keywords, X: Table, y: Array, weights: Array | None, train: Array, test: Array
+        self, given: Keywords, X: Table, y: Array, params: dict[str, Any], train: Array, test: Array
     ) -> Forecast:
         """The forecast for the rows `test` by a clone that is fitted on the rows `train`."""
-        weights = None if weights is None else weights[train]
-        estimator = _fit(self.estimator, frames.take_rows(X, train), y[train], weights)
+        params = for_rows(params, train, len(y))
+        estimator = clone(self.estimator).fit(frames.take_rows(X, train), y[train], **params)
         forecaster = Forecaster.of(estimator, given, Layout(), call=self.fit)
         return forecaster.forecast(frames.take_rows(X, test), {})
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """`fit` uses `sample_weight` and `groups` itself, and routes to the estimator's `fit`."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        to_fit = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=to_fit)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
@@ -213,23 +220,6 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.positive_only = inner.input_tags.positive_only
         tags.target_tags.positive_only = inner.target_tags.positive_only
         return tags
-
-
-def _fit(estimator: Model, X: Table, y: Array, weights: Array | None) -> Model:
-    keyword = None if weights is None else _weight_keyword(estimator)
-    return clone(estimator).fit(X, y, **({} if keyword is None else {keyword: weights}))
-
-
-def _weight_keyword(estimator: Model) -> str | None:
-    """The keyword of `fit` that reaches the final regressor's weights."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        inner = _weight_keyword(last)
-        return inner and f"{name}__{inner}"
-    if isinstance(estimator, TransformedTargetRegressor):
-        inner = estimator.regressor
-        return _weight_keyword(LinearRegression() if inner is None else inner)
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
 def _join_features(parts: list[Table]) -> Table:
@@ -243,6 +233,7 @@ def _merge_copies(features: Table, y: Array, weights: Array, folds: list[Array])
 
     Where rows with equal features always have equal y, they are copies rather than fresh draws.
     They then count as one heavier row, and repeating a row is the same as weighting it.
+    scikit-learn asks for that on 15 rows, which are too few for `copy_labels` to call any copies.
     """
     matrix = Encoder.learn(features).encode(features, allow_missing=True)
     row = pd.util.hash_pandas_object(pd.DataFrame(matrix), index=False).to_numpy()

@@ -41,7 +41,8 @@ def test_every_kind_of_table_gets_one_column_a_probability(model, convert, probs
     rows = convert(NEW)
     table = model.predict_quantiles(rows, probs)
     assert type(table) is type(rows)
-    assert_allclose(np.asarray(table), model.predict_dist(NEW).quantiles(probs), strict=True)
+    assert np.asarray(table).shape == (len(NEW), np.size(probs))
+    assert_allclose(np.asarray(table), model.predict_dist(NEW).quantiles(probs))
 
 
 @pytest.mark.parametrize("probs", [[], [0.5, 0.5], [5, 95], [np.nan]])
