@@ -29,8 +29,9 @@ class CudaSearch:
         self.points = torch.tensor(points, device=device)
         self.margin = rounding_margin(points)
         self.floors = (1 - self.margin) * self.points.square().sum(dim=1)
-        #: The most floats in one tile. Threads take turns, so one tile exists at a time.
-        self.tile_values = (free_bytes - points.nbytes) // (8 * points.itemsize)
+        #: The most floats in one tile, beside the points and a copy of them in double precision.
+        #: Threads take turns, so one tile exists at a time.
+        self.tile_values = (free_bytes - 3 * points.nbytes) // (8 * points.itemsize)
         self.turn = Lock()
 
     @staticmethod
@@ -62,10 +63,28 @@ class CudaSearch:
     def _nearest(self, tile: Array, count: int, rule: Rule) -> tuple[Array, Array, Array]:
         """The `count` nearest points, their squared distances, and whether those are enough."""
         queries = torch.tensor(tile, device=self.points.device)
-        partial = torch.addmm(self.floors, queries, self.points.T, alpha=-2)
-        bounds, ranks = partial.topk(count, largest=False, sorted=False)
+        bounds, ranks = self._product(queries).topk(count, largest=False, sorted=False)
         dist2 = self.points[ranks].sub_(queries[:, None]).square_().sum(dim=2)
         others_at_least = bounds.amax(dim=1) + (1 - self.margin) * queries.square().sum(dim=1)
         width2 = dist2.kthvalue(min(rule.k + 1, count)).values.clamp(min=min(rule.radius**2, 1e37))
         sure = (others_at_least > width2 * (1 + 1e-5)) | (count == len(self.points))
         return ranks.int().cpu().numpy(), dist2.cpu().numpy(), sure.cpu().numpy()
+
+    def _product(self, queries: torch.Tensor) -> torch.Tensor:
+        """Each point's floor, less twice its product with each query, within the `margin`.
+
+        TF32 rounds far beyond that. Its switch is the whole process's, so it is left as it is, and
+        double precision avoids it.
+        """
+        dtype = torch.float64 if _allows_tf32() else queries.dtype
+        factors = (each.to(dtype) for each in (self.floors, queries, self.points.T))
+        with torch.autocast(queries.device.type, enabled=False):
+            return torch.addmm(*factors, alpha=-2)
+
+
+def _allows_tf32() -> bool:
+    matmul = torch.backends.cuda.matmul
+    # From torch 2.9, the older switch cannot be read once the newer one has been set.
+    if hasattr(matmul, "fp32_precision"):
+        return matmul.fp32_precision not in ("none", "ieee")
+    return matmul.allow_tf32

@@ -88,6 +88,11 @@ def _nmslib() -> Any:
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
             import nmslib
+    except ImportError as error:
+        raise ImportError(
+            'search="hnsw" needs nmslib, which has no wheel for macOS on Python 3.14. Use '
+            'search="exact", or build it with `pip install nmslib`.'
+        ) from error
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)

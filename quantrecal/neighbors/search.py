@@ -1,6 +1,7 @@
 """The interface of a search back end, and the list of those that exist."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import NamedTuple, Protocol
 
@@ -54,7 +55,8 @@ def choose_search(rows: int, features: int, rule: Rule, eps: float) -> str:
     exact = rows * (3.5e-4 + 1.2e-5 * features)
     graph, build = hnsw_effort(rule.k, eps) * (0.4 + 0.004 * features), 100 + 1.2 * features
     allowed = eps > 0 and rule.radius == 0 and features > 12
-    return "hnsw" if allowed and graph + build < exact else "exact"
+    # nmslib is not installed where it has no wheel.
+    return "hnsw" if allowed and graph + build < exact and find_spec("nmslib") else "exact"
 
 
 def build_search(name: str, points: Array, eps: float) -> Search:

@@ -90,6 +90,46 @@ def test_cuda_code_agrees_with_the_exact_engine(width, options, smooth, kind):
     np.testing.assert_allclose(found.summary(), exact.summary(), atol=1e-3 if smooth else 1e-10)
 
 
+@pytest.fixture
+def tf32(monkeypatch):
+    """As on a card with TF32 on, a product keeps 10 bits of each single-precision factor."""
+    import torch
+
+    def rounded(factor):
+        is_single = factor.dtype == torch.float32
+        return (factor.view(torch.int32) & -(2**13)).view(torch.float32) if is_single else factor
+
+    def addmm(start, left, right, alpha):
+        return start + alpha * (rounded(left) @ rounded(right))
+
+    monkeypatch.setattr(torch, "addmm", addmm)
+    torch.set_float32_matmul_precision("high")
+    yield
+    assert torch.get_float32_matmul_precision() == "high"
+    torch.set_float32_matmul_precision("highest")
+
+
+@pytest.mark.torch
+@pytest.mark.usefixtures("cpu_as_card", "tf32")
+def test_cuda_is_exact_with_tf32_on():
+    rng = np.random.default_rng(0)
+    # Within tight clusters far from the centre, distances are far smaller than the products.
+    points = rng.normal(size=(4, 20))[np.arange(2100) % 4] + 0.02 * rng.normal(size=(2100, 20))
+    problem = rng.normal(size=2000), points[:2000], points[2000:]
+    found, exact = (recalibrated(*problem, n_neighbors=30, search=s) for s in ("cuda", "exact"))
+    np.testing.assert_allclose(found.summary(), exact.summary(), atol=1e-3)
+
+
+def test_only_hnsw_itself_needs_nmslib(monkeypatch):
+    from quantrecal.neighbors.hnsw import _nmslib
+
+    _nmslib.cache_clear()
+    monkeypatch.setitem(sys.modules, "nmslib", None)
+    assert choose_search(10**6, 100, Rule(30), 0.5) == "exact"
+    with pytest.raises(ImportError, match='search="hnsw" needs nmslib'):
+        qr.LocalRecalibrator(2, search="hnsw").fit(BASE, [1, 2, 3], [1, 2, 3])
+
+
 @pytest.mark.torch
 def test_cuda_without_a_card_says_so(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
