@@ -11,6 +11,10 @@ LEFT_OUT := --ignore=tests/r --ignore=tests/adapters/networks/test_torch.py \
 else
 ENV := .env
 endif
+CHROMIUM := $(firstword $(foreach tool,chromium chromium-browser google-chrome,$(shell command -v $(tool))))
+ifeq ($(CHROMIUM),)
+LEFT_OUT += --ignore=tests/plots/test_browser.py
+endif
 IN_ENV := PATH="$(CURDIR)/$(ENV)/bin:$$PATH"
 
 .PHONY: demo test lint test-python test-r test-tensorflow benchmarks vignettes vignettes-quick clean
@@ -31,6 +35,9 @@ test-python: $(ENV)/ready
 ifeq ($(CONDA),)
 	@echo "No micromamba, mamba or conda was found, so these tests were left out:"
 	@echo "the R bridge (tests/r), the R package, and those that need torch."
+endif
+ifeq ($(CHROMIUM),)
+	@echo "No Chromium was found, so the test of the report in a browser was left out."
 endif
 
 test-r: $(ENV)/ready

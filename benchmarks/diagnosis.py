@@ -1,6 +1,7 @@
 """How often `diagnose` condemns a right forecast, and how often it finds and names a fault.
 
 python benchmarks/diagnosis.py [--runs 200] [--only TEXT]
+python benchmarks/diagnosis.py --drift [--runs 200]
 python benchmarks/diagnosis.py --time
 """
 

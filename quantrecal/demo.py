@@ -31,10 +31,10 @@ def main() -> None:
     table = {name: _scores(price, dist, scale, bands) for name, dist in forecasts.items()}
     print(pd.DataFrame(table).to_string())
 
-    diagnosis = qr.diagnose(default, test, price)
+    diagnosis = qr.diagnose(default, test, "price")
     print(f"\nBefore: {diagnosis.before}\n\nAfter: {diagnosis}\n")
     if find_spec("matplotlib") and find_spec("jinja2"):
-        diagnosis.to_html("diamonds.html", title="Diamond prices")
+        diagnosis.to_html("diamonds.html", title="Diamond prices", unit="$")
         print("Open diamonds.html for the full report.")
     else:
         print("With the `plot` extra, this also writes a report with figures.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,8 @@ from quantrecal.checks import Array
 from quantrecal.sample.encoding import MOST_CATEGORIES, Column
 
 _MOST_BINS = 20
+#: Faults often cost most at a feature's ends, so the end bins are halved if they have such rows.
+_ROWS_TO_HALVE = 200
 _DAY = 86_400
 
 
@@ -59,6 +61,14 @@ class Binned:
             return self.single_bins()
         return np.column_stack([np.triu_indices(self.bins, 1), [self.bins - 1, self.bins]])
 
+    def sum_runs(self, terms: Array, runs: Array) -> Array:
+        """The sum of each of `terms`, which are (terms, rows), over each run of bins."""
+        by_bin = np.array([np.bincount(self.codes, term, self.bins) for term in terms])
+        if (runs[1] == runs[0] + 1).all():
+            return by_bin[:, runs[0]]
+        running = np.hstack([np.zeros((len(terms), 1)), by_bin.cumsum(axis=1)])
+        return running[:, runs[1]] - running[:, runs[0]]
+
     def likeness(self, other: Binned) -> float:
         """How closely two ordered columns move together, from 0 to 1."""
         if not (self.ordered and other.ordered and np.ptp(self.codes) and np.ptp(other.codes)):
@@ -74,10 +84,25 @@ class Binned:
         if start == last or stop - start == last > 1:
             return f"{self.name} {'missing' if start else 'not missing'}"
         if self.edges is not None:
-            return f"{self.name} {_span(self.edges, start, stop)}"
+            span = _span(self.edges, start, stop)
+            return f"{self.name} {span.replace('above', 'after') if self.has_dates else span}"
         if stop - start == 1:
             return f"{self.name} = {self.labels[start]}"
         return f"{self.name} from {self.labels[start]} to {self.labels[stop - 1]}"
+
+
+#: A column, the first bin of a run, and the bin after its last.
+Condition = tuple[Binned, int, int]
+#: The rows that meet every condition: all rows if there is none, and a box if there are several.
+Region = tuple[Condition, ...]
+
+
+def rows_in(region: Iterable[Condition]) -> Array:
+    return np.all([column.holds(start, stop) for column, start, stop in region], axis=0)
+
+
+def describe(region: Region) -> str:
+    return " and ".join(column.describe(*run) for column, *run in region) or "Overall"
 
 
 def bin_column(name: str, values: pd.Series, as_group: bool = False) -> Binned:
@@ -140,7 +165,10 @@ def _round_edges(ranked: Array, cuts: Array, bins: int) -> Array:
     if len(cuts) == 0:
         return np.empty(0)
     size = len(ranked) / bins
-    places = np.interp(np.arange(1, bins) * size, cuts, np.arange(len(cuts)))
+    steps = np.arange(1.0, bins)
+    if size >= _ROWS_TO_HALVE:
+        steps = np.concatenate([[0.5], steps, [bins - 0.5]])
+    places = np.interp(steps * size, cuts, np.arange(len(cuts)))
     chosen = np.unique(cuts[places.round().astype(np.intp)])
     slack = int(0.25 * size)
     lows = ranked[(chosen - 1 - slack).clip(min=0)]

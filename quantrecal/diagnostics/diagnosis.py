@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from quantrecal import checks
 from quantrecal.diagnostics import wording
+from quantrecal.diagnostics.columns import describe
 from quantrecal.diagnostics.evidence import Evidence, HeldOut, origins
 from quantrecal.diagnostics.faults import FEWEST_ROWS
 from quantrecal.diagnostics.figures import Figures
@@ -25,9 +26,11 @@ from quantrecal.diagnostics.inputs import (
     read_model,
     read_timeline,
     refuse_keywords,
+    response_name,
 )
+from quantrecal.diagnostics.regions import Judged
 from quantrecal.diagnostics.report import render_report
-from quantrecal.diagnostics.search import search
+from quantrecal.diagnostics.summary import Response
 from quantrecal.diagnostics.tables import Tables
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.convert import as_distribution
@@ -55,64 +58,82 @@ class Diagnosis:
         With `time=`, about when the forecast began to go wrong, or None if it did not drift.
     """
 
-    def __init__(self, evidence: Evidence, notes: Sequence[str] = ()) -> None:
-        self._evidence, self._found, self._notes = evidence, search(evidence), list(notes)
-        self.calibrated = self._found.calibrated
-        self.frosini, self.gap = self._found.frosini, self._found.gap
-        self.drift = None if self._found.drift is None else self._found.drift.onset
+    def __init__(
+        self,
+        evidence: Evidence,
+        response: str | None,
+        notes: Sequence[str] = (),
+        caveats: Sequence[str] = (),
+    ) -> None:
+        self._judged, self._response = Judged(evidence), response
+        self._notes, self._caveats = list(notes), list(caveats)
+        found = self._judged.found
+        self.calibrated = found.calibrated
+        self.frosini, self.gap = found.frosini, found.gap
+        self.drift = None if found.drift is None else found.drift.onset
 
     @property
     def verdict(self) -> str:
         """The answer in words, one statement a line."""
-        _, headline, statements, notes = self._words()
+        headline, statements, notes = self._words()
         return "\n".join([headline, *(f"  {statement}" for statement in statements), *notes])
 
     @property
     def findings(self) -> pd.DataFrame:
-        """One row for each faulty region in the verdict, which may be the whole.
+        """One row for each faulty region in the verdict, which may be the whole. Worst first.
 
         `below` and `above` are the shares of outcomes beyond each end of the interval. `bias`
         and `spread` are the mean and the sd of the normal scores, clipped at ±2.5.
         """
         records = []
-        for finding in [self._found.overall, *self._found.regions]:
-            if finding.faulty:
-                m = finding.measures
-                values = [m.coverage, *m.coverage_interval(), m.below, m.above, m.bias, m.spread]
-                words = [wording.where(finding), "; ".join(wording.causes(finding))]
-                records.append([*words, int(m.rows[0]), *(value[0] for value in values)])
+        for finding in self._judged.found.faults:
+            m = finding.measures
+            values = [m.coverage, *m.coverage_interval(), m.below, m.above, m.bias, m.spread]
+            words = [describe(finding.conditions), "; ".join(wording.exact_causes(finding))]
+            records.append([*words, int(m.rows[0]), *(value[0] for value in values)])
         types = {"where": str, "fault": str, "rows": int} | dict.fromkeys(_MEASURES, float)
         return pd.DataFrame(records, columns=list(types)).astype(types)
 
     @cached_property
     def before(self) -> Diagnosis | None:
         """The diagnosis of the forecast before recalibration, on the same rows, if there is one."""
-        steps = list(origins(self._evidence.dist))
-        return Diagnosis(Evidence.gather(self._evidence.rows, steps[-1].base)) if steps else None
+        evidence = self._judged.evidence
+        steps = list(origins(evidence.dist))
+        if not steps:
+            return None
+        return Diagnosis(Evidence.gather(evidence.rows, steps[-1].base), self._response)
 
     @property
     def tables(self) -> Tables:
         """The numbers behind each figure, as in `diagnosis.tables.coverage("carat")`."""
-        return Tables({name: stage._evidence for name, stage in self._stages().items()})
+        return Tables({name: stage._judged for name, stage in self._stages().items()})
 
     @property
     def plot(self) -> Figures:
         """The figures, as in `diagnosis.plot.coverage("carat", ax=ax)`."""
         return Figures(self.tables)
 
-    def to_html(self, path: str | PathLike[str] | None = None, title: str = "Calibration") -> str:
-        """One self-contained page, which is also written to `path` if that is given.
+    def to_html(
+        self,
+        path: str | PathLike[str] | None = None,
+        title: str = "Calibration",
+        *,
+        response: str | None = None,
+        unit: str = "",
+    ) -> str:
+        """A report for any reader as one self-contained page, which is also written to `path`.
 
-        A recalibrated forecast is shown beside its base.
+        A recalibrated forecast is shown beside its base. `response` is what the page calls y, by
+        default its column's name. `unit` goes with every amount, as in "$" or "kWh".
         """
-        page = self._render(title, standalone=True)
+        page = self._render(title, Response(response or self._response, unit), standalone=True)
         if path is not None:
             Path(path).write_text(page, encoding="utf-8")
         return page
 
     def _repr_html_(self) -> str | None:
         try:
-            return self._render("Calibration", standalone=False)
+            return self._render("Calibration", Response(self._response), standalone=False)
         except ImportError:
             # Without the plot extra, a notebook shows the verdict as text.
             return None
@@ -124,26 +145,20 @@ class Diagnosis:
         return {"model": self} if self.before is None else {"before": self.before, "after": self}
 
     def _words(self) -> Verdict:
-        found = self._found
-        statements = [wording.sentence(finding) for finding in [found.overall, *found.regions]]
+        evidence, found = self._judged.evidence, self._judged.found
+        findings = [found.overall, *found.regions]
+        statements = [self._judged.statement(finding) for finding in findings]
         if found.drift is not None:
             statements.insert(1, wording.drift(found.drift))
-        method = wording.method(found, self._evidence.dist.origin is not None)
-        notes = [wording.frosini_line(found), *self._notes, method]
-        if self._evidence.dependence is not None:
-            notes.insert(0, wording.allowance(self._evidence.dependence, found))
-        return Verdict(self.calibrated, wording.headline(found), statements, notes)
+        method = wording.method(found, evidence.dist.origin is not None)
+        notes = [wording.frosini_line(found), *self._notes, *self._caveats, method]
+        if evidence.dependence is not None:
+            notes.insert(0, wording.allowance(evidence.dependence, found))
+        return Verdict(wording.headline(found), statements, notes)
 
-    def _render(self, title: str, standalone: bool) -> str:
-        stages = self._stages()
-        verdicts = {name: stage._words() for name, stage in stages.items()}
-        blamed = [
-            column.name
-            for stage in stages.values()
-            for finding in stage._found.regions
-            for column, _, _ in finding.conditions
-        ]
-        return render_report(title, verdicts, self.tables, blamed, standalone)
+    def _render(self, title: str, response: Response, standalone: bool) -> str:
+        verdicts = {name: stage._words() for name, stage in self._stages().items()}
+        return render_report(title, self.tables, verdicts, self._caveats, response, standalone)
 
 
 def diagnose(
@@ -207,6 +222,7 @@ def diagnose(
         X = keywords.pop("features", None)
     if y is None or (X is None and not given_dist):
         raise TypeError("Call diagnose(model, X, y), or diagnose(dist, features or None, y).")
+    response = response_name(y)
     y = checks.finite("y", y) if X is None else read_response(X, y)
     require_aligned("groups", X, groups)
     if sample_weight is not None:
@@ -218,7 +234,7 @@ def diagnose(
     declared = read_declared(labels, X, weights)
     if given_dist:
         refuse_keywords(keywords, call=diagnose)
-        subject = Subject(model.broadcast(len(y)), X, [])
+        subject = Subject(model.broadcast(len(y)), X)
     else:
         subject = read_model(model, X, y, weights, labels, keywords, call=diagnose)
     checks.same_length(dist=len(subject.dist), y=len(y))
@@ -227,4 +243,4 @@ def diagnose(
     rows = HeldOut.read(
         subject.dist, columns, y, weights, miss_rate, declared, timeline, random_state
     )
-    return Diagnosis(Evidence.gather(rows, subject.dist), subject.notes)
+    return Diagnosis(Evidence.gather(rows, subject.dist), response, subject.notes, subject.caveats)

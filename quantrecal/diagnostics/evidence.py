@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.diagnostics.columns import Binned, bin_column
+from quantrecal.diagnostics.columns import Binned, Region, bin_column, rows_in
 from quantrecal.diagnostics.correlation import Correlation
 from quantrecal.diagnostics.dependence import Declared, Dependence
 from quantrecal.diagnostics.faults import Measures, summands
@@ -41,6 +41,8 @@ class HeldOut:
     predicted: list[Binned]
     #: The base forecast's median, or its mean if it has atoms.
     centre: Array
+    #: Its sd, or half of its central 68% interval: what an error of one sd costs in each row.
+    spread: Array
     #: One uniform a row for the randomised PIT, and a random half of the rows.
     draws: Array
     searched: Array
@@ -64,7 +66,7 @@ class HeldOut:
         # A recalibrated prediction holds the calibration rows' noise, and sorting rows by it
         # would find that noise. The base's prediction holds none.
         base = [dist, *(origin.base for origin in origins(dist))][-1]
-        predictions = _predictions(base)
+        centre, spread = _centre_and_spread(base)
         taken = {column.name for column in given}
         if timeline is not None:
             # A feature of the time's name is the time itself.
@@ -72,7 +74,7 @@ class HeldOut:
             taken.add(timeline.column.name)
         predicted = [
             bin_column(f"{name} (the model's)" if name in taken else name, pd.Series(values))
-            for name, values in predictions.items()
+            for name, values in _predictions(centre, spread).items()
         ]
         order = canonical_order(y, weights, *(column.codes for column in given + predicted))
         # Simulated data often come from this very seed, and would then match the draws.
@@ -86,7 +88,8 @@ class HeldOut:
             miss_rate,
             given,
             predicted,
-            predictions["prediction"],
+            centre,
+            spread,
             draws[0],
             searched,
             declared,
@@ -113,6 +116,12 @@ class HeldOut:
         return find_dependence(
             scores[kept], self.y[kept], features or predicted, features + groups + predicted
         )
+
+    def average(self, values: Array, region: Region = ()) -> float:
+        """The weighted mean over a region. Rows without weight may hold anything."""
+        inside = (self.weights > 0) & rows_in(region)
+        with np.errstate(invalid="ignore"):
+            return float(np.average(values[inside], weights=self.weights[inside]))
 
     def column(self, name: Any, argument: str) -> Binned:
         by_name = {column.name: column for column in self.columns}
@@ -178,9 +187,19 @@ class Evidence:
         masks[:, self.rows.weights > 0] = self.dependence.halves(rng)
         return masks[0], masks[1]
 
+    @cached_property
+    def errors(self) -> Array:
+        """Each row's predicted mean minus its outcome."""
+        return self.dist.mean() - self.rows.y
+
     def measure(self, inside: Array | slice = slice(None)) -> Measures:
         """The measures of one region."""
         return self.measure_sums(self.sums(inside), self.pairs(inside))
+
+    def measure_bins(self, column: Binned) -> Measures:
+        """The measures of each bin of a column."""
+        bins = column.single_bins()
+        return self.measure_sums(column.sum_runs(self.terms, bins), self.pairs_along(column, bins))
 
     def measure_sums(self, sums: Array, pairs: Array) -> Measures:
         return Measures.of(sums, pairs, self.rows.weights.sum(), self.noise, self.rows.miss_rate)
@@ -213,10 +232,6 @@ class Evidence:
         return replace(self, scores=scores)
 
 
-def sum_by_bin(terms: Array, codes: Array, bins: int) -> Array:
-    return np.array([np.bincount(codes, term, bins) for term in terms])
-
-
 def origins(dist: Distribution) -> Iterator[Origin]:
     """Every recalibration behind `dist`, the latest first."""
     while dist.origin is not None:
@@ -229,13 +244,15 @@ def _same_order(inner: Array, outer: Array) -> bool:
     return bool((np.diff(outer[inner.argsort()].clip(-1e9, 1e9)) > -1e-9).all())
 
 
-def _predictions(dist: Distribution) -> dict[str, Array]:
-    """The forecast's centre, and its spread where that tells rows apart in another way."""
+def _centre_and_spread(dist: Distribution) -> tuple[Array, Array]:
     if dist.has_atoms:
-        centre, spread = dist.mean(), dist.std()
-    else:
-        low, centre, high = dist.quantiles([0.16, 0.5, 0.84]).T
-        spread = (high - low) / 2
+        return dist.mean(), dist.std()
+    low, centre, high = dist.quantiles([0.16, 0.5, 0.84]).T
+    return centre, (high - low) / 2
+
+
+def _predictions(centre: Array, spread: Array) -> dict[str, Array]:
+    """The forecast's centre, and its spread where that tells rows apart in another way."""
     follows_centre = centre.max() > centre.min() and _same_order(centre, spread)
     if follows_centre or spread.max() <= 1.1 * spread.min():
         return {"prediction": centre}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,7 +29,9 @@ from quantrecal.response.point import DEFAULT_FAMILY
 class Subject(NamedTuple):
     dist: Distribution
     features: Table
-    notes: list[str]
+    #: How the model was read, and what should make any reader wary of the verdict.
+    notes: Sequence[str] = ()
+    caveats: Sequence[str] = ()
 
 
 def read_model(
@@ -62,9 +64,16 @@ def read_model(
         notes.append(f"{judged} with the dispersion of these rows, {description.dispersion:.4g}.")
     elif description.family != settings.family:
         notes.append(f"{judged}.")
+    caveats = []
     if trained_on:
-        notes.append("The model was trained on these rows, so new rows may well fare worse.")
-    return Subject(reader.distribution(forecast), forecast.features, notes)
+        caveats.append("The model was trained on these rows, so new rows may well fare worse.")
+    return Subject(reader.distribution(forecast), forecast.features, notes, caveats)
+
+
+def response_name(y: object) -> str | None:
+    """The name of the outcome's column, where y is one or comes from one."""
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None
 
 
 def dependence_labels(

@@ -1,87 +1,182 @@
-"""Choose the figures of a diagnosis's report."""
+"""Choose what a diagnosis's report shows, and say how to read it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
 from quantrecal import plots
+from quantrecal.diagnostics import summary
+from quantrecal.diagnostics.columns import Binned
+from quantrecal.diagnostics.summary import Response
 from quantrecal.diagnostics.tables import Tables
-from quantrecal.plots.page import Panel, Section, Verdict, render_page
+from quantrecal.plots.page import Page, Panel, Section, Verdict, render_page
 from quantrecal.plots.style import MOST_TICKS
 
-_MOST_COLUMNS = 4
+#: Columns without a fault are shown only to make up this many.
+_FEWEST_COLUMNS = 3
+#: A map over two columns that are more alike than this would be a line.
+_TOO_ALIKE = 0.8
+_STAGES = {"model": "", "before": ", before recalibration", "after": ", after recalibration"}
 
 
 def render_report(
-    title: str, verdicts: dict[str, Verdict], tables: Tables, blamed: list[str], standalone: bool
+    title: str,
+    tables: Tables,
+    verdicts: dict[str, Verdict],
+    caveats: list[str],
+    response: Response,
+    standalone: bool,
 ) -> str:
-    """The page. The time and the `blamed` columns come first among those that it shows."""
-    ranked = [
-        tables.rows.column(n, "along")
-        for n in dict.fromkeys([*blamed, "prediction", *tables.names])
-    ]
-    shown = [column.name for column in ranked[: max(_MOST_COLUMNS, len(set(blamed)))]]
-    if tables.rows.timeline is not None:
-        shown = list(dict.fromkeys([tables.rows.timeline.column.name, *shown]))
-    numbers = [column for column in ranked if column in tables.rows.given and column.edges]
+    """`caveats` are for every reader, and stand above the answers."""
+    judged, regions = tables.judged, tables.regions()
     level = f"{100 * (1 - tables.rows.miss_rate):.6g}%"
-    chance = "Chance alone keeps 19 points in 20 within the grey band."
-    sections = [
-        Section(
-            "Coverage and bias",
-            f"How often the {level} intervals hold the outcome, and how far outcomes lie above "
-            f"their forecasts. {chance}",
-            [
-                Panel(f"{measure} along {name}", partial(draw, table(name, MOST_TICKS)))
-                for name in shown
-                for measure, draw, table in (
-                    ("Coverage", plots.coverage, tables.coverage),
-                    ("Bias", plots.bias, tables.bias),
-                )
-            ],
-        ),
-        Section(
-            "All rows",
-            "The PIT is the predicted probability of an outcome at or below the real one. Its "
-            "histogram should be flat: a hump means too wide, a U too narrow, and a slope bias.",
-            [
-                Panel("PIT histogram", partial(plots.pit_histogram, tables.pit_histogram())),
-                Panel(
-                    "Calibration curve",
-                    partial(plots.calibration_curve, tables.calibration_curve()),
-                ),
-            ],
-        ),
-    ]
-    along = numbers[0].name if len(tables.rows.given) == len(numbers) == 1 else "prediction"
-    sections.append(
-        Section(
-            "Intervals",
-            f"The median, the middle half and the {level} interval, with the outcomes.",
-            _each_forecast(plots.fan, tables.fan(along), f"Intervals along {along}"),
-            same_limits=True,
-        )
+    answers = [summary.answer(name, each, response) for name, each in judged.items()]
+    if "before" in judged:
+        answers.append(summary.gain(judged["before"], judged["after"], response))
+    figures = _Figures(tables, response, level)
+    page = Page(
+        title=title,
+        subtitle=f"Forecasts of {response.name}, checked on {regions['rows'][0]:,} rows",
+        caveats=caveats,
+        answers=answers,
+        scores=summary.scores(regions, response, level),
+        terms=_terms(tables, level),
+        places=summary.places(regions, response),
+        sections=[figures.along_columns(), figures.intervals(), *figures.misses()],
+        verdicts=verdicts,
+        appendix=figures.all_rows(),
     )
-    if len(numbers) > 1:
-        # A map over two columns that move together would be a line.
-        partner = min(numbers[1:10], key=lambda c: (numbers[0].likeness(c) > 0.8, numbers.index(c)))
-        x, y = numbers[0].name, partner.name
-        sections.append(
-            Section(
-                "Misses",
-                "Outcomes outside their intervals. They should be spread like the other rows.",
-                _each_forecast(plots.misses, tables.misses(x, y), f"Misses over {x} and {y}"),
-            )
+    return render_page(page, standalone)
+
+
+def _terms(tables: Tables, level: str) -> str:
+    said = (
+        f"A forecast is a prediction with an interval that should hold the outcome {level} of the "
+        "time. It is right, or calibrated, if it leans neither high nor low and its intervals "
+        "hold as often as they claim, for every kind of row. The typical error is the "
+        "predictions' root mean square error."
+    )
+    if any(evidence.dist.has_atoms for evidence in tables.forecasts.values()):
+        said += " An outcome at the very end of its interval, such as a 0, counts as partly inside."
+    return said
+
+
+class _Figures:
+    """Each method gives a section of the page."""
+
+    def __init__(self, tables: Tables, response: Response, level: str) -> None:
+        self.tables, self.rows, self.response, self.level = tables, tables.rows, response, level
+        self.time = [] if self.rows.timeline is None else [self.rows.timeline.column]
+        self.blamed = [
+            column
+            for judged in tables.judged.values()
+            for finding in judged.found.regions
+            for column, _, _ in finding.conditions
+        ]
+        self.prediction = self.rows.predicted[0]
+        columns = [*self.time, *self.blamed, self.prediction, *self.rows.columns]
+        #: Every column, the most telling first.
+        self.ranked = list(dict.fromkeys(columns))
+        self.numbers = [c for c in self.ranked if c in self.rows.given and c.edges]
+
+    def along_columns(self) -> Section:
+        varied = [column for column in self.ranked if column.distinct > 1] or [self.prediction]
+        panels = []
+        for column in varied[: max(_FEWEST_COLUMNS, len({*self.time, *self.blamed}))]:
+            label = self._label(column)
+            bias = self._labelled(self.tables.bias(column.name, MOST_TICKS), column)
+            coverage = self._labelled(self.tables.coverage(column.name, MOST_TICKS), column)
+            panels += [
+                Panel(
+                    f"Too high or too low, by {label}",
+                    f"Above the line {self.response.name} turned out higher than predicted, and "
+                    "below it lower. One sd is the error that the model itself expects.",
+                    partial(plots.bias, bias),
+                ),
+                Panel(
+                    f"Outcomes inside their interval, by {label}",
+                    f"Points should lie near the line at {self.level}. Below it the intervals miss "
+                    "too often, and above it they are wider than they need be.",
+                    partial(plots.coverage, coverage),
+                ),
+            ]
+        text = (
+            "Each point is a group of rows. Chance alone keeps 19 points in 20 within the band of "
+            "their own colour, so look for runs of solid points, which lie outside it."
         )
-    return render_page(title, verdicts, sections, standalone)
+        if "after" in self.tables.forecasts:
+            text += " The band for after also allows for the luck of the calibration rows."
+        return Section("The errors, group by group", text, panels)
+
+    def intervals(self) -> Section:
+        is_lone = len(self.rows.given) == len(self.numbers) == 1
+        along = (self.time or (self.numbers if is_lone else [self.prediction]))[0]
+        table = self._labelled(self.tables.fan(along.name), along)
+        reading = (
+            "Each upright stroke is one row's interval. Dots are outcomes inside it, and "
+            "triangles are those that it missed."
+        )
+        table = table.assign(response=self.response.given_name or "outcome")
+        panels = _each_forecast(plots.fan, table, "Intervals and outcomes", reading)
+        return Section("The forecasts, row by row", self._drawn(table), panels, same_limits=True)
+
+    def misses(self) -> list[Section]:
+        """One section, if there are two numbers to make a map of."""
+        if len(self.numbers) < 2:
+            return []
+        x, *others = self.numbers
+        y = next((column for column in others if x.likeness(column) <= _TOO_ALIKE), others[0])
+        table = self.tables.misses(x.name, y.name)
+        reading = (
+            "Triangles should be spread like the grey dots. A patch of one kind marks rows that "
+            "the model gets wrong."
+        )
+        panels = _each_forecast(plots.misses, table, f"Misses by {x.name} and {y.name}", reading)
+        return [Section("Where the intervals miss", self._drawn(table), panels)]
+
+    def all_rows(self) -> Section:
+        histogram = Panel(
+            "PIT histogram",
+            "It should be flat, within its band. A hump means that the forecasts are too wide, a U "
+            "too narrow, and a slope that they lean one way.",
+            partial(plots.pit_histogram, self.tables.pit_histogram()),
+        )
+        curve = Panel(
+            "Calibration curve",
+            "It should follow the diagonal: 30% of outcomes should fall at or below the forecasts' "
+            "30% quantile, and so on. Above the diagonal, those quantiles are too high.",
+            partial(plots.calibration_curve, self.tables.calibration_curve()),
+        )
+        text = (
+            "A row's PIT (probability integral transform) is the chance that its forecast gave to "
+            "an outcome at or below the real one. Right forecasts spread these evenly from 0 to 1."
+        )
+        return Section("All rows together", text, [histogram, curve])
+
+    def _label(self, column: Binned) -> str:
+        """Before and after share their bins, so a prediction is always the original model's."""
+        if column in self.rows.predicted and "after" in self.tables.forecasts:
+            return f"the original {column.name}"
+        return column.name
+
+    def _labelled(self, table: pd.DataFrame, column: Binned) -> pd.DataFrame:
+        along = table["along"].iloc[0].replace(column.name, self._label(column), 1)
+        return table.assign(along=along)
+
+    def _drawn(self, table: pd.DataFrame) -> str:
+        drawn, rows = table["row"].nunique(), (self.rows.weights > 0).sum()
+        if drawn == rows:
+            return f"All {rows:,} rows are drawn."
+        return f"An even sample is drawn: {drawn:,} of the {rows:,} rows."
 
 
-def _each_forecast(draw: Callable[..., Any], table: pd.DataFrame, caption: str) -> list[Panel]:
+def _each_forecast(
+    draw: Callable[..., object], table: pd.DataFrame, caption: str, reading: str
+) -> list[Panel]:
     return [
-        Panel(caption if name == "model" else f"{caption}, {name}", partial(draw, part))
+        Panel(caption + _STAGES[name], reading, partial(draw, part))
         for name, part in table.groupby("forecast", sort=False)
     ]

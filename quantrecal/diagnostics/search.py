@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from quantrecal.checks import Array
-from quantrecal.diagnostics.columns import Binned
+from quantrecal.diagnostics.boxes import find_boxes
+from quantrecal.diagnostics.columns import Region, rows_in
 from quantrecal.diagnostics.drift import Drift, find_drift
-from quantrecal.diagnostics.evidence import Evidence, sum_by_bin
+from quantrecal.diagnostics.evidence import Evidence
 from quantrecal.diagnostics.faults import FAULTS, FEWEST_ROWS, LEAST_GAP, Measures, Tests
 from quantrecal.diagnostics.totals import TOTAL_TESTS, Total, wrong_total
 from quantrecal.scores.frosini import FrosiniResult, frosini_test
@@ -24,24 +25,26 @@ MOST_FINDINGS = 5
 
 #: Fewer effective rows would miss a bias of 0.7 sd on every row, so they clear no forecast.
 _FEWEST_TO_CLEAR = 20
+#: The faults and the shape, which share half of the whole's error rate.
+_WHOLE_TESTS = 2 * (len(FAULTS) + 1)
 _MOST_A_COLUMN = 3
+#: A fault is no echo of others if it stays significant without them, or keeps this much strength.
+_NO_ECHO = 0.8
 #: Columns that are this alike tell the same story.
 _TWINS = 0.95
-_MOST_CONDITIONS = 3
-#: A box takes a further condition only if its squared statistic gains this much.
-_CONDITION_COST = 10.0
 #: The search for boxes can find the calibration rows' noise, which both halves of the test
 #: rows share. So a box allows for this many times the noise of other regions.
 _SEARCHED_NOISE = 2.0
-
-Condition = tuple[Binned, int, int]
+#: In the ranking, a box makes up for having half its rows, and a feature tells the user more than
+#: the prediction does.
+_BOX_BONUS, _PREDICTION_PENALTY = 1.3, 0.8
 
 
 @dataclass(frozen=True)
 class Finding:
     """A region, its measures, and the sign of each of `FAULTS` that it has (0 for none)."""
 
-    conditions: tuple[Condition, ...]
+    conditions: Region
     measures: Measures
     signs: dict[str, int]
     #: Whether Frosini's test finds a fault of some size beyond bias. Only the whole has one.
@@ -66,13 +69,30 @@ class Search:
     #: How many regions were judged.
     looked_at: int
     drift: Drift | None
+    #: The strength that a fault must pass along one column.
+    critical: float
 
     @property
     def calibrated(self) -> bool | None:
         """None if no fault was found, but the rows cannot clear the forecast either."""
-        if self.overall.faulty or self.regions:
+        if self.faults:
             return False
         return None if self.too_few_rows or self.total_in_doubt else True
+
+    @property
+    def faults(self) -> list[Finding]:
+        """The whole if it is faulty, and then the regions."""
+        return [finding for finding in [self.overall, *self.regions] if finding.faulty]
+
+    def look_at(self, evidence: Evidence, region: Region) -> Finding:
+        """What this search found in any region, or would have."""
+        for finding in [self.overall, *self.regions]:
+            if finding.conditions == region:
+                return finding
+        measures = evidence.measure(rows_in(region))
+        # A box that it never tested may not contradict a search that found nothing.
+        critical = self.critical if self.faults else np.inf
+        return Finding(region, measures, _signs(measures.test(), critical))
 
     @property
     def too_few_rows(self) -> bool:
@@ -84,35 +104,37 @@ class Search:
 
 
 def search(evidence: Evidence) -> Search:
+    overall, frosini, gap = _judge_whole(evidence)
+    candidates = _Candidates(evidence)
+    strengths = candidates.faults()
+    drift = candidates.drift(strengths.any(axis=0))
+    rest = evidence.mended(np.ones(len(evidence.scores), bool)) if overall.faulty else evidence
+    regions: list[Finding] = []
+    while strengths.any() and len(regions) < MOST_FINDINGS:
+        # Mending each region in turn keeps its echoes in related columns from being reported.
+        priority = candidates.remaining(strengths, rest).max(axis=0) * candidates.importance
+        if priority.max() <= 0:
+            break
+        regions.append(candidates.finding(int(priority.argmax())))
+        rest = rest.mended(rows_in(regions[-1].conditions))
+        strengths[:, candidates.repeats(regions)] = 0
+    return Search(frosini, gap, overall, regions, candidates.judged, drift, candidates.run_critical)
+
+
+def _judge_whole(evidence: Evidence) -> tuple[Finding, FrosiniResult, float]:
+    """The finding for all rows, with Frosini's test and its effect size."""
     whole = evidence.measure()
+    critical = _critical(_WHOLE_TESTS)
     scores = evidence.quantiles(round(whole.weighted[0]))
     # Frosini's test sees as many quantiles as independent rows of the same worth would give.
     worth = evidence.quantiles(round(whole.tested[0]))
     calibration_size = whole.calibrated_on[0] if any(evidence.noise) else None
-    frosini = frosini_test(ndtr(worth), calibration_size)
-    tests = 2 * (len(FAULTS) + 1)
-    misshapen = (
-        _gap(scores - whole.bias) > LEAST_GAP
-        and frosini_test(ndtr(worth - whole.bias), calibration_size).pvalue
-        < FALSE_ALARMS / 3 / tests
-    )
+    misshapen = _gap(scores - whole.bias) > LEAST_GAP and frosini_test(
+        ndtr(worth - whole.bias), calibration_size
+    ).pvalue < 2 * ndtr(-critical)
     total = wrong_total(evidence, _critical(2 * TOTAL_TESTS))
-    overall = Finding((), whole, _signs(whole.test(), _critical(tests)), bool(misshapen), total)
-
-    candidates = _Candidates(evidence)
-    rest = evidence.mended(np.ones(len(evidence.scores), bool)) if overall.faulty else evidence
-    signs = np.sign(candidates.faults(evidence))
-    drift = candidates.drift(signs.any(axis=0))
-    regions: list[Finding] = []
-    while signs.any() and len(regions) < MOST_FINDINGS:
-        # Mending each region in turn keeps its echoes in related columns from being reported.
-        priority = (signs * candidates.faults(rest)).max(axis=0) * candidates.preference
-        if priority.max() <= 0:
-            break
-        regions.append(candidates.finding(int(priority.argmax())))
-        rest = rest.mended(_inside(regions[-1].conditions))
-        signs[:, candidates.repeats(regions)] = 0
-    return Search(frosini, _gap(scores), overall, regions, candidates.judged, drift)
+    overall = Finding((), whole, _signs(whole.test(), critical), bool(misshapen), total)
+    return overall, frosini_test(ndtr(worth), calibration_size), _gap(scores)
 
 
 class _Candidates:
@@ -121,15 +143,15 @@ class _Candidates:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, rows = evidence, evidence.rows
         self.runs = [(column, column.runs()) for column in rows.columns]
-        self.boxes = _find_boxes(evidence)
+        self.boxes = find_boxes(evidence)
         self.conditions = [
             ((column, start, stop),)
             for column, runs in self.runs
             for start, stop in runs.T.tolist()
         ] + self.boxes
         self.is_box = np.array([len(conditions) > 1 for conditions in self.conditions])
-        self.in_boxes = [_inside(box) & evidence.halves[1] for box in self.boxes]
-        self.sums = self._sums(evidence)
+        self.in_boxes = [rows_in(box) & evidence.halves[1] for box in self.boxes]
+        self.sums = self._sum(evidence.terms)
         self.pairs = np.hstack(
             [evidence.pairs_along(column, runs) for column, runs in self.runs]
             + [evidence.pairs(inside) for inside in self.in_boxes]
@@ -137,18 +159,20 @@ class _Candidates:
         measures = self._measure(self.sums)
         self.open = (measures.weighted >= FEWEST_ROWS) & (measures.rows < evidence.sums()[0])
         self.judged = int(self.open.sum())
-        tests = len(FAULTS) * np.where(self.is_box, len(self.boxes), max(1, self.judged))
-        self.critical = _critical(tests)
-        # A feature tells the user more than the prediction does, and a box has half its rows.
-        by_model = [conditions[0][0] in rows.predicted for conditions in self.conditions]
-        self.preference = np.select([self.is_box, np.array(by_model)], [1.3, 0.8], 1.0)
+        self.run_critical = _critical(len(FAULTS) * self.judged)
+        box_critical = _critical(len(FAULTS) * len(self.boxes))
+        self.critical = np.where(self.is_box, box_critical, self.run_critical)
 
-    def faults(self, evidence: Evidence) -> Array:
+    def faults(self) -> Array:
         """Each fault's signed strength in each region; 0 unless it is significant and large."""
-        sums = self.sums if evidence is self.evidence else self._sums(evidence)
-        strength, large = self._measure(sums).test()
-        counted = large & (abs(strength) > self.critical) & self.open
-        return strength * counted
+        strength, large = self._measure(self.sums).test()
+        return strength * (large & (abs(strength) > self.critical) & self.open)
+
+    def remaining(self, faults: Array, mended: Evidence) -> Array:
+        """The strength that each of `faults` keeps once others are mended; 0 if it was an echo."""
+        strength, large = self._measure(self._sum(mended.terms)).test()
+        left = np.sign(faults) * strength
+        return np.where(large & (left > np.minimum(self.critical, _NO_ECHO * abs(faults))), left, 0)
 
     def drift(self, faulty: Array) -> Drift | None:
         """From the `faulty` regions that run from some time to the end."""
@@ -184,10 +208,26 @@ class _Candidates:
             self.conditions[index], measures, _signs(measures.test(), self.critical[index])
         )
 
-    def _sums(self, evidence: Evidence) -> Array:
-        terms = evidence.terms
-        along = [_sum_runs(sum_by_bin(terms, c.codes, c.bins), runs) for c, runs in self.runs]
-        return np.hstack(along + [evidence.sums(inside) for inside in self.in_boxes])
+    @cached_property
+    def importance(self) -> Array:
+        """The factor that turns a fault's strength into its rank.
+
+        A fault adds about its squared strength times the rows' sd to the total CRPS, in the units
+        of y. So the dearest faults come first, and not those of many cheap rows.
+        """
+        rows = self.evidence.rows
+        spread = np.where(np.isfinite(rows.spread), rows.spread, 0)
+        weight, total = self._sum(np.array([rows.weights, rows.weights * spread]))
+        tiny = np.finfo(float).tiny
+        cost = np.sqrt(np.maximum(total / np.maximum(weight, tiny), tiny))
+        by_model = np.array([region[0][0] in rows.predicted for region in self.conditions])
+        return cost * np.select([self.is_box, by_model], [_BOX_BONUS, _PREDICTION_PENALTY], 1.0)
+
+    def _sum(self, terms: Array) -> Array:
+        """The sum of each of `terms` over every region."""
+        along = [column.sum_runs(terms, runs) for column, runs in self.runs]
+        in_boxes = [terms[:, inside].sum(axis=1, keepdims=True) for inside in self.in_boxes]
+        return np.hstack(along + in_boxes)
 
     def _measure(self, sums: Array, regions: slice = slice(None)) -> Measures:
         measures = self.evidence.measure_sums(sums[:, regions], self.pairs[:, regions])
@@ -198,65 +238,16 @@ class _Candidates:
         return replace(measures, calibrated_on=measures.calibrated_on * factor)
 
 
-def _find_boxes(evidence: Evidence) -> list[tuple[Condition, ...]]:
-    """The boxes with the most bias and the most wrong spread, either way, in the searched half."""
-    rows = evidence.rows
-    half = np.flatnonzero(evidence.halves[0] & (rows.weights > 0))
-    if len(half) < 4 * FEWEST_ROWS or len(rows.given) < 2:
-        return []
-    columns = [replace(column, codes=column.codes[half]) for column in rows.given]
-    weights, z = rows.weights[half], evidence.terms[3, half] / rows.weights[half]
-    boxes = []
-    for target in (z, abs(z - np.average(z, weights=weights))):
-        target = (target - np.average(target, weights=weights)) / max(target.std(), 1e-9)
-        for sign in (1, -1):
-            box = _grow_box(columns, np.array([sign * target * weights, weights**2]))
-            boxes.append(tuple((rows.given[j], start, stop) for j, start, stop in sorted(box)))
-    return [box for box in dict.fromkeys(boxes) if len(box) > 1]
-
-
-def _grow_box(columns: list[Binned], terms: Array) -> list[tuple[int, int, int]]:
-    """Choose each condition as the best one given the others, twice over."""
-    box: list[tuple[int, int, int] | None] = [None] * _MOST_CONDITIONS
-    for slot in [*range(_MOST_CONDITIONS)] * 2:
-        box[slot] = None
-        others = {c[0]: (columns[c[0]], c[1], c[2]) for c in box if c is not None}
-        inside = np.flatnonzero(_inside(others.values())) if others else slice(None)
-        kept = terms[:, inside]
-        best = _squared_excess(kept.sum(axis=1)) + _CONDITION_COST if others else 0.0
-        for j, column in enumerate(columns):
-            if j not in others:
-                runs = column.runs()
-                sums = _sum_runs(sum_by_bin(kept, column.codes[inside], column.bins), runs)
-                gains = _squared_excess(sums)
-                if gains.max() > best:
-                    start, stop = runs[:, gains.argmax()].tolist()
-                    best, box[slot] = gains.max(), (j, start, stop)
-    return [condition for condition in box if condition is not None]
-
-
-def _squared_excess(sums: Array) -> Array:
-    return sums[0].clip(min=0) ** 2 / np.maximum(sums[1], 1e-12)
-
-
-def _sum_runs(by_bin: Array, runs: Array) -> Array:
-    running = np.hstack([np.zeros((len(by_bin), 1)), by_bin.cumsum(axis=1)])
-    return running[:, runs[1]] - running[:, runs[0]]
-
-
-def _inside(conditions: Any) -> Array:
-    return np.all([column.holds(start, stop) for column, start, stop in conditions], axis=0)
-
-
-def _overlap(first: tuple[Condition, ...], second: tuple[Condition, ...]) -> bool:
+def _overlap(first: Region, second: Region) -> bool:
     return len(first) == len(second) and all(
         a is b and max(a_start, b_start) < min(a_stop, b_stop)
         for (a, a_start, a_stop), (b, b_start, b_stop) in zip(first, second, strict=True)
     )
 
 
-def _critical(tests: Any) -> Any:
-    return -ndtri(FALSE_ALARMS / 3 / tests / 2)
+def _critical(tests: int) -> float:
+    """The strength that each of so many two-sided tests must pass, within their family's third."""
+    return float(-ndtri(FALSE_ALARMS / 3 / max(tests, 1) / 2))
 
 
 def _signs(tests: Tests, critical: float) -> dict[str, int]:

@@ -13,8 +13,9 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned
 from quantrecal.diagnostics.comparison import log_scores
-from quantrecal.diagnostics.evidence import Evidence, sum_by_bin
+from quantrecal.diagnostics.evidence import Evidence
 from quantrecal.diagnostics.faults import MARGIN, Measures, chance_band
+from quantrecal.diagnostics.regions import Judged, region_table
 
 #: A table of single rows holds an even sample of at most this many.
 MOST_POINTS = 3000
@@ -26,13 +27,23 @@ class Tables:
     `band_low` and `band_high` hold what a calibrated forecast would give 95% of the time.
     """
 
-    def __init__(self, forecasts: dict[str, Evidence]) -> None:
-        self.forecasts, self.rows = forecasts, next(iter(forecasts.values())).rows
+    def __init__(self, judged: dict[str, Judged]) -> None:
+        self.judged = judged
+        self.forecasts = {name: each.evidence for name, each in judged.items()}
+        self.rows = next(iter(self.forecasts.values())).rows
 
     @property
     def names(self) -> list[str]:
         """The features, groups, time and predictions that a table can run along."""
         return [column.name for column in self.rows.columns]
+
+    def regions(self) -> pd.DataFrame:
+        """Each forecast over all rows, and then in each region where either has a fault.
+
+        `error` is the mean prediction minus the mean outcome, and `width` is the intervals' mean.
+        The costliest part of a region names that region in `part_of`, and has its `fault`.
+        """
+        return region_table(self.judged)
 
     def pit_histogram(self, near: int | None = None, fraction: float = 0.1) -> pd.DataFrame:
         """The PITs' density: overall, or in the `fraction` of rows nearest to the row `near`."""
@@ -168,13 +179,7 @@ class Tables:
         elif not column.to_scale:
             x = np.nan
         bins = {"along": column.name, "bin": [*column.labels, "missing"], "x": x}
-        measures = {
-            name: evidence.measure_sums(
-                sum_by_bin(evidence.terms, column.codes, column.bins),
-                evidence.pairs_along(column, column.single_bins()),
-            )
-            for name, evidence in self.forecasts.items()
-        }
+        measures = {name: each.measure_bins(column) for name, each in self.forecasts.items()}
         rows = next(iter(measures.values())).rows.astype(int)
         shown = rows > 0
         if most is not None and shown.sum() > (most := checks.whole_number("most", most)):
@@ -217,7 +222,9 @@ def _band(expected: Any, rows: Array) -> dict[str, Array]:
 
 
 def _places(column: Binned) -> Any:
-    """Each row's number, or else its bin as an ordered category."""
+    """Each row's number or time, or else its bin as an ordered category."""
+    if column.has_dates:
+        return pd.to_datetime(column.values, unit="D").round("s")
     if column.to_scale:
         return column.values
     labels = np.array([*column.labels, "missing"], dtype=object)

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
+import numpy as np
+
 from quantrecal.diagnostics import faults
+from quantrecal.diagnostics.columns import Region, describe
 from quantrecal.diagnostics.dependence import Dependence
 from quantrecal.diagnostics.drift import Drift
 from quantrecal.diagnostics.search import FALSE_ALARMS, Finding, Search
@@ -10,6 +15,17 @@ from quantrecal.diagnostics.totals import LEAST_TOTAL, Total
 
 #: With fewer rows than this, a clean verdict says how little it shows.
 _FEW_ROWS = 200
+#: Clipped scores understate a bias beyond this many sds.
+_GROSS_BIAS = 1.5
+#: Intervals are too wide in the tails too if neither has this share of its due misses.
+_FEW_MISSES = 0.7
+
+
+class Cause(NamedTuple):
+    """One fault, for a statistician and for anyone. A fine point has no `plain` words."""
+
+    exact: str
+    plain: str
 
 
 def headline(found: Search) -> str:
@@ -35,65 +51,116 @@ def has_few_rows(found: Search) -> bool:
     return bool(found.overall.measures.effective_rows[0] < _FEW_ROWS)
 
 
-def where(finding: Finding) -> str:
-    return " and ".join(column.describe(*run) for column, *run in finding.conditions) or "Overall"
-
-
-def sentence(finding: Finding) -> str:
+def sentence(finding: Finding, error: float) -> str:
     """Such as "carat above 1.8: 95% intervals cover 81% (78–84%); the model predicts too high"."""
     measures = finding.measures
     low, high = 100 * measures.coverage_interval()[:, 0]
     digits = 0 if high - low > 4 else 1
     covered = f"{measures.coverage[0]:.{digits}%} ({low:.{digits}f}–{high:.{digits}f}%)"
     cover = f"{100 * (1 - measures.miss_rate):.6g}% intervals cover {covered}"
-    return "; ".join([f"{where(finding)}: {cover}", *causes(finding)]) + "."
+    return (
+        "; ".join([f"{describe(finding.conditions)}: {cover}", *exact_causes(finding, error)]) + "."
+    )
+
+
+def worst_part(region: Region, error: float) -> str:
+    side = "high" if error > 0 else "low"
+    return f"It is worst for {describe(region)}: {number(abs(error))} too {side} on average."
+
+
+def onset(found: Drift) -> str:
+    return f"{found.name} = {str(found.onset).removesuffix(' 00:00:00')}"
 
 
 def drift(found: Drift) -> str:
-    onset, name, before, since = found
-    when = str(onset).removesuffix(" 00:00:00")
+    before, since = found.before, found.since
     return (
-        f"The model began to drift at about {name} = {when}. Coverage went from "
+        f"The model began to drift at about {onset(found)}. Coverage went from "
         f"{before.coverage[0]:.0%} to {since.coverage[0]:.0%}, and the outcomes' distance above "
         f"their forecasts from {before.bias[0]:z.1f} to {since.bias[0]:z.1f} sd."
     )
 
 
-def causes(finding: Finding) -> list[str]:
+def number(value: float) -> str:
+    """Three significant digits, or every digit before the point.
+
+    >>> number(971.49), number(12345.6), number(0.012345), number(2.5)
+    ('971', '12,346', '0.0123', '2.50')
+    """
+    if value == 0 or not 1e-6 <= abs(value) < 1e15:
+        return f"{value:.3g}"
+    decimals = max(2 - int(np.floor(np.log10(abs(value)))), 0)
+    return f"{value:,.{decimals}f}"
+
+
+def exact_causes(finding: Finding, error: float = np.nan) -> list[str]:
+    """`error` is the region's mean prediction minus its mean outcome, or NaN."""
+    return [cause.exact for cause in _causes(finding, error)]
+
+
+def plain_causes(finding: Finding) -> list[str]:
+    return [cause.plain for cause in _causes(finding, np.nan) if cause.plain]
+
+
+def _causes(finding: Finding, error: float) -> list[Cause]:
     """What is wrong, leaving out a tail's fault where the bias or the spread explains it."""
-    measures, bias, spread = finding.measures, finding.signs["bias"], finding.signs["spread"]
-    said = []
-    if bias and spread > 0 and abs(measures.bias[0]) < measures.spread[0] - 1:
-        # A skewed forecast that is too narrow misplaces its median even where its mean is right.
-        said.append(f"most outcomes fall {'above' if bias > 0 else 'below'} the predicted median")
-    elif bias:
-        # Clipped scores understate a gross bias.
-        size = f"{abs(measures.bias[0]):.1f}" if abs(measures.bias[0]) < 1.5 else "over 1.5"
-        said.append(f"the model predicts too {'low' if bias > 0 else 'high'}, by {size} sd")
-    # Heavy or lopsided tails also shrink the clipped scores' spread, as a gross bias does.
-    tails_too = abs(measures.bias[0]) < 1 if bias else _most_misses(measures) < 0.7
-    if spread < 0 and not tails_too:
-        spread = 0
-    if not (bias or spread or finding.signs["below"] or finding.signs["above"]):
-        spread = finding.signs["misses"]
+    signs, spread = finding.signs, _spread_sign(finding)
+    said = [_bias(finding, error)] if signs["bias"] else []
     if spread:
-        said.append(f"the intervals are too {'narrow' if spread > 0 else 'wide'}")
-    for side, tail, toward in (("below", "lower", -1), ("above", "upper", 1)):
-        sign = finding.signs[side]
-        if sign and sign not in (spread, bias * toward):
-            share = getattr(measures, side)[0]
-            said.append(
-                f"the {tail} tail is too {'short' if sign > 0 else 'long'} ({share:.1%} of "
-                f"outcomes fall {side} the interval, not {50 * measures.miss_rate:.6g}%)"
-            )
-    if finding.signs["spread"] and not said:
-        said.append("the forecast is too wide in the middle, though not in the tails")
-    if not said and (finding.misshapen or any(finding.signs.values())):
-        said.append("the forecast has the wrong shape")
+        said.append(_for_all(f"the intervals are too {'narrow' if spread > 0 else 'wide'}"))
+    for side, toward in (("below", -1), ("above", 1)):
+        if signs[side] not in (0, spread, signs["bias"] * toward):
+            said.append(_tail(finding, side))
+    if signs["spread"] and not said:
+        said.append(_for_all("the forecast is too wide in the middle, though not in the tails"))
+    if not said and (finding.misshapen or any(signs.values())):
+        plain = "the chances that it gives to outcomes are off"
+        said.append(Cause("the forecast has the wrong shape", plain))
     # A mean that is no total only repeats a bias.
-    if finding.total is not None and (finding.total.is_amount or not bias):
-        said.append(_total(finding.total))
+    if finding.total is not None and (finding.total.is_amount or not signs["bias"]):
+        said.append(_for_all(_total(finding.total)))
     return said
+
+
+def _for_all(words: str) -> Cause:
+    return Cause(words, words)
+
+
+def _bias(finding: Finding, error: float) -> Cause:
+    sign, size = finding.signs["bias"], abs(finding.measures.bias[0])
+    if finding.signs["spread"] > 0 and size < finding.measures.spread[0] - 1:
+        # A skewed forecast that is too narrow misplaces its median even where its mean is right.
+        side = "above" if sign > 0 else "below"
+        return Cause(f"most outcomes fall {side} the predicted median", "")
+    plain = f"the model predicts too {'low' if sign > 0 else 'high'}"
+    in_sds = f"{size:.1f}" if size < _GROSS_BIAS else f"over {_GROSS_BIAS}"
+    agrees = np.isfinite(error) and error * sign < 0
+    in_units = f" ({number(abs(error))} on average)" if agrees else ""
+    return Cause(f"{plain}, by {in_sds} sd{in_units}", plain)
+
+
+def _spread_sign(finding: Finding) -> int:
+    """1 if the intervals are too narrow, −1 if too wide, and 0 if other faults explain them."""
+    signs, measures = finding.signs, finding.measures
+    # Heavy or lopsided tails also shrink the clipped scores' spread, as a gross bias does.
+    if signs["bias"]:
+        is_wide = abs(measures.bias[0]) < 1
+    else:
+        is_wide = max(measures.below[0], measures.above[0]) < _FEW_MISSES * measures.miss_rate / 2
+    if signs["spread"] > 0 or (signs["spread"] < 0 and is_wide):
+        return signs["spread"]
+    return 0 if signs["bias"] or signs["below"] or signs["above"] else signs["misses"]
+
+
+def _tail(finding: Finding, side: str) -> Cause:
+    is_short, measures = finding.signs[side] > 0, finding.measures
+    tail = "lower" if side == "below" else "upper"
+    share, due = getattr(measures, side)[0], 50 * measures.miss_rate
+    return Cause(
+        f"the {tail} tail is too {'short' if is_short else 'long'} ({share:.1%} of outcomes fall "
+        f"{side} the interval, not {due:.6g}%)",
+        f"too {'many' if is_short else 'few'} outcomes fall {side} the interval",
+    )
 
 
 def _total(total: Total) -> str:
@@ -105,11 +172,6 @@ def _total(total: Total) -> str:
     if total.significant:
         return said
     return f"{said}, which {'may be' if total.suspect else 'is within'} chance for such outcomes"
-
-
-def _most_misses(measures: faults.Measures) -> float:
-    """The misses in the worse tail, over their due."""
-    return max(measures.below[0], measures.above[0]) / (measures.miss_rate / 2)
 
 
 def frosini_line(found: Search) -> str:

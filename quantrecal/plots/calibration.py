@@ -7,44 +7,51 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from quantrecal.checks import Array
 from quantrecal.plots import style
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 _REFERENCE: dict[str, Any] = {"color": style.GREY, "linewidth": 0.8, "zorder": 1}
-_BAND: dict[str, Any] = {"color": style.BAND, "linewidth": 0, "zorder": 0}
+_TINT: dict[str, Any] = {"alpha": 0.18, "linewidth": 0}
+_OUTLINE: dict[str, Any] = {"facecolor": "none", "linewidth": 0.8, "linestyle": (0, (2, 2))}
+_DOT: dict[str, Any] = {"linestyle": "", "markersize": 4.5, "clip_on": False}
 
 
 def pit_histogram(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From the columns `left`, `right`, `density`, `band_low` and `band_high`."""
     ax = style.axes(ax, "PIT", "density")
-    latest = _latest(table).iloc[0]
-    ax.axhspan(latest["band_low"], latest["band_high"], **_BAND)
     ax.axhline(1, **_REFERENCE)
-    _histograms(ax, table, "density")
-    ax.set(xlim=(0, 1), ylim=(0, 1.1 * max(table["density"].max(), latest["band_high"], 1.4)))
-    return style.legend(ax)
+    entries: list[Artist] = []
+    for part, look in style.forecasts(table):
+        entries.append(_histogram(ax, part, "density", look))
+        entries.append(ax.axhspan(*part[["band_low", "band_high"]].iloc[0], **_band(look)))
+    highest = max(table["density"].max(), table["band_high"].max(), 1.4)
+    ax.set(xlim=(0, 1), ylim=(0, 1.1 * highest))
+    return style.key(ax, entries)
 
 
 def calibration_curve(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From the columns `nominal`, `observed`, `band_low` and `band_high`."""
     ax = style.axes(ax, "predicted quantile", "outcomes at or below it")
-    latest = _latest(table)
-    ax.fill_between(latest["nominal"], latest["band_low"], latest["band_high"], **_BAND)
     ax.plot([0, 1], [0, 1], **_REFERENCE)
+    entries: list[Artist] = []
     for part, look in style.forecasts(table):
-        ax.plot(part["nominal"], part["observed"], linewidth=1.6, **look)
+        x = part["nominal"]
+        entries += ax.plot(x, part["observed"], linewidth=1.4, **look)
+        entries.append(ax.fill_between(x, part["band_low"], part["band_high"], **_band(look)))
     ax.set(xlim=(0, 1), ylim=(0, 1))
     style.percent(ax.xaxis)
     style.percent(ax.yaxis)
-    return style.legend(ax)
+    return style.key(ax, entries)
 
 
 def coverage(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From the columns `along`, `bin`, `x`, `coverage`, `nominal`, `band_low` and `band_high`."""
     nominal = table["nominal"].iloc[0]
-    ax = _along(table, ax, "coverage", f"coverage of {100 * nominal:.6g}% intervals", nominal)
+    ax = _along(table, ax, "coverage", f"inside the {100 * nominal:.6g}% interval", nominal)
     low, high = ax.get_ylim()
     ax.set_ylim(max(0, min(low, nominal - 0.04)), min(1, max(high, nominal + 0.04)))
     style.percent(ax.yaxis)
@@ -59,52 +66,70 @@ def bias(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def log_scores(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From the columns `left`, `right` and `share`."""
     ax = style.axes(ax, "negative log-likelihood (lower is better)", "share of rows")
-    _histograms(ax, table, "share")
+    entries = [_histogram(ax, part, "share", look) for part, look in style.forecasts(table)]
     ax.set_ylim(bottom=0)
     style.percent(ax.yaxis)
-    return style.legend(ax)
+    return style.key(ax, entries, lines=1)
 
 
 def _along(table: pd.DataFrame, ax: Axes | None, height: str, label: str, ideal: float) -> Axes:
-    """Bins with an `x` are joined and drawn to scale. Others stand apart, under their names."""
-    latest = _latest(table)
-    ax = style.axes(ax, latest["along"].iloc[0], label)
-    has_dates = latest["x"].dtype.kind == "M"
-    if has_dates:
-        latest = latest.assign(x=style.from_extra("matplotlib.dates").date2num(latest["x"]))
-    x, low, high = latest[["x", "band_low", "band_high"]].to_numpy(dtype=float, copy=True).T
-    apart, width = np.isnan(x), 0.7
-    if np.count_nonzero(~apart) > 2:
-        ax.fill_between(x, low, high, **_BAND)
-        if has_dates:
-            style.date_ticks(ax.xaxis)
-        width = 0.04 * np.ptp(x[~apart])
-        x[apart] = np.nanmax(x) + 3 * width
-        for place, name in zip(x[apart], latest["bin"][apart], strict=True):
-            foot = ax.get_xaxis_transform()
-            ax.text(place + width, 0.02, name, transform=foot, rotation=90, size=9, color=style.INK)
-    else:
-        x, apart = np.arange(len(x)), np.ones(len(x), dtype=bool)
-        style.name_ticks(ax.xaxis, latest["bin"].tolist())
+    """Each forecast has its own band. A point is solid outside that band, and hollow within it."""
+    ax = style.axes(ax, table["along"].iloc[0], label)
     ax.use_sticky_edges = False
-    ax.bar(x[apart], (high - low)[apart], width, low[apart], **_BAND)
     ax.axhline(ideal, **_REFERENCE)
-    for part, look in style.forecasts(table):
-        y = part[height].to_numpy()
-        # Hollow squares stay visible under a dot, and differ from dots in grey print too.
-        hollow = {"marker": "s", "markerfacecolor": "white"} if look["label"] == "before" else {}
-        marks: dict[str, Any] = {"marker": "o", "markersize": 4, "clip_on": False} | look | hollow
-        ax.plot(x, y, linestyle="", **marks)
-        ax.plot(x[~apart], y[~apart], linewidth=1.4, color=look["color"], zorder=1.5)
-    return style.legend(ax)
+    forecasts = list(style.forecasts(table))
+    places, apart, room = _place_bins(ax, forecasts[0][0])
+    width = room / len(forecasts)
+    entries: list[Artist] = []
+    for position, (part, look) in enumerate(forecasts):
+        y, low, high = part[[height, "band_low", "band_high"]].to_numpy(dtype=float).T
+        x = places + apart * width * (position - (len(forecasts) - 1) / 2)
+        entries += ax.plot(x[~apart], y[~apart], linewidth=1.2, **look)
+        entries.append(ax.fill_between(x[~apart], low[~apart], high[~apart], **_band(look)))
+        ax.bar(x[apart], (high - low)[apart], 0.9 * width, low[apart], **_band(look))
+        # Squares differ from dots in grey print too.
+        marker = "s" if look["label"] == "before" else "o"
+        marks: dict[str, Any] = _DOT | {"color": look["color"], "marker": marker}
+        within = (low <= y) & (y <= high)
+        ax.plot(x[within], y[within], markerfacecolor=style.PAPER, **marks)
+        ax.plot(x[~within], y[~within], **marks)
+    for meaning, fill in (("outside it", style.INK), ("within it", style.PAPER)):
+        marks = _DOT | {"color": style.INK, "marker": "o", "markerfacecolor": fill}
+        entries.append(style.from_extra("matplotlib.lines").Line2D([], [], label=meaning, **marks))
+    return style.key(ax, entries)
 
 
-def _histograms(ax: Axes, table: pd.DataFrame, height: str) -> None:
-    for part, look in style.forecasts(table):
-        edges = [*part["left"], part["right"].iloc[-1]]
-        ax.stairs(part[height], edges, baseline=None, linewidth=1.6, zorder=2, **look)
+def _place_bins(ax: Axes, bins: pd.DataFrame) -> tuple[Array, Array, float]:
+    """Each bin's place, whether it stands apart under its name, and the room that those have.
+
+    Bins with an `x` are drawn to scale, and a line joins them.
+    """
+    apart = bins["x"].isna().to_numpy()
+    if np.count_nonzero(~apart) <= 2:
+        style.name_ticks(ax.xaxis, bins["bin"].tolist())
+        ax.set_xlim(-0.6, len(bins) - 0.4)
+        return np.arange(len(bins)), np.ones(len(bins), bool), 0.7
+    x = bins["x"].to_numpy(copy=True)
+    if x.dtype.kind == "M":
+        x = style.date_positions(ax.xaxis, bins["x"])
+    elif not apart.any():
+        style.spread_out(ax.xaxis, x)
+    room = 0.05 * np.ptp(x[~apart])
+    x = np.where(apart, np.nanmax(x) + 2 * room, x)
+    for place, name in zip(x[apart], bins["bin"][apart], strict=True):
+        foot = ax.get_xaxis_transform()
+        ax.text(place + room, 0.02, name, transform=foot, rotation=90, size=9, color=style.INK)
+    return x, apart, room
 
 
-def _latest(table: pd.DataFrame) -> pd.DataFrame:
-    """The last forecast's rows. Its band is the one drawn, being the widest."""
-    return table[table["forecast"] == table["forecast"].iloc[-1]]
+def _histogram(ax: Axes, part: pd.DataFrame, height: str, look: dict[str, Any]) -> Artist:
+    edges = [*part["left"], part["right"].iloc[-1]]
+    return ax.stairs(part[height], edges, baseline=None, linewidth=1.6, zorder=2, **look)
+
+
+def _band(look: dict[str, Any]) -> dict[str, Any]:
+    """Where chance keeps a right forecast. Of two, one is an outline, since two tints make grey."""
+    band = {"label": "chance band", "zorder": 0}
+    if look["label"] == "before":
+        return band | _OUTLINE | {"edgecolor": look["color"]}
+    return band | _TINT | {"color": look["color"]}

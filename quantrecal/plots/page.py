@@ -1,22 +1,34 @@
-"""One self-contained HTML page: verdicts, then figures."""
+"""One self-contained HTML page: plain answers, a table of faults, figures, and then the tests."""
 
 from __future__ import annotations
 
-import warnings
-from base64 import b64encode
 from collections.abc import Callable
 from importlib.resources import files
-from io import BytesIO
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from quantrecal.plots.style import from_extra
+from quantrecal.plots import style
+from quantrecal.plots.svg import draw_inline
 
-# Text stays text, so the browser sets it in its own fonts; the salt makes the file repeatable.
-_SVG = {"svg.fonttype": "none", "svg.hashsalt": "quantrecal"}
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Answer(NamedTuple):
+    #: The forecast that it is about, or "gain".
+    about: str
+    question: str
+    word: str
+    text: str
+
+
+class Place(NamedTuple):
+    where: str
+    note: str
+    #: Each forecast's mean error, coverage and fault there.
+    lines: dict[str, list[str]]
 
 
 class Verdict(NamedTuple):
-    calibrated: bool | None
     headline: str
     statements: list[str]
     notes: list[str]
@@ -24,8 +36,9 @@ class Verdict(NamedTuple):
 
 class Panel(NamedTuple):
     caption: str
-    #: Draws on the axes that it is given.
-    draw: Callable[[Any], Any]
+    #: How to read it.
+    reading: str
+    draw: Callable[[Axes], object]
 
 
 class Section(NamedTuple):
@@ -36,36 +49,31 @@ class Section(NamedTuple):
     same_limits: bool = False
 
 
-def render_page(
-    title: str, verdicts: dict[str, Verdict], sections: list[Section], standalone: bool
-) -> str:
+class Page(NamedTuple):
+    """Its parts, from the top. All text is escaped."""
+
+    title: str
+    subtitle: str
+    caveats: list[str]
+    answers: list[Answer]
+    #: Each score's name, and its value for each forecast.
+    scores: dict[str, list[str]]
+    terms: str
+    places: list[Place]
+    sections: list[Section]
+    verdicts: dict[str, Verdict]
+    appendix: Section
+
+
+def render_page(page: Page, standalone: bool) -> str:
     """A whole document, or a fragment whose style reaches nothing else in a notebook."""
-    environment = from_extra("jinja2").Environment(autoescape=True, trim_blocks=True)
-    template = environment.from_string(
-        files(__package__).joinpath("report.html").read_text("utf-8")
+    jinja2 = style.from_extra("jinja2")
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    source = files(__package__).joinpath("report.html").read_text("utf-8")
+    return environment.from_string(source).render(
+        page=page, standalone=standalone, palette=style.PALETTE, images=_images
     )
-    drawn = [(section, _images(section)) for section in sections]
-    return template.render(title=title, verdicts=verdicts, sections=drawn, standalone=standalone)
 
 
 def _images(section: Section) -> list[str]:
-    """Each panel as an SVG in base 64."""
-    figure = from_extra("matplotlib.figure").Figure
-    with from_extra("matplotlib.style").context(["default", _SVG]), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing from font|Matplotlib currently does not"
-        )
-        drawn = [
-            p.draw(figure((4.8, 3.2), layout="constrained").subplots()) for p in section.panels
-        ]
-        images = []
-        for ax in drawn:
-            if section.same_limits:
-                ends = [end for other in drawn for end in other.get_ylim()]
-                ax.set_ylim(min(ends), max(ends))
-            stream = BytesIO()
-            ax.figure.savefig(
-                stream, format="svg", dpi=170, metadata={"Date": None, "Creator": None}
-            )
-            images.append(b64encode(stream.getvalue()).decode())
-    return images
+    return draw_inline([panel.draw for panel in section.panels], section.same_limits)

@@ -7,76 +7,93 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from quantrecal.checks import Array
 from quantrecal.plots import style
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-# Thousands of marks would make a vector file large and slow.
-_DOTS: dict[str, Any] = {"linewidths": 0, "rasterized": True}
+# Thousands of marks would make a vector file large and slow. Grey shows on light and on dark.
+_INSIDE: dict[str, Any] = {"color": style.GREY, "linewidths": 0, "rasterized": True}
+_TRIANGLES = {"above": "^", "below": "v"}
 
 
 def misses(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """One forecast, from the columns `x_name`, `y_name`, `x`, `y` and `outcome`."""
     ax = style.axes(ax, table["x_name"].iloc[0], table["y_name"].iloc[0])
     x, y = _positions(ax.xaxis, table["x"]), _positions(ax.yaxis, table["y"])
-    looks: dict[str, dict[str, Any]] = {
-        "inside": {"s": 7, "color": "#c9ced3"},
-        "below": {"s": 18, "color": style.BLUE, "marker": "v"},
-        "above": {"s": 18, "color": style.ORANGE, "marker": "^"},
-    }
-    for outcome, look in looks.items():
-        rows = (table["outcome"] == outcome).to_numpy()
-        ax.scatter(x[rows], y[rows], label=outcome, **look, **_DOTS)
-    return style.legend(ax)
+    return style.key(ax, _outcomes(ax, x, y, table["outcome"].to_numpy(), dot_size=5), lines=1)
 
 
 def fan(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """One forecast, from `along`, `x`, `observed`, `level` and the five quantiles.
+    """One forecast, from `along`, `x`, `observed`, `level`, the quantiles and any `response` name.
 
     Each row has its own strokes, since rows with the same x may have different forecasts.
     """
-    ax = style.axes(ax, table["along"].iloc[0], "outcome")
-    x, colour = _positions(ax.xaxis, table["x"]), next(style.forecasts(table))[1]["color"]
-    to_rgb = style.from_extra("matplotlib.colors").to_rgb
+    name = table["response"].iloc[0] if "response" in table else "outcome"
+    ax = style.axes(ax, table["along"].iloc[0], name)
+    x, y = _positions(ax.xaxis, table["x"]), table["observed"].to_numpy()
+    is_log = style.spread_out(ax.yaxis, y)
+    colour = next(style.forecasts(table))[1]["color"]
     strokes = (
-        (f"{100 * table['level'].iloc[0]:.6g}%", "lower", "upper", 0.2),
-        ("50%", "q25", "q75", 0.5),
+        (f"{100 * table['level'].iloc[0]:.6g}% interval", "lower", "upper", 0.35),
+        ("middle half", "q25", "q75", 0.6),
     )
-    for label, low, high, strength in strokes:
-        tint = 1 - strength * (1 - np.array(to_rgb(colour)))
-        ax.vlines(
-            x, table[low], table[high], colors=[tint], linewidth=2.5, label=label, rasterized=True
-        )
-    ax.scatter(x, table["observed"], s=3, color=style.INK, alpha=0.55, zorder=3, **_DOTS)
-    ax.scatter(x, table["median"], s=3, color=colour, zorder=2.5, **_DOTS)
-    return style.legend(ax)
+    entries: list[Artist] = []
+    for label, low, high, opacity in strokes:
+        # One broken line, unlike many lines, grows no darker where its strokes overlap.
+        ends = np.column_stack([table[low], table[high], np.full(len(x), np.nan)]).ravel()
+        look = {"color": colour, "alpha": opacity, "label": label, "solid_capstyle": "butt"}
+        entries += ax.plot(x.repeat(3), ends, linewidth=3, rasterized=True, zorder=1, **look)
+    sides = np.select([y < table["lower"], y > table["upper"]], ["below", "above"], "inside")
+    entries += _outcomes(ax, x, y, sides, dot_size=3)
+    if is_log:
+        # An interval may reach down to 0, which is endlessly far on this scale.
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], y.min() / 2))
+    return style.key(ax, entries)
+
+
+def _outcomes(ax: Axes, x: Array, y: Array, sides: Array, dot_size: float) -> list[Artist]:
+    """Dots for the outcomes inside their intervals, and triangles for the others."""
+    entries: list[Artist] = []
+    for side, marker in _TRIANGLES.items():
+        look: dict[str, Any] = {"color": style.COLOURS[side], "marker": marker, "linewidths": 0}
+        rows = sides == side
+        entries.append(ax.scatter(x[rows], y[rows], 16, label=f"{side} interval", zorder=3, **look))
+    inside = sides == "inside"
+    dots = ax.scatter(x[inside], y[inside], dot_size, label="inside", alpha=0.8, **_INSIDE)
+    return [*entries, dots]
 
 
 def density(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From the columns `y`, `observed`, and `density` or `mass`."""
     height = "mass" if "mass" in table else "density"
     ax = style.axes(ax, "outcome", "probability" if height == "mass" else "density")
+    entries: list[Artist] = []
     for part, look in style.forecasts(table):
         if height == "mass":
-            ax.plot(part["y"], part["mass"], "o-", linewidth=0.6, markersize=4, **look)
+            entries += ax.plot(part["y"], part["mass"], "o-", linewidth=0.6, markersize=4, **look)
             ax.locator_params("x", integer=True)
         else:
             ax.fill_between(
                 part["y"], part["density"], color=look["color"], alpha=0.08, linewidth=0
             )
-            ax.plot(part["y"], part["density"], linewidth=1.6, **look)
+            entries += ax.plot(part["y"], part["density"], linewidth=1.6, **look)
     observed = table["observed"].iloc[0]
-    ax.axvline(observed, color=style.INK, linewidth=0.9, linestyle="--", label="observed")
+    line = ax.axvline(observed, color=style.INK, linewidth=0.9, linestyle="--", label="observed")
     ax.set_ylim(bottom=0)
-    return style.legend(ax)
+    return style.key(ax, [*entries, line], lines=1)
 
 
-def _positions(axis: Axis, values: pd.Series) -> Any:
-    """Numbers as they are. A category's rows are spread evenly around its tick."""
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        return values.to_numpy()
-    style.name_ticks(axis, values.cat.categories.tolist())
-    spread = np.random.default_rng(int(axis is axis.axes.yaxis))
-    return values.cat.codes.to_numpy() + spread.uniform(-0.35, 0.35, len(values))
+def _positions(axis: Axis, values: pd.Series) -> Array:
+    """Numbers and times to scale. A category's rows are spread evenly around its tick."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        style.name_ticks(axis, values.cat.categories.tolist())
+        spread = np.random.default_rng(int(axis is axis.axes.yaxis))
+        return values.cat.codes.to_numpy() + spread.uniform(-0.35, 0.35, len(values))
+    if values.dtype.kind == "M":
+        return style.date_positions(axis, values)
+    style.spread_out(axis, values.to_numpy())
+    return values.to_numpy()

@@ -2,31 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from quantrecal.checks import Array
+
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-# Blue and vermilion from Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE = "#0072b2", "#d55e00"
-INK, GREY, BAND = "#333a40", "#8c949b", "#e6e9ec"
+#: Each colour on light and on dark paper. Figures are drawn in the first, and a report swaps them.
+#: The hues follow Okabe and Ito's, which colour-blind readers can tell apart. Each has one meaning.
+PALETTE = {
+    "original": ("#d55e00", "#f0863a"),
+    "recalibrated": ("#0a7cc1", "#56b4e9"),
+    "below": ("#b0529b", "#dd8fc9"),
+    "above": ("#00875f", "#3cc79b"),
+    "ink": ("#262c31", "#e4e7ea"),
+    "quiet": ("#5b646c", "#a5adb4"),
+    "grey": ("#8c949b", "#7d868e"),
+    "rule": ("#dfe3e6", "#343a40"),
+    "card": ("#f4f6f7", "#1e2226"),
+    "paper": ("#ffffff", "#121212"),
+}
+COLOURS = {name: light for name, (light, _) in PALETTE.items()}
+INK, GREY, PAPER = COLOURS["ink"], COLOURS["grey"], COLOURS["paper"]
 
-_LEGEND: dict[str, Any] = {
-    "loc": "best",
-    "handlelength": 1.4,
-    "edgecolor": "none",
-    "fontsize": 9,
+_KEY: dict[str, Any] = {
+    "loc": "lower left",
+    "bbox_to_anchor": (0, 1),
+    "borderaxespad": 0.2,
+    "borderpad": 0.1,
+    "columnspacing": 1.0,
+    "labelspacing": 0.25,
+    "handlelength": 1.3,
+    "handletextpad": 0.4,
+    "frameon": False,
+    "fontsize": 8.5,
     "labelcolor": INK,
 }
+#: The height of a line of the key, in inches.
+_KEY_LINE = 0.17
+#: An axis is logarithmic if its values span this factor, and half lie in this share of its length.
+_LOG_SPAN, _LOG_CROWDING = 5, 0.3
 _SLANT: dict[str, Any] = {"rotation": 45, "size": 8, "ha": "right", "rotation_mode": "anchor"}
 #: The most names that an axis has room for.
-MOST_TICKS = 21
+MOST_TICKS = 23
 _LONGEST_TICK, _LONGEST_LABEL = 24, 50
 
 
@@ -62,34 +89,55 @@ def plain(text: Any, longest: int) -> str:
 def forecasts(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
     """Each forecast's rows, with its label and colour."""
     for name, part in table.groupby("forecast", sort=False):
-        yield (
-            part,
-            {"label": plain(name, _LONGEST_TICK), "color": ORANGE if name == "before" else BLUE},
-        )
+        colour = COLOURS["recalibrated" if name == "after" else "original"]
+        yield part, {"label": plain(name, _LONGEST_TICK), "color": colour}
 
 
-def legend(ax: Axes) -> Axes:
-    """A legend, unless a lone raw model is all that there is to name."""
-    handles, labels = ax.get_legend_handles_labels()
-    named = {label: h for h, label in zip(handles, labels, strict=True) if label != "model"}
-    if named:
-        ax.legend(named.values(), named, **_LEGEND)
+def key(ax: Axes, entries: Iterable[Artist], lines: int = 2) -> Axes:
+    """A legend of labelled artists, above the axes, where it cannot hide data or pass for it."""
+    handles = list(entries)
+    columns = -(-len(handles) // lines)
+    ax.legend(handles=handles, ncols=columns, **_KEY)
+    # A title keeps clear of inset axes, though not of a legend.
+    transforms = from_extra("matplotlib.transforms")
+    top = transforms.ScaledTranslation(0, 1, ax.transAxes)
+    inches_up = transforms.blended_transform_factory(ax.transAxes, ax.figure.dpi_scale_trans + top)
+    ax.inset_axes((0, 0, 1, lines * _KEY_LINE), transform=inches_up).set_axis_off()
     return ax
+
+
+def spread_out(axis: Axis, values: Array) -> bool:
+    """Make an axis logarithmic if most `values` would crowd at its start. Says whether it did."""
+    values = values[np.isfinite(values)]
+    if len(values) == 0 or not 0 < _LOG_SPAN * values.min() < values.max():
+        return False
+    if np.median(values) - values.min() > _LOG_CROWDING * np.ptp(values):
+        return False
+    axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
+    ticker, decades = from_extra("matplotlib.ticker"), np.log10(values.max() / values.min())
+    steps = (1, 2, 5) if decades < 1.5 else (1, 3) if decades < 3 else (1,)
+    axis.set_major_locator(ticker.LogLocator(subs=steps))
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    axis.set_label_text(f"{axis.get_label_text()} (log scale)")
+    return True
 
 
 def name_ticks(axis: Axis, labels: list[str]) -> None:
     """Label the positions 0, 1, … with users' text, slanted where it would collide."""
     step = -(-len(labels) // MOST_TICKS)
     shown = [plain(label, _LONGEST_TICK) for label in labels[::step]]
-    crowded = axis is axis.axes.xaxis and len(shown) * (max(map(len, shown)) + 1) > 52
+    crowded = axis is axis.axes.xaxis and len(shown) * (max(map(len, shown)) + 1) > 46
     axis.set_ticks(range(0, len(labels), step), shown, **(_SLANT if crowded else {}))
 
 
-def date_ticks(axis: Axis) -> None:
+def date_positions(axis: Axis, times: pd.Series) -> Array:
+    """Label an axis with dates, and give the places of these times along it."""
     dates = from_extra("matplotlib.dates")
-    locator = dates.AutoDateLocator(minticks=3, maxticks=8)
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)
     axis.set_major_locator(locator)
     axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    return dates.date2num(times)
 
 
 def percent(axis: Axis) -> None:

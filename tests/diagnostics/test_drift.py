@@ -69,5 +69,5 @@ def test_tables_figures_and_the_report_run_along_the_dates():
     assert table["coverage"].tolist() == pytest.approx(expected)
     assert table["x"].tolist() == [DAYS[rows].mean() for rows in stretches]
     ax = diagnosis.plot.bias("time", ax=Figure().subplots())
-    assert ax.lines[-1].get_xdata() == pytest.approx(dates.date2num(table["x"]))
-    assert "Coverage along time" in diagnosis.to_html()
+    assert ax.lines[1].get_xdata() == pytest.approx(dates.date2num(table["x"]))
+    assert "interval, by time" in diagnosis.to_html()

@@ -1,6 +1,5 @@
 import re
 import sys
-from base64 import b64decode
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
@@ -110,15 +109,33 @@ def test_a_figure_makes_its_own_axes_and_draws_its_table(case):
 
 
 def test_the_report_is_self_contained_and_keeps_names_as_text(case, tmp_path):
-    case[0].to_html(tmp_path / "report.html", title="<u>")
+    case[0].to_html(tmp_path / "report.html", title="<u>", response="<s>$a_$", unit="<q>")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert len(page.encode()) < 2e6
-    assert page.index("Not calibrated") < page.index("Calibrated:") < page.index("<img")
-    assert not re.search('<b>|<i>|<u>|<script|href=|src="(?!data:)', page)
+    assert not re.search('<[iusq]>|& <b>|<script|(href|src)="(?!data:|#)|url\\((?!#)', page)
     assert "&lt;i&gt;$5_$ 東京" in page
-    images = [ElementTree.fromstring(b64decode(code)) for code in re.findall('base64,(.*?)"', page)]
+    images = map(ElementTree.fromstring, re.findall("<svg.*?</svg>", page, re.DOTALL))
     texts = {text for image in images for text in image.itertext()}
-    assert {NAME, LEVEL.replace("\x07", " ")} <= texts
+    assert {NAME, LEVEL.replace("\x07", " "), "<s>$a_$"} <= texts
+
+
+def test_each_forecast_is_marked_against_its_own_band(case):
+    ax = case[0].plot.bias(NAME, ax=Figure().subplots())
+    table = case[0].tables.bias(NAME)
+    outside = table[abs(table["bias"]) > table["band_high"]]
+    solid = [line for line in ax.lines if line.get_marker() in "os"]
+    solid = [line for line in solid if line.get_markerfacecolor() == line.get_color()]
+    np.testing.assert_array_equal(np.hstack([line.get_ydata() for line in solid]), outside["bias"])
+    heights = [band.get_paths()[0].vertices[:, 1].max() for band in ax.collections]
+    assert heights == pytest.approx(table.groupby("forecast", sort=False)["band_high"].max())
+
+
+def test_the_key_lies_between_the_data_and_a_title(case):
+    ax = case[0].plot.coverage("b", ax=Figure().subplots())
+    title = ax.set_title("Coverage")
+    ax.figure.draw_without_rendering()
+    key = ax.get_legend().get_window_extent()
+    assert ax.get_window_extent().y1 <= key.y0 < key.y1 <= title.get_window_extent().y0
 
 
 def test_of_many_groups_the_worst_are_drawn_and_the_report_stays_small():
