@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _REFERENCE: dict[str, Any] = {"color": style.GREY, "linewidth": 0.8, "zorder": 1}
 _TINT: dict[str, Any] = {"alpha": 0.18, "linewidth": 0}
 _OUTLINE: dict[str, Any] = {"facecolor": "none", "linewidth": 0.8, "linestyle": (0, (2, 2))}
-_DOT: dict[str, Any] = {"linestyle": "", "markersize": 4.5, "clip_on": False}
+_DOT: dict[str, Any] = {"linestyle": "", "markersize": 4.5, "clip_on": False, "in_layout": False}
 
 
 def pit_histogram(table: pd.DataFrame, ax: Axes | None = None) -> Axes:

@@ -40,15 +40,19 @@ def diagnose(
     labels: Covariates | None,
     has_dates: bool,
     level: float,
+    page: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The verdict and its tables. `coverage` has a table for each thing to plot along.
 
-    `has_dates` says that the time among `labels` is dates, in seconds.
+    `has_dates` says that the time among `labels` is dates, in seconds. `page` holds the
+    arguments of `to_html`, if a report is wanted.
     """
     keywords: dict[str, Any] = to_columns(labels)
     if has_dates:
         keywords["time"] = pd.to_datetime(keywords["time"], unit="s")
     diagnosis = qr.diagnose(forecast, to_frame(covariates), y, level=level, **keywords)
+    if page is not None:
+        diagnosis.to_html(**page)
     tables = diagnosis.tables
     timeline = tables.rows.timeline
     return {

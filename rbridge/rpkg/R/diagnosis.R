@@ -19,12 +19,15 @@
 #' @param response The name of the outcome's column, for a model without a formula or for
 #'   distributions.
 #' @param features The columns in which to look for faults. The default is the model's covariates.
+#' @param report A path at which to write a report for any reader, as one self-contained HTML page.
+#'   It calls the outcome by its name in the formula.
+#' @param unit The outcome's unit in that report, such as `"$"` or `"kWh"`.
 #' @param ... Row inputs and labels, as in [recalibrate()].
 #' @return A list that prints as a verdict. It has `verdict`,
 #'   `calibrated` (`TRUE`, `FALSE`, or `NA` if the evidence is too thin to say), `nobs`,
 #'   `gap` (the mean distance of the calibration curve from the diagonal), Frosini's `p.value`, and
 #'   the data frames `findings`, `pit_histogram`, `calibration_curve` and `coverage`. `plot()` draws
-#'   the last three, each with the grey band in which a calibrated forecast falls 95% of the time,
+#'   the last three with each forecast's band, in which a calibrated one falls 95% of the time,
 #'   and returns the diagnosis invisibly.
 #' @seealso [augment.recalibrated()] for tibbles and ggplot2.
 #' @examplesIf reticulate::py_module_available("quantrecal")
@@ -41,7 +44,8 @@ diagnose <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time
 #' @rdname diagnose
 #' @export
 diagnose.default <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time = NULL,
-                             ..., response = NULL, features = NULL, new_data = NULL) {
+                             ..., response = NULL, features = NULL, report = NULL, unit = "",
+                             new_data = NULL) {
   rows <- rows_needed(newdata, new_data, "the rows on which to judge the model")
   inputs <- named_once(list(...))
   model <- describe_model(object, rows, inputs, response, features)
@@ -51,33 +55,36 @@ diagnose.default <- function(object, newdata = NULL, level = 0.95, clusters = NU
   dist <- observed_dist(model, rows, inputs, labels)
   batch <- list(kept = dist$complete, y = as.array(dist$outcomes), labels = dist$labels)
   forecast <- overall(batch, "as_model", to_base(dist), to_training(model, dist, rows))
-  new_diagnosis("The model as it is, on newdata.", batch, forecast, dist$covariates, level)
+  page <- report_page(report, outcome_name(model), unit)
+  new_diagnosis("The model as it is, on newdata.", batch, forecast, dist$covariates, level, page)
 }
 
 #' @rdname diagnose
 #' @export
 diagnose.recalibrated <- function(object, newdata = NULL, level = 0.95, clusters = NULL,
-                                  time = NULL, ..., new_data = NULL) {
+                                  time = NULL, ..., report = NULL, unit = "", new_data = NULL) {
+  page <- report_page(report, outcome_name(object$model), unit)
   rows <- rows_given(newdata, new_data)
   if (is.null(rows)) {
     check_no_inputs(list(...))
     dist <- with_recalibration(object$calibration, object$recalibration, stage = "before")
     title <- "Before recalibration, on the calibration rows. Pass newdata to judge the result."
-    return(judge(title, dist, object$y, list2DF(nrow = length(dist)), level, clusters, time))
+    return(judge(title, dist, object$y, list2DF(nrow = length(dist)), level, clusters, time, page))
   }
   dots <- list(..., time = if (!is.null(object$labels$time)) time)
   y <- outcomes_of(object, rows, dots)
   dist <- recalibrated_dist(object, rows, dots, wanted = !is.na(y))
   check_held_out(object$model, dist, rows, y)
-  judge("After recalibration, on newdata.", dist, y, rows, level, clusters, time)
+  judge("After recalibration, on newdata.", dist, y, rows, level, clusters, time, page)
 }
 
 #' @rdname diagnose
 #' @export
 diagnose.quantrecal_dist <- function(object, newdata = NULL, level = 0.95, clusters = NULL,
                                      time = NULL, ..., response = NULL, features = NULL,
-                                     new_data = NULL) {
+                                     report = NULL, unit = "", new_data = NULL) {
   check_unused(...)
+  page <- report_page(report, if (is.character(response)) response else object$outcome_name, unit)
   rows <- rows_given(newdata, new_data) %||% list2DF(nrow = length(object))
   if (length(object) == 1) object <- rep(object, nrow(rows))
   if (length(object) != nrow(rows)) {
@@ -90,7 +97,7 @@ diagnose.quantrecal_dist <- function(object, newdata = NULL, level = 0.95, clust
   }
   if (is.null(y)) refuse("response must name the outcome's column in newdata.")
   features <- if (!is.null(features)) as_covariates(take_columns(rows, features))
-  judge("The distributions as they are.", object, y, rows, level, clusters, time, features)
+  judge("The distributions as they are.", object, y, rows, level, clusters, time, page, features)
 }
 
 #' @export
@@ -104,7 +111,7 @@ summary.recalibrated <- function(object, newdata = NULL, level = 0.95, clusters 
 }
 
 # The diagnosis of `dist`. `features` has all the rows, and defaults to those that `dist` carries.
-judge <- function(title, dist, y, rows, level, clusters, time, features = NULL) {
+judge <- function(title, dist, y, rows, level, clusters, time, page, features = NULL) {
   batch <- dependent_batch(list(dist), y, dependence(list(dist), rows, clusters, time))
   features <- if (is.null(features)) {
     carried <- known_of_rows(dist)$covariates %||% list2DF(nrow = sum(dist$complete))
@@ -112,14 +119,14 @@ judge <- function(title, dist, y, rows, level, clusters, time, features = NULL) 
   } else {
     features[batch$kept, , drop = FALSE]
   }
-  new_diagnosis(title, batch, batch$dists[[1]], features, level)
+  new_diagnosis(title, batch, batch$dists[[1]], features, level, page)
 }
 
-new_diagnosis <- function(title, batch, forecast, features, level) {
+new_diagnosis <- function(title, batch, forecast, features, level, page) {
   has_dates <- inherits(batch$labels$time, "POSIXct")
   found <- overall(
     batch, "diagnose", batch$y, forecast, to_covariates(features), to_labels(batch$labels),
-    has_dates, level
+    has_dates, level, page
   )
   structure(class = "summary.recalibrated", list(
     title = title,
@@ -135,6 +142,21 @@ new_diagnosis <- function(title, batch, forecast, features, level) {
     dates = if (has_dates) found$time_name
   ))
 }
+
+# What Python needs to write the report, or NULL if none is wanted.
+report_page <- function(path, response, unit) {
+  if (is.null(path)) {
+    return(NULL)
+  }
+  is_text <- function(value) is.character(value) && length(value) == 1 && !is.na(value)
+  if (!is_text(path) || !dir.exists(dirname(path)) || dir.exists(path)) {
+    refuse("report must be the path of one file, in a folder that exists.")
+  }
+  if (!is_text(unit)) refuse("unit must be one string, such as \"$\".")
+  list(path = path.expand(path), response = response, unit = unit)
+}
+
+outcome_name <- function(model) deparse1(model$response$outcome)
 
 check_held_out <- function(model, dist, rows, y) {
   training <- to_training(model, dist, rows)

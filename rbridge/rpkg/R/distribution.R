@@ -94,6 +94,7 @@ observed_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
   y <- outcomes(model, rows, inputs)
   dist <- base_dist(model, rows, inputs, labels, wanted & !is.na(y))
   dist$outcomes <- y[dist$complete]
+  dist$outcome_name <- outcome_name(model)
   dist
 }
 

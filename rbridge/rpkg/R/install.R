@@ -27,7 +27,8 @@ install_quantrecal <- function(clone = ".", python = NULL, ...) {
     force = !is.null(python) || length(options) > 0
   )
   path <- do.call(reticulate::virtualenv_create, utils::modifyList(defaults, options))
-  reticulate::virtualenv_install(path, shQuote(normalizePath(clone)))
+  # The plot extra draws the report of diagnose().
+  reticulate::virtualenv_install(path, shQuote(paste0(normalizePath(clone), "[plot]")))
   invisible(path)
 }
 

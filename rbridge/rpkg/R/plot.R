@@ -22,7 +22,7 @@ plot.summary.recalibrated <- function(x, along = "prediction", ...) {
 }
 
 forecast_colours <- c(model = "#D55E00", before = "#D55E00", after = "#0072B2")
-band_colour <- "grey88"
+band_opacity <- 0.18
 
 # What a figure shows: its `xlab` and `ylab`, and a `table` of forecast, x, y and the band.
 panel_of <- function(diagnosis, type, along) {
@@ -58,9 +58,7 @@ coverage_along <- function(diagnosis, along) {
   bins
 }
 
-last_forecast <- function(table) table[table$forecast == table$forecast[[nrow(table)]], ]
-
-# One line for each forecast, over the last one's band.
+# One line for each forecast, over its own band.
 draw_panel <- function(panel, type = "l") {
   table <- panel$table
   levels <- levels(table$x)
@@ -71,11 +69,11 @@ draw_panel <- function(panel, type = "l") {
     xlab = panel$xlab, ylab = panel$ylab, bty = "l", xaxt = if (is.null(levels)) "s" else "n"
   )
   if (!is.null(levels)) graphics::axis(1, seq_along(levels), levels)
-  last <- last_forecast(table)
-  edge <- c(last$band_low, rev(last$band_high))
-  graphics::polygon(c(last$x, rev(last$x)), edge, col = band_colour, border = NA)
   for (own in split(table, factor(table$forecast, unique(table$forecast)))) {
     colour <- forecast_colours[[own$forecast[[1]]]]
+    edge <- c(own$band_low, rev(own$band_high))
+    tint <- grDevices::adjustcolor(colour, band_opacity)
+    graphics::polygon(c(own$x, rev(own$x)), edge, col = tint, border = colour, lty = "dotted")
     graphics::lines(own$x, own$y, type = type, col = colour, lwd = 2, pch = 16)
   }
 }

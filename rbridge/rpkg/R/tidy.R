@@ -19,7 +19,7 @@
 #' * `tidy()`: one row for each fault that [diagnose()] finds.
 #' * `glance()`: one row. For a model it has `method`, `family` and `nobs`, and with `newdata` the
 #'   mean scores of [compare()]. For a diagnosis it has `calibrated`, `gap`, `p.value` and `nobs`.
-#' * `autoplot()`: a ggplot. A calibrated forecast falls in its grey band 95% of the time.
+#' * `autoplot()`: a ggplot. A calibrated forecast falls in its own band 95% of the time.
 #' @examplesIf reticulate::py_module_available("quantrecal")
 #' fit <- lm(stations ~ mag, quakes[1:300, ])
 #' rec <- recalibrate(fit, quakes[301:700, ], method = "local")
@@ -94,10 +94,11 @@ autoplot.summary.recalibrated <- function(object, type = "coverage", along = NUL
   # The columns are given as symbols, which R CMD check does not take for unknown variables.
   mapped <- function(...) do.call(ggplot2::aes, lapply(list(...), as.name))
   ggplot2::ggplot(table, mapped(x = "x", group = "forecast")) +
-    ggplot2::geom_ribbon(mapped(ymin = "band_low", ymax = "band_high"), last_forecast(table),
-      fill = band_colour
+    ggplot2::geom_ribbon(
+      mapped(ymin = "band_low", ymax = "band_high", fill = "forecast", colour = "forecast"),
+      alpha = band_opacity, linetype = "dotted"
     ) +
     ggplot2::geom_line(mapped(y = "y", colour = "forecast"), linewidth = 0.8) +
-    ggplot2::scale_colour_manual(NULL, values = forecast_colours) +
+    ggplot2::scale_discrete_manual(c("colour", "fill"), name = NULL, values = forecast_colours) +
     ggplot2::labs(x = panel$xlab, y = panel$ylab)
 }

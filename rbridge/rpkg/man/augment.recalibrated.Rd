@@ -39,7 +39,7 @@ Of the calibration rows only the features are kept, with the outcome as \code{.o
 \item \code{tidy()}: one row for each fault that \code{\link[=diagnose]{diagnose()}} finds.
 \item \code{glance()}: one row. For a model it has \code{method}, \code{family} and \code{nobs}, and with \code{newdata} the
 mean scores of \code{\link[=compare]{compare()}}. For a diagnosis it has \code{calibrated}, \code{gap}, \code{p.value} and \code{nobs}.
-\item \code{autoplot()}: a ggplot. A calibrated forecast falls in its grey band 95\% of the time.
+\item \code{autoplot()}: a ggplot. A calibrated forecast falls in its own band 95\% of the time.
 }
 }
 \description{

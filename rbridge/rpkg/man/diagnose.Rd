@@ -28,6 +28,8 @@ diagnose(
   ...,
   response = NULL,
   features = NULL,
+  report = NULL,
+  unit = "",
   new_data = NULL
 )
 
@@ -38,6 +40,8 @@ diagnose(
   clusters = NULL,
   time = NULL,
   ...,
+  report = NULL,
+  unit = "",
   new_data = NULL
 )
 
@@ -50,6 +54,8 @@ diagnose(
   ...,
   response = NULL,
   features = NULL,
+  report = NULL,
+  unit = "",
   new_data = NULL
 )
 
@@ -96,6 +102,11 @@ distributions.}
 
 \item{features}{The columns in which to look for faults. The default is the model's covariates.}
 
+\item{report}{A path at which to write a report for any reader, as one self-contained HTML page.
+It calls the outcome by its name in the formula.}
+
+\item{unit}{The outcome's unit in that report, such as \code{"$"} or \code{"kWh"}.}
+
 \item{along}{What to plot coverage against: \code{"prediction"}, \code{"time"} or the name of a feature.}
 }
 \value{
@@ -103,7 +114,7 @@ A list that prints as a verdict. It has \code{verdict},
 \code{calibrated} (\code{TRUE}, \code{FALSE}, or \code{NA} if the evidence is too thin to say), \code{nobs},
 \code{gap} (the mean distance of the calibration curve from the diagonal), Frosini's \code{p.value}, and
 the data frames \code{findings}, \code{pit_histogram}, \code{calibration_curve} and \code{coverage}. \code{plot()} draws
-the last three, each with the grey band in which a calibrated forecast falls 95\% of the time,
+the last three with each forecast's band, in which a calibrated one falls 95\% of the time,
 and returns the diagnosis invisibly.
 }
 \description{
