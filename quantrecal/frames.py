@@ -1,6 +1,7 @@
 """Tables in and out: any data frame that narwhals reads, or an array."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -24,7 +25,7 @@ def as_pandas(table: Any) -> pd.DataFrame | None:
         return table.to_frame()
     if isinstance(table, Mapping):
         count_rows(table)
-        return pd.DataFrame(table)
+        return pd.DataFrame({name: _one_cell_a_row(values) for name, values in table.items()})
     frame = _wrap(table)
     if frame is None:
         return None
@@ -35,12 +36,52 @@ def select(frame: pd.DataFrame, names: Iterable[Hashable], argument: str = "X") 
     """The named columns in that order. A missing or repeated column is an error that names it."""
     names = list(names)
     present = frame.columns.tolist()
-    if missing := [name for name in names if name not in frame.columns]:
+    if names == present and frame.columns.is_unique:
+        return frame
+    positions = {name: position for position, name in enumerate(present)}
+    if missing := [name for name in names if name not in positions]:
         listed = ", ".join(map(repr, missing))
         raise ValueError(f"{argument} is missing the column {listed}. It has {present}.")
     if not frame.columns.is_unique and (twice := [n for n in names if present.count(n) > 1]):
         raise ValueError(f"{argument} has more than one column named {twice[0]!r}.")
-    return frame if names == present else frame[names]
+    return frame.take([positions[name] for name in names], axis=1)
+
+
+def select_native(table: Any, names: Iterable[Hashable]) -> Any:
+    """The named columns of a frame from any library, in that library."""
+    return nw.from_native(table).select(list(names)).to_native()
+
+
+def is_foreign(table: Any) -> bool:
+    """Whether the table is a frame from a library other than pandas."""
+    return not isinstance(table, pd.DataFrame) and nw.dependencies.is_into_dataframe(table)
+
+
+def is_number(dtype: Any) -> bool:
+    """Whether a column's type is one of NumPy's for real numbers or Booleans."""
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def without_arrow(column: pd.Series) -> pd.Series:
+    """A pandas column in pandas' own types, so that an Arrow dictionary is a category."""
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    import pyarrow
+
+    return pyarrow.array(column).to_pandas().set_axis(column.index).rename(column.name)
+
+
+def declared_levels(table: Any) -> dict[Hashable, list[Hashable]]:
+    """The levels of each column whose type lists them in order. polars' `Categorical` does not."""
+    frame = as_pandas(table)
+    if frame is None:
+        return {}
+    if nw.dependencies.is_polars_dataframe(table):
+        schema = nw.from_native(table).schema
+        frame = frame[[name for name, dtype in schema.items() if dtype == nw.Enum]]
+    others = (j for j, dtype in enumerate(frame.dtypes) if not isinstance(dtype, np.dtype))
+    columns = (without_arrow(frame.iloc[:, j]) for j in others)
+    return {c.name: c.cat.categories.tolist() for c in columns if c.dtype == "category"}
 
 
 def is_series(table: Any) -> bool:
@@ -86,7 +127,7 @@ def take_rows(table: Any, rows: slice | Array) -> Any:
 
 def column_names(table: Any) -> list[Hashable]:
     """Empty for a table that has no names."""
-    if isinstance(table, Mapping):
+    if isinstance(table, Mapping | pd.DataFrame):
         return list(table)
     frame = as_pandas(take_rows(table, slice(0)))
     return [] if frame is None else frame.columns.tolist()
@@ -99,12 +140,12 @@ def drop_columns(table: Any, names: Collection[Hashable]) -> Any:
     if len(kept) == len(present):
         return table
     if isinstance(table, pd.DataFrame):
-        return table.drop(columns=list(names), errors="ignore")
+        return table.take([j for j, name in enumerate(present) if name not in names], axis=1)
     if isinstance(table, Mapping):
         return {name: table[name] for name in kept}
     if isinstance(table, np.ndarray):
         return table[[str(name) for name in kept]]
-    return nw.from_native(table).select(kept).to_native()
+    return select_native(table, kept)
 
 
 def reorder_columns(table: Any, names: Collection[Hashable], order: Array) -> Any:
@@ -148,20 +189,30 @@ def as_numpy(tensor: Any) -> Array:
 
 def like(table: Any, **columns: Array) -> Any:
     """`columns` in the library of `table`, with pandas' index. One column gives a series."""
-    result = table_like(table, columns)
     if len(columns) > 1:
-        return result
-    return result[:, 0] if isinstance(result, np.ndarray) else result[next(iter(columns))]
+        return table_like(table, columns)
+    ((name, values),) = columns.items()
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return pd.Series(values, table.index, name=name, copy=True)
+    result = table_like(table, columns)
+    return result[:, 0] if isinstance(result, np.ndarray) else result[name]
 
 
 def table_like(table: Any, columns: dict[str, Array]) -> Any:
     """`like`, but a frame or a matrix however few the columns."""
     if isinstance(table, pd.DataFrame | pd.Series):
-        return pd.DataFrame(columns, index=table.index)
+        # One block is several times as quick to build as a frame from a dict.
+        block = np.array(list(columns.values())).T
+        return pd.DataFrame(block, table.index, _header(tuple(columns)).view(), copy=False)
     frame = None if isinstance(table, np.ndarray) else _wrap(table)
     if frame is None:
         return np.column_stack(list(columns.values()))
     return nw.from_dict(columns, backend=frame.implementation).to_native()
+
+
+@lru_cache(maxsize=16)
+def _header(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
 
 
 def _wrap(table: Any) -> nw.DataFrame[Any] | None:
@@ -172,9 +223,18 @@ def _wrap(table: Any) -> nw.DataFrame[Any] | None:
     return wrapped if isinstance(wrapped, nw.DataFrame) else None
 
 
+def _one_cell_a_row(values: Any) -> Any:
+    """A dict may hold a matrix under one name. Each of its rows becomes a cell."""
+    return list(as_numpy(values)) if len(getattr(values, "shape", ())) > 1 else values
+
+
 def _pandas_column(series: Any) -> Any:
+    if series.dtype.is_nested():
+        return pd.Series(series.to_list(), dtype=object)
     if series.dtype not in (nw.Categorical, nw.Enum):
         return series.to_numpy()
+    if series.implementation.is_pyarrow():
+        return series.to_native().to_pandas().array
     ordered = nw.is_ordered_categorical(series)
     levels = series.cat.get_categories().to_list() if ordered else None
     return pd.Categorical(series.cast(nw.String).to_numpy(), categories=levels, ordered=ordered)

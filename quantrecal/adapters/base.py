@@ -6,11 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table, column_names
+from quantrecal.response.links import Link
 from quantrecal.response.prediction import Prediction, as_prediction
 
 #: A user's fitted model, from any library, a function of X, or the name of a column of X.
@@ -41,7 +42,8 @@ class Adapter(ABC):
     A subclass's options, such as `layer`, are the keywords of its `__init__`.
     """
 
-    #: Which of `ROW_INPUTS` this model can use.
+    #: Which of `ROW_INPUTS` `forecast` takes. An exposure or offset that it does not take is
+    #: applied to its result.
     row_inputs: tuple[str, ...] = ()
     #: The labels that a recalibrated model needs as inputs, each with its column's name or None.
     labels: Mapping[str, str | None] = MappingProxyType({})
@@ -54,6 +56,11 @@ class Adapter(ABC):
     is_opaque: bool = False
     #: The probability whose quantile the model predicts, if it is a quantile regressor.
     quantile: float | None = None
+    #: The scale on which the model adds an offset, if that is known.
+    link: Link | None = None
+    #: The categorical columns of which the model kept the codes, but not the labels. They reach
+    #: it with the levels that calibration had.
+    coded_columns: tuple[str, ...] = ()
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -72,4 +79,12 @@ class Adapter(ABC):
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         """Whether these are training rows, where the model keeps enough to tell."""
+        return False
+
+    def without_base_score(self) -> Self | None:
+        """The model less a constant that a margin would have replaced, if it has such a one."""
+        return None
+
+    def suggests_margin(self) -> bool:
+        """Whether the model itself hints that a margin replaced that constant in training."""
         return False

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,9 @@ class EnsembleAdapter(Adapter):
         self.row_inputs = tuple(shared)
         self.by_position = all(member.by_position for member in self.members)
         self.is_opaque = any(member.is_opaque for member in self.members)
+        self.coded_columns = tuple({name for each in self.members for name in each.coded_columns})
+        links = {member.link for member in self.members}
+        self.link = links.pop() if len(links) == 1 else None
         #: Each member's probability, or None for one that is not a quantile regressor.
         self.levels: list[Any] = [member.quantile for member in self.members]
 
@@ -56,6 +60,17 @@ class EnsembleAdapter(Adapter):
         assert isinstance(forecast, _JointForecast)
         pairs = zip(self.members, forecast.parts, strict=True)
         return any(member.was_trained_on(X, y, own) for member, own in pairs)
+
+    def without_base_score(self) -> Self | None:
+        members = [member.without_base_score() or member for member in self.members]
+        if members == self.members:
+            return None
+        ensemble = copy(self)
+        ensemble.members = members
+        return ensemble
+
+    def suggests_margin(self) -> bool:
+        return any(member.suggests_margin() for member in self.members)
 
     def _combine(self, predictions: list[Prediction]) -> Distribution:
         is_ensemble = len(set(self.levels)) == 1

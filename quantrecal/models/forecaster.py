@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,8 +13,10 @@ import pandas as pd
 
 from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
+from quantrecal.adapters.categories import with_levels
 from quantrecal.adapters.registry import UnknownOptionError, adapter_for
 from quantrecal.checks import Array
+from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
     pick_columns,
@@ -33,9 +36,19 @@ from quantrecal.models.keywords import (
     unknown_keyword_of,
 )
 from quantrecal.models.label_columns import spare_labels
+from quantrecal.models.offsets import (
+    OFFSETS,
+    Reading,
+    apply_offsets,
+    best_reading,
+    counted_twice,
+    refuse_exposure_among,
+    with_offsets,
+)
+from quantrecal.response.links import LINKS, Link
 from quantrecal.response.prediction import Prediction
 from quantrecal.response.target_transform import read_transform
-from quantrecal.response.transforms import Transform
+from quantrecal.response.transforms import IDENTITY, Transform
 
 #: A column counts as y within this share of y's range, which allows for single precision.
 _SAME_AS_Y = 1e-6
@@ -53,6 +66,8 @@ class Layout:
     withheld: tuple[Hashable, ...] = ()
     #: Those that an opaque model was found to read. None leaves the features to the adapter.
     read: tuple[Hashable, ...] | None = None
+    #: The levels of those that the model knows only by their codes.
+    levels: Mapping[Hashable, list[Hashable]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, X: Table, y: Array, features: Features | None) -> Layout:
@@ -80,6 +95,7 @@ class Forecaster:
     #: The row inputs in use: a column's name, or None where each call brings values.
     inputs: Mapping[str, str | None]
     layout: Layout
+    reading: Reading = field(default_factory=Reading)
 
     @classmethod
     def of(
@@ -91,7 +107,13 @@ class Forecaster:
         settings = keywords.settings
         inputs = remembered(keywords.inputs)
         forecaster = cls(
-            model, keywords.options, settings.target_transform, settings.features, inputs, layout
+            model,
+            keywords.options,
+            settings.target_transform,
+            settings.features,
+            inputs,
+            layout,
+            Reading(settings.offset_link, settings.trained_with_margin),
         )
         try:
             # Building the adapter is what checks its options.
@@ -100,20 +122,87 @@ class Forecaster:
             known = (*SETTINGS, *ROW_INPUTS, *error.known)
             raise unknown_keyword_of(call, error.name, known) from None
         for name in inputs:
-            if name not in adapter.row_inputs and name not in adapter.labels:
+            if name not in forecaster.row_inputs and name not in adapter.labels:
                 raise forecaster._not_an_input(name)
         return forecaster
 
-    def withholding(
+    def fitted_to(
+        self, X: Table, y: Array, labels: Mapping[str, RowInput], inputs: Mapping[str, Array]
+    ) -> Forecaster:
+        """A copy that has learned from these rows what to hand the model, and how to read it."""
+        forecaster = self._with_levels(X)._withholding(labels, X, inputs)
+        if not self._offsets:
+            return forecaster
+        if self.adapter.is_opaque and (column := self._offsets.get("exposure")):
+            if column not in forecaster.layout.withheld:
+                raise counted_twice(column)
+        else:
+            forecaster.check_exposure(X, inputs)
+        candidates = forecaster._candidates(X, inputs)
+        return replace(forecaster, reading=best_reading(candidates, y, self.adapter.quantile))
+
+    def without_outcomes(self, family: str | None) -> Forecaster:
+        """A copy that reads an exposure or offset with no y to go by."""
+        readings = self._readings()
+        if len({reading.trained_with_margin for reading in readings}) > 1:
+            raise ValueError(
+                "trained_with_margin is needed, since there is no y to tell. It is True if the "
+                "offset, or the log of the exposure, was the model's base_margin in training."
+            )
+        if len(readings) > 1 and family not in (None, "normal"):
+            link = "logit" if family in ("binomial", "beta") else "log"
+            return replace(self, reading=readings[0]._replace(offset_link=link))
+        return replace(self, reading=readings[0])
+
+    def check_exposure(self, X: Table, given: Mapping[str, RowInput]) -> None:
+        """Refuse an exposure that the model is known to read already."""
+        if "exposure" in self._offsets and not (self.adapter.is_opaque and not self.layout.read):
+            inputs = self.read_inputs(X, given)
+            own = self._own_forecast(self._arrange(X), inputs)
+            refuse_exposure_among(self._default_features(own, X), inputs["exposure"])
+
+    def _readings(self) -> list[Reading]:
+        """The ways in which the model may take its exposure and offset, the likeliest first."""
+        link, margin = self.reading
+        links, margins = [link], [margin]
+        has_offset, is_transformed = "offset" in self._offsets, self.transform != IDENTITY
+        if has_offset and link is None and (self.adapter.link is None or is_transformed):
+            links = ["log", "identity"] if is_transformed else ["identity", "log", "logit"]
+        # The log of an exposure is a margin only under a log link.
+        may_be_margin = has_offset or is_transformed or self.adapter.link is LINKS["log"]
+        if self._offsets and margin is None and may_be_margin and self._bare_adapter:
+            margins = [True, False] if self.adapter.suggests_margin() else [False, True]
+        return [Reading(link, margin) for link in links for margin in margins]
+
+    def _candidates(
+        self, X: Table, inputs: Mapping[str, Array]
+    ) -> Iterator[tuple[Reading, Prediction]]:
+        first, *others = self._readings()
+        yield first, replace(self, reading=first).forecast(X, inputs).prediction
+        for reading in others:
+            # A link may have no place for the model's predictions.
+            with suppress(InputError):
+                yield reading, replace(self, reading=reading).forecast(X, inputs).prediction
+
+    def _with_levels(self, X: Table) -> Forecaster:
+        if not self.adapter.coded_columns:
+            return self
+        declared = frames.declared_levels(X)
+        coded: tuple[Hashable, ...] = self.adapter.coded_columns
+        levels = {name: declared[name] for name in coded if name in declared}
+        return replace(self, layout=replace(self.layout, levels=levels))
+
+    def _withholding(
         self, labels: Mapping[str, RowInput], X: Table, inputs: Mapping[str, Array]
     ) -> Forecaster:
-        """A copy that keeps the columns that `labels` name from the model, unless it needs them."""
-        named = [value for value in labels.values() if isinstance(value, str)]
+        """A copy that keeps the columns of labels and offsets from a model that can do without."""
+        given = (*labels.values(), *self._offsets.values())
+        named = [value for value in given if isinstance(value, str)]
         columns = [name for name in self.layout.columns if name in named]
         if not columns:
             return self
         rows = frames.spread_rows(frames.count_rows(X), FEW_ROWS)
-        predict = partial(self.adapter.forecast, **_take(inputs, rows))
+        predict = partial(self._own_forecast, inputs=_take(inputs, rows))
         withheld = spare_labels(predict, self._arrange(frames.take_rows(X, rows)), columns)
         others = tuple(name for name in self.layout.columns if name not in withheld)
         return replace(self, layout=replace(self.layout, columns=others, withheld=withheld))
@@ -128,18 +217,20 @@ class Forecaster:
         def predict(rows: Array, columns: list[int], order: Array) -> Prediction:
             shuffled = [names[column] for column in columns]
             table = frames.reorder_columns(frames.take_rows(arranged, rows), shuffled, order)
-            return self.adapter.forecast(table, **_take(inputs, rows)).prediction
+            return self._own_forecast(table, _take(inputs, rows)).prediction
 
         found = columns_read(predict, frames.count_rows(X), len(names))
         if found is None:
             return self
         read = tuple(names[column] for column in found)
         if not read and not self.layout.response:
-            centres = self.adapter.forecast(arranged, **inputs).prediction.as_feature()
+            centres = self._own_forecast(arranged, inputs).prediction.as_feature()
             if np.ptp(centres) == 0:
                 # Beside a constant model and a separate y, X can only be meant as the features.
                 read = names
-        return replace(self, layout=replace(self.layout, read=read))
+        forecaster = replace(self, layout=replace(self.layout, read=read))
+        forecaster.check_exposure(X, inputs)
+        return forecaster
 
     @cached_property
     def adapter(self) -> Adapter:
@@ -149,19 +240,49 @@ class Forecaster:
     def transform(self) -> Transform:
         return read_transform(self.target_transform)
 
+    @property
+    def row_inputs(self) -> tuple[str, ...]:
+        """The row inputs that new rows may bring."""
+        return (*self.adapter.row_inputs, *self._offsets)
+
+    @cached_property
+    def _offsets(self) -> dict[str, str | None]:
+        """Those of `inputs` that are applied here, to a forecast that lacks them."""
+        names = (name for name in OFFSETS if name not in self.adapter.row_inputs)
+        return {name: self.inputs[name] for name in names if name in self.inputs}
+
+    @cached_property
+    def _bare_adapter(self) -> Adapter | None:
+        return self.adapter.without_base_score()
+
+    @property
+    def _link(self) -> Link:
+        name = self.reading.offset_link
+        return LINKS[name] if name else self.adapter.link or LINKS["identity"]
+
     def forecast(self, X: Table, inputs: Mapping[str, RowInput]) -> Forecast:
         """The adapter's forecast on y's scale, with the features that the user chose."""
-        own = self.adapter.forecast(self._arrange(X), **self.read_inputs(X, inputs))
-        return self._complete(own, X)
+        values = self.read_inputs(X, inputs)
+        return self._complete(self._own_forecast(self._arrange(X), values), X, values)
 
     def forecast_observed(
         self, X: Table, y: Array, inputs: Mapping[str, RowInput]
     ) -> tuple[Forecast, bool]:
         """`forecast` for rows with outcomes, and whether the model was trained on them."""
-        arranged = self._arrange(X)
-        own = self.adapter.forecast(arranged, **self.read_inputs(X, inputs))
+        arranged, values = self._arrange(X), self.read_inputs(X, inputs)
+        own = self._own_forecast(arranged, values)
+        if "exposure" in self._offsets:
+            y = y / values["exposure"]
         trained_on = self.adapter.was_trained_on(arranged, self.transform.of_response(y), own)
-        return self._complete(own, X), trained_on
+        return self._complete(own, X, values), trained_on
+
+    def _own_forecast(self, arranged: Table, inputs: Mapping[str, Array]) -> Forecast:
+        """The adapter's forecast, given the inputs that it takes."""
+        adapter = self.adapter
+        if self._offsets and self.reading.trained_with_margin:
+            adapter = self._bare_adapter or adapter
+        taken = {name: values for name, values in inputs.items() if name not in self._offsets}
+        return adapter.forecast(arranged, **taken)
 
     def read_inputs(self, X: Table, given: Mapping[str, RowInput]) -> dict[str, Array]:
         """Each row input as one float a row, and any labels that the model itself needs.
@@ -173,9 +294,11 @@ class Forecaster:
         for name, value in given.items():
             if name in LABELS:
                 continue
-            if name not in self.adapter.row_inputs:
+            if name not in self.row_inputs:
                 raise self._not_an_input(name)
             values = read_column(name, X, required(name, value))
+            if name == "exposure" and name in self._offsets:
+                checks.positive(name, values)
             rows = frames.count_rows(X)
             inputs[name] = np.full(rows, values[0]) if len(values) == 1 else values
             checks.same_length(**{"X": rows, name: len(inputs[name])})
@@ -190,16 +313,25 @@ class Forecaster:
         return labels
 
     def _not_an_input(self, name: str) -> TypeError:
+        if name in OFFSETS:
+            return TypeError(f"{name} is not an input here, since calibration had none.")
         return TypeError(f"{name} is not an input of this {type(self.model).__name__}.")
 
     def _arrange(self, X: Table) -> Table:
         """X without the withheld columns, and in calibration's order if the model needs that."""
-        if not (self.layout.columns and self.adapter.by_position):
-            return frames.drop_columns(X, self.layout.withheld) if self.layout.withheld else X
+        layout = self.layout
+        if self.adapter.coded_columns:
+            X = with_levels(X, self.adapter.coded_columns, layout.levels)
+        if not (layout.columns and self.adapter.by_position):
+            return frames.drop_columns(X, layout.withheld) if layout.withheld else X
         frame = frames.as_pandas(X)
-        return X if frame is None else frames.select(frame, self.layout.columns)
+        if frame is None:
+            return X
+        # This names any column that is missing, whatever the library.
+        chosen = frames.select(frame, layout.columns)
+        return frames.select_native(X, layout.columns) if frames.is_foreign(X) else chosen
 
-    def _complete(self, own: Forecast, X: Table) -> Forecast:
+    def _complete(self, own: Forecast, X: Table, inputs: Mapping[str, Array]) -> Forecast:
         if self.features is None:
             features = self._default_features(own, X)
         elif callable(self.features):
@@ -207,8 +339,13 @@ class Forecaster:
         else:
             features = pick_columns(X, self.features)
         if self.layout.response and (frame := frames.as_pandas(features)) is not None:
-            features = frame.drop(columns=list(self.layout.response), errors="ignore")
-        return Forecast(own.prediction.transformed(self.transform), features)
+            features = frames.drop_columns(frame, self.layout.response)
+        prediction = own.prediction.transformed(self.transform)
+        if offsets := {name: inputs[name] for name in self._offsets}:
+            prediction = apply_offsets(prediction, offsets, self._link)
+            if self.features is None:
+                features = with_offsets(features, offsets)
+        return Forecast(prediction, features)
 
     def _default_features(self, own: Forecast, X: Table) -> Table:
         read = self.layout.read
@@ -226,7 +363,7 @@ class Forecaster:
 
     def __getstate__(self) -> dict[str, Any]:
         """The fields alone. An adapter may hold what cannot be pickled, so it is built again."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 def _take(inputs: Mapping[str, Array], rows: Array) -> dict[str, Array]:

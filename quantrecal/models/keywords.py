@@ -16,6 +16,7 @@ from quantrecal.adapters.base import ROW_INPUTS
 from quantrecal.frames import Table
 from quantrecal.response.bounds import OPEN, Bounds, GivenBounds, check_bounds
 from quantrecal.response.description import Description
+from quantrecal.response.links import LINKS
 
 #: The names or positions of columns of X, or a function of X.
 Features: TypeAlias = str | int | Sequence[Hashable] | Callable[[Table], Table]
@@ -36,6 +37,8 @@ class Settings:
     #: None where they are to be found from y.
     bounds: Bounds | None
     features: Features | None
+    offset_link: str | None
+    trained_with_margin: bool | None
 
     @classmethod
     def check(
@@ -46,6 +49,8 @@ class Settings:
         target_transform: object = None,
         bounds: GivenBounds = None,
         features: Features | pd.Index | None = None,
+        offset_link: str | None = None,
+        trained_with_margin: bool | None = None,
     ) -> Settings:
         """The settings as plain values, which a file can hold."""
         if dispersion is not None:
@@ -60,7 +65,20 @@ class Settings:
                 )
         if isinstance(features, pd.Index):
             features = features.tolist()
-        return cls(family, dispersion, power, target_transform, check_bounds(bounds), features)
+        if offset_link is not None:
+            checks.choice("offset_link", offset_link, LINKS)
+        if not isinstance(trained_with_margin, bool | None):
+            raise checks.refusal("trained_with_margin", "True or False", trained_with_margin)
+        return cls(
+            family,
+            dispersion,
+            power,
+            target_transform,
+            check_bounds(bounds),
+            features,
+            offset_link,
+            trained_with_margin,
+        )
 
     @property
     def description(self) -> Description:

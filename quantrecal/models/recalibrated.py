@@ -234,7 +234,7 @@ class RecalibratedModel:
     def _check_keywords(self, call: Callable[..., object], inputs: Mapping[str, RowInput]) -> None:
         for name in inputs:
             if name not in ROW_INPUTS + LABELS:
-                known = self.reader.forecaster.adapter.row_inputs + LABELS
+                known = self.reader.forecaster.row_inputs + LABELS
                 raise unknown_keyword_of(call, name, known)
 
     def _on_one_thread(self) -> RecalibratedModel:
@@ -306,7 +306,11 @@ def recalibrate(
         Columns of X, or a function of X, to use in place of the model's own covariates. Those of
         a function of a frame are the columns that change its forecast.
     exposure, offset, var_weights, trials
-        The model's row inputs, as arrays or column names.
+        The model's row inputs, as arrays or column names. Where it has none of its own, an exposure
+        multiplies its prediction, an offset is added on its link's scale, and both are features.
+    offset_link, trained_with_margin
+        That link (`"identity"`, `"log"` or `"logit"`), and whether XGBoost was trained with them as
+        its `base_margin`. By default y decides what the model does not say.
     **keywords
         Any other goes to the model's adapter, such as `layer` for a network.
     """
@@ -327,7 +331,7 @@ def recalibrate(
     label_values = {name: read_label(name, X, value) for name, value in labels.items()}
 
     inputs = forecaster.read_inputs(X, given.inputs | labels)
-    forecaster = forecaster.withholding(labels, X, inputs).with_columns_read(X, inputs)
+    forecaster = forecaster.fitted_to(X, y, labels, inputs).with_columns_read(X, inputs)
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     if trained_on:
         raise InputError(

@@ -32,7 +32,7 @@ class RecalibratedAdapter(Adapter):
 
     def __init__(self, model: RecalibratedModel) -> None:
         super().__init__(model)
-        self.row_inputs = model.reader.forecaster.adapter.row_inputs
+        self.row_inputs = model.reader.forecaster.row_inputs
         self.labels = model.needs
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -83,6 +83,9 @@ class PointPrediction(Prediction):
         if transform == IDENTITY:
             return self
         return replace(self, transform=transform.then(self.transform), loss_power=None)
+
+    def moved(self, move: Callable[[Array], Array]) -> Self:
+        return replace(self, mean=self.transform.forward(move(self.transform.inverse(self.mean))))
 
     def with_trials(self, trials: Array) -> Self:
         return replace(self, trials=trials)

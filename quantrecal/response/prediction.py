@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.stacked import Stacked
+from quantrecal.distributions.families.counts import NegativeBinomial, Poisson
+from quantrecal.distributions.families.empirical import Empirical
+from quantrecal.distributions.families.normal import Normal
+from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.response.transforms import Transform
 
 
@@ -46,6 +51,10 @@ class Prediction(ABC):
     @abstractmethod
     def transformed(self, transform: Transform) -> Self:
         """This prediction of `transform.forward(y)` as a prediction of y."""
+
+    @abstractmethod
+    def moved(self, move: Callable[[Array], Array]) -> Self:
+        """With an exposure or offset: `move` maps values of y, whose last axis is the rows."""
 
     @abstractmethod
     def with_trials(self, trials: Array) -> Self:
@@ -92,6 +101,24 @@ class FullPrediction(Prediction):
 
     def transformed(self, transform: Transform) -> Self:
         return type(self)(transform.restore(self.dist))
+
+    def moved(self, move: Callable[[Array], Array]) -> Self:
+        dist, params = self.dist, self.dist.params
+        if isinstance(dist, Normal):
+            mean, above = move(np.array([params["mean"], params["mean"] + params["sd"]]))
+            return type(self)(Normal(mean=mean, sd=above - mean))
+        if isinstance(dist, Poisson | NegativeBinomial):
+            return type(self)(type(dist)(**params | {"mean": move(params["mean"])}))
+        if isinstance(dist, Empirical | QuantileGrid):
+            # The first and last knots only carry the tails.
+            values = move(dist.values[:, 1:-1].T).T
+            if isinstance(dist, Empirical):
+                return type(self)(Empirical(values))
+            return type(self)(QuantileGrid(ndtr(dist.levels[1:-1]), values))
+        raise TypeError(
+            f"exposure and offset cannot be applied to this model's {type(dist).__name__}. Pass a "
+            "function of X that returns the distribution with them included."
+        )
 
     def with_trials(self, trials: Array) -> NoReturn:
         raise TypeError("trials goes with a point prediction, but this model gives more.")

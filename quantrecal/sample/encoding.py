@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from datetime import time
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ from quantrecal.records import Record
 #: Only this many of a column's commonest categories get an indicator, so that a column of
 #: identifiers cannot make a square matrix.
 MOST_CATEGORIES = 100
+#: What pandas' `infer_dtype` calls the columns that hold labels.
+_LABELS = ("string", "bytes", "mixed", "mixed-integer", "interval", "unknown-array")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +34,15 @@ class Column(Record):
 
     @classmethod
     def learn(cls, name: Hashable, values: pd.Series) -> Column:
+        values = frames.without_arrow(values)
         if isinstance(values.dtype, pd.CategoricalDtype):
             if values.dtype.ordered:
                 return cls(name, "rank", tuple(map(level_text, values.dtype.categories)))
-        elif pd.api.types.infer_dtype(values) not in ("string", "bytes", "mixed", "mixed-integer"):
+        elif pd.api.types.infer_dtype(values) not in _LABELS:
             return cls(name, "number")
+        elif not all(map(pd.api.types.is_hashable, values)):
+            # Lists and structs have no distances, so they get no indicator.
+            return cls(name, "category")
         counts = values.value_counts()
         commonest = sorted((-count, level_text(level)) for level, count in counts.items() if count)
         return cls(name, "category", tuple(sorted({v for _, v in commonest[:MOST_CATEGORIES]})))
@@ -43,7 +50,9 @@ class Column(Record):
     def encode(self, values: pd.Series) -> Array:
         if self.form == "number":
             return as_numbers(f"The column {self.name!r} of features", values)[:, None]
-        codes, found = pd.factorize(values)
+        if self.form == "category" and not self.levels:
+            return np.empty((len(values), 0))
+        codes, found = pd.factorize(frames.without_arrow(values))
         known = {level: rank for rank, level in enumerate(self.levels)}
         ranks = np.array([known.get(level_text(level), -1) for level in found] + [np.nan])[:, None]
         if self.form == "category":
@@ -82,6 +91,10 @@ class Encoder(Record):
         widths = (len(c.levels) if c.form == "category" else 1 for c in self.columns)
         return [c.name for c, width in zip(self.columns, widths, strict=True) for _ in range(width)]
 
+    @property
+    def _is_numeric(self) -> bool:
+        return all(column.form == "number" for column in self.columns)
+
     def encode(self, features: Any, allow_missing: bool = False) -> Array:
         """A (rows, width) float matrix."""
         table, named = _read(features)
@@ -92,8 +105,10 @@ class Encoder(Record):
                 f"features must have the {len(self.columns)} columns that calibration had, but "
                 f"it has {table.shape[1]}."
             )
-        if isinstance(table, np.ndarray) and all(c.form == "number" for c in self.columns):
+        if self._is_numeric and isinstance(table, np.ndarray):
             matrix = table
+        elif self._is_numeric and all(map(frames.is_number, table.dtypes.tolist())):
+            matrix = np.array(table.to_numpy(np.float64), order="C")
         else:
             pairs = zip(self.columns, pd.DataFrame(table).items(), strict=True)
             parts = [column.encode(values) for column, (_, values) in pairs]
@@ -123,12 +138,26 @@ def _read(features: Any) -> tuple[Any, bool]:
 
 
 def as_numbers(name: str, values: pd.Series) -> Array:
-    """Dates and durations become seconds."""
-    if values.dtype.kind == "M" or pd.api.types.infer_dtype(values) in ("date", "datetime"):
+    """Dates, periods, durations and times of day become seconds."""
+    if frames.is_number(values.dtype):
+        return values.to_numpy(np.float64, copy=True)
+    values = frames.without_arrow(values)
+    content = pd.api.types.infer_dtype(values)
+    if content == "period":
+        values = pd.Series(pd.PeriodIndex(values).start_time)
+    elif content == "time":
+        values = values.map(_since_midnight, na_action="ignore")
+    elif content == "timedelta":
+        values = pd.to_timedelta(values)
+    if values.dtype.kind == "M" or content in ("date", "datetime"):
         values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
     if values.dtype.kind == "m":
         values = values.dt.total_seconds()
     return checks.numbers(name, values)
+
+
+def _since_midnight(clock: time) -> float:
+    return 3600 * clock.hour + 60 * clock.minute + clock.second + clock.microsecond / 1e6
 
 
 def level_text(level: Any) -> str:

@@ -9,6 +9,7 @@ from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
 from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.keywords import unknown_keyword
+from quantrecal.models.offsets import Reading
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.response.bounds import Bounds
@@ -100,6 +101,9 @@ def _settings(reader: Reader) -> dict[str, Any]:
         "columns": list(forecaster.layout.columns),
         "label_columns": list(forecaster.layout.withheld),
         "columns_read": forecaster.layout.read,
+        "levels": dict(forecaster.layout.levels),
+        "offset_link": forecaster.reading.offset_link,
+        "trained_with_margin": forecaster.reading.trained_with_margin,
     }
 
 
@@ -110,6 +114,7 @@ def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> 
         # Version 1 lacks what follows.
         withheld=tuple(settings.get("label_columns", ())),
         read=settings.get("columns_read"),
+        levels=settings.get("levels", {}),
     )
     forecaster = Forecaster(
         model,
@@ -118,6 +123,7 @@ def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> 
         features=settings["features"],
         inputs=settings["inputs"],
         layout=layout,
+        reading=Reading(settings.get("offset_link"), settings.get("trained_with_margin")),
     )
     description = Description(
         family=settings["family"],

@@ -48,6 +48,9 @@ def from_plain(plain: dict[str, Any]) -> Table:
 
 
 def _plain_column(values: pd.Series) -> dict[str, Any]:
+    if isinstance(values.dtype, pd.ArrowDtype) and values.dtype.kind not in "biuf":
+        # pandas cannot read the names of Arrow's other types back.
+        values = frames.without_arrow(values)
     if isinstance(values.dtype, pd.CategoricalDtype):
         levels = values.cat.categories.to_series()
         codes, ordered = values.cat.codes.to_numpy(), bool(values.cat.ordered)

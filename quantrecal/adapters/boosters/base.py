@@ -1,53 +1,40 @@
-"""What a boosted model can tell beyond scikit-learn's conventions."""
+"""What the gradient boosting libraries share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 
-from quantrecal.adapters.base import Model
+from quantrecal.adapters.sklearn.regressor import Regressor
 from quantrecal.checks import Array
 from quantrecal.frames import Table
+from quantrecal.response.links import LINKS, Link
 from quantrecal.sample.leaves.evidence import grown_on
 from quantrecal.sample.leaves.trees import Trees
 
+#: LightGBM's and XGBoost's names for a regression of proportions.
+_LOGISTIC = ("cross_entropy", "xentropy", "reg:logistic")
 
-class Booster(ABC):
+
+class Booster(Regressor, ABC):
     """One library's model, as its scikit-learn wrapper or as its native booster."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-    @abstractmethod
-    def columns(self) -> tuple[list[str] | None, int]:
-        """The names of the model's columns, if it was given any, and their number."""
+    converts_frames = True
 
     @abstractmethod
     def objective(self) -> str:
         """The name of the loss on which the model was trained."""
 
     @abstractmethod
-    def quantile_levels(self) -> list[float]:
-        """The probabilities of the pinball loss, or none for another loss."""
-
-    @abstractmethod
-    def as_input(self, table: Table) -> Table:
-        """`table` as the model's `predict` takes it."""
-
-    def loss_power(self) -> float | None:
-        """The power of the Tweedie deviance that the loss is: 1 for Poisson's, 2 for Gamma's."""
-        return None
-
-    @abstractmethod
     def last_trees(self, table: Table, count: int) -> Trees | None:
         """The last `count` trees that `predict` uses, for `as_input`'s table, or None."""
 
-    def was_trained_on(self, table: Table, y: Array, predict: Callable[[], Array]) -> bool:
-        """Whether `as_input`'s table and y are training rows. `predict()` predicts for them."""
-        return grown_on(partial(self.last_trees, table), y, predict)
+    def kind(self) -> str | None:
+        return "classifier" if self.objective().startswith(("binary", "multi")) else super().kind()
 
-    def predict(self, table: Table) -> Array:
-        """The prediction on the scale of y, given `as_input`'s table."""
-        return self.model.predict(table)
+    def link(self) -> Link | None:
+        return LINKS["logit"] if self.objective() in _LOGISTIC else super().link()
 
-    def classifies(self) -> bool:
-        return self.objective().startswith(("binary", "multi"))
+    def was_trained_on(
+        self, inputs: Callable[[], Table], y: Array, predict: Callable[[], Array]
+    ) -> bool:
+        return grown_on(partial(self.last_trees, inputs()), y, predict)

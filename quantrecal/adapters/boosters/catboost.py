@@ -1,13 +1,14 @@
 """CatBoost."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import NotFittedError
 
-from quantrecal.adapters.base import Model
+from quantrecal import frames
 from quantrecal.adapters.boosters.base import Booster
+from quantrecal.adapters.categories import as_floats, with_columns
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.sample.leaves import losses
@@ -30,13 +31,18 @@ _CLASSIFIERS = (
 
 
 class CatBoost(Booster):
-    def __init__(self, model: Model) -> None:
-        super().__init__(model)
-        if not model.is_fitted():
-            raise NotFittedError(f"This {type(model).__name__} is not fitted yet: call fit first.")
-        # The loss reads like "Quantile:alpha=0.9;delta=1e-6".
-        self._name, _, options = model.get_all_params()["loss_function"].partition(":")
-        self._options = dict(each.split("=") for each in options.split(";") if each)
+    def is_fitted(self) -> bool:
+        return self.model.is_fitted()
+
+    @cached_property
+    def _loss_text(self) -> str:
+        """The loss, which reads like "Quantile:alpha=0.9;delta=1e-6"."""
+        return self.model.get_all_params()["loss_function"]
+
+    @property
+    def _options(self) -> dict[str, str]:
+        options = self._loss_text.partition(":")[2]
+        return dict(each.split("=") for each in options.split(";") if each)
 
     def columns(self) -> tuple[list[str] | None, int]:
         names = self.model.feature_names_
@@ -44,49 +50,57 @@ class CatBoost(Booster):
         return None if made_up else names, len(names)
 
     def objective(self) -> str:
-        return self._name
+        return self._loss_text.partition(":")[0]
 
-    def classifies(self) -> bool:
-        return self._name.startswith(_CLASSIFIERS)
+    def kind(self) -> str:
+        return "classifier" if self.objective().startswith(_CLASSIFIERS) else "regressor"
 
-    def quantile_levels(self) -> list[float]:
-        if self._name not in ("Quantile", "MultiQuantile"):
+    @cached_property
+    def has_std(self) -> bool:
+        return self.objective() == "RMSEWithUncertainty"
+
+    @cached_property
+    def levels(self) -> list[float]:
+        if self.objective() not in ("Quantile", "MultiQuantile"):
             return []
         return [float(level) for level in self._options.get("alpha", _DEFAULT_ALPHA).split(",")]
 
+    @cached_property
     def loss_power(self) -> float | None:
-        if self._name == "Tweedie":
+        if self.objective() == "Tweedie":
             return float(self._options["variance_power"])
-        return 1.0 if self._name == "Poisson" else None
+        return 1.0 if self.objective() == "Poisson" else None
 
     def as_input(self, table: Table) -> Table:
         """CatBoost takes categories as text or integers only, and numbers without `pd.NA`."""
         if not isinstance(table, pd.DataFrame):
             return table
-        categorical = self.model.get_cat_feature_indices()
-        readable = {}
-        for position, (name, column) in enumerate(table.items()):
-            if position in categorical:
-                readable[name] = _as_levels(column)
-            elif not isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-                readable[name] = column.astype("float64")
-        return pd.DataFrame(dict(table.items()) | readable, copy=False) if readable else table
+        model = self.model
+        levels = {j: _as_levels(table.iloc[:, j]) for j in model.get_cat_feature_indices()}
+        others = [*levels, *model.get_text_feature_indices()]
+        others += model.get_embedding_feature_indices()
+        return with_columns(table, levels | as_floats(table, but=others))
 
     def predict(self, table: Table) -> Array:
-        """The class `CatBoost`, unlike `CatBoostRegressor`, leaves a log link in by default."""
-        if self.loss_power() is not None:
+        """The class `CatBoost`, unlike `CatBoostRegressor`, gives raw values by default."""
+        if self.has_std:
+            mean, log_sd = self.model.predict(table, prediction_type="RawFormulaVal").T
+            return np.column_stack([mean, np.exp(log_sd)])
+        if self.loss_power is not None:
             return self.model.predict(table, prediction_type="Exponent")
         return self.model.predict(table)
 
-    def was_trained_on(self, table: Table, y: Array, predict: Callable[[], Array]) -> bool:
-        if super().was_trained_on(table, y, predict):
+    def was_trained_on(
+        self, inputs: Callable[[], Table], y: Array, predict: Callable[[], Array]
+    ) -> bool:
+        if super().was_trained_on(inputs, y, predict):
             return True
-        if self._name != "RMSE" or not self.model.get_cat_feature_indices():
+        if self.objective() != "RMSE" or not self.model.get_cat_feature_indices():
             return False
-        return grown_on(lambda count: self._first_means(table), y, predict)
+        return grown_on(lambda count: self._first_means(inputs()), y, predict)
 
     def last_trees(self, table: Table, count: int) -> Trees | None:
-        if len(self.quantile_levels()) > 1:
+        if self.has_spread:
             # With several outputs, `get_leaf_weights` fails.
             return None
         end = self.model.tree_count_
@@ -131,25 +145,25 @@ class CatBoost(Booster):
         return Trees([merged], losses.SquaredError(), precision=_PRECISION)
 
     def _loss(self) -> losses.Loss:
-        if (power := self.loss_power()) is not None:
+        if (power := self.loss_power) is not None:
             return losses.Deviance(power)
-        match self._name:
+        match self.objective():
             case "Quantile":
-                return losses.Pinball(self.quantile_levels()[0], _NUDGE)
+                return losses.Pinball(self.levels[0], _NUDGE)
             case "MAE" | "MAPE":
                 return losses.Pinball(0.5, _NUDGE)
         return losses.SquaredError()
 
 
-def _as_levels(column: pd.Series) -> pd.Series:
+def _as_levels(column: pd.Series) -> pd.Categorical:
     """A categorical column, whose whole numbers are integers even if they arrive as floats."""
     if column.hasnans:
         raise ValueError(
             f"X has missing values in the column {column.name!r}, and CatBoost takes none in a "
             "categorical feature. Fill them as you did for training."
         )
-    levels = column.astype("category")
-    labels = levels.cat.categories
+    levels = pd.Categorical(frames.without_arrow(column))
+    labels = levels.categories
     if labels.dtype.kind == "f" and (labels.to_numpy() % 1 == 0).all():
-        return levels.cat.rename_categories(labels.astype("int64"))
+        return levels.rename_categories(labels.astype("int64"))
     return levels

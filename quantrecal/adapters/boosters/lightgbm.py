@@ -1,12 +1,15 @@
 """LightGBM."""
 
 import re
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from quantrecal import frames
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.boosters.base import Booster
+from quantrecal.adapters.categories import Levels, as_floats, holds_labels, with_columns
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.sample.leaves import losses
@@ -30,28 +33,58 @@ class LightGBM(Booster):
     def objective(self) -> str:
         return str(self.native.params.get("objective"))
 
-    def quantile_levels(self) -> list[float]:
+    @cached_property
+    def levels(self) -> list[float]:
         if self.objective() != "quantile":
             return []
         return [float(self.native.params.get("alpha", _DEFAULT_ALPHA))]
 
+    @cached_property
     def loss_power(self) -> float | None:
         if self.objective() == "tweedie":
             return float(self.native.params.get("tweedie_variance_power", _DEFAULT_POWER))
         return {"poisson": 1.0, "gamma": 2.0}.get(self.objective())
 
     def as_input(self, table: Table) -> Table:
-        """LightGBM refuses columns of text, and Arrow's types."""
+        """A frame with the training frame's categories, and numbers in all other columns."""
         if not isinstance(table, pd.DataFrame):
             return table
-        readable = {}
-        for name, dtype in table.dtypes.items():
-            if pd.api.types.is_string_dtype(dtype):
-                # It matches categories to its own by their labels.
-                readable[name] = "category"
-            elif isinstance(dtype, pd.ArrowDtype) and dtype.kind in "biuf":
-                readable[name] = "float64"
-        return table.astype(readable) if readable else table
+        pairs = zip(self._find_categories(table), self._categories, strict=True)
+        categories = {j: levels.categorical(table.iloc[:, j]) for j, levels in pairs}
+        return with_columns(table, categories | as_floats(table, but=categories))
+
+    @cached_property
+    def _categories(self) -> list[Levels]:
+        """LightGBM keeps each pandas category's labels, but not which column it was."""
+        return [Levels(labels, allows_new=True) for labels in self.native.pandas_categorical or []]
+
+    @cached_property
+    def _declared(self) -> set[int]:
+        """The columns that are split as categories. Ordered ones are split as numbers."""
+        text = self.native.model_to_string(num_iteration=1)
+        listed = "".join(re.findall(r"^\[categorical_feature: (.*)\]$", text, re.MULTILINE))
+        return {int(position) for position in re.findall(r"\d+", listed)}
+
+    def _find_categories(self, table: pd.DataFrame) -> list[int]:
+        """The positions of the columns that were pandas categories in training."""
+        count = len(self._categories)
+        if count == 0:
+            return []
+        dtypes = list(table.dtypes)
+        typed = {j for j, dtype in enumerate(dtypes) if isinstance(dtype, pd.CategoricalDtype)}
+        if len(typed) == count:
+            return sorted(typed)
+        others = [j for j, dtype in enumerate(dtypes) if not frames.is_number(dtype)]
+        labelled = {j for j in others if holds_labels(table.iloc[:, j])}
+        empty = {j for j in others if table.iloc[:, j].isna().all()}
+        declared = self._declared
+        for found in (labelled, labelled | declared, declared, labelled | declared | empty):
+            if len(found) == count:
+                return sorted(found)
+        raise ValueError(
+            f"X must have the {count} categorical columns that the model was fitted on, but it has "
+            f"{table.columns[sorted(labelled)].tolist()}. Give them the type category."
+        )
 
     def last_trees(self, table: Table, count: int) -> Trees | None:
         end = self.native.best_iteration

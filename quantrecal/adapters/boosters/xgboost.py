@@ -3,13 +3,17 @@
 import json
 import re
 from bisect import bisect_left
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from quantrecal import checks
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.boosters.base import Booster
+from quantrecal.adapters.categories import Levels, as_floats, with_columns
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.sample.leaves import losses
@@ -25,10 +29,17 @@ _DEFAULT_SETTINGS = [0.3, 0.0, 1.0]
 _SETTING_DECIMALS = 3
 #: They are trusted if they fit the nodes' gradients to this relative error.
 _MOST_MISFIT = 1e-5
+#: Trees that start from the base score take a first step below this share of it, even if they
+#: see only a sample of the rows.
+_SMALL_STEP = 0.1
 _PRECISION = Precision(np.float32, gradients=SINGLE, margins=SINGLE)
 
 
 class XGBoost(Booster):
+    def __init__(self, model: Model, has_base_score: bool = True) -> None:
+        super().__init__(model)
+        self._has_base_score = has_base_score
+
     @property
     def native(self) -> Model:
         return self.model.get_booster() if hasattr(self.model, "get_booster") else self.model
@@ -39,10 +50,12 @@ class XGBoost(Booster):
     def objective(self) -> str:
         return self._objective_config()["name"]
 
-    def quantile_levels(self) -> list[float]:
+    @cached_property
+    def levels(self) -> list[float]:
         listed = self._objective_config().get("quantile_loss_param", {}).get("quantile_alpha", "")
-        return [round(float(level), _DIGITS) for level in re.findall(r"[\d.eE-]+", listed)]
+        return [round(level, _DIGITS) for level in _numbers(listed)]
 
+    @cached_property
     def loss_power(self) -> float | None:
         config = self._objective_config()
         if config["name"] == "reg:tweedie":
@@ -50,12 +63,61 @@ class XGBoost(Booster):
             return round(float(power), _DIGITS - 1)
         return {"count:poisson": 1.0, "reg:gamma": 2.0}.get(config["name"])
 
-    def as_input(self, table: Table) -> Table:
-        if self.native is not self.model:
-            return table
-        from xgboost import DMatrix
+    def without_base_score(self) -> Self:
+        """`base_margin` replaces the base score in training, yet `predict` alone adds it."""
+        return type(self)(self.model, has_base_score=False)
 
-        return DMatrix(table, enable_categorical=True)
+    def suggests_margin(self) -> bool:
+        """The base score is the best constant, so from there the first root has no gradient."""
+        trees = self._first_round["gradient_booster"].get("model", {}).get("trees")
+        if not trees:
+            return False
+        start = _numbers(self._first_round["learner_model_param"]["base_score"])[0]
+        if self.loss_power:
+            start = np.log(start)
+        return bool(abs(trees[0]["base_weights"][0]) > _SMALL_STEP * abs(start))
+
+    def coded_columns(self) -> tuple[str, ...]:
+        names = self.native.feature_names or []
+        unlabelled = (j for j, levels in self._categories.items() if levels is None)
+        return tuple(names[j] for j in unlabelled) if names else ()
+
+    def as_input(self, table: Table) -> Table:
+        if isinstance(table, pd.DataFrame):
+            codes = {j: _codes(table.iloc[:, j], each) for j, each in self._categories.items()}
+            table = with_columns(table, codes | as_floats(table, but=codes))
+            if codes:
+                # XGBoost takes an array's values as codes, but would recode a frame's.
+                table = table.to_numpy(np.float32)
+        return self._matrix(table) if self.native is self.model else table
+
+    def predict(self, table: Table) -> Array:
+        if self._has_base_score:
+            return self.model.predict(table)
+        outputs = max(1, len(self.levels))
+        if self.native is not self.model:
+            return self.model.predict(table, base_margin=np.zeros((table.shape[0], outputs)))
+        table.set_base_margin(np.zeros((table.num_row(), outputs)))
+        return self.model.predict(table)
+
+    @cached_property
+    def _first_round(self) -> dict[str, Any]:
+        """The saved form of the first round, which holds all that is not a tree as well."""
+        config = json.loads(self.native.save_config())["learner"]["gradient_booster"]
+        is_sliceable = config["name"] != "gblinear" and self.native.num_boosted_rounds() > 0
+        first = self.native[:1] if is_sliceable else self.native
+        return json.loads(first.save_raw("json"))["learner"]
+
+    @cached_property
+    def _categories(self) -> dict[int, Levels | None]:
+        """Each categorical column's levels by its position. Before 3.1, XGBoost kept none."""
+        positions = [j for j, kind in enumerate(self.native.feature_types or []) if kind == "c"]
+        if not positions:
+            return {}
+        booster = self._first_round["gradient_booster"]
+        # Dart wraps the trees once more.
+        saved = booster.get("gbtree", booster)["model"].get("cats", {}).get("enc")
+        return {j: _read_levels(saved[j]) if saved else None for j in positions}
 
     def last_trees(self, table: Table, count: int) -> Trees | None:
         config = json.loads(self.native.save_config())["learner"]["gradient_booster"]
@@ -109,15 +171,15 @@ class XGBoost(Booster):
         return self.native.predict(matrix, iteration_range=(0, rounds), strict_shape=True)[:, 0]
 
     def _matrix(self, table: Table) -> Table:
-        """The `DMatrix` that the wrapper makes of a table."""
+        """The `DMatrix` of `as_input`'s table, with the wrapper's settings if there is one."""
         from xgboost import DMatrix
 
         return DMatrix(
             table,
-            missing=self.model.missing,
+            missing=getattr(self.model, "missing", np.nan),
             feature_names=self.native.feature_names,
-            feature_types=self.model.feature_types,
-            nthread=self.model.n_jobs,
+            feature_types=self.native.feature_types,
+            nthread=getattr(self.model, "n_jobs", None),
             enable_categorical=True,
         )
 
@@ -133,15 +195,41 @@ class XGBoost(Booster):
             case "reg:logistic":
                 return losses.CrossEntropy()
             case "reg:quantileerror":
-                level = self.quantile_levels()[0]
+                level = self.levels[0]
                 return losses.SmoothPinball(level) if smooth else losses.Pinball(level)
             case "reg:absoluteerror":
                 return losses.SmoothAbsolute() if smooth else losses.Pinball(0.5)
-        power = self.loss_power()
+        power = self.loss_power
         return losses.SquaredError() if power is None else losses.Deviance(power)
 
     def _objective_config(self) -> dict[str, Any]:
         return json.loads(self.native.save_config())["learner"]["objective"]
+
+
+def _numbers(text: str) -> list[float]:
+    """The numbers in a setting, which may be one or a list of them."""
+    return [float(each) for each in re.findall(r"[\d.eE+-]+", text)]
+
+
+def _read_levels(saved: dict[str, Any]) -> Levels | None:
+    """Integers are saved as they are, and text as one run of bytes with each label's offset."""
+    if not saved["values"]:
+        return None
+    if "offsets" not in saved:
+        return Levels(saved["values"])
+    text = np.array(saved["values"]).astype(np.uint8).tobytes()
+    return Levels(text[start:end].decode() for start, end in pairwise(saved["offsets"]))
+
+
+def _codes(column: pd.Series, levels: Levels | None) -> Array:
+    """A categorical column's codes, with NaN for a missing one. Without levels they are its own."""
+    if levels is not None:
+        codes = levels.categorical(column).codes
+    elif isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.array.codes
+    else:
+        return checks.numbers(f"The column {column.name!r} of X", column)
+    return np.where(codes < 0, np.nan, codes)
 
 
 def _read(tree: dict[str, Any], leaves: Array) -> Tree:

@@ -11,10 +11,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Adapter, Forecast, Model
+from quantrecal.adapters.networks.inputs import read_array, read_frame
 from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
@@ -115,7 +115,7 @@ class NetworkAdapter(Adapter):
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
         frame = frames.as_pandas(X)
-        values = _read_array(X) if frame is None else _read_frame(frame)
+        values = read_array(X) if frame is None else read_frame(frame)
         # Sequences of codes or of vectors may change their length, but a table may not.
         width = values.shape[1] if values.ndim == 2 and values.dtype.kind == "f" else None
         if width and self._width not in (None, width):
@@ -254,23 +254,6 @@ def _from_parameters(family: type[Family], result: Any, arrays: list[Array]) -> 
     if len(columns) != len(names):
         raise ValueError(f"{needs}, but it gives {len(columns)} value(s) a row.")
     return family(**dict(zip(names, columns, strict=True)))
-
-
-def _read_array(X: Table) -> Array:
-    """X with rows along the first of two or more axes. Integers stay so, for embeddings."""
-    values = X if isinstance(X, np.ma.MaskedArray) else frames.as_numpy(X)
-    if values.dtype.kind not in "iuf" or isinstance(values, np.ma.MaskedArray):
-        values = checks.numbers("X", values)
-    if values.ndim == 0:
-        raise TypeError(f"X must be an array, a tensor or a frame, not a {type(X).__name__}.")
-    return values[:, None] if values.ndim == 1 else values
-
-
-def _read_frame(frame: pd.DataFrame) -> Array:
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes):
-        return frame.to_numpy()
-    columns = [checks.numbers(f"The column {name!r} of X", v) for name, v in frame.items()]
-    return np.column_stack(columns)
 
 
 def _copy(tensor: Any) -> Array:

@@ -30,33 +30,58 @@ class TorchAdapter(NetworkAdapter):
         import torch
 
         network = self.network
-        floats = (
-            t for t in chain(network.parameters(), network.buffers()) if t.is_floating_point()
-        )
-        like = next(floats, torch.empty(0))
-        embeds = any(
-            isinstance(m, torch.nn.Embedding | torch.nn.EmbeddingBag) for m in network.modules()
-        )
-
-        def run(batch: Array) -> Any:
-            dtype = torch.int64 if embeds and batch.dtype.kind in "iu" else like.dtype
-            if min(batch.strides) < 0:  # torch has no reversed views.
-                batch = batch.copy()
-            # `tensor` copies, so an in-place first layer cannot change the user's X.
-            return network(torch.tensor(batch, dtype=dtype, device=like.device).contiguous())
-
+        convert, device = tensor_maker(network), _first_float(network).device
         with ExitStack() as stack:
             for module in network.modules():
-                _lend(stack, module, "training", dropout and _drops_in_training(module))
+                # Freezing a TorchScript module fixes its mode, and removes the flag.
+                if hasattr(module, "training"):
+                    _lend(stack, module, "training", dropout and _drops_in_training(module))
                 for name, buffer in list(module.named_buffers(recurse=False)):
                     _lend(stack, module, name, buffer.clone())
             stack.enter_context(torch.no_grad())
-            has_drawn = stack.enter_context(_seeded(like.device, seed))
+            has_drawn = stack.enter_context(_seeded(device, seed))
             if self.dropout_samples is not None:
                 stack.enter_context(_switch_dropout(dropout))
-            yield run
+            yield lambda batch: network(convert(batch))
             if dropout and not has_drawn():
                 raise ValueError(NO_DROPOUT)
+
+
+def tensor_maker(network: Any) -> Callable[[Array], Any]:
+    """A function that copies an array to the network's device, in the type that it computes in."""
+    import torch
+
+    like = _first_float(network)
+    embeds = any(
+        isinstance(m, torch.nn.Embedding | torch.nn.EmbeddingBag) for m in network.modules()
+    )
+
+    def convert(batch: Array) -> Any:
+        dtype = torch.int64 if embeds and batch.dtype.kind in "iu" else like.dtype
+        if min(batch.strides) < 0:  # torch has no reversed views.
+            batch = batch.copy()
+        # `tensor` copies, so an in-place first layer cannot change the user's X.
+        return torch.tensor(batch, dtype=dtype, device=like.device).contiguous()
+
+    return convert
+
+
+def _first_float(network: Any) -> Any:
+    """One of the network's tensors, which shows its device and precision."""
+    import torch
+
+    tensors = chain(network.parameters(), network.buffers(), _constants(network))
+    return next((each for each in tensors if each.is_floating_point()), torch.empty(0))
+
+
+def _constants(network: Any) -> Iterator[Any]:
+    """The weights of a frozen TorchScript module, which are constants in its graph."""
+    import torch
+
+    if isinstance(network, torch.jit.ScriptModule):
+        values = network.code_with_constants[1].const_mapping.values()
+        # Plain numbers in the code become tensors too, in double precision.
+        yield from (each for each in values if isinstance(each, torch.Tensor) and each.ndim)
 
 
 def _lend(stack: ExitStack, module: Any, name: str, value: Any) -> None:

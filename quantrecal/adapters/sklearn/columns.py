@@ -1,5 +1,7 @@
 """Match a table's columns to those on which an estimator was fitted."""
 
+from collections.abc import Hashable
+
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
@@ -8,32 +10,27 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 
 from quantrecal import frames
-from quantrecal.adapters.base import Model
-from quantrecal.adapters.boosters.by_package import booster_for
+from quantrecal.adapters.sklearn.regressor import Regressor
 from quantrecal.frames import Table
 
 
 class FittedColumns:
     """What the first estimator to see X knows of its columns: names, a number, or nothing."""
 
-    def __init__(self, estimator: Model) -> None:
-        self.width: int | None
-        booster = booster_for(estimator)
-        self.is_booster = booster is not None
-        if booster is not None:
-            names, self.width = booster.columns()
-        else:
-            names = getattr(estimator, "feature_names_in_", None)
-            self.width = getattr(
-                estimator, "n_features_in_", getattr(estimator, "n_features", None)
-            )
-        self.names = None if names is None else list(names)
+    def __init__(self, first: Regressor) -> None:
+        estimator = first.model
+        self.names, self.width = first.columns()
         #: The names that matter, which leaves out those that a ColumnTransformer drops.
         self.used = self.names
         if self.names and isinstance(estimator, ColumnTransformer):
             self.used = _used_by(estimator, self.names)
-        self.transforms = not hasattr(estimator, "predict")
-        self.by_position = self.names is None and self.width is not None
+        self.converts = first.converts_frames
+        #: A transformer or another package's model may run code written for one library's frames.
+        self.keeps_library = not (first.is_sklearn and hasattr(estimator, "predict"))
+        self.takes_arrow = not isinstance(estimator, ColumnTransformer)
+        #: Another package's model that knows no names may have been fitted on a frame all the same.
+        self.may_need_frame = self.names is None and not (first.is_sklearn or self.converts)
+        self.by_position = self.names is None and (self.width is not None or first.takes_matrix)
 
     def match(self, X: Table) -> tuple[Table, Table]:
         """X as the estimator takes it, and the covariates in it."""
@@ -42,21 +39,25 @@ class FittedColumns:
             return self._match_array(X)
         if self.names is None or self.used is None:
             self._check_width(frame.shape[1])
+            if self.converts:
+                return frame.set_axis(range(frame.shape[1]), axis=1), frame
             named = any(isinstance(name, str) for name in frame.columns)
             return frame.to_numpy() if named else frame, frame
-        if self.is_booster:
-            # Boosters make names text, and LightGBM turns spaces into underscores.
-            spellings = {str(name).replace(" ", "_"): name for name in frame.columns}
-            spellings |= {str(name): name for name in frame.columns}
-            covariates = frames.select(frame, [spellings.get(name, name) for name in self.names])
+        if self.converts:
+            covariates = frames.select(frame, _as_spelled(self.names, frame.columns.tolist()))
             return covariates, covariates
         covariates = frames.select(frame, self.used)
-        if self.transforms and _is_other_frame(X) and set(self.names) <= set(frame.columns):
-            # A transformer may run the user's own code, written for this library's frames.
-            return nw.from_native(X).select(self.names).to_native(), covariates
+        if self._keeps(X) and set(self.names) <= set(frame.columns):
+            return frames.select_native(X, self.names), covariates
         if self.used != self.names:
             return covariates.reindex(columns=self.names), covariates
         return covariates, covariates
+
+    def _keeps(self, X: Table) -> bool:
+        """Whether X is another library's frame, and is better handed on as one."""
+        if not (self.keeps_library and frames.is_foreign(X)):
+            return False
+        return self.takes_arrow or not nw.dependencies.is_pyarrow_table(X)
 
     def _match_array(self, X: Table) -> tuple[Table, Table]:
         if sparse.issparse(X):
@@ -86,8 +87,11 @@ class FittedColumns:
             )
 
 
-def _is_other_frame(X: Table) -> bool:
-    return nw.dependencies.is_into_dataframe(X) and not isinstance(X, pd.DataFrame)
+def _as_spelled(names: list[str], present: list[Hashable]) -> list[Hashable]:
+    """Boosters make names text, and LightGBM turns spaces into underscores."""
+    spellings = {str(name).replace(" ", "_"): name for name in present}
+    spellings |= {str(name): name for name in present}
+    return [spellings.get(name, name) for name in names]
 
 
 def _used_by(transformer: ColumnTransformer, names: list[str]) -> list[str]:

@@ -5,33 +5,29 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from functools import cache
+from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingRegressor, VotingRegressor
-from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from quantrecal import frames
 from quantrecal.adapters.base import Adapter, Forecast, Model
-from quantrecal.adapters.boosters.base import Booster
-from quantrecal.adapters.boosters.by_package import booster_for
+from quantrecal.adapters.by_package import regressor_for
 from quantrecal.adapters.plain import plain_forecast
 from quantrecal.adapters.sklearn.columns import FittedColumns
-from quantrecal.adapters.sklearn.training_rows import has_memorised
+from quantrecal.adapters.sklearn.regressor import Regressor
 from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.normal import Normal
-from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.frames import Table
 from quantrecal.response.point import PointPrediction
@@ -41,8 +37,6 @@ from quantrecal.response.transforms import IDENTITY, Transform
 
 #: A kernel method's matrix of rows by training rows is made for this many rows at a time.
 _KERNEL_ROWS = 1024
-#: A Gaussian process rounds its sd to zero at a training point. It gets this share of the mean.
-_LEAST_SD = 1e-8
 
 
 class PredictorAdapter(Adapter):
@@ -59,22 +53,37 @@ class PredictorAdapter(Adapter):
         #: The transformers that X passes through on its way to `regressor`.
         self.steps: list[TransformerMixin] = []
         self.transform: Transform = IDENTITY
-        self.regressor = self._unwrap(model)
-        self.booster = booster_for(self.regressor)
-        _check_regressor(self.regressor, self.booster)
-        self.columns = FittedColumns([*self.steps, self.regressor][0])
+        self.regressor = regressor_for(self._unwrap(model))
+        self.regressor.check()
+        first = Regressor(self.steps[0]) if self.steps else self.regressor
+        self.columns = FittedColumns(first)
+        self.coded_columns = first.coded_columns()
         self.by_position = self.columns.by_position
-        self.is_opaque = self.columns.width is None
-        self.levels = _quantile_levels(self.regressor, self.booster)
-        self.quantile = self.levels[0] if len(self.levels) == 1 else None
-        self.loss_power = _loss_power(self.regressor, self.booster)
-        parameters = inspect.signature(self.regressor.predict).parameters
-        self.has_std = "return_std" in parameters
+        self.is_opaque = self.columns.width is None and not self.by_position
+        levels = self.regressor.levels
+        self.quantile = levels[0] if len(levels) == 1 else None
+        self.link = self.regressor.link() if self.transform == IDENTITY else None
+
+    def without_base_score(self) -> Self | None:
+        regressor = self.regressor.without_base_score()
+        if regressor is None:
+            return None
+        adapter = copy(self)
+        adapter.regressor = regressor
+        return adapter
+
+    def suggests_margin(self) -> bool:
+        return self.regressor.suggests_margin()
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
         table, covariates = self.columns.match(X)
-        prediction = as_prediction(self._predict(table)).transformed(self.transform)
-        return plain_forecast(prediction, covariates, inputs)
+        try:
+            base = self._predict(table)
+        except Exception:  # A foreign model can fail in any way.
+            if not (self.columns.may_need_frame and table is not X and frames.column_names(X)):
+                raise
+            base = self._predict(X)
+        return plain_forecast(as_prediction(base).transformed(self.transform), covariates, inputs)
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         base = forecast.base
@@ -93,10 +102,10 @@ class PredictorAdapter(Adapter):
         def predict() -> Array:
             return self._outputs(self.columns.match(X)[0])[:, 0] if outputs is None else outputs
 
-        if isinstance(self.regressor, VotingRegressor | StackingRegressor):
+        if isinstance(self.regressor.model, VotingRegressor | StackingRegressor):
             table = inputs()
-            return any(each._has_seen(table, target) for each in _members(self.regressor))
-        return has_memorised(self.regressor, inputs, target, predict)
+            return any(each._has_seen(table, target) for each in _members(self.regressor.model))
+        return self.regressor.was_trained_on(inputs, target, predict)
 
     def _unwrap(self, model: Model) -> Model:
         """The innermost regressor. The steps and transforms on the way to it are noted."""
@@ -119,47 +128,28 @@ class PredictorAdapter(Adapter):
     def _prepare(self, table: Table) -> Table:
         for step in self.steps:
             table = step.transform(table)
-        return table if self.booster is None else self.booster.as_input(table)
+        return self.regressor.as_input(table)
 
     def _predict(self, table: Table) -> Distribution | PointPrediction:
-        # NGBoost has `pred_dist`, and RecalibratedRegressor has `predict_dist`.
-        own = getattr(self.regressor, "pred_dist", getattr(self.regressor, "predict_dist", None))
+        own = self.regressor.own_distribution()
         if frames.count_rows(table) == 0:
-            spread = own or self.has_std or len(self.levels) > 1
-            return Normal(mean=[], sd=[]) if spread else PointPrediction(np.empty(0))
+            has_spread = own or self.regressor.has_spread
+            return Normal(mean=[], sd=[]) if has_spread else PointPrediction(np.empty(0))
         if own:
             return as_distribution(own(self._prepare(table)))
-        outputs = self._outputs_in_blocks(table)
-        if self.has_std:
-            mean, sd = outputs.T
-            least = _LEAST_SD * (abs(mean) + _LEAST_SD)
-            return Normal(mean=mean, sd=np.where(sd == 0, least, sd))
-        if len(self.levels) > 1:
-            order = np.argsort(self.levels)
-            return QuantileGrid(np.sort(self.levels), outputs[:, order])
-        return PointPrediction(outputs, loss_power=self.loss_power)
+        return self.regressor.forecast(self._outputs_in_blocks(table))
 
     def _outputs_in_blocks(self, table: Table) -> Array:
         """Kernel methods compare every row with every training row, so they get a few at a time."""
-        if not any(hasattr(self.regressor, name) for name in ("X_train_", "X_fit_")):
+        if not any(hasattr(self.regressor.model, name) for name in ("X_train_", "X_fit_")):
             return self._outputs(table)
         blocks = slices(frames.count_rows(table), _KERNEL_ROWS)
         return np.concatenate([self._outputs(frames.take_rows(table, rows)) for rows in blocks])
 
     def _outputs(self, table: Table) -> Array:
-        """One column of means, two with `return_std`, or one for each quantile."""
-        rows, table = frames.count_rows(table), self._prepare(table)
-        if self.has_std:
-            outputs = np.column_stack(self.regressor.predict(table, return_std=True))
-        else:
-            predicted = (self.booster or self.regressor).predict(table)
-            outputs = np.reshape(np.asarray(predicted), (rows, -1))
-        if outputs.shape[1] != (2 if self.has_std else max(1, len(self.levels))):
-            raise ValueError(
-                f"model must predict one response, but this {type(self.regressor).__name__} "
-                "predicts several. Recalibrate each on its own: lambda X: model.predict(X)[:, 0]."
-            )
-        return outputs
+        """The regressor's prediction, with one row for each of the table's."""
+        predicted = self.regressor.predict(self._prepare(table))
+        return np.reshape(np.asarray(predicted), (frames.count_rows(table), -1))
 
 
 def _members(ensemble: VotingRegressor | StackingRegressor) -> Iterator[PredictorAdapter]:
@@ -173,38 +163,3 @@ def _predicts_as(model: Model, wrapper: type) -> bool:
     """Whether the model has the wrapper's `predict`. A subclass with its own may do anything."""
     own = inspect.getattr_static(type(model), "predict", None)
     return own is inspect.getattr_static(wrapper, "predict")
-
-
-def _check_regressor(model: Model, booster: Booster | None) -> None:
-    kind = get_tags(model).estimator_type if isinstance(model, BaseEstimator) else None
-    if hasattr(model, "predict_proba") or (booster is not None and booster.classifies()):
-        kind = "classifier"
-    if kind not in (None, "regressor"):
-        raise TypeError(f"model must be a regressor, but {type(model).__name__} is a {kind}.")
-    # Unfitted, a Gaussian process would predict from its prior, and NGBoost would fail obscurely.
-    is_prior = isinstance(model, GaussianProcessRegressor) and not hasattr(model, "X_train_")
-    if is_prior or getattr(model, "base_models", None) == []:
-        raise NotFittedError(f"This {type(model).__name__} is not fitted yet: call fit first.")
-
-
-def _quantile_levels(model: Model, booster: Booster | None) -> list[float]:
-    """The probabilities whose quantiles the model was trained to predict, if any."""
-    params = model.get_params(deep=False) if isinstance(model, BaseEstimator) else {}
-    if params.get("loss", "quantile") == "quantile" and params.get("quantile") is not None:
-        return [params["quantile"]]
-    if params.get("loss") == "quantile":
-        return [params["alpha"]]
-    return [] if booster is None else booster.quantile_levels()
-
-
-def _loss_power(model: Model, booster: Booster | None) -> float | None:
-    """The power of the Tweedie deviance on which the model was trained, if it was."""
-    if booster is not None:
-        return booster.loss_power()
-    if isinstance(model, TweedieRegressor):
-        return float(model.power)
-    # Trees and forests call their loss a criterion.
-    loss = getattr(model, "loss", getattr(model, "criterion", None))
-    if isinstance(model, PoissonRegressor) or loss == "poisson":
-        return 1.0
-    return 2.0 if isinstance(model, GammaRegressor) or loss == "gamma" else None

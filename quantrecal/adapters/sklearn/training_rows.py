@@ -9,7 +9,6 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.neighbors import KNeighborsRegressor, RadiusNeighborsRegressor
 
 from quantrecal.adapters.base import Model
-from quantrecal.adapters.boosters.by_package import booster_for
 from quantrecal.adapters.sklearn.trees import read_trees
 from quantrecal.checks import Array
 from quantrecal.frames import Table
@@ -24,8 +23,19 @@ def has_memorised(
 
     `predict()` is the regressor's prediction for them. Neither is called unless it is needed.
     """
-    if booster := booster_for(regressor):
-        return booster.was_trained_on(inputs(), y, predict)
+    try:
+        return _has_memorised(regressor, inputs, y, predict)
+    except AttributeError as error:
+        # Neighbours, Gaussian processes and histogram boosting keep their rows or trees under
+        # private names only. A release that renames one loses this check, and nothing else.
+        if not (error.name or "").startswith("_"):
+            raise
+        return False
+
+
+def _has_memorised(
+    regressor: Model, inputs: Callable[[], Table], y: Array, predict: Callable[[], Array]
+) -> bool:
     match regressor:
         case KNeighborsRegressor() | RadiusNeighborsRegressor():
             kept_X, kept_y = regressor._fit_X, regressor._y

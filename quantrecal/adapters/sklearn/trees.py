@@ -1,7 +1,4 @@
-"""Read a few trees of a scikit-learn model.
-
-The public methods apply every tree of an ensemble, so this file uses private ones.
-"""
+"""Read a few trees of a scikit-learn model, or of a forest that is built like one."""
 
 from collections.abc import Callable, Iterable
 from copy import copy
@@ -11,10 +8,9 @@ import numpy as np
 from sklearn.ensemble import (
     AdaBoostRegressor,
     BaggingRegressor,
-    ExtraTreesRegressor,
+    BaseEnsemble,
     GradientBoostingRegressor,
     HistGradientBoostingRegressor,
-    RandomForestRegressor,
 )
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import check_array
@@ -34,17 +30,12 @@ def read_trees(model: Model, inputs: Callable[[], Table], count: int) -> Trees |
     match model:
         case DecisionTreeRegressor():
             return Trees([_read(model, model.apply(inputs()))], _criterion(model))
-        case RandomForestRegressor() | ExtraTreesRegressor():
-            X = model._validate_X_predict(inputs())
-            trees = [_read(tree, tree.tree_.apply(X)) for tree in _first(model.estimators_, count)]
-            samples = model._get_estimators_indices() if model.bootstrap else None
-            return _forest(trees, model.estimators_[0], samples)
         case BaggingRegressor(estimators_=[DecisionTreeRegressor() as first, *_]):
             X = _as_array(inputs())
             members = _first(model.estimators_, count)
             pairs = zip(members, model.estimators_features_, strict=False)
             trees = [_read(tree, tree.apply(X[:, features])) for tree, features in pairs]
-            return _forest(trees, first, (rows for _, rows in model._get_estimators_indices()))
+            return _forest(trees, first, model.estimators_samples_)
         case AdaBoostRegressor(estimators_=[DecisionTreeRegressor() as first, *_]):
             return Trees([_read(first, first.apply(_as_array(inputs())))], _criterion(first))
         case GradientBoostingRegressor():
@@ -57,7 +48,18 @@ def read_trees(model: Model, inputs: Callable[[], Table], count: int) -> Trees |
             loss = _loss(model.loss, model.quantile)
             rate, l2 = model.learning_rate, model.l2_regularization
             return Trees(trees, loss, rate, l2=l2, precision=Precision(gradients=SINGLE))
+        case BaseEnsemble(estimators_=[DecisionTreeRegressor(), *_], bootstrap=_):
+            return _read_forest(model, inputs(), count)
     return None
+
+
+def _read_forest(forest: BaseEnsemble, X: Table, count: int) -> Trees:
+    # A forest's methods go through all its trees, so a copy keeps only a few.
+    few = copy(forest)
+    few.estimators_ = _first(forest.estimators_, count)
+    few.n_jobs, few.verbose = 1, 0
+    trees = [_read(*each) for each in zip(few.estimators_, few.apply(X).T, strict=True)]
+    return _forest(trees, few.estimators_[0], few.estimators_samples_ if few.bootstrap else None)
 
 
 def _as_array(X: Table, dtype: type | None = None) -> Table:

@@ -62,6 +62,7 @@ _FAMILIES: dict[str, tuple[str, Callable[..., Distribution]]] = {
     "Logistic": ("loc scale", partial(_scipy, "logistic")),
     "Gumbel": ("loc scale", partial(_scipy, "gumbel_r")),
     "Beta": ("concentration1 concentration0", partial(_scipy, "beta")),
+    "GeneralizedPareto": ("concentration loc scale", partial(_scipy, "genpareto")),
     "HalfNormal": ("scale", lambda s: _scipy("halfnorm", scale=s)),
     "Weibull": ("concentration scale", lambda c, s: _scipy("weibull_min", c, scale=s)),
 }

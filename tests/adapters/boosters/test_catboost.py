@@ -55,6 +55,14 @@ def test_a_log_link_is_undone_for_the_plain_class_too(tmp_path):
     assert means(plain, X) == pytest.approx(regressor.predict(X))
 
 
+def test_a_model_with_uncertainty_gives_its_normal():
+    model = fit(loss_function="RMSEWithUncertainty")
+    dist = qr.recalibrate(model, X[200:], y[200:], qr.GlobalRecalibrator()).base_dist(X)
+    own = qr.predict_dist(model, X)
+    assert np.column_stack([own.mean(), own.var()]) == pytest.approx(model.predict(X))
+    assert dist.ppf(0.9) == pytest.approx(own.ppf(0.9))
+
+
 def test_quantile_models_know_their_levels():
     low, high = (fit(loss_function=f"Quantile:alpha={level}") for level in (0.1, 0.9))
     joint = fit(loss_function="MultiQuantile:alpha=0.1,0.9")
@@ -69,7 +77,7 @@ def test_quantile_models_know_their_levels():
     [
         (catboost.CatBoostRegressor, ValueError, "not fitted"),
         (lambda: fit(catboost.CatBoostClassifier, y > 3), TypeError, "classifier"),
-        (lambda: fit(loss_function="RMSEWithUncertainty"), ValueError, "predicts several"),
+        (lambda: fit(y=np.c_[y, y], loss_function="MultiRMSE"), ValueError, "predicts several"),
     ],
 )
 def test_unusable_models_are_refused(make, error, message):

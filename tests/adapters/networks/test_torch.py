@@ -357,3 +357,12 @@ def test_new_rows_of_another_width_are_refused():
     model = qr.recalibrate(network, X, X[:, 1], qr.GlobalRecalibrator(), layer="output")
     with pytest.raises(ValueError, match="X must have the 3 columns"):
         model.predict(X[:, 1:])
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_frozen_script_gives_its_own_prediction(dtype):
+    net = nn.Sequential(nn.Linear(3, 4), nn.Dropout(), nn.Linear(4, 1), Apply(lambda x: 2.5 * x))
+    rows = torch.tensor(X, dtype=dtype)
+    frozen = torch.jit.freeze(torch.jit.trace(net.to(dtype).eval(), rows))
+    assert_allclose(qr.predict_dist(frozen, X, dispersion=1).mean(), frozen(rows).ravel(), 1e-6)

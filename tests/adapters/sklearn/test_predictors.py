@@ -308,3 +308,13 @@ def test_members_with_distributions_are_mixed():
         (own[0].cdf(1) + own[1].cdf(1)) / 2
     )
     assert feature_names(calibrate(members)) == NUMERIC
+
+
+def test_a_private_name_that_is_gone_costs_only_the_check_for_training_rows():
+    class Renamed(KNeighborsRegressor):
+        def predict(self, X):
+            return X["a"]
+
+    model = Renamed().fit(X, y)
+    del model._fit_X
+    assert calibrate(model).base_dist(HELD).mean() == pytest.approx(HELD["a"])

@@ -128,3 +128,11 @@ def test_what_cannot_be_read_is_refused(obj, error, message):
 def test_ngboost_keeps_its_cdf(kind):
     obj = kind(np.random.default_rng(0).normal(size=(kind.n_params, 5)))
     assert_allclose(qr.as_distribution(obj).cdf(2), obj.dist.cdf(2))
+
+
+def test_a_generalised_pareto_matches_torch():
+    """torch's own formulas for it work in single precision only."""
+    source = td.GeneralizedPareto(A.float(), B.float(), torch.tensor([-0.2, 0.0, 0.4]))
+    dist, y = qr.as_distribution(source), A.detach().float() + 1
+    assert_allclose(dist.cdf(y.numpy()), source.cdf(y).detach(), rtol=1e-5)
+    assert_allclose(dist.mean(), source.mean.detach(), rtol=1e-5)

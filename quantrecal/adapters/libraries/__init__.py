@@ -1,0 +1,1 @@
+"""Libraries that depart from scikit-learn's conventions, other than the boosters."""

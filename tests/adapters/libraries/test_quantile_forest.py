@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+from quantile_forest import ExtraTreesQuantileRegressor, RandomForestQuantileRegressor
+
+import quantrecal as qr
+
+X, y, _ = qr.datasets.simulate_quadratic(400, rng=0)
+
+
+@pytest.mark.parametrize("kind", [RandomForestQuantileRegressor, ExtraTreesQuantileRegressor])
+@pytest.mark.parametrize("defaults", [0.5, [0.01, 0.333], None])
+def test_the_forecast_has_the_forests_quantiles(kind, defaults):
+    forest = kind(10, min_samples_leaf=5, default_quantiles=defaults, random_state=0).fit(X, y)
+    levels = [0.025, 0.5, 0.9, *(defaults if isinstance(defaults, list) else [])]
+    found = qr.predict_dist(forest, X).quantiles(levels)
+    assert found == pytest.approx(forest.predict(X, quantiles=levels))
+
+
+def test_only_training_rows_are_refused():
+    forest = RandomForestQuantileRegressor(10, random_state=0).fit(X[:200], y[:200])
+    with pytest.raises(ValueError, match="trained on"):
+        qr.recalibrate(forest, X[:200], y[:200])
+    assert np.isfinite(qr.recalibrate(forest, X[200:], y[200:]).predict(X)).all()
