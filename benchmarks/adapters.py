@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 from timing import best_time, duration, print_table
 
+from quantrecal.adapters.libraries.quantile_forest import QuantileForest
 from quantrecal.datasets import simulate_nonlinear
 from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.keywords import Keywords
@@ -75,6 +76,25 @@ def optional_cases(X: pd.DataFrame, y: np.ndarray) -> Iterator[Case]:
 
         boosted = ngboost.NGBRegressor(n_estimators=20, verbose=False).fit(X, y)
         yield Case("NGBoost", boosted, boosted.pred_dist)
+    if find_spec("catboost"):
+        import catboost
+
+        for loss in ("RMSE", "RMSEWithUncertainty", "MultiQuantile:alpha=0.1,0.5,0.9"):
+            model = catboost.CatBoostRegressor(
+                100, loss_function=loss, verbose=0, allow_writing_files=False
+            )
+            yield Case(f"CatBoost, {loss.partition(':')[0]}", model.fit(X, y))
+    if find_spec("glum"):
+        import glum
+
+        gamma = glum.GeneralizedLinearRegressor(family="gamma")
+        yield Case("glum", gamma.fit(X, np.exp(y / 100)))
+    if find_spec("quantile_forest"):
+        from quantile_forest import RandomForestQuantileRegressor
+
+        forest = RandomForestQuantileRegressor(20, max_features=5).fit(X, y)
+        levels = QuantileForest(forest).levels
+        yield Case("quantile forest", forest, partial(forest.predict, quantiles=levels))
     if find_spec("torch"):
         import torch
         from torch import nn
@@ -83,6 +103,11 @@ def optional_cases(X: pd.DataFrame, y: np.ndarray) -> Iterator[Case]:
         net = nn.Sequential(*hidden, nn.Linear(128, 1))
         run = torch.no_grad()(lambda X: net(torch.from_numpy(X.to_numpy(np.float32, copy=True))))
         yield Case("PyTorch", net, run)
+        if find_spec("skorch"):
+            import skorch
+
+            wrapped = skorch.NeuralNetRegressor(net, batch_size=4096).initialize()
+            yield Case("skorch", wrapped, lambda X: wrapped.predict(X.to_numpy(np.float32)))
     if find_spec("keras"):
         import keras
 
