@@ -7,7 +7,7 @@ ifeq ($(CONDA),)
 ENV := .venv-dev
 LEFT_OUT := --ignore=tests/r --ignore=tests/adapters/networks/test_torch.py \
 	--ignore=tests/distributions/foreign/test_frameworks.py --ignore=quantrecal/neighbors/cuda.py \
-	-m "not torch"
+	--ignore=tests/adapters/libraries/test_skorch.py -m "not torch"
 else
 ENV := .env
 endif
