@@ -93,6 +93,6 @@ def test_a_distribution_network_covers_both_ends(width, head):
 
 
 def test_the_manuals_examples_run():
-    examples = blocks(ROOT / "docs" / "models.md", "python tensorflow")
+    examples = blocks(ROOT / "docs" / "networks.md", "python tensorflow")
     assert examples
     exec("\n".join(examples), {})
