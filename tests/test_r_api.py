@@ -16,7 +16,7 @@ def r_code():
 def test_the_r_package_reaches_python_only_through_r_api():
     code = r_code()
     assert re.findall(r"\bimport\w*\(([^,)]*)", code) == ['"quantrecal.r_api"']
-    assert set(re.findall(r"\bapi\$(\w+)", code)) == {"call", "explain"}
+    assert set(re.findall(r"\bpython_api\(\)\$(\w+)", code)) == {"call", "explain"}
     assert set(re.findall(r"reticulate::(py_\w+)", code)) == {"py_to_r", "py_is_null_xptr"}
 
 

@@ -9,7 +9,7 @@ check_unused <- function(...) {
 # The dots that have a value. Of two with one name, the second would never be read.
 named_once <- function(dots) {
   dots <- without_null(dots)
-  twice <- setdiff(names(dots)[duplicated(names(dots))], "")
+  twice <- names(dots)[duplicated(names(dots), incomparables = "")]
   if (length(twice) > 0) refuse("The argument ", listed(twice), " is given twice.")
   dots
 }

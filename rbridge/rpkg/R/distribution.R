@@ -5,7 +5,7 @@
 #' be scored, and has `predict()` and `simulate()` methods.
 #'
 #' A vector from the package distributional is read wherever one of these is. The families below
-#' are read exactly, and any other as continuous, through 73 of its quantiles.
+#' are read exactly, and any other closely, through its quantiles.
 #'
 #' | `family` | parameters |
 #' | --- | --- |
@@ -70,6 +70,7 @@ recalibrated_dist <- function(object, rows, dots, needs_groups = FALSE, wanted =
   }
   given <- new_arguments(object, rows, dots, needs_groups)
   dist <- base_dist(object$model, rows, given$inputs, given$labels, wanted)
+  check_one_clock(dist$labels, object$calibration$labels)
   if (length(given$clusters) > 0) {
     dist$labels$groups <- label_values(given$clusters, rows)$groups[dist$complete]
   }

@@ -42,8 +42,15 @@ read_distributional <- function(family, x) {
   if (!is.null(read)) {
     return(read(distributional::parameters(x)))
   }
+  quantiles <- function(probs) {
+    do.call(cbind, lapply(probs, function(p) as.numeric(stats::quantile(x, p))))
+  }
   # Any other is known by its quantiles, at normal scores an eighth apart.
   probs <- stats::pnorm(seq(-4.5, 4.5, by = 1 / 8))
-  values <- vapply(probs, function(p) as.numeric(stats::quantile(x, p)), numeric(length(x)))
-  distribution("quantile_grid", probs = probs, values = matrix(values, length(x)))
+  values <- quantiles(probs)
+  if (isTRUE(all(values %% 1 == 0))) {
+    # Whole draws make a count, and these fix each of its probabilities to 1 in 500.
+    return(distribution("empirical", samples = quantiles(1:499 / 500)))
+  }
+  distribution("quantile_grid", probs = probs, values = values)
 }

@@ -1,11 +1,11 @@
 # The columns of new rows, in the types that the fit was trained on.
 
 take_columns <- function(rows, names) {
-  missing <- setdiff(names, names(rows))
+  missing <- unique(names[!names %in% names(rows)])
   if (length(missing) > 0) {
     refuse("The data are missing the column ", listed(missing), ", which the model needs.")
   }
-  twice <- intersect(names, names(rows)[duplicated(names(rows))])
+  twice <- unique(names[names %in% names(rows)[duplicated(names(rows))]])
   if (length(twice) > 0) refuse("The data have more than one column named ", listed(twice), ".")
   rows[names]
 }
@@ -34,12 +34,14 @@ as_prototypes <- function(rows, columns) {
 
 # `open` names the columns that may hold levels which their prototype lacks.
 conform <- function(data, prototypes, open = NULL) {
-  for (name in intersect(names(data), names(prototypes))) {
+  # A plain list is far quicker to assign to.
+  columns <- unclass(data)
+  for (name in names(data)[names(data) %in% names(prototypes)]) {
     prototype <- prototypes[[name]]
-    if (name %in% open && is.factor(prototype)) prototype <- widened(prototype, data[[name]])
-    data[[name]] <- as_type(data[[name]], prototype, name)
+    if (name %in% open && is.factor(prototype)) prototype <- widened(prototype, columns[[name]])
+    columns[[name]] <- as_type(columns[[name]], prototype, name)
   }
-  data
+  `class<-`(columns, class(data))
 }
 
 as_type <- function(values, prototype, name) {
@@ -144,9 +146,8 @@ as_covariates <- function(data) {
     columns <- lapply(data, function(x) if (is.matrix(x)) unclass(x) else x)
     data <- do.call(data.frame, c(columns, check.names = FALSE))
   }
-  data[] <- lapply(data, function(x) {
+  columns <- lapply(data, function(x) {
     if (is.character(x) || is.factor(x)) as.factor(x) else as.numeric(x)
   })
-  row.names(data) <- NULL
-  data
+  list2DF(columns, nrow(data))
 }

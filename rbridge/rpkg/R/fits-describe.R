@@ -66,7 +66,7 @@ home_of <- function(model) {
 }
 
 reading_of <- function(model) {
-  for (package in model[["packages"]]) loadNamespace(package)
+  for (package in model[["packages"]]) asNamespace(package)
   read_fit(model$fit)
 }
 
@@ -74,6 +74,9 @@ reading_of <- function(model) {
 model_label <- function(model) {
   if (is.function(model$fit)) {
     return("a function")
+  }
+  if (is.character(model$fit)) {
+    return(paste("the column", listed(model$fit)))
   }
   formula <- or_null(stats::formula(model$fit)) %||% model[["formula"]]
   if (is.null(formula)) class(model$fit)[[1]] else sub("~ 1 [+] ", "~ ", deparse1(formula))

@@ -13,6 +13,7 @@
 #' | pscl | zero-inflated or hurdle counts |
 #' | quantreg with several `tau`, ranger with `quantreg = TRUE` | the curve through the quantiles |
 #' | tidymodels' workflows and parsnip fits, ranger | a point prediction |
+#' | the name of a column of predictions | a point prediction, which is its own only feature |
 #' | any other object whose `predict(fit, rows)` gives numbers | a point prediction |
 #'
 #' quasipoisson gives the negative binomial of the same mean and variance, and the other quasi
@@ -61,6 +62,12 @@ read_fit <- function(fit) UseMethod("read_fit")
 #' @export
 read_fit.function <- function(fit) {
   list(forecast = function(rows, inputs) do.call(fit, c(list(rows), inputs)))
+}
+
+#' @export
+read_fit.character <- function(fit) {
+  if (length(fit) != 1) refuse("fit must be a model or one column's name, but it is a text vector.")
+  list(forecast = function(rows, inputs) take_columns(rows, fit)[[1]])
 }
 
 #' @export

@@ -28,7 +28,7 @@ new_arguments <- function(object, rows, dots, needs_groups = FALSE) {
   is_label <- names_of(dots) %in% label_names
   labels <- dots[is_label]
   remembered <- object$labels
-  for (name in setdiff(names(labels), names(remembered))) {
+  for (name in names(labels)[!names(labels) %in% names(remembered)]) {
     refuse(name, " has no use here, since calibration had none.")
   }
   if (!needs_groups && !isTRUE(remembered$groups %in% names(rows))) remembered$groups <- NULL
@@ -39,6 +39,15 @@ new_arguments <- function(object, rows, dots, needs_groups = FALSE) {
     labels = labels[!only_judges],
     clusters = labels[only_judges]
   )
+}
+
+# Dates are held in seconds, so beside plain numbers they would be on another scale.
+check_one_clock <- function(labels, earlier = NULL) {
+  clocks <- c(as.list(labels), as.list(earlier))
+  are_dates <- vapply(clocks[names(clocks) %in% c("time", "cutoff")], inherits, TRUE, "POSIXct")
+  if (any(are_dates) && !all(are_dates)) {
+    refuse("time and cutoff must be dates or numbers throughout, in calibration and afterwards.")
+  }
 }
 
 # The labels that a forecast uses, as `new_arguments` says.

@@ -1,10 +1,9 @@
 # The way into Python and back. Every call goes through `in_python` to the module quantrecal.r_api.
 
+# Holds r_api's `call`, since looking it up takes as long as a small task does.
 api_cache <- new.env(parent = emptyenv())
 
-python_api <- function() cached(api_cache, import_api())
-
-import_api <- function() {
+python_api <- function() {
   # A process keeps the first OpenSSL that it loads. This call loads R's own, without which an older
   # one of Python's would break R's sockets and downloads, and so its parallel workers.
   libcurlVersion()
@@ -19,11 +18,11 @@ import_api <- function() {
 # Runs one of r_api's tasks, with Python's warnings and errors as R's own. `row_names` names the
 # rows that the task is given.
 in_python <- function(task, ..., row_names = NULL) {
-  api <- python_api()
+  call <- cached(api_cache, python_api()$call)
   reply <- tryCatch(
-    reticulate::py_to_r(api$call(task, ...)),
+    reticulate::py_to_r(call(task, ...)),
     python.builtin.Exception = function(error) {
-      problem <- reticulate::py_to_r(api$explain(error))
+      problem <- reticulate::py_to_r(python_api()$explain(error))
       stop(as_condition(problem, row_names, c("quantrecal_error", "error")))
     }
   )
@@ -56,7 +55,9 @@ to_array <- function(values, name) {
 
 # reticulate would send a logical NA as True, and a seed of 1 as 1.0.
 to_scalar <- function(value, name) {
-  if (length(value) != 1 || is.na(value)) refuse(name, " must be a single value that is not NA.")
+  if (!is.atomic(value) || length(value) != 1 || is.na(value)) {
+    refuse(name, " must be a single value that is not NA.")
+  }
   whole <- is.numeric(value) && value == round(value) && abs(value) <= .Machine$integer.max
   if (whole) as.integer(value) else value
 }
@@ -72,9 +73,9 @@ to_covariates <- function(frame) {
   list(rows = nrow(frame), columns = columns)
 }
 
-# A data frame from a list of columns. Python's empty list has no type.
+# A data frame from a list of columns. Numbers come as arrays, and text as a list if it is empty.
 from_table <- function(columns) {
-  list2DF(lapply(columns, function(column) unlist(column) %||% logical()))
+  list2DF(lapply(columns, function(column) as.vector(unlist(column) %||% character())))
 }
 
 # A seed for NumPy from R's own stream, so that set.seed governs it.

@@ -27,8 +27,8 @@
 #' is wrong), `row` (the name of the first bad row) and `count` (the number of bad rows). A field
 #' that does not apply is `NULL`.
 #'
-#' @param fit A model that [read_fit()] reads, or a function that takes a data frame and returns
-#'   numbers or a [distribution()].
+#' @param fit A model that [read_fit()] reads, the name of a column of predictions, or a function
+#'   that takes a data frame and returns numbers or a [distribution()].
 #' @param newdata,new_data The calibration rows, with the response, under either name.
 #' @param method `"auto"` needs no tuning. `"local"` is the method of Torres (2023), and
 #'   `"global"` makes one correction for all rows.
@@ -51,6 +51,9 @@
 #' @param cutoff When each forecast was made, if several steps ahead. A row's correction uses only
 #'   the outcomes up to its cutoff, and each horizon is calibrated.
 #' @param strata With `guarantee = TRUE`, the guarantee holds within each label.
+#' @param family,dispersion,power For a model that predicts only a point: the family of which that
+#'   is the mean, named as in [distribution()], its dispersion, and Tweedie's power. By default the
+#'   calibration rows choose the first two.
 #' @return An object of class `recalibrated`.
 #' @seealso [predict.recalibrated()], [diagnose()], [backtest()], [predict_total()], [scores]
 #' @examplesIf reticulate::py_module_available("quantrecal")
@@ -65,12 +68,12 @@
 #' }
 #' recalibrate(draws, quakes[401:900, ], "global", response = "stations")
 #' @export
-recalibrate <- function(fit, newdata = NULL, method = c("auto", "local", "global"), ...,
+recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
                         response = NULL, features = NULL, bounds = "auto", sample_weight = NULL,
                         na.action = getOption("na.action"), # nolint: object_name_linter.
                         groups = NULL, time = NULL, cutoff = NULL, strata = NULL,
-                        new_data = NULL) {
-  method <- match.arg(method)
+                        family = NULL, dispersion = NULL, power = NULL, new_data = NULL) {
+  method <- one_of(method, "method", c("auto", "local", "global"))
   rows <- rows_needed(newdata, new_data, "rows that the model was not trained on")
   dots <- named_once(list(...))
   is_input <- names_of(dots) %in% row_inputs
@@ -83,6 +86,7 @@ recalibrate <- function(fit, newdata = NULL, method = c("auto", "local", "global
   y <- outcomes(model, rows, inputs)
   weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
   base <- base_dist(model, rows, inputs, labels, wanted = !is.na(y) & !is.na(weights))
+  check_one_clock(base$labels)
   kept <- base$complete
   dropped <- dropped_rows(kept, na.action)
   if (!any(kept)) refuse("newdata has no complete rows to calibrate on.")
@@ -95,6 +99,9 @@ recalibrate <- function(fit, newdata = NULL, method = c("auto", "local", "global
     training = to_training(model, base, rows),
     sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
     bounds = to_bounds(bounds),
+    family = if (!is.null(family)) to_scalar(family, "family"),
+    dispersion = dispersion,
+    power = power,
     row_names = kept_names(kept)
   )
   model$is_checked <- TRUE

@@ -25,6 +25,11 @@ describe_model <- function(fit, rows, inputs, response, features) {
   if (any(features %in% all.vars(model$response$outcome))) {
     refuse("features must not hold the response, which new rows will not have.")
   }
+  if (is.character(fit)) {
+    if (identical(fit, response)) refuse("fit must name a column of predictions, not the response.")
+    # The other columns may be other models' forecasts, which new rows need not have.
+    model[c("columns", "covariates")] <- fit
+  }
   if (is_opaque(model)) features <- opaque_features(model, rows, inputs, features)
   model$features <- features
   # The fit's own types come first, and these rows supply those that it does not record.

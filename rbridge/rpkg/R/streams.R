@@ -52,5 +52,6 @@ new_outcomes <- function(object, newdata, new_data, dots) {
   given <- new_arguments(object, rows, dots, needs_groups = TRUE)
   observed <- observed_dist(object$model, rows, given$inputs, given$labels)
   if (!any(observed$complete)) refuse("newdata has no complete rows.")
+  check_one_clock(observed$labels, object$calibration$labels)
   observed
 }

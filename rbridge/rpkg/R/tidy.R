@@ -55,7 +55,8 @@ tidy.summary.recalibrated <- function(x, ...) {
 #' @rdname augment.recalibrated
 #' @exportS3Method generics::glance
 glance.recalibrated <- function(x, newdata = NULL, level = 0.95, ..., new_data = NULL) {
-  about <- list(method = x$method, family = family_label(x$calibration), nobs = stats::nobs(x))
+  family <- family_label(x$calibration, x$recalibration$description)
+  about <- list(method = x$method, family = family, nobs = stats::nobs(x))
   rows <- rows_given(newdata, new_data)
   if (is.null(rows)) {
     check_no_inputs(list(..., level = if (!missing(level)) level))

@@ -2,7 +2,8 @@
 #'
 #' The results of [predict_dist()], [distribution()], [backtest()] and [predict_total()] are vectors
 #' with one distribution a row. They have `length()`, `names()`, `[`, `c()`, `rep()` and `is.na()`,
-#' and can be a column of a data frame or a tibble. They are formatted as mean and sd.
+#' and can be a column of a data frame or a tibble. They are formatted as mean and sd, and
+#' `summary()` is that of their means.
 #'
 #' @param x Distributions.
 #' @param probs Probabilities.
@@ -107,6 +108,21 @@ format.quantrecal_dist <- function(x, digits = NULL, ...) {
   text <- sprintf("%s \u00b1 %s", number(mean(x)), number(read_rows("sd", x)))
   format(stats::setNames(replace(text, is.na(x), "NA"), names(x)), ...)
 }
+
+#' @export
+as.character.quantrecal_dist <- function(x, ...) unname(format(x, justify = "none", ...))
+
+#' @export
+summary.quantrecal_dist <- function(object, ...) summary(mean(object), ...)
+
+#' @export
+duplicated.quantrecal_dist <- function(x, ...) {
+  picked <- x[]$picked
+  duplicated(paste(picked$source, picked$row), ...)
+}
+
+#' @export
+unique.quantrecal_dist <- function(x, ...) x[!duplicated(x, ...)]
 
 #' @export
 print.quantrecal_dist <- function(x, n = 6, digits = NULL, ...) {

@@ -30,7 +30,7 @@ be scored, and has \code{predict()} and \code{simulate()} methods.
 }
 \details{
 A vector from the package distributional is read wherever one of these is. The families below
-are read exactly, and any other as continuous, through 73 of its quantiles.\tabular{ll}{
+are read exactly, and any other closely, through its quantiles.\tabular{ll}{
    \code{family} \tab parameters \cr
    \code{"normal"} \tab \code{mean}, \code{sd} \cr
    \code{"student_t"} \tab \code{loc}, \code{scale}, \code{df} \cr

@@ -27,7 +27,8 @@ One number a row. \code{quantile()} gives a matrix for several \code{probs}.
 \description{
 The results of \code{\link[=predict_dist]{predict_dist()}}, \code{\link[=distribution]{distribution()}}, \code{\link[=backtest]{backtest()}} and \code{\link[=predict_total]{predict_total()}} are vectors
 with one distribution a row. They have \code{length()}, \code{names()}, \code{[}, \code{c()}, \code{rep()} and \code{is.na()},
-and can be a column of a data frame or a tibble. They are formatted as mean and sd.
+and can be a column of a data frame or a tibble. They are formatted as mean and sd, and
+\code{summary()} is that of their means.
 }
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}

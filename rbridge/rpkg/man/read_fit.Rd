@@ -47,6 +47,7 @@ Write a method to add a class of your own.
    pscl \tab zero-inflated or hurdle counts \cr
    quantreg with several \code{tau}, ranger with \code{quantreg = TRUE} \tab the curve through the quantiles \cr
    tidymodels' workflows and parsnip fits, ranger \tab a point prediction \cr
+   the name of a column of predictions \tab a point prediction, which is its own only feature \cr
    any other object whose \code{predict(fit, rows)} gives numbers \tab a point prediction \cr
 }
 

@@ -7,7 +7,7 @@
 recalibrate(
   fit,
   newdata = NULL,
-  method = c("auto", "local", "global"),
+  method = "auto",
   ...,
   response = NULL,
   features = NULL,
@@ -18,12 +18,15 @@ recalibrate(
   time = NULL,
   cutoff = NULL,
   strata = NULL,
+  family = NULL,
+  dispersion = NULL,
+  power = NULL,
   new_data = NULL
 )
 }
 \arguments{
-\item{fit}{A model that \code{\link[=read_fit]{read_fit()}} reads, or a function that takes a data frame and returns
-numbers or a \code{\link[=distribution]{distribution()}}.}
+\item{fit}{A model that \code{\link[=read_fit]{read_fit()}} reads, the name of a column of predictions, or a function
+that takes a data frame and returns numbers or a \code{\link[=distribution]{distribution()}}.}
 
 \item{newdata, new_data}{The calibration rows, with the response, under either name.}
 
@@ -58,6 +61,10 @@ refuses them.}
 the outcomes up to its cutoff, and each horizon is calibrated.}
 
 \item{strata}{With \code{guarantee = TRUE}, the guarantee holds within each label.}
+
+\item{family, dispersion, power}{For a model that predicts only a point: the family of which that
+is the mean, named as in \code{\link[=distribution]{distribution()}}, its dispersion, and Tweedie's power. By default the
+calibration rows choose the first two.}
 }
 \value{
 An object of class \code{recalibrated}.

@@ -55,6 +55,8 @@ test_that("rows with NA are left out, and wrong rows are refused", {
   expect_error(update(stream, holed, na.action = na.fail), "missing values")
   expect_error(update(update(stream, holed), holed), class = "quantrecal_error")
   expect_error(update(stream, later[-1]), "missing the column 'shop'")
+  expect_error(update(stream, later, time = as.numeric(later$day)), "dates or numbers throughout")
+  expect_error(predict(stream, last, time = 2e4), "dates or numbers throughout")
   expect_error(update(stream), "newdata is needed")
   expect_error(update(rec, test), "recalibrated with time")
   expect_error(backtest(fit, test), "must come from recalibrate")

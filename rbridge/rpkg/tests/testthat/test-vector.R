@@ -11,6 +11,8 @@ test_that("distributions are indexed as their means are", {
     expect_equal(unname(mean(rev(dists[i]))), unname(rev(means[i])))
   }
   expect_equal(mean(dists[["r4"]]), means[["r4"]])
+  expect_equal(mean(unique(dists[c(3, 1, 3)])), means[c(3, 1)])
+  expect_equal(summary(dists), summary(means))
   expect_equal(vapply(dists, mean, 0), means)
   expect_equal(mean(rep(tail(dists, 2), 2)), rep(tail(means, 2), 2))
 })
@@ -28,7 +30,7 @@ test_that("distributions of different kinds are combined, also after saveRDS", {
 
 test_that("distributions are formatted as mean and sd", {
   normal <- distribution("normal", mean = c(1, 250.26), sd = 2)
-  expect_identical(trimws(format(c(normal, NA))), c("1 \u00b1 2", "250 \u00b1 2", "NA"))
+  expect_identical(as.character(c(normal, NA)), c("1 \u00b1 2", "250 \u00b1 2", "NA"))
   expect_output(print(data.frame(forecast = normal)), "forecast.*250 . 2")
   expect_output(str(data.frame(forecast = normal)), "distributions \\[1:2\\] normal")
 })
@@ -59,6 +61,9 @@ test_that("distributional's vectors are read as that package computes them", {
 
   other <- with(asNamespace("distributional"), c(dist_weibull(2, 3), dist_normal(1, 0.3)^3))
   expect_equal(quantile(distribution(other), 0.93), quantile(other, 0.93), tolerance = 1e-3)
+  zeros <- distributional::dist_inflated(distributional::dist_poisson(3), 0.3)
+  masses <- predict(distribution(zeros), "density", at = 0:3)
+  expect_equal(masses, 0.3 * (0:3 == 0) + 0.7 * dpois(0:3, 3), tolerance = 0.02)
   expect_equal(pit(0:1, distributional::dist_normal(0, 1)), pnorm(0:1))
 })
 
