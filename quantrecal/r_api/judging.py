@@ -44,6 +44,7 @@ def diagnose(
 ) -> dict[str, Any]:
     """The verdict and its tables. `coverage` has a table for each thing to plot along.
 
+    Where there is a time, `bias` runs along it, and `time_name` is its name in the tables.
     `has_dates` says that the time among `labels` is dates, in seconds. `page` holds the
     arguments of `to_html`, if a report is wanted.
     """
@@ -55,6 +56,7 @@ def diagnose(
         diagnosis.to_html(**page)
     tables = diagnosis.tables
     timeline = tables.rows.timeline
+    time_name = None if timeline is None else timeline.column.name
     return {
         "calibrated": diagnosis.calibrated,
         "verdict": diagnosis.verdict,
@@ -63,6 +65,7 @@ def diagnose(
         "findings": to_table(diagnosis.findings),
         "pit_histogram": to_table(tables.pit_histogram()),
         "calibration_curve": to_table(tables.calibration_curve()),
-        "time_name": None if timeline is None else timeline.column.name,
+        "time_name": time_name,
+        "bias": None if time_name is None else to_table(tables.bias(time_name)),
         "coverage": [to_table(tables.coverage(name)) for name in tables.names],
     }

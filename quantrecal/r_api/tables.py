@@ -37,4 +37,6 @@ def _to_column(values: Array | Mapping[str, Any]) -> Column:
 
 def _from_column(values: pd.Series) -> Array | list[str]:
     """Dates become seconds, as R holds them."""
-    return values.tolist() if values.dtype.kind == "O" else as_numbers("a column", values)
+    if values.dtype.kind == "M":
+        return as_numbers("a date", values)
+    return values.tolist() if values.dtype.kind == "O" else values.to_numpy()

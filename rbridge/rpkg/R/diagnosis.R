@@ -28,7 +28,8 @@
 #'   `gap` (the mean distance of the calibration curve from the diagonal), Frosini's `p.value`, and
 #'   the data frames `findings`, `pit_histogram`, `calibration_curve` and `coverage`. `plot()` draws
 #'   the last three with each forecast's band, in which a calibrated one falls 95% of the time,
-#'   and returns the diagnosis invisibly.
+#'   and returns the diagnosis invisibly. With a time there is also `bias`, the outcomes' distance
+#'   above their forecasts in sds, which `plot(along = "time")` draws too.
 #' @seealso [augment.recalibrated()] for tibbles and ggplot2.
 #' @examplesIf reticulate::py_module_available("quantrecal")
 #' fit <- lm(stations ~ mag, quakes[1:300, ])
@@ -139,6 +140,7 @@ new_diagnosis <- function(title, batch, forecast, features, level, page) {
     pit_histogram = from_table(found$pit_histogram),
     calibration_curve = from_table(found$calibration_curve),
     coverage = do.call(rbind, lapply(found$coverage, from_table)),
+    bias = if (!is.null(found$bias)) from_table(found$bias),
     dates = if (has_dates) found$time_name
   ))
 }

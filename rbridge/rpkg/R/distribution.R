@@ -112,7 +112,9 @@ family_label <- function(dist, description = dist$recalibration$description) {
     return(paste(unique(vapply(dist$picked$sources, dist_label, "")), collapse = "; "))
   }
   family <- dist$family
-  if (identical(family, "point")) family <- paste(description$family %||% "normal", "around a point")
+  if (identical(family, "point")) {
+    family <- paste(description$family %||% "normal", "around a point")
+  }
   paste0(family, if (!is.null(dist$transform)) paste(" on the", dist$transform[[1]], "scale"))
 }
 

@@ -9,15 +9,16 @@ plot.recalibrated <- function(x, newdata = NULL, level = 0.95, along = "predicti
 #' @export
 plot.summary.recalibrated <- function(x, along = "prediction", ...) {
   check_unused(...)
-  panels <- lapply(c("pit", "curve", "coverage"), panel_of, diagnosis = x, along = along)
-  old <- graphics::par(mfrow = c(1, 3))
+  types <- c("pit", "curve", "coverage", if (isTRUE(along %in% x$bias$along)) "bias")
+  panels <- lapply(types, panel_of, diagnosis = x, along = along)
+  old <- graphics::par(mfrow = c(1, length(panels)))
   on.exit(graphics::par(old))
 
   draw_panel(panels[[1]])
   draw_panel(panels[[2]])
   forecasts <- unique(x$calibration_curve$forecast)
   graphics::legend("topleft", forecasts, col = forecast_colours[forecasts], lwd = 2, bty = "n")
-  draw_panel(panels[[3]], type = "b")
+  for (panel in panels[-(1:2)]) draw_panel(panel, type = "b")
   invisible(x)
 }
 
@@ -37,22 +38,27 @@ panel_of <- function(diagnosis, type, along) {
   } else if (type == "curve") {
     curve <- diagnosis$calibration_curve
     panel(curve, curve$nominal, curve$observed, "Nominal probability", "Observed share")
+  } else if (type == "bias") {
+    if (is.null(diagnosis$bias)) refuse("The bias is drawn over time, so it needs time =.")
+    along <- along %||% diagnosis$bias$along[[1]]
+    bins <- bins_along(diagnosis$bias, along, diagnosis$dates)
+    panel(bins, bins$x, bins$bias, along, "Bias, in sds")
   } else {
-    bins <- coverage_along(diagnosis, along)
+    along <- along %||% "prediction"
+    bins <- bins_along(diagnosis$coverage, along, diagnosis$dates)
     panel(bins, bins$x, bins$coverage, along, "Coverage")
   }
 }
 
-# The coverage table for one thing to plot along. Its x is numbers, dates or a factor.
-coverage_along <- function(diagnosis, along) {
-  table <- diagnosis$coverage
+# A table's rows for one thing to plot along. Their x is numbers, a factor, or dates for `dates`.
+bins_along <- function(table, along, dates) {
   if (!isTRUE(along %in% table$along)) {
     refuse("along must be one of ", listed(unique(table$along)), ".")
   }
   bins <- table[table$along == along, ]
   if (anyNA(bins$x)) {
     bins$x <- factor(bins$bin, unique(bins$bin))
-  } else if (identical(along, diagnosis$dates)) {
+  } else if (identical(along, dates)) {
     bins$x <- .POSIXct(bins$x, "UTC")
   }
   bins

@@ -8,8 +8,8 @@
 #' @param newdata,new_data A data frame, under either name. The default is the calibration rows, on
 #'   which `tidy()` and `autoplot()` judge the model as it was before recalibration.
 #' @param level,side The interval, as in [predict.recalibrated()].
-#' @param type The figure: the intervals' `"coverage"`, the `"pit"` histogram or the calibration
-#'   `"curve"`.
+#' @param type The figure: the intervals' `"coverage"`, the `"bias"` over time, the `"pit"`
+#'   histogram or the calibration `"curve"`.
 #' @param along What to plot coverage against, as in [diagnose()].
 #' @param ... For `augment()` and `glance()`, row inputs and labels. For `tidy()` and `autoplot()`
 #'   of a model, any argument of [diagnose()].
@@ -88,9 +88,9 @@ autoplot.recalibrated <- function(object, newdata = NULL, type = "coverage", alo
 #' @exportS3Method ggplot2::autoplot
 autoplot.summary.recalibrated <- function(object, type = "coverage", along = NULL, ...) {
   check_unused(...)
-  type <- one_of(type, "type", c("coverage", "pit", "curve"))
-  if (type != "coverage" && !is.null(along)) refuse("along needs type = \"coverage\".")
-  panel <- panel_of(object, type, along %||% "prediction")
+  type <- one_of(type, "type", c("coverage", "bias", "pit", "curve"))
+  if (type %in% c("pit", "curve") && !is.null(along)) refuse("along needs type = \"coverage\".")
+  panel <- panel_of(object, type, along)
   table <- panel$table
   # The columns are given as symbols, which R CMD check does not take for unknown variables.
   mapped <- function(...) do.call(ggplot2::aes, lapply(list(...), as.name))

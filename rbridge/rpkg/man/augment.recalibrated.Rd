@@ -27,8 +27,8 @@ which \code{tidy()} and \code{autoplot()} judge the model as it was before recal
 \item{...}{For \code{augment()} and \code{glance()}, row inputs and labels. For \code{tidy()} and \code{autoplot()}
 of a model, any argument of \code{\link[=diagnose]{diagnose()}}.}
 
-\item{type}{The figure: the intervals' \code{"coverage"}, the \code{"pit"} histogram or the calibration
-\code{"curve"}.}
+\item{type}{The figure: the intervals' \code{"coverage"}, the \code{"bias"} over time, the \code{"pit"}
+histogram or the calibration \code{"curve"}.}
 
 \item{along}{What to plot coverage against, as in \code{\link[=diagnose]{diagnose()}}.}
 }

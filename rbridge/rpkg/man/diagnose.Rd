@@ -115,7 +115,8 @@ A list that prints as a verdict. It has \code{verdict},
 \code{gap} (the mean distance of the calibration curve from the diagonal), Frosini's \code{p.value}, and
 the data frames \code{findings}, \code{pit_histogram}, \code{calibration_curve} and \code{coverage}. \code{plot()} draws
 the last three with each forecast's band, in which a calibrated one falls 95\% of the time,
-and returns the diagnosis invisibly.
+and returns the diagnosis invisibly. With a time there is also \code{bias}, the outcomes' distance
+above their forecasts in sds, which \code{plot(along = "time")} draws too.
 }
 \description{
 Judges a model's predictive distributions on test rows. The model may be a fit as it is. A

@@ -1,4 +1,4 @@
-with_forecasts <- function(rows) transform(rows, yhat = exp(x / 3), other = NA)
+with_forecasts <- function(rows) transform(rows, yhat = exp(rows$x / 3), other = NA)
 table <- with_forecasts(calibration)
 
 test_that("a column of predictions is a model, and its own only feature", {

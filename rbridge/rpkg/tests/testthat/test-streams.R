@@ -78,7 +78,12 @@ test_that("a diagnosis dates the drift, and a backtest knows its own rows", {
     time = "day"
   )
   expect_match(own$verdict, "drift.*2024-11")
-  expect_s3_class(ggplot2::autoplot(own, along = "time")$data$x, "POSIXct")
+  bias <- ggplot2::autoplot(own, "bias")$data
+  expect_lt(max(bias$y[bias$x < "2024-11-20"]), 1)
+  expect_gt(min(bias$y[bias$x > "2024-12-05"]), 2)
+  pdf(NULL)
+  on.exit(dev.off())
+  expect_identical(plot(own, along = "time"), own)
 
   forecasts <- backtest(stream, later)
   judged <- diagnose(forecasts)

@@ -2,7 +2,7 @@
 in_groups <- function(count, seed) {
   set.seed(seed)
   rows <- data.frame(unit = rep(seq_len(count), each = 10), x = runif(10 * count))
-  transform(rows, y = x + rnorm(count)[unit] + rnorm(10 * count))
+  transform(rows, y = rows$x + rnorm(count)[rows$unit] + rnorm(10 * count))
 }
 truth <- function(rows) distribution("normal", mean = rows$x, sd = sqrt(2))
 grouped <- recalibrate(truth, in_groups(300, 1), "global", response = "y", groups = "unit")
