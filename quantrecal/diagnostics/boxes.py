@@ -44,11 +44,9 @@ def _grow_box(columns: list[Binned], terms: Array) -> list[tuple[int, int, int]]
         best = _squared_excess(kept.sum(axis=1)) + _CONDITION_COST if others else 0.0
         for j, column in enumerate(columns):
             if j not in others:
-                runs = column.runs()
-                sums = replace(column, codes=column.codes[inside]).sum_runs(kept, runs)
-                gains = _squared_excess(sums)
+                gains = _squared_excess(column.sum_runs(kept, inside))
                 if gains.max() > best:
-                    start, stop = runs[:, gains.argmax()].tolist()
+                    start, stop = column.runs[:, gains.argmax()].tolist()
                     best, box[slot] = gains.max(), (j, start, stop)
     return [condition for condition in box if condition is not None]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,17 +56,21 @@ class Binned:
         """Each bin as a run."""
         return np.arange(self.bins) + np.array([[0], [1]])
 
+    @cached_property
     def runs(self) -> Array:
         """Every region as its first bin and the bin after its last: (2, regions)."""
         if not self.ordered:
             return self.single_bins()
         return np.column_stack([np.triu_indices(self.bins, 1), [self.bins - 1, self.bins]])
 
-    def sum_runs(self, terms: Array, runs: Array) -> Array:
-        """The sum of each of `terms`, which are (terms, rows), over each run of bins."""
-        by_bin = np.array([np.bincount(self.codes, term, self.bins) for term in terms])
-        if (runs[1] == runs[0] + 1).all():
-            return by_bin[:, runs[0]]
+    def sum_bins(self, terms: Array, rows: Array | slice = slice(None)) -> Array:
+        """The sum of each of `terms` over each bin. They have one value for each of `rows`."""
+        codes = self.codes[rows]
+        return np.array([np.bincount(codes, term, self.bins) for term in terms])
+
+    def sum_runs(self, terms: Array, rows: Array | slice = slice(None)) -> Array:
+        """Likewise over each of the `runs`."""
+        by_bin, runs = self.sum_bins(terms, rows), self.runs
         running = np.hstack([np.zeros((len(terms), 1)), by_bin.cumsum(axis=1)])
         return running[:, runs[1]] - running[:, runs[0]]
 

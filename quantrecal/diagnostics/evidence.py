@@ -198,8 +198,8 @@ class Evidence:
 
     def measure_bins(self, column: Binned) -> Measures:
         """The measures of each bin of a column."""
-        bins = column.single_bins()
-        return self.measure_sums(column.sum_runs(self.terms, bins), self.pairs_along(column, bins))
+        pairs = self.pairs_along(column, column.single_bins())
+        return self.measure_sums(column.sum_bins(self.terms), pairs)
 
     def measure_sums(self, sums: Array, pairs: Array) -> Measures:
         return Measures.of(sums, pairs, self.rows.weights.sum(), self.noise, self.rows.miss_rate)
@@ -224,9 +224,9 @@ class Evidence:
         places = running.searchsorted((np.arange(count) + 0.5) / count * running[-1])
         return self.scores[self.order[places]]
 
-    def mended(self, inside: Array) -> Evidence:
-        """The evidence as it would be if the forecast were calibrated over these rows."""
-        ranked = self.order[(inside & (self.rows.weights > 0))[self.order]]
+    def mended(self, region: Region) -> Evidence:
+        """The evidence as it would be if the forecast were calibrated in this region."""
+        ranked = self.order[(rows_in(region) & (self.rows.weights > 0))[self.order]]
         weights, scores = self.rows.weights[ranked], self.scores.copy()
         scores[ranked] = ndtri(((weights.cumsum() - weights / 2) / weights.sum()).clip(max=1))
         return replace(self, scores=scores)

@@ -19,6 +19,8 @@ LEAST_GAP = 0.02
 FEWEST_ROWS = 10
 #: The order of the first axis of both arrays in `Tests`.
 FAULTS = ("bias", "spread", "below", "above", "misses")
+#: Those of the `summands` that depend on the scores.
+SCORE_TERMS = slice(3, None)
 #: Half the width of a 95% interval, in standard errors.
 MARGIN = 1.96
 

@@ -107,7 +107,7 @@ def _listed(forecasts: dict[str, Judged]) -> dict[Region, Region]:
 
 
 class Gain(NamedTuple):
-    """After over before. Each is 1 where chance could explain the difference."""
+    """After over before. Each is 1 where chance could explain the difference, or NaN."""
 
     rmse: float
     width: float
@@ -123,7 +123,7 @@ def _ratio(before: Array, after: Array, evidence: Evidence) -> float:
     rows, kept = evidence.rows, evidence.rows.weights > 0
     old, new = rows.average(before), rows.average(after)
     if not (0 < old < np.inf and new < np.inf):
-        return 1.0
+        return 1.0 if new == old == 0 else np.nan
     error_of = standard_error if evidence.dependence is None else evidence.dependence.standard_error
     error = error_of(after[kept] - before[kept], rows.weights[kept])
     return new / old if abs(new - old) > MARGIN * error else 1.0

@@ -13,7 +13,14 @@ from quantrecal.diagnostics.boxes import find_boxes
 from quantrecal.diagnostics.columns import Region, rows_in
 from quantrecal.diagnostics.drift import Drift, find_drift
 from quantrecal.diagnostics.evidence import Evidence
-from quantrecal.diagnostics.faults import FAULTS, FEWEST_ROWS, LEAST_GAP, Measures, Tests
+from quantrecal.diagnostics.faults import (
+    FAULTS,
+    FEWEST_ROWS,
+    LEAST_GAP,
+    SCORE_TERMS,
+    Measures,
+    Tests,
+)
 from quantrecal.diagnostics.totals import TOTAL_TESTS, Total, wrong_total
 from quantrecal.scores.frosini import FrosiniResult, frosini_test
 
@@ -108,15 +115,17 @@ def search(evidence: Evidence) -> Search:
     candidates = _Candidates(evidence)
     strengths = candidates.faults()
     drift = candidates.drift(strengths.any(axis=0))
-    rest = evidence.mended(np.ones(len(evidence.scores), bool)) if overall.faulty else evidence
+    # Mending the whole, and each region in turn, keeps their echoes from being reported.
+    rest, to_mend = evidence, [overall] if overall.faulty else []
     regions: list[Finding] = []
     while strengths.any() and len(regions) < MOST_FINDINGS:
-        # Mending each region in turn keeps its echoes in related columns from being reported.
+        for finding in to_mend:
+            rest = rest.mended(finding.conditions)
         priority = candidates.remaining(strengths, rest).max(axis=0) * candidates.importance
         if priority.max() <= 0:
             break
-        regions.append(candidates.finding(int(priority.argmax())))
-        rest = rest.mended(rows_in(regions[-1].conditions))
+        to_mend = [candidates.finding(int(priority.argmax()))]
+        regions += to_mend
         strengths[:, candidates.repeats(regions)] = 0
     return Search(frosini, gap, overall, regions, candidates.judged, drift, candidates.run_critical)
 
@@ -142,18 +151,18 @@ class _Candidates:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, rows = evidence, evidence.rows
-        self.runs = [(column, column.runs()) for column in rows.columns]
+        self.columns = rows.columns
         self.boxes = find_boxes(evidence)
         self.conditions = [
             ((column, start, stop),)
-            for column, runs in self.runs
-            for start, stop in runs.T.tolist()
+            for column in self.columns
+            for start, stop in column.runs.T.tolist()
         ] + self.boxes
         self.is_box = np.array([len(conditions) > 1 for conditions in self.conditions])
         self.in_boxes = [rows_in(box) & evidence.halves[1] for box in self.boxes]
         self.sums = self._sum(evidence.terms)
         self.pairs = np.hstack(
-            [evidence.pairs_along(column, runs) for column, runs in self.runs]
+            [evidence.pairs_along(column, column.runs) for column in self.columns]
             + [evidence.pairs(inside) for inside in self.in_boxes]
         )
         measures = self._measure(self.sums)
@@ -170,9 +179,13 @@ class _Candidates:
 
     def remaining(self, faults: Array, mended: Evidence) -> Array:
         """The strength that each of `faults` keeps once others are mended; 0 if it was an echo."""
-        strength, large = self._measure(self._sum(mended.terms)).test()
-        left = np.sign(faults) * strength
-        return np.where(large & (left > np.minimum(self.critical, _NO_ECHO * abs(faults))), left, 0)
+        sums, faulty = self.sums.copy(), np.flatnonzero(faults.any(axis=0))
+        if mended is not self.evidence:
+            sums[SCORE_TERMS] = self._sum(mended.terms[SCORE_TERMS])
+        strength, large = self._measure(sums, faulty).test()
+        left = np.zeros(faults.shape)
+        left[:, faulty] = np.sign(faults[:, faulty]) * strength * large
+        return left * (left > np.minimum(self.critical, _NO_ECHO * abs(faults)))
 
     def drift(self, faulty: Array) -> Drift | None:
         """From the `faulty` regions that run from some time to the end."""
@@ -196,7 +209,7 @@ class _Candidates:
         spent = set()
         if len(last) == 1:
             own = last[0][0]
-            spent = {c for c in self.evidence.rows.columns if own.likeness(c) > _TWINS} - {own}
+            spent = {c for c in self.columns if own.likeness(c) > _TWINS} - {own}
             if sum(finding.conditions[0][0] is own for finding in reported) >= _MOST_A_COLUMN:
                 spent.add(own)
         along_spent = np.array([conditions[0][0] in spent for conditions in self.conditions])
@@ -217,7 +230,7 @@ class _Candidates:
         """
         rows = self.evidence.rows
         spread = np.where(np.isfinite(rows.spread), rows.spread, 0)
-        weight, total = self._sum(np.array([rows.weights, rows.weights * spread]))
+        weight, total = self.sums[1], self._sum((rows.weights * spread)[None])[0]
         tiny = np.finfo(float).tiny
         cost = np.sqrt(np.maximum(total / np.maximum(weight, tiny), tiny))
         by_model = np.array([region[0][0] in rows.predicted for region in self.conditions])
@@ -225,11 +238,11 @@ class _Candidates:
 
     def _sum(self, terms: Array) -> Array:
         """The sum of each of `terms` over every region."""
-        along = [column.sum_runs(terms, runs) for column, runs in self.runs]
+        along = [column.sum_runs(terms) for column in self.columns]
         in_boxes = [terms[:, inside].sum(axis=1, keepdims=True) for inside in self.in_boxes]
         return np.hstack(along + in_boxes)
 
-    def _measure(self, sums: Array, regions: slice = slice(None)) -> Measures:
+    def _measure(self, sums: Array, regions: Array | slice = slice(None)) -> Measures:
         measures = self.evidence.measure_sums(sums[:, regions], self.pairs[:, regions])
         # Half of a box's rows stand for all of its share of the calibration rows.
         factor = np.where(

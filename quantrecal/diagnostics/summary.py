@@ -40,7 +40,7 @@ class Response(NamedTuple):
         ['R$972', '972 kWh', '972%', '972']
         """
         if not np.isfinite(value):
-            return "undefined"
+            return "undefined" if np.isnan(value) else "unbounded"
         number, unit = wording.number(value), str(self.unit)
         if unit and unicodedata.category(unit[-1]) == "Sc":
             # Money has two decimals or none.
@@ -57,7 +57,7 @@ def answer(name: str, judged: Judged, response: Response) -> Answer:
     """Whether one forecast is right, with its chief faults."""
     found = judged.found
     if found.calibrated is None:
-        word, sentences = "Too soon to say.", [wording.doubt(found)]
+        word, sentences = "Cannot tell.", [wording.doubt(found)]
     elif found.calibrated:
         word, sentences = "Yes.", ["no fault was found that is large enough to matter"]
         if wording.has_few_rows(found):
@@ -73,8 +73,8 @@ def answer(name: str, judged: Judged, response: Response) -> Answer:
 
 def gain(before: Judged, after: Judged, response: Response) -> Answer:
     ratios = Gain.between(before, after)
-    error = _change(ratios.rmse, "smaller", "larger") or "about the same"
-    width = _change(ratios.width, "narrower", "wider") or "about as wide"
+    error = _change(ratios.rmse, "smaller", "about the same", "larger")
+    width = _change(ratios.width, "narrower", "about as wide", "wider")
     text = f"The typical error in {response.name} is {error}, and the intervals are {width}."
     old, new = (each.found.overall.measures.coverage[0] for each in (before, after))
     if abs(new - old) >= _LEAST_SHIFT:
@@ -87,8 +87,8 @@ def scores(regions: pd.DataFrame, response: Response, level: str) -> dict[str, l
     whole = regions.drop_duplicates("forecast")
     return {
         "Typical error": [response.amount(value) for value in whole["rmse"]],
-        f"Width of a {level} interval": [response.amount(value) for value in whole["width"]],
-        f"Inside it (aim: {level})": [f"{value:.1%}" for value in whole["coverage"]],
+        f"Width of {level} intervals": [response.amount(value) for value in whole["width"]],
+        f"Inside them (aim: {level})": [f"{value:.1%}" for value in whole["coverage"]],
     }
 
 
@@ -134,9 +134,11 @@ def _faults(finding: Finding) -> str:
     return ", and ".join(wording.plain_causes(finding)[:2])
 
 
-def _change(ratio: float, less: str, more: str) -> str:
+def _change(ratio: float, less: str, same: str, more: str) -> str:
+    if np.isnan(ratio):
+        return "not comparable"
     if abs(ratio - 1) < _LEAST_CHANGE:
-        return ""
+        return same
     return f"{abs(ratio - 1):,.0%} {less if ratio < 1 else more}"
 
 

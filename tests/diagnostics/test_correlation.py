@@ -16,7 +16,7 @@ def test_a_regions_pairs_are_those_of_the_full_correlation_matrix(ordered):
     dependence = Declared.read(weights, store, day).dependence(scores[weights > 0])
     correlation = Correlation.estimate(dependence, scores, weights)
     column = bin_column("level", pd.Series(level if ordered else level.astype(str)))
-    members, runs = correlation.members.toarray(), column.runs()
+    members, runs = correlation.members.toarray(), column.runs
     inside = np.array([column.holds(*run) for run in runs.T])
     for moment, components in enumerate(correlation.components):
         matrix = members.T * components @ members
