@@ -231,6 +231,8 @@ def _one_cell_a_row(values: Any) -> Any:
 def _pandas_column(series: Any) -> Any:
     if series.dtype.is_nested():
         return pd.Series(series.to_list(), dtype=object)
+    if series.dtype in (nw.Int128, nw.UInt128):
+        return series.cast(nw.Float64).to_numpy()
     if series.dtype not in (nw.Categorical, nw.Enum):
         return series.to_numpy()
     if series.implementation.is_pyarrow():

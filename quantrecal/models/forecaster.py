@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any
@@ -16,7 +15,6 @@ from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
 from quantrecal.adapters.categories import with_levels
 from quantrecal.adapters.registry import UnknownOptionError, adapter_for
 from quantrecal.checks import Array
-from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
     pick_columns,
@@ -42,6 +40,8 @@ from quantrecal.models.offsets import (
     apply_offsets,
     best_reading,
     counted_twice,
+    possible_readings,
+    reading_without_outcomes,
     refuse_exposure_among,
     with_offsets,
 )
@@ -133,56 +133,34 @@ class Forecaster:
         forecaster = self._with_levels(X)._withholding(labels, X, inputs)
         if not self._offsets:
             return forecaster
-        if self.adapter.is_opaque and (column := self._offsets.get("exposure")):
-            if column not in forecaster.layout.withheld:
-                raise counted_twice(column)
-        else:
-            forecaster.check_exposure(X, inputs)
-        candidates = forecaster._candidates(X, inputs)
-        return replace(forecaster, reading=best_reading(candidates, y, self.adapter.quantile))
+        column = self._offsets.get("exposure")
+        if self.adapter.is_opaque and column and column not in forecaster.layout.withheld:
+            raise counted_twice(column)
+        forecaster.check_exposure(X, inputs)
+
+        def predict(reading: Reading) -> Prediction:
+            return replace(forecaster, reading=reading).forecast(X, inputs).prediction
+
+        reading = best_reading(self._readings(), predict, y, self.adapter.quantile)
+        return replace(forecaster, reading=reading)
 
     def without_outcomes(self, family: str | None) -> Forecaster:
         """A copy that reads an exposure or offset with no y to go by."""
-        readings = self._readings()
-        if len({reading.trained_with_margin for reading in readings}) > 1:
-            raise ValueError(
-                "trained_with_margin is needed, since there is no y to tell. It is True if the "
-                "offset, or the log of the exposure, was the model's base_margin in training."
-            )
-        if len(readings) > 1 and family not in (None, "normal"):
-            link = "logit" if family in ("binomial", "beta") else "log"
-            return replace(self, reading=readings[0]._replace(offset_link=link))
-        return replace(self, reading=readings[0])
+        if not self._offsets:
+            return self
+        return replace(self, reading=reading_without_outcomes(self._readings(), family))
 
     def check_exposure(self, X: Table, given: Mapping[str, RowInput]) -> None:
         """Refuse an exposure that the model is known to read already."""
-        if "exposure" in self._offsets and not (self.adapter.is_opaque and not self.layout.read):
+        knows_columns = self.layout.read or not self.adapter.is_opaque
+        if "exposure" in self._offsets and knows_columns:
             inputs = self.read_inputs(X, given)
             own = self._own_forecast(self._arrange(X), inputs)
             refuse_exposure_among(self._default_features(own, X), inputs["exposure"])
 
     def _readings(self) -> list[Reading]:
-        """The ways in which the model may take its exposure and offset, the likeliest first."""
-        link, margin = self.reading
-        links, margins = [link], [margin]
-        has_offset, is_transformed = "offset" in self._offsets, self.transform != IDENTITY
-        if has_offset and link is None and (self.adapter.link is None or is_transformed):
-            links = ["log", "identity"] if is_transformed else ["identity", "log", "logit"]
-        # The log of an exposure is a margin only under a log link.
-        may_be_margin = has_offset or is_transformed or self.adapter.link is LINKS["log"]
-        if self._offsets and margin is None and may_be_margin and self._bare_adapter:
-            margins = [True, False] if self.adapter.suggests_margin() else [False, True]
-        return [Reading(link, margin) for link in links for margin in margins]
-
-    def _candidates(
-        self, X: Table, inputs: Mapping[str, Array]
-    ) -> Iterator[tuple[Reading, Prediction]]:
-        first, *others = self._readings()
-        yield first, replace(self, reading=first).forecast(X, inputs).prediction
-        for reading in others:
-            # A link may have no place for the model's predictions.
-            with suppress(InputError):
-                yield reading, replace(self, reading=reading).forecast(X, inputs).prediction
+        is_transformed = self.transform != IDENTITY
+        return possible_readings(self.reading, self.adapter, self._offsets, is_transformed)
 
     def _with_levels(self, X: Table) -> Forecaster:
         if not self.adapter.coded_columns:

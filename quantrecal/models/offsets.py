@@ -5,7 +5,8 @@ the model does not say which link that is, or whether they were its margin in tr
 calibration outcomes do.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ from scipy import sparse
 from scipy.special import kl_div
 
 from quantrecal import checks, frames
+from quantrecal.adapters.base import Adapter
 from quantrecal.checks import Array
+from quantrecal.errors import InputError
 from quantrecal.frames import Table
-from quantrecal.response.links import Link
+from quantrecal.response.links import LINKS, Link
 from quantrecal.response.prediction import Prediction
 from quantrecal.scores.crps import crps
 
@@ -82,19 +85,56 @@ def counted_twice(column: object) -> ValueError:
     )
 
 
+def possible_readings(
+    given: Reading, adapter: Adapter, names: Collection[str], is_transformed: bool
+) -> list[Reading]:
+    """The ways in which a model may take the inputs `names`, with the likeliest first."""
+    links, margins = [given.offset_link], [given.trained_with_margin]
+    has_offset = "offset" in names
+    if has_offset and given.offset_link is None and (adapter.link is None or is_transformed):
+        links = ["log", "identity"] if is_transformed else ["identity", "log", "logit"]
+    # The log of an exposure is a margin only on a log scale.
+    may_be_margin = has_offset or is_transformed or adapter.link is LINKS["log"]
+    if given.trained_with_margin is None and may_be_margin and adapter.without_base_score():
+        margins = [True, False] if adapter.suggests_margin() else [False, True]
+    return [Reading(link, margin) for link in links for margin in margins]
+
+
+def reading_without_outcomes(readings: list[Reading], family: str | None) -> Reading:
+    """With no y to go by, an unknown link is the family's usual one."""
+    if len({reading.trained_with_margin for reading in readings}) > 1:
+        raise ValueError(
+            "trained_with_margin is needed, since there is no y to tell. It is True if the "
+            "offset, or the log of the exposure, was the model's base_margin in training."
+        )
+    if len(readings) == 1 or family in (None, "normal"):
+        return readings[0]
+    return readings[0]._replace(offset_link="logit" if family in ("binomial", "beta") else "log")
+
+
 def best_reading(
-    candidates: Iterable[tuple[Reading, Prediction]], y: Array, quantile: float | None
+    readings: list[Reading],
+    predict: Callable[[Reading], Prediction],
+    y: Array,
+    quantile: float | None,
 ) -> Reading:
     """The reading whose prediction suits y best, or the first where none is clearly better."""
-    readings, predictions = zip(*candidates, strict=True)
-    losses = np.mean(_losses(predictions, y, quantile), axis=1)
+    first, *others = readings
+    if not others:
+        return first
+    predictions = {first: predict(first)}
+    for reading in others:
+        # A link may have no place for the model's predictions.
+        with suppress(InputError):
+            predictions[reading] = predict(reading)
+    losses = _losses(list(predictions.values()), y, quantile).mean(axis=1)
     best = int(losses.argmin())
     # The least mean loss stands for the dispersion.
     is_clear = len(y) * (losses[0] - losses[best]) / 2 > _CLEAR_GAIN * losses[best]
-    return readings[best if is_clear else 0]
+    return list(predictions)[best] if is_clear else first
 
 
-def _losses(predictions: tuple[Prediction, ...], y: Array, quantile: float | None) -> Array:
+def _losses(predictions: list[Prediction], y: Array, quantile: float | None) -> Array:
     """Each prediction's loss on each row, by a loss that its kind of model minimises."""
     if predictions[0].own_distribution is not None:
         return np.array([crps(y, each.own_distribution) for each in predictions])

@@ -128,6 +128,7 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         estimator = clone(self.estimator).fit(X, y, **params)
         layout = Layout.of(X, y, given.settings.features)
         forecaster = Forecaster.of(estimator, given, layout, call=self.fit)
+        forecaster = forecaster.fitted_to(X, y, labels={}, inputs={})
         folds, is_forward = cross_validation(self.cv, X, y, groups, weights > 0, self.random_state)
         parts = Parallel(self.n_jobs)(
             delayed(self._forecast_fold)(given, X, y, params, train, test) for train, test in folds

@@ -267,6 +267,7 @@ ODD_COLUMNS = {
     "polars time": pl.Series([datetime.time(day) for day in DAYS]),
     "polars duration": pl.Series([datetime.timedelta(day) for day in DAYS]),
     "polars decimal": pl.Series([Decimal(day) / 4 for day in DAYS]),
+    "polars int128": pl.Series(DAYS, dtype=pl.Int128),
     "polars enum": pl.Series(map(str, DAYS), dtype=pl.Enum(list("876543210"))),
     "polars binary": pl.Series([bytes([day]) for day in DAYS]),
     "polars list": pl.Series([[day] * (1 + day) for day in DAYS]),

@@ -79,6 +79,8 @@ class CatBoost(Booster):
         levels = {j: _as_levels(table.iloc[:, j]) for j in model.get_cat_feature_indices()}
         others = [*levels, *model.get_text_feature_indices()]
         others += model.get_embedding_feature_indices()
+        # It reads dates and durations in its own way.
+        others += [j for j, dtype in enumerate(table.dtypes) if dtype.kind in "mM"]
         return with_columns(table, levels | as_floats(table, but=others))
 
     def predict(self, table: Table) -> Array:

@@ -60,7 +60,9 @@ class Glum(Regressor):
             known = _formula_levels(self.model.X_model_spec_)
         else:
             known = getattr(self.model, "categorical_levels_", {})
-        return {name: Levels(labels) for name, labels in known.items()}
+        # A column whose only level was dropped is not among the model's.
+        names, _ = self.columns()
+        return {name: Levels(known[name]) for name in names or () if name in known}
 
     @property
     def has_spread(self) -> bool:

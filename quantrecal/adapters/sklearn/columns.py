@@ -88,8 +88,9 @@ class FittedColumns:
 
 
 def _as_spelled(names: list[str], present: list[Hashable]) -> list[Hashable]:
-    """Boosters make names text, and LightGBM turns spaces into underscores."""
+    """Boosters make names text. LightGBM replaces spaces, and XGBoost joins a name's levels."""
     spellings = {str(name).replace(" ", "_"): name for name in present}
+    spellings |= {" ".join(map(str, name)): name for name in present if isinstance(name, tuple)}
     spellings |= {str(name): name for name in present}
     return [spellings.get(name, name) for name in names]
 

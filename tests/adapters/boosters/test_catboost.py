@@ -48,6 +48,12 @@ def test_a_missing_number_may_be_pandas_na():
     assert means(model, holed.convert_dtypes()) == pytest.approx(model.predict(holed))
 
 
+def test_dates_are_left_to_catboost():
+    dated = X.assign(day=pd.Timestamp("2024") + pd.to_timedelta(y.round(), "D"))
+    model = catboost.CatBoostRegressor(**QUIET).fit(dated, y, cat_features=["kind"])
+    assert means(model, dated) == pytest.approx(model.predict(dated))
+
+
 def test_a_log_link_is_undone_for_the_plain_class_too(tmp_path):
     regressor = fit(loss_function="Poisson")
     regressor.save_model(tmp_path / "model.cbm")

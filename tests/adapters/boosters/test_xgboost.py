@@ -44,6 +44,13 @@ def test_without_labels_the_table_must_list_its_levels(unlabelled):
             qr.recalibrate(unlabelled, unlisted, y)
 
 
+def test_columns_may_have_names_of_several_levels():
+    nested = X.set_axis(pd.MultiIndex.from_product([["raw"], ["x", "c"]]), axis=1)
+    model = xgboost.XGBRegressor(n_estimators=3, enable_categorical=True, n_jobs=1).fit(nested, y)
+    found = qr.predict_dist(model, nested.iloc[:, ::-1], dispersion=1).mean()
+    assert found == pytest.approx(model.predict(nested))
+
+
 def test_an_unknown_level_is_named():
     model = qr.recalibrate(LABELLED, X[200:], y[200:], qr.GlobalRecalibrator())
     with pytest.raises(ValueError, match="'c' of X has the level 'z'"):

@@ -64,6 +64,12 @@ def test_the_weights_of_a_rate_are_its_exposure():
     assert found == pytest.approx(model.predict(X, sample_weight=years))
 
 
+def test_a_category_may_lose_its_only_level():
+    table = X.assign(country=pd.Categorical(["one"] * 600))
+    model = glum.GeneralizedLinearRegressor(family="poisson", drop_first=True).fit(table, claims)
+    assert qr.predict_dist(model, table).mean() == pytest.approx(model.predict(table))
+
+
 def test_an_unfitted_model_is_refused():
     with pytest.raises(ValueError, match="not fitted"):
         calibrate(glum.GeneralizedLinearRegressor(), claims)
