@@ -81,6 +81,10 @@ class Adapter(ABC):
         """Whether these are training rows, where the model keeps enough to tell."""
         return False
 
+    def as_point(self) -> Self:
+        """The adapter to use where the user gives a family or a dispersion."""
+        return self
+
     def without_base_score(self) -> Self | None:
         """The model less a constant that a margin would have replaced, if it has such a one."""
         return None

@@ -96,6 +96,8 @@ class Forecaster:
     inputs: Mapping[str, str | None]
     layout: Layout
     reading: Reading = field(default_factory=Reading)
+    #: Whether a family or a dispersion is given, which only a point prediction can use.
+    has_family: bool = False
 
     @classmethod
     def of(
@@ -114,6 +116,7 @@ class Forecaster:
             inputs,
             layout,
             Reading(settings.offset_link, settings.trained_with_margin),
+            has_family=settings.family is not None or settings.dispersion is not None,
         )
         try:
             # Building the adapter is what checks its options.
@@ -212,7 +215,8 @@ class Forecaster:
 
     @cached_property
     def adapter(self) -> Adapter:
-        return adapter_for(self.model, **self.options)
+        adapter = adapter_for(self.model, **self.options)
+        return adapter.as_point() if self.has_family else adapter
 
     @cached_property
     def transform(self) -> Transform:

@@ -124,6 +124,7 @@ def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> 
         inputs=settings["inputs"],
         layout=layout,
         reading=Reading(settings.get("offset_link"), settings.get("trained_with_margin")),
+        has_family=settings["family"] is not None or settings["dispersion"] is not None,
     )
     description = Description(
         family=settings["family"],

@@ -23,6 +23,13 @@ _POWERS = {"PoissonDistribution": 1.0, "GammaDistribution": 2.0, "InverseGaussia
 class Glum(Regressor):
     converts_frames = True
 
+    def __init__(self, model: Model, keeps_theta: bool = True) -> None:
+        super().__init__(model)
+        self._keeps_theta = keeps_theta
+
+    def as_point(self) -> Regressor:
+        return Glum(self.model, keeps_theta=False)
+
     def is_fitted(self) -> bool:
         return hasattr(self.model, "coef_")
 
@@ -66,7 +73,7 @@ class Glum(Regressor):
 
     @property
     def has_spread(self) -> bool:
-        return hasattr(self.model.family_instance, "theta")
+        return self._keeps_theta and hasattr(self.model.family_instance, "theta")
 
     def forecast(self, outputs: Array) -> Distribution | PointPrediction:
         """A negative binomial's θ, in the variance μ + θμ², is part of the model."""

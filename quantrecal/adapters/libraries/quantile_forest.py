@@ -22,5 +22,8 @@ class QuantileForest(Regressor):
         # Levels that differ by a rounding error would be one knot twice.
         return np.unique(np.round(list(levels), 12)).tolist()
 
+    def as_point(self) -> Regressor:
+        return Regressor(self.model)
+
     def predict(self, table: Table) -> Array:
         return self.model.predict(table, quantiles=self.levels)

@@ -64,10 +64,14 @@ class PredictorAdapter(Adapter):
         self.quantile = levels[0] if len(levels) == 1 else None
         self.link = self.regressor.link() if self.transform == IDENTITY else None
 
+    def as_point(self) -> Self:
+        return self._with(self.regressor.as_point())
+
     def without_base_score(self) -> Self | None:
         regressor = self.regressor.without_base_score()
-        if regressor is None:
-            return None
+        return None if regressor is None else self._with(regressor)
+
+    def _with(self, regressor: Regressor) -> Self:
         adapter = copy(self)
         adapter.regressor = regressor
         return adapter

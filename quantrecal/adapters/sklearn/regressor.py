@@ -1,5 +1,7 @@
 """What scikit-learn's conventions tell of a regressor. A library that differs has a subclass."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable
 from functools import cached_property
@@ -95,6 +97,10 @@ class Regressor:
         if isinstance(self.model, TweedieRegressor) and self.model.link != "auto":
             return LINKS[self.model.link]
         return LINKS["log"] if self.loss_power else None
+
+    def as_point(self) -> Regressor:
+        """The model as its plain `predict` shows it, where a family is to replace its own."""
+        return self
 
     def without_base_score(self) -> Self | None:
         """The model less a constant that a margin would have replaced, if it has such a one."""

@@ -45,6 +45,8 @@ def test_a_negative_binomial_keeps_its_theta():
     mean = model.predict(X, offset=np.log(years))
     dist = qr.predict_dist(model, X, exposure=years)
     assert dist.cdf(2) == pytest.approx(stats.nbinom.cdf(2, 4, 4 / (4 + mean)))
+    named = qr.predict_dist(model, X, exposure=years, family="poisson")
+    assert named.cdf(2) == pytest.approx(stats.poisson.cdf(2, mean))
 
 
 @pytest.mark.parametrize(

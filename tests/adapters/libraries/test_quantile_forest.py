@@ -16,6 +16,14 @@ def test_the_forecast_has_the_forests_quantiles(kind, defaults):
     assert found == pytest.approx(forest.predict(X, quantiles=levels))
 
 
+def test_a_family_goes_around_the_forests_own_prediction(tmp_path):
+    forest = RandomForestQuantileRegressor(10, random_state=0).fit(X[:200], y[:200])
+    model = qr.recalibrate(forest, X[200:], y[200:], qr.GlobalRecalibrator(), family="normal")
+    qr.save(model, tmp_path / "model.qr")
+    loaded = qr.load(tmp_path / "model.qr", model=forest)
+    assert loaded.base_dist(X).ppf(0.5) == pytest.approx(forest.predict(X))
+
+
 def test_only_training_rows_are_refused():
     forest = RandomForestQuantileRegressor(10, random_state=0).fit(X[:200], y[:200])
     with pytest.raises(ValueError, match="trained on"):
