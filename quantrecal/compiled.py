@@ -5,7 +5,7 @@ from typing import Any
 
 import numba
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 
 def compiled(function: Callable[..., Any], fastmath: bool = True) -> Any:
@@ -27,6 +27,11 @@ def compiled_exactly(function: Callable[..., Any]) -> Any:
     Otherwise a kernel fresh from the compiler can round differently from its cached copy.
     """
     return compiled(function, fastmath=False)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """A part of a kernel, rounded as it is written. Python cannot call it, so it compiles fast."""
+    return register_jitable(error_model="numpy")(function)
 
 
 @intrinsic

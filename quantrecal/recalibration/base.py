@@ -16,7 +16,6 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.fitted import Fitted, Step
-from quantrecal.corrections.online.history import History
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.foreign.convert import as_distribution
@@ -24,13 +23,8 @@ from quantrecal.errors import InputError
 from quantrecal.recalibration.copula import learn_copula
 from quantrecal.recalibration.flat_rows import learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
-from quantrecal.recalibration.online.starting import (
-    in_time,
-    open_stream,
-    out_of_time,
-    warmed_up,
-    with_horizon,
-)
+from quantrecal.recalibration.online.refitting import out_of_time, stream_copula, window_sample
+from quantrecal.recalibration.online.starting import start_stream, with_horizon
 from quantrecal.recalibration.online.updating import advance
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.calibration import Sample
@@ -66,6 +60,8 @@ class Recalibrator(BaseEstimator, ABC):
     smooth: bool = True
     uses_features: ClassVar[bool] = True
     allows_missing: ClassVar[bool] = False
+    #: Whether a stream's refits get the time as a feature, which suits a method that weighs those.
+    refits_on_time: ClassVar[bool] = False
     #: Whether a guarantee needs rows of its own, apart from those that the method learns from.
     splits_for_guarantee: ClassVar[bool] = False
 
@@ -282,7 +278,8 @@ class Recalibrator(BaseEstimator, ABC):
         judged = learned.rows or rows
         stream, needs = None, ("time", "cutoff", "strata") if is_dated else ()
         if rows.time is not None and is_dated and self.smooth:
-            stream = self._start_stream(rows, learned.correction, sample)
+            stream = self._start_stream(rows, learned.correction)
+        copula = stream and stream_copula(stream)
         self.fitted_ = Fitted(
             correction=learned.correction,
             encoder=sample.encoder,
@@ -294,21 +291,21 @@ class Recalibrator(BaseEstimator, ABC):
             needs=tuple(name for name in needs if getattr(rows, name) is not None),
             stream=stream,
             base_form=form,
-            copula=learn_copula(judged, learned.residuals or judged, learned.correction),
+            copula=copula or learn_copula(judged, learned.residuals or judged, learned.correction),
         )
         return self
 
-    def _start_stream(self, rows: ScoredSample, correction: Correction, sample: Sample) -> Stream:
-        stream = open_stream(rows, seed=int(np.random.default_rng(self._seed).integers(2**30)))
+    def _start_stream(self, rows: ScoredSample, correction: Correction) -> Stream:
+        seed = int(np.random.default_rng(self._seed).integers(2**30))
 
-        def learn(early: History) -> Correction:
-            return self._learn_again(in_time(early, stream, sample.encoder), stream).correction
+        def learn(early: ScoredSample) -> Correction:
+            return self._learn_again(early, seed).correction
 
-        return warmed_up(stream, correction, learn, self.n_jobs)
+        return start_stream(rows, correction, learn, self.refits_on_time, seed, self.n_jobs)
 
     def _refit(self, fitted: Fitted, stream: Stream) -> Fitted:
-        rows = in_time(stream.history, stream, fitted.encoder)
-        learned = self._learn_again(out_of_time(rows, stream), stream)
+        rows = window_sample(stream, fitted.encoder)
+        learned = self._learn_again(out_of_time(rows), stream.seed)
         return replace(
             fitted,
             correction=learned.correction,
@@ -316,11 +313,12 @@ class Recalibrator(BaseEstimator, ABC):
             effective_rows=rows.effective_size,
             steps=learned.steps,
             findings=(*rows.declared(), *learned.findings),
+            copula=stream_copula(stream),
         )
 
-    def _learn_again(self, rows: ScoredSample, stream: Stream) -> Learned:
+    def _learn_again(self, rows: ScoredSample, seed: int) -> Learned:
         """With the stream's own seed, so that a saved or a copied model refits alike."""
-        return copy(self).set_params(random_state=stream.seed)._learn(rows)
+        return copy(self).set_params(random_state=seed)._learn(rows)
 
     @abstractmethod
     def _learn(self, rows: ScoredSample) -> Learned: ...

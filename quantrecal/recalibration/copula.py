@@ -21,6 +21,8 @@ _MOST_STEPS = 20
 _LONGEST_SCALE = 0.25
 #: A difference of two sums that is below this share of them is rounding error.
 _ROUNDING = 1e-9
+#: The grid of a `latent_table`.
+_CORRELATIONS = np.linspace(0, 1, 201)
 
 
 class _Correlogram(NamedTuple):
@@ -39,21 +41,40 @@ def learn_copula(rows: ScoredSample, honest: ScoredSample, correction: Correctio
     """
     if rows.groups is None and rows.time is None:
         return None
-    size = effective_size(rows.weights)
-    time = np.zeros(len(honest)) if honest.time is None else honest.time.astype(float)
-    steps = _doubling_lags(time)
     groups = forecast_paths(honest.groups, honest.cutoff)
-    found = _correlogram(honest, groups, time, steps)
+    latent, size = latent_table(honest, correction), effective_size(rows.weights)
+    return fit_copula(honest.scores, honest.weights, groups, honest.time, latent, size)
+
+
+def latent_table(rows: ScoredSample, correction: Correction) -> Array:
+    """The copula's correlation for each of a grid of the scores'. Atoms make the latter weaker."""
+    if not rows.dist.has_atoms:
+        return _CORRELATIONS
+    probes = rows[evenly_spaced(len(rows), TYPICAL_ROWS)]
+    forecast = correction.apply(probes.dist, NewRows(probes.features), 1)
+    return latent_correlation(_CORRELATIONS, forecast)
+
+
+def fit_copula(
+    scores: Array,
+    weights: Array,
+    groups: Array | None,
+    time: Array | None,
+    latent: Array,
+    size: float,
+) -> Copula:
+    """`latent` is a `latent_table`, and `size` is the copula's `rows`."""
+    places = np.zeros(len(scores)) if time is None else time.astype(float)
+    steps = _doubling_lags(places)
+    found = _correlogram(scores, weights, groups, places, steps)
     if found is None:
         return Copula(size)
-    correlation = found.correlation
-    if honest.dist.has_atoms:
-        probes = honest[evenly_spaced(len(honest), TYPICAL_ROWS)]
-        forecast = correction.apply(probes.dist, NewRows(probes.features), 1)
-        correlation = latent_correlation(correlation, forecast)
+    # A negative correlation is only noise here, and is scaled as a positive one would be.
+    strength = np.interp(abs(found.correlation), _CORRELATIONS, latent)
+    correlation = np.sign(found.correlation) * strength
 
     scales = [0.0, *(step for step in steps / 2 if step <= _LONGEST_SCALE * steps[-1])]
-    kinds = [] if honest.time is None else [(scale, False) for scale in scales]
+    kinds = [] if time is None else [(scale, False) for scale in scales]
     if groups is not None:
         kinds += [(scale, True) for scale, _ in kinds] + [(np.inf, True)]
     kernels = np.column_stack(
@@ -87,17 +108,17 @@ def _doubling_lags(time: Array) -> Array:
 
 
 def _correlogram(
-    rows: ScoredSample, groups: Array | None, time: Array, steps: Array
+    scores: Array, weights: Array, groups: Array | None, time: Array, steps: Array
 ) -> _Correlogram | None:
     """None where the scores do not vary, or no two rows can be paired."""
-    z = normal_ranks(rows.scores)
-    z -= np.average(z, weights=rows.weights)
-    variance = np.average(z * z, weights=rows.weights)
+    z = normal_ranks(scores)
+    z -= np.average(z, weights=weights)
+    variance = np.average(z * z, weights=weights)
     if np.ptp(z) == 0:
         return None
     span = steps[-1] if len(steps) else 1.0
     time, steps = (time - time.min()) / span, steps / span
-    terms = rows.weights * np.array([np.ones(len(z)), z / np.sqrt(variance), time])
+    terms = weights * np.array([np.ones(len(z)), z / np.sqrt(variance), time])
     anchors = evenly_spaced(len(z), _MOST_ANCHORS)
     every = _pair_sums(time, terms, anchors, steps)
     within = np.zeros_like(every)

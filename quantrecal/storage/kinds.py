@@ -23,6 +23,7 @@ from quantrecal.corrections.metric import Metric
 from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.corrections.online.history import History
 from quantrecal.corrections.online.stream import Stream
+from quantrecal.corrections.online.window import Window
 from quantrecal.corrections.refined import Refined
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
@@ -36,7 +37,7 @@ _RECORDS: list[type[Record]] = [
     *(GlobalMap, GlobalSamples, Refined, Conformal, Ranking),
     *(Copula, Component),
     *(Local, Metric, Neighbors),
-    *(Stream, History),
+    *(Stream, Window, History),
     *(Blend, Part, LocationScale, Inputs, Location, Winsoriser, GaussianProcess, Scale, Trees),
     *(Fallback, Familiarity, KnownValues),
 ]

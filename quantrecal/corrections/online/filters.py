@@ -1,16 +1,45 @@
 """The loop that forecasts rows and learns from their outcomes, in the order of time.
 
-Everything is in normal scores. Each expert shifts and stretches a starting forecast by the
-discounted mean and size of its errors, and takes the quantiles of what is left. The experts are
-averaged by their recent pinball loss. Last, each level is moved by its own record of coverage
-(MultiQT: Ding, Gibbs and Tibshirani, 2025).
+Everything is in normal scores. A row starts from the method's forecast. Filters keep discounted
+means of the past errors and of their sizes, and two online ridge regressions turn those into a
+shift and a scale. What is left gives two shapes, which are averaged by their recent pinball loss.
+Last, each level is moved by its own record of coverage (MultiQT: Ding,
+Gibbs and Tibshirani, 2025).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.compiled import compiled
-from quantrecal.corrections.online.state import STARTS, ZONES, Settings, Sums
+from quantrecal.compiled import compiled_exactly, subroutine
+from quantrecal.corrections.online.state import (
+    BINS,
+    DRIFT,
+    ERROR,
+    FAST,
+    FILTERS,
+    LAST,
+    LOG_WIDTH,
+    LOSSES,
+    MISS,
+    NEWCOMER_MISS,
+    RANK,
+    RESIDUAL,
+    SCALE_PREDICTORS,
+    SCALE_ROW,
+    SCORE,
+    SHAPES,
+    SHIFT_ROW,
+    SIGNALS,
+    SLOW,
+    SLOWEST,
+    STALE_MISS,
+    STALE_RESIDUAL,
+    ZONES,
+    Settings,
+    Sums,
+)
 
 #: The mean absolute value of a standard normal.
 _NORMAL_SIZE = (2 / np.pi) ** 0.5
@@ -20,126 +49,120 @@ _TINY = 1e-12
 _LEAST_GAP = 1e-12
 
 
-@compiled
+class _Learned(NamedTuple):
+    """What the sums say of every row at one cutoff."""
+
+    shift_coefficients: Array
+    scale_coefficients: Array
+    #: As (shapes, levels) and (zones, shapes).
+    shapes: Array
+    shape_weights: Array
+    #: The levels, as the tracker has moved them.
+    tracked: Array
+
+
+class _Adjustment(NamedTuple):
+    """How one row's start is moved and stretched, and why."""
+
+    centre: float
+    width: float
+    #: The rest is in widths. The filters' values are (signals, filters).
+    pool: Array
+    own: Array
+    shift_predictors: Array
+    shift: float
+    scale_predictors: Array
+    #: The regression's part of the log scale.
+    log_factor: float
+    scale: float
+
+
+@compiled_exactly
 def run(
     settings: Settings,
     sums: Sums,
-    starts: Array,
     series: Array,
+    time: Array,
+    lessons: Array,
+    asked: Array,
+    starts: Array,
     cutoff: Array,
     idle: Array,
-    time: Array,
     scores: Array,
-    ranks: Array,
 ) -> Array:
-    """Each row's knots, from the outcomes up to its `cutoff`. It alters `sums` and `ranks`.
+    """Add the `lessons` to `sums`, and give the knots of the rows `asked` on the way.
 
-    `starts` holds the method's knots as (rows, levels), and `idle` says by how many steps the last
-    outcome before a cutoff is overdue. The rows with outcomes come first, sorted by `time`. Their
-    `ranks` count the knots below their `scores`, and are filled in where they are negative.
+    The first rows of `series` have outcomes, a sorted `time` and a lesson. The last four arguments
+    describe the rows at the positions `asked`: the method's knots, the latest time that each may
+    use, and by how many steps the last outcome is overdue. Where such a row has an outcome, its
+    lesson is written from its score, and held back until its time.
     """
-    rows, known, experts = len(starts), len(time), len(sums.counts)
     knots = np.empty(starts.shape)
-    # What a row will teach is worked out when it is forecast, and held back until its time.
-    errors = np.empty((known, STARTS))
-    sizes = np.empty((known, STARTS, len(settings.locations)))
-    bins = np.empty((known, experts), np.int16)
-    losses = np.empty((known, experts, ZONES))
-    proposals = np.empty((experts, len(settings.levels)))
-    queue, issued, first = np.argsort(cutoff, kind="mergesort"), 0, 0
-    while issued < rows or first < known:
-        shapes, weights = _residual_quantiles(settings, sums), _weights(settings, sums)
-        while issued < rows and (first == known or cutoff[queue[issued]] < time[first]):
-            row = queue[issued]
+    queue = np.argsort(cutoff, kind="mergesort")
+    issued, taught = 0, 0
+    while issued < len(queue):
+        while taught < len(time) and time[taught] <= cutoff[queue[issued]]:
+            taught = _learn_time(settings, sums, series, time, lessons, taught)
+        learned = _solve(settings, sums)
+        next_time = time[taught] if taught < len(time) else np.inf
+        while issued < len(queue) and cutoff[queue[issued]] < next_time:
+            i = queue[issued]
+            row = asked[i]
+            adjustment = _adjust(settings, sums, learned, starts[i], series[row], idle[i])
+            proposals = _propose(settings, learned, starts[i], adjustment)
+            _combine(settings, learned, proposals, knots[i])
+            if row < len(time):
+                _measure(settings, starts[i], adjustment, scores[i], lessons[row])
+                _judge(settings, adjustment, proposals, scores[i], lessons[row])
+                lessons[row, RANK] = np.sum(knots[i] < scores[i])
             issued += 1
-            shift, stretch = _filtered(settings, sums, series[row])
-            _propose(settings, starts[row], shift, stretch, shapes, idle[row], proposals)
-            _combine(settings, proposals, weights, sums.offsets, knots[row])
-            if row < known:
-                lesson = errors[row], sizes[row], bins[row]
-                _measure(settings, starts[row], scores[row], shift, stretch, *lesson)
-                _judge(settings, proposals, scores[row], losses[row])
-                # Every series counts alike, however large its errors.
-                unit = _relative_size(settings, sums, series[row], STARTS - 1, 0)
-                losses[row] /= max(unit, settings.least_unit)
-                if ranks[row] < 0:
-                    ranks[row] = np.searchsorted(knots[row], scores[row])
-        if first < known:
-            now = slice(first, np.searchsorted(time, time[first], side="right"))
-            _learn_filters(settings, sums, series[now], errors[now], sizes[now])
-            _learn_experts(settings, sums, bins[now], losses[now])
-            _track(settings, sums.offsets, ranks[now])
-            first = now.stop
+    while taught < len(time):
+        taught = _learn_time(settings, sums, series, time, lessons, taught)
     return knots
 
 
-@compiled
-def _track(settings: Settings, offsets: Array, ranks: Array) -> None:
-    """Move each level by how far the share of one time's outcomes below it was off."""
-    for j in range(len(offsets)):
-        offsets[j] += settings.tracking_rate * (settings.probs[j] - np.mean(ranks <= j))
+# From the sums to what all rows share.
 
 
-@compiled
-def _kept(half_life: float, steps: float) -> float:
-    return np.exp2(-steps / half_life)
+@subroutine
+def _solve(settings: Settings, sums: Sums) -> _Learned:
+    return _Learned(
+        _ridge(sums.shift_products, settings.penalty),
+        _ridge(sums.scale_products, settings.penalty),
+        _residual_quantiles(settings, sums),
+        _shape_weights(settings, sums),
+        _isotonic(settings.levels + sums.offsets),
+    )
 
 
-@compiled
-def _shrunk(pooled: float, own: Array, setting: Array, age: float) -> float:
-    """A series' discounted mean, drawn towards the pool's."""
-    half_life, worth = setting[0], setting[1]
-    if worth == 0:
-        return pooled
-    kept = _kept(half_life, age)
-    return (kept * own[0] + worth * pooled) / (kept * own[1] + worth)
+@subroutine
+def _ridge(products: Array, penalty: float) -> Array:
+    """The coefficients, by Cholesky's factor. Its extra last row is the forward substitution."""
+    size = products.shape[1]
+    factor = np.empty(products.shape)
+    for j in range(size):
+        for i in range(j, size + 1):
+            rest = products[i, j]
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            factor[i, j] = np.sqrt(max(rest, 0) + penalty) if i == j else rest / factor[j, j]
+    coefficients = factor[size]
+    for j in range(size - 1, -1, -1):
+        for k in range(j + 1, size):
+            coefficients[j] -= factor[k, j] * coefficients[k]
+        coefficients[j] /= factor[j, j]
+    return coefficients
 
 
-@compiled
-def _pooled(pair: Array, otherwise: float) -> float:
-    return pair[0] / pair[1] if pair[1] else otherwise
-
-
-@compiled
-def _relative_size(settings: Settings, sums: Sums, series: int, s: int, m: int) -> float:
-    """A series' errors over the pool's by the slowest filter, drawn towards 1 on a log scale."""
-    own, age = sums.sizes[1 + series, s, m, -1], sums.clocks[0] - sums.clocks[1 + series]
-    half_life, worth = settings.scales[-1, 0], settings.scales[-1, 1]
-    if worth == 0 or own[1] == 0:
-        return 1.0
-    ratio = (_pooled(own, 1.0) + _TINY) / (_pooled(sums.sizes[0, s, m, -1], 1.0) + _TINY)
-    weight = _kept(half_life, age) * own[1]
-    return ratio ** (weight / (weight + 1))
-
-
-@compiled
-def _filtered(settings: Settings, sums: Sums, series: int) -> tuple[Array, Array]:
-    """The filters' values for a series, as (starts, locations) and (starts, locations, scales)."""
-    own, age = 1 + series, sums.clocks[0] - sums.clocks[1 + series]
-    shift, stretch = np.zeros(sums.errors.shape[1:3]), np.ones(sums.sizes.shape[1:4])
-    for s, m in np.ndindex(shift.shape):
-        unit = _relative_size(settings, sums, series, s, m)
-        if m > 0:
-            pooled = unit * _pooled(sums.errors[0, s, m], 0.0)
-            shift[s, m] = _shrunk(pooled, sums.errors[own, s, m], settings.locations[m], age)
-        for c in range(1, len(settings.scales)):
-            pooled = unit * _pooled(sums.sizes[0, s, m, c], 1.0)
-            if settings.locations[m, 1] and not sums.clocks[own]:
-                # A new series has no shift of its own to make its errors smaller.
-                pooled = _pooled(sums.sizes[0, s, 0, c], 1.0)
-            size = _shrunk(pooled, sums.sizes[own, s, m, c], settings.scales[c], age)
-            stretch[s, m, c] = max(size, _TINY)
-    return shift, stretch
-
-
-@compiled
+@subroutine
 def _residual_quantiles(settings: Settings, sums: Sums) -> Array:
-    """Each expert's, as (experts, levels)."""
+    """As (shapes, levels)."""
     levels, edges, outer = settings.levels, settings.edges, settings.outer
-    shapes = np.empty((len(sums.counts), len(levels)))
+    shapes = np.empty((SHAPES, len(levels)))
     middle, last = len(levels) // 2, len(levels) - 1
-    for expert, shape in enumerate(shapes):
-        counts = sums.counts[expert] + settings.prior_counts
+    for kind in range(SHAPES):
+        shape = shapes[kind]
+        counts = sums.counts[kind] + settings.prior_counts
         total, below, place = counts.sum(), 0.0, 0
         for j in range(outer, len(levels) - outer):
             wanted = settings.probs[j] * total
@@ -154,83 +177,21 @@ def _residual_quantiles(settings: Settings, sums: Sums) -> Array:
     return shapes
 
 
-@compiled
-def _weights(settings: Settings, sums: Sums) -> Array:
-    """As (zones, experts)."""
-    weights = np.empty((ZONES, len(sums.losses)))
+@subroutine
+def _shape_weights(settings: Settings, sums: Sums) -> Array:
+    weights = np.empty((ZONES, SHAPES))
     for zone in range(ZONES):
-        losses = sums.losses[:, zone]
-        best = losses.min()
-        weights[zone] = np.exp(-settings.sharpness * (losses - best) / (best + _TINY))
-        weights[zone] /= weights[zone].sum()
+        best, total = sums.losses[zone].min(), 0.0
+        for kind in range(SHAPES):
+            excess = (sums.losses[zone, kind] - best) / (best + _TINY)
+            weights[zone, kind] = np.exp(-settings.sharpness * excess)
+            total += weights[zone, kind]
+        for kind in range(SHAPES):
+            weights[zone, kind] /= total
     return weights
 
 
-@compiled
-def _through(given: Array, taken: Array, value: float) -> float:
-    """Linear interpolation from increasing `given` to `taken`, with end pieces that run on."""
-    piece = 0
-    for j in range(1, len(given) - 1):
-        piece += given[j] <= value
-    slope = (taken[piece + 1] - taken[piece]) / (given[piece + 1] - given[piece])
-    return taken[piece] + slope * (value - given[piece])
-
-
-@compiled
-def _centre_and_width(settings: Settings, start: Array) -> tuple[float, float]:
-    middle = len(start) // 2
-    low, high = middle - settings.width_places, middle + settings.width_places
-    width = (start[high] - start[low]) / (settings.levels[high] - settings.levels[low])
-    return start[middle], max(width, _TINY)
-
-
-@compiled
-def _propose(
-    settings: Settings,
-    start: Array,
-    shift: Array,
-    stretch: Array,
-    shapes: Array,
-    idle: float,
-    proposals: Array,
-) -> None:
-    """Fill in each expert's knots for one row."""
-    centre, width = _centre_and_width(settings, start)
-    for expert, (s, m, c) in enumerate(np.ndindex(stretch.shape)):
-        for j in range(len(start)):
-            if s == 0:
-                residual = _through(settings.levels, start, shapes[expert, j]) - centre
-                proposals[expert, j] = centre + width * shift[s, m] + stretch[s, m, c] * residual
-            else:
-                proposals[expert, j] = shift[s, m] + stretch[s, m, c] * shapes[expert, j]
-    if idle:
-        # Old errors say less and less. The first expert's are those of the method itself, but
-        # mostly of its earlier fits, so the present fit counts as much.
-        lasting = (proposals[0] + start) / 2
-        for expert, (_, m, c) in enumerate(np.ndindex(stretch.shape)):
-            half_life = min(settings.locations[m, 0], settings.scales[c, 0])
-            kept = _kept(settings.persistence * half_life, idle)
-            for j in range(len(start)):
-                proposals[expert, j] = kept * proposals[expert, j] + (1 - kept) * lasting[j]
-
-
-@compiled
-def _combine(
-    settings: Settings, proposals: Array, weights: Array, offsets: Array, knots: Array
-) -> None:
-    """Fill in one row's forecast: the experts' average, read at the tracked levels."""
-    mixed = np.zeros(len(knots))
-    for expert, j in np.ndindex(proposals.shape):
-        mixed[j] += weights[settings.zones[j], expert] * proposals[expert, j]
-    mixed.sort()
-    for j, level in enumerate(_isotonic(settings.levels + offsets)):
-        knots[j] = _through(settings.levels, mixed, level)
-    gap = _LEAST_GAP * (1 + max(abs(knots[0]), abs(knots[-1])))
-    for j in range(1, len(knots)):
-        knots[j] = max(knots[j], knots[j - 1] + gap)
-
-
-@compiled
+@subroutine
 def _isotonic(values: Array) -> Array:
     """The nearest sequence that never falls, by pooling adjacent violators."""
     means, ends, blocks = values.copy(), np.zeros(len(values) + 1, np.int64), 0
@@ -246,73 +207,309 @@ def _isotonic(values: Array) -> Array:
     return result
 
 
-@compiled
+# One row's forecast.
+
+
+@subroutine
+def _adjust(
+    settings: Settings, sums: Sums, learned: _Learned, start: Array, series: int, idle: float
+) -> _Adjustment:
+    middle = len(start) // 2
+    low, high = middle - settings.width_places, middle + settings.width_places
+    centre = start[middle]
+    width = max((start[high] - start[low]) / (settings.levels[high] - settings.levels[low]), _TINY)
+    pool = _pool_filters(sums)
+    own = pool.copy()
+    if settings.is_panel:
+        _own_filters(settings, sums, series, centre, width, own)
+    if idle:
+        _fade(settings, pool, idle)
+        _fade(settings, own, idle)
+
+    for_shift = _shift_predictors(settings, pool, own, centre, width)
+    shift = _dot(learned.shift_coefficients, for_shift)
+    for_scale = _scale_predictors(settings, pool, own, width, shift)
+    log_factor = _clip(_dot(learned.scale_coefficients, for_scale), settings.wildest)
+    scale = own[MISS, SLOWEST] * np.exp(_dot(settings.prior_scale, for_scale) + log_factor)
+    if settings.is_panel and sums.clocks[1 + series] == 0:
+        scale *= max(pool[NEWCOMER_MISS, SLOW] / pool[MISS, SLOW], 1)
+    if idle:
+        scale *= _widening(settings, pool, own, idle)
+    return _Adjustment(centre, width, pool, own, for_shift, shift, for_scale, log_factor, scale)
+
+
+@subroutine
+def _pool_filters(sums: Sums) -> Array:
+    pool = np.empty((SIGNALS, FILTERS))
+    for signal in range(SIGNALS):
+        for f in range(FILTERS):
+            mean = sums.totals[0, signal, f] / max(sums.weights[0, signal, f], _TINY)
+            pool[signal, f] = max(mean, _TINY) if signal >= MISS else mean
+    return pool
+
+
+@subroutine
+def _own_filters(
+    settings: Settings, sums: Sums, series: int, centre: float, width: float, values: Array
+) -> None:
+    """Turn the pool's `values` into a series' own means, which are drawn towards them."""
+    totals, weights = sums.totals[1 + series], sums.weights[1 + series]
+    age = sums.clocks[0] - sums.clocks[1 + series]
+    # The size is drawn towards the pool's on a log scale, since series may differ a thousandfold.
+    known = weights[MISS, SLOW]
+    ratio = max(totals[MISS, SLOW] / max(known, _TINY) / values[MISS, SLOW], _TINY)
+    size = ratio ** (known / (known + 1))
+    for f in range(FILTERS):
+        for signal in range(ERROR, SIGNALS):
+            values[signal, f] *= size
+        # Other series' scores are on other scales, so only their errors say anything of this one's.
+        values[SCORE, f] = centre + width * values[ERROR, f]
+    for signal in range(SIGNALS):
+        worth = settings.pool_worth[signal]
+        for f in range(FILTERS):
+            kept = _kept(settings.half_lives[signal, f], age)
+            total = kept * totals[signal, f] + worth * values[signal, f]
+            values[signal, f] = total / (kept * weights[signal, f] + worth)
+
+
+@subroutine
+def _fade(settings: Settings, values: Array, idle: float) -> None:
+    """Without outcomes, each filter gives way to the next slower one."""
+    for signal in range(SIGNALS):
+        for f in range(SLOW, -1, -1):
+            kept = _kept(settings.persistence * settings.half_lives[signal, f], idle)
+            values[signal, f] = kept * values[signal, f] + (1 - kept) * values[signal, f + 1]
+
+
+@subroutine
+def _widening(settings: Settings, pool: Array, own: Array, idle: float) -> float:
+    """The factor on the scale of a row that is `idle` steps further ahead than is usual."""
+    # What the faster filters explained becomes noise, and the level goes on wandering.
+    usual = own[MISS, SLOWEST]
+    explained = max((own[STALE_MISS, SLOWEST] / usual) ** 2 - 1, 0)
+    lost = 1 - _kept(settings.persistence * settings.half_lives[ERROR, LAST], idle)
+    drift = (pool[DRIFT, SLOWEST] / pool[MISS, SLOWEST]) ** 2
+    wandering = drift * np.log1p(idle / settings.drift_steps)
+    # Nor does a calm spell last: the start's width is that of a longer record.
+    calm = min(pool[STALE_MISS, SLOWEST], 1)
+    ended = 1 - _kept(settings.half_lives[MISS, SLOWEST], idle)
+    return np.sqrt(1 + lost * explained + wandering) / calm**ended
+
+
+@subroutine
+def _shift_predictors(
+    settings: Settings, pool: Array, own: Array, centre: float, width: float
+) -> Array:
+    """Each is a shift that one filter suggests: by the start's errors, or by the base's."""
+    predictors = np.empty((3 if settings.is_panel else 2, FILTERS))
+    for f in range(FILTERS):
+        predictors[0, f] = own[ERROR, f]
+        predictors[1, f] = (own[SCORE, f] - centre) / width
+        if settings.is_panel:
+            predictors[2, f] = pool[ERROR, f] * own[MISS, SLOW] / pool[MISS, SLOW]
+    return predictors.ravel()
+
+
+@subroutine
+def _scale_predictors(
+    settings: Settings, pool: Array, own: Array, width: float, shift: float
+) -> Array:
+    """Most are log ratios to the usual size. `prior_scale` follows their order."""
+    usual = own[MISS, SLOWEST]
+    predictors = np.empty(SCALE_PREDICTORS)
+    for f in range(SLOWEST):
+        predictors[f] = np.log(own[MISS, f] / usual)
+        predictors[SLOWEST + f] = np.log(pool[MISS, f] / pool[MISS, SLOWEST])
+    others = (
+        1.0,
+        # These three learn how far the start's own width can be trusted.
+        np.log(usual),
+        np.log(width) - pool[LOG_WIDTH, FAST],
+        np.log(width) - pool[LOG_WIDTH, SLOWEST],
+        # A large shift is an uncertain one, and errors may grow with the level or against it.
+        np.log1p(abs(shift) / usual),
+        np.tanh((own[ERROR, FAST] - own[ERROR, SLOWEST]) / usual),
+        # A rise beyond chance is news, however little the filter said before.
+        max(predictors[FAST] - settings.alarm, 0.0),
+    )
+    for j, value in enumerate(others):
+        predictors[2 * SLOWEST + j] = value
+    return predictors
+
+
+@subroutine
+def _propose(settings: Settings, learned: _Learned, start: Array, by: _Adjustment) -> Array:
+    """The knots with the start's own shape, recalibrated, and with the residuals' shape."""
+    proposals = np.empty((SHAPES, len(start)))
+    location = by.centre + by.width * by.shift
+    for j in range(len(start)):
+        within_start = _through(settings.levels, start, learned.shapes[0, j])
+        proposals[0, j] = location + by.scale * (within_start - by.centre)
+        proposals[1, j] = location + by.scale * by.width * learned.shapes[1, j]
+    return proposals
+
+
+@subroutine
+def _combine(settings: Settings, learned: _Learned, proposals: Array, knots: Array) -> None:
+    """Fill in one row's forecast: the shapes' average, read at the tracked levels."""
+    mixed = np.zeros(len(knots))
+    for j in range(len(knots)):
+        for kind in range(SHAPES):
+            mixed[j] += learned.shape_weights[settings.zones[j], kind] * proposals[kind, j]
+    # The zones' weights differ, so their knots may cross.
+    mixed = _isotonic(mixed)
+    for j in range(len(knots)):
+        knots[j] = _through(settings.levels, mixed, learned.tracked[j])
+    gap = _LEAST_GAP * (1 + max(abs(knots[0]), abs(knots[-1])))
+    for j in range(1, len(knots)):
+        knots[j] = max(knots[j], knots[j - 1] + gap)
+
+
+# One row's lesson.
+
+
+@subroutine
 def _measure(
-    settings: Settings,
-    start: Array,
-    score: float,
-    shift: Array,
-    stretch: Array,
-    errors: Array,
-    sizes: Array,
-    bins: Array,
+    settings: Settings, start: Array, by: _Adjustment, score: float, lesson: Array
 ) -> None:
-    """Fill in an outcome's error under each start, its size under each shift, and its bins."""
-    centre, width = _centre_and_width(settings, start)
-    raw = ((score - centre) / width, score)
-    for expert, (s, m, c) in enumerate(np.ndindex(stretch.shape)):
-        residual = (raw[s] - shift[s, m]) / stretch[s, m, c]
-        if s == 0:
-            residual = _through(start, settings.levels, centre + width * residual)
-        bins[expert] = np.searchsorted(settings.edges[1:-1], residual)
-    for s in range(STARTS):
-        limit = settings.wildest * max(stretch[s, 0, 1:].max(), 1.0)
-        errors[s] = min(max(raw[s], -limit), limit)
-        for m in range(len(settings.locations)):
-            sizes[s, m] = abs(errors[s] - shift[s, m]) / _NORMAL_SIZE
+    """Write an outcome's signals, residuals, bins and rows of the regressions."""
+    miss = (score - by.centre) / by.width - by.shift
+    residual = miss / by.scale
+    within_start = _through(start, settings.levels, by.centre + by.width * residual)
+    lesson[BINS] = np.searchsorted(settings.edges[1:-1], within_start)
+    lesson[BINS + 1] = np.searchsorted(settings.edges[1:-1], residual)
+
+    error = by.shift + _clip(miss, settings.wildest * max(by.scale, 1))
+    stale_miss = error - by.own[ERROR, SLOWEST]
+    lesson[SCORE] = by.centre + by.width * error
+    lesson[LOG_WIDTH] = np.log(by.width)
+    lesson[ERROR] = error
+    lesson[MISS] = abs(error - by.shift) / _NORMAL_SIZE
+    lesson[STALE_MISS] = abs(stale_miss) / _NORMAL_SIZE
+    lesson[NEWCOMER_MISS] = abs(error - by.pool[ERROR, FAST]) / _NORMAL_SIZE
+    lesson[DRIFT] = abs(by.pool[ERROR, SLOWEST])
+    lesson[RESIDUAL] = residual
+    lesson[STALE_RESIDUAL] = stale_miss / by.own[STALE_MISS, SLOW]
+
+    # Least squares, weighted by the forecast's precision.
+    tamed = _clip(residual, settings.wildest)
+    unit = max(by.scale, np.abs(by.shift_predictors).max() / settings.most_leverage)
+    for j, value in enumerate(by.shift_predictors):
+        lesson[SHIFT_ROW + j] = value / unit
+    lesson[-1] = (by.shift + by.scale * tamed) / unit
+    # The working response of a gamma regression with a log link, for one step of Fisher scoring.
+    for j, value in enumerate(by.scale_predictors):
+        lesson[SCALE_ROW + j] = value
+    lesson[SHIFT_ROW - 1] = by.log_factor + abs(tamed) / _NORMAL_SIZE - 1
 
 
-@compiled
-def _judge(settings: Settings, proposals: Array, score: float, losses: Array) -> None:
-    """Fill in each expert's pinball loss in each zone."""
-    # Beyond every expert's knots the loss grows alike for all, and would only drown the rest.
+@subroutine
+def _judge(
+    settings: Settings, by: _Adjustment, proposals: Array, score: float, lesson: Array
+) -> None:
+    """Write each shape's pinball loss in each zone. Large and small series count alike."""
+    # Beyond both shapes' knots the loss grows alike for all, and would only drown the rest.
     score = min(max(score, proposals[:, 0].min()), proposals[:, -1].max())
-    losses[:] = 0
-    for expert in range(len(proposals)):
+    unit = by.width * by.own[MISS, SLOWEST]
+    for kind in range(SHAPES):
         for j in range(settings.outer, len(settings.levels) - settings.outer):
-            error = score - proposals[expert, j]
-            losses[expert, settings.zones[j]] += error * (settings.probs[j] - (error < 0))
+            error = (score - proposals[kind, j]) / unit
+            loss = error * (settings.probs[j] - (error < 0))
+            lesson[LOSSES + SHAPES * settings.zones[j] + kind] += loss
 
 
-@compiled
-def _learn_filters(
-    settings: Settings, sums: Sums, series: Array, errors: Array, sizes: Array
-) -> None:
-    """Take in one time's rows. For the pool they count as one outcome."""
+# From lessons to the sums.
+
+
+@subroutine
+def _learn_time(
+    settings: Settings, sums: Sums, series: Array, time: Array, lessons: Array, first: int
+) -> int:
+    """Take in the rows that share the time of the row `first`, and give the next row."""
+    stop = first + 1
+    while stop < len(time) and time[stop] == time[first]:
+        stop += 1
+    # A time's rows are one outcome to the pool. They are dependent, so they tell the regressions
+    # and the shapes more than one row would but less than their number.
+    share, worth = 1 / (stop - first), np.sqrt(stop - first)
+    _discount(sums.shift_products, _kept(settings.regression_half_life, 1.0))
+    _discount(sums.scale_products, _kept(settings.regression_half_life, 1.0))
+    _discount(sums.counts, _kept(settings.count_half_life, worth))
+    _discount(sums.losses, _kept(settings.loss_half_life, 1.0))
     now = sums.clocks[0] + 1
-    for row in range(len(series)):
-        for place, weight in ((0, 1 / len(series)), (1 + series[row], 1.0)):
-            age = now - sums.clocks[place]
-            sums.clocks[place] = now
-            for s, m in np.ndindex(sizes.shape[1:]):
-                kept = _kept(settings.locations[m, 0], age)
-                _add(sums.errors[place, s, m], kept, errors[row, s], weight)
-                for c in range(1, len(settings.scales)):
-                    kept = _kept(settings.scales[c, 0], age)
-                    _add(sums.sizes[place, s, m, c], kept, sizes[row, s, m], weight)
-
-
-@compiled
-def _add(pair: Array, kept: float, value: float, weight: float) -> None:
-    pair[0] = kept * pair[0] + weight * value
-    pair[1] = kept * pair[1] + weight
-
-
-@compiled
-def _learn_experts(settings: Settings, sums: Sums, bins: Array, losses: Array) -> None:
-    sums.counts[:] *= _kept(settings.count_half_life, 1.0)
-    sums.losses[:] *= _kept(settings.loss_half_life, 1.0)
-    for row, expert in np.ndindex(bins.shape):
-        sums.counts[expert, bins[row, expert]] += 1
+    for row in range(first, stop):
+        lesson = lessons[row]
+        _add_signals(settings, sums, 0, now, lesson, share)
+        if settings.is_panel:
+            _add_signals(settings, sums, 1 + series[row], now, lesson, 1.0)
+        _add_products(sums.scale_products, lesson[SCALE_ROW:SHIFT_ROW], 1 / worth)
+        _add_products(sums.shift_products, lesson[SHIFT_ROW:], 1 / worth)
+        for kind in range(SHAPES):
+            sums.counts[kind, int(lesson[BINS + kind])] += 1
         for zone in range(ZONES):
-            sums.losses[expert, zone] += losses[row, expert, zone] / len(bins)
+            for kind in range(SHAPES):
+                sums.losses[zone, kind] += share * lesson[LOSSES + SHAPES * zone + kind]
+        for j in range(len(sums.offsets)):
+            shortfall = settings.probs[j] - (lesson[RANK] <= j)
+            sums.offsets[j] += settings.tracking_rate * share * shortfall
+    return stop
+
+
+@subroutine
+def _add_signals(
+    settings: Settings, sums: Sums, place: int, now: float, lesson: Array, weight: float
+) -> None:
+    totals, weights = sums.totals[place], sums.weights[place]
+    age = now - sums.clocks[place]
+    sums.clocks[place] = now
+    for signal in range(SIGNALS):
+        for f in range(FILTERS):
+            kept = _kept(settings.half_lives[signal, f], age)
+            totals[signal, f] = kept * totals[signal, f] + weight * lesson[signal]
+            weights[signal, f] = kept * weights[signal, f] + weight
+
+
+@subroutine
+def _add_products(products: Array, row: Array, weight: float) -> None:
+    """Only the lower triangle, which is all that `_ridge` reads."""
+    for i in range(len(row)):
+        for j in range(min(i + 1, len(row) - 1)):
+            products[i, j] += weight * row[i] * row[j]
+
+
+@subroutine
+def _discount(table: Array, kept: float) -> None:
+    for i in range(table.shape[0]):
+        for j in range(table.shape[1]):
+            table[i, j] *= kept
+
+
+# Arithmetic.
+
+
+@subroutine
+def _kept(half_life: float, steps: float) -> float:
+    return np.exp2(-steps / half_life) if steps else 1.0
+
+
+@subroutine
+def _clip(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+@subroutine
+def _dot(first: Array, second: Array) -> float:
+    total = 0.0
+    for j in range(len(first)):
+        total += first[j] * second[j]
+    return total
+
+
+@subroutine
+def _through(given: Array, taken: Array, value: float) -> float:
+    """Linear interpolation from increasing `given` to `taken`, with end pieces that run on."""
+    piece = 0
+    for j in range(1, len(given) - 1):
+        piece += given[j] <= value
+    slope = (taken[piece + 1] - taken[piece]) / max(given[piece + 1] - given[piece], _TINY)
+    return taken[piece] + slope * (value - given[piece])

@@ -1,4 +1,4 @@
-"""The rows of a stream: those to forecast, and the window of those whose outcomes are known."""
+"""The rows of a stream: those to forecast, and those whose outcomes are known."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -25,14 +25,12 @@ class Queries(Record):
     #: The base's `BaseSummary`.
     centre: Array
     spread: Array
-    #: The method's knots, as (rows, levels).
-    starts: Array
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        return type(self)(**{name: values[rows] for name, values in self.state().items()})
+        return type(self)(*(values[rows] for values in vars(self).values()))
 
     @property
     def stand_in(self) -> Normal:
@@ -56,13 +54,19 @@ class History(Queries):
     keys: Array
     #: Whether it was forecast from the past alone. The earliest calibration rows were not.
     is_forecast: Array
-    #: How many of that forecast's knots lay below the outcome, or −1 until it is made.
-    ranks: Array
+    #: What that forecast's error teaches the filters. It is written once, when the row comes in.
+    lessons: Array
 
     @property
     def order(self) -> Array:
         return np.lexsort([self.keys, self.time])
 
     def followed_by(self, later: Self) -> Self:
-        pairs = zip(self.state().values(), later.state().values(), strict=True)
+        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
         return type(self)(*map(np.concatenate, pairs))
+
+    def last_time(self, cutoff: Array) -> Array:
+        """The time of the last row up to each cutoff, or −∞."""
+        count = self.time.searchsorted(cutoff, "right")
+        times = self.time[count - 1] if len(self) else cutoff
+        return np.where(count > 0, times, -np.inf)

@@ -1,4 +1,4 @@
-"""The filters' settings and their running sums, as the compiled loop takes them."""
+"""The filters' settings, their running sums and what a row teaches them, for the compiled loop."""
 
 from typing import NamedTuple, Self
 
@@ -6,14 +6,30 @@ import numpy as np
 
 from quantrecal.checks import Array
 
-#: A row has two starting forecasts: the method's, and the base's own.
-STARTS = 2
-#: Experts are weighed apart for the middle levels and for the tails.
-ZONES = 2
+#: What the filters average: a row's score, the log of its start's width, and its error in widths.
+SCORE, LOG_WIDTH, ERROR = range(3)
+#: Then four sizes, in widths: of the error after the shift, after the series' slowest filter alone
+#: and after the pool's filters alone, and of the pool's slowest filter.
+MISS, STALE_MISS, NEWCOMER_MISS, DRIFT = range(3, 7)
+SIGNALS = 7
+#: Each signal has four filters, by how long they remember.
+LAST, FAST, SLOW, SLOWEST = range(4)
+FILTERS = 4
+#: A forecast has two shapes, which are weighed apart for the middle levels and for the tails.
+SHAPES, ZONES = 2, 2
+SCALE_PREDICTORS = 13
+
+#: A lesson is one row of numbers. After the signals, its parts are at these places.
+#: The two residuals are those of the forecast and of a stale one, over their scales.
+RESIDUAL, STALE_RESIDUAL, RANK, BINS = range(SIGNALS, SIGNALS + 4)
+LOSSES = BINS + SHAPES
+#: A regression's part holds its predictors and then its response.
+SCALE_ROW = LOSSES + ZONES * SHAPES
+SHIFT_ROW = SCALE_ROW + SCALE_PREDICTORS + 1
 
 
 class Settings(NamedTuple):
-    """An expert is a start, a location filter and a scale filter. Half-lives count times."""
+    """Half-lives count the times that have outcomes."""
 
     #: The normal scores at which forecasts have knots, their probabilities and their zones.
     levels: Array
@@ -23,63 +39,96 @@ class Settings(NamedTuple):
     outer: int
     #: A start's width is measured between the levels this many places from the middle.
     width_places: int
-    #: One row a filter: its half-life, and how many of a series' own outcomes the pool is worth.
-    #: The first filter does nothing, and a pool worth 0 stands for the pool alone.
-    locations: Array
-    scales: Array
-    #: An error moves a filter as if it were at most this many of the slowest scales.
+    #: Whether each series has filters of its own.
+    is_panel: bool
+    #: As (signals, filters).
+    half_lives: Array
+    #: For each signal, how many of a series' own outcomes the pool is worth.
+    pool_worth: Array
+    #: Before any outcome, sizes are as if this many had confirmed the start's width.
+    prior_sizes: float
+    #: The scale's coefficients, to which its regression adds.
+    prior_scale: Array
+    #: The fast filter's log size is beyond chance where it exceeds the slowest's by this much.
+    alarm: float
+    #: The regressions' ridge penalty, in outcomes, and their memory.
+    penalty: float
+    regression_half_life: float
+    #: An error counts as at most this many scales.
     wildest: float
-    #: A series whose errors are a smaller share of the pool's gains no more say over the experts.
-    least_unit: float
+    #: A row whose predictors exceed this many scales is given less weight.
+    most_leverage: float
     #: Residuals are counted between these edges, beside this many imagined normal ones.
     edges: Array
     prior_counts: Array
     count_half_life: float
     loss_half_life: float
-    #: An expert's weight falls by a factor e where its loss exceeds the best's by one part in this.
+    #: A shape's weight falls by a factor e where its loss exceeds the best's by one part in this.
     sharpness: float
-    #: The loss that every expert but the untouched method starts with.
-    handicap: float
+    #: Both shapes begin with this loss, so that the first outcomes do not decide between them.
+    prior_loss: float
     #: Without new outcomes, a filter's effect halves in this many of its half-lives.
     persistence: float
+    #: After this many steps without an outcome, the level may have moved by the drift's size again.
+    drift_steps: float
     #: How far a miss moves a tracked level, in normal scores.
     tracking_rate: float
 
+    @property
+    def shift_predictors(self) -> int:
+        return FILTERS * (3 if self.is_panel else 2)
+
+    def blank_lessons(self, rows: int) -> Array:
+        """In single precision, since a window holds one for each row."""
+        return np.zeros((rows, SHIFT_ROW + self.shift_predictors + 1), np.float32)
+
 
 class Sums(NamedTuple):
-    """All that the filters of one horizon remember. A pair on the last axis is (total, weight)."""
+    """All that the filters of one horizon remember."""
 
-    #: As (1 + series, starts, locations, 2). The pool comes first.
-    errors: Array
-    #: As (1 + series, starts, locations, scales, 2).
-    sizes: Array
+    #: The discounted totals of the signals and of their weights, as (1 + series, signals, filters).
+    #: The pool comes first.
+    totals: Array
+    weights: Array
     #: For the pool, how many times it has seen. For a series, that number at its last outcome.
     clocks: Array
-    #: As (experts, bins) and (experts, zones).
+    #: Each regression's discounted XᵀX, with Xᵀy as a last row.
+    shift_products: Array
+    scale_products: Array
+    #: As (shapes, bins) and (zones, shapes).
     counts: Array
     losses: Array
     #: What the coverage tracker adds to each level.
     offsets: Array
 
     @classmethod
-    def empty(cls, settings: Settings, offsets: Array) -> Self:
-        locations, scales = len(settings.locations), len(settings.scales)
-        experts = STARTS * locations * scales
-        losses = np.full((experts, ZONES), settings.handicap)
-        losses[0] = 0
+    def empty(cls, settings: Settings) -> Self:
+        totals, weights = np.zeros((2, 1, SIGNALS, FILTERS))
+        totals[:, MISS:DRIFT] = weights[:, MISS:DRIFT] = settings.prior_sizes
         return cls(
-            errors=np.zeros((1, STARTS, locations, 2)),
-            sizes=np.zeros((1, STARTS, locations, scales, 2)),
+            totals=totals,
+            weights=weights,
             clocks=np.zeros(1),
-            counts=np.zeros((experts, len(settings.prior_counts))),
-            losses=losses,
-            offsets=offsets,
+            shift_products=np.zeros((settings.shift_predictors + 1, settings.shift_predictors)),
+            scale_products=np.zeros((SCALE_PREDICTORS + 1, SCALE_PREDICTORS)),
+            counts=np.zeros((SHAPES, len(settings.prior_counts))),
+            losses=np.full((ZONES, SHAPES), settings.prior_loss),
+            offsets=np.zeros(len(settings.levels)),
         )
 
     def writable(self, series: int) -> Self:
-        """A copy with room for this many series."""
+        """A copy with room for at least this many series."""
 
         def grown(array: Array) -> Array:
-            return np.concatenate([array, np.zeros((1 + series - len(array), *array.shape[1:]))])
+            result = np.zeros((max(1 + series, len(array)), *array.shape[1:]))
+            result[: len(array)] = array
+            return result
 
         return type(self)(*map(grown, self[:3]), *(array.copy() for array in self[3:]))
+
+    def of_series(self, chosen: Array) -> Self:
+        """These sums for the pool and for the series in the mask `chosen`."""
+        rows = np.flatnonzero(np.append(True, chosen)[: len(self.clocks)])
+        return self._replace(
+            totals=self.totals[rows], weights=self.weights[rows], clocks=self.clocks[rows]
+        )

@@ -45,5 +45,4 @@ def latent_correlation(observed: Array, dist: Distribution) -> Array:
     powers = np.arange(1, _TERMS + 1)
     terms = np.square(_WEIGHTS * kept @ hermevander(_GRID, _TERMS)[:, 1:]) / factorial(powers)
     latent = np.linspace(0, 1, 101)
-    # A negative correlation is only noise here, and is scaled as a positive one would be.
-    return np.sign(observed) * np.interp(abs(observed), latent[:, None] ** powers @ terms, latent)
+    return np.interp(observed, latent[:, None] ** powers @ terms, latent)

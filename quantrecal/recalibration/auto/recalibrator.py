@@ -53,6 +53,7 @@ class AutoRecalibrator(Recalibrator):
     """
 
     allows_missing = True
+    refits_on_time = True
     splits_for_guarantee = True
 
     def __init__(

@@ -8,6 +8,8 @@ import pandas as pd
 
 from quantrecal.checks import Array
 from quantrecal.corrections.online.history import History, Queries
+from quantrecal.corrections.online.state import Settings
+from quantrecal.corrections.online.window import Window
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
@@ -31,9 +33,11 @@ def row_hashes(queries: Queries, y: Array, names: tuple[str, ...]) -> Array:
     return hashes @ np.arange(1, 2 * table.shape[1], 2, dtype=np.uint64)
 
 
-def refuse_repeats(history: History, time: Array, keys: Array) -> None:
+def refuse_repeats(window: Window, time: Array, keys: Array) -> None:
     """Refuse a time whose new rows are all known, or whose known rows all come again."""
-    recent = history[history.time.searchsorted(time.min()) :]
+    if time.min() > window.newer.time[-1]:
+        return
+    recent = window.rows(since=time.min())
     for moment in np.unique(time[np.isin(keys, recent.keys)]):
         rows = np.flatnonzero(time == moment)
         new, old = Counter(keys[rows]), Counter(recent.keys[recent.time == moment])
@@ -71,7 +75,7 @@ def outcome_scores(
     return finite.clip(-_WILDEST_SCORE, _WILDEST_SCORE)
 
 
-def as_history(queries: Queries, scores: Array, keys: Array) -> History:
+def as_history(queries: Queries, scores: Array, keys: Array, settings: Settings) -> History:
     """Rows of average weight that have yet to be forecast."""
     return History(
         **queries.state(),
@@ -79,5 +83,5 @@ def as_history(queries: Queries, scores: Array, keys: Array) -> History:
         weights=np.ones(len(keys)),
         keys=keys,
         is_forecast=np.ones(len(keys), dtype=bool),
-        ranks=np.full(len(keys), -1),
+        lessons=settings.blank_lessons(len(keys)),
     )

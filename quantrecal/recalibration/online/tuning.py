@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from quantrecal.corrections.online.state import Settings
+from quantrecal.corrections.online.state import LOG_WIDTH, MISS, SCALE_PREDICTORS, SIGNALS, Settings
 
 #: The knots' probabilities below the median. They hold the ends of the usual intervals.
 _LOWER_PROBS = np.array([0.0001, 0.001, 0.005, 0.025, 0.05, 0.1, 0.175, 0.25, 0.375])
@@ -11,44 +11,46 @@ _LOWER_PROBS = np.array([0.0001, 0.001, 0.005, 0.025, 0.05, 0.1, 0.175, 0.25, 0.
 _TAIL, _OUTER = 0.05, 0.001
 #: A start's width is that of its 80% interval, which spans both of two humps.
 _WIDTH = 0.1
-#: In times: from following the last error alone to following a season's.
-_LOCATION_HALF_LIVES = (1, 6, 40)
-_SCALE_HALF_LIVES = (2, 8, 40)
-_SERIES_HALF_LIVES = (1, 6, 40)
-#: The pool counts as this many of a series' own outcomes, for its location and for its scale.
-_POOL_FOR_LOCATION, _POOL_FOR_SCALE = 1, 4
-#: How long residuals and losses are remembered.
-_LONG_HALF_LIFE = 300.0
+#: In times: from following the last error alone to following the long run. A size needs more.
+_LEVEL_HALF_LIVES = (0.3, 3, 20, 150)
+_SIZE_HALF_LIVES = (2, 8, 40, 150)
+#: The pool counts as this many of a series' own outcomes, for its level and for its sizes.
+_POOL_FOR_LEVEL, _POOL_FOR_SIZE = 1.0, 4.0
 #: Bins that are fine in the middle and reach 27 scales out.
 _EDGES = np.sinh(np.linspace(-4, 4, 129))
-#: Until it has about this many residuals, an expert takes them to be normal.
-_PRIOR_ROWS = 300
+#: Until there are about this many residuals, they are taken to be normal.
+_PRIOR_ROWS = 100
 
 
 def choose_settings(is_panel: bool) -> Settings:
-    nothing = [(_LONG_HALF_LIFE, 0)]
-    locations = [(half_life, 0) for half_life in _LOCATION_HALF_LIVES]
-    if is_panel:
-        locations += [(half_life, _POOL_FOR_LOCATION) for half_life in _SERIES_HALF_LIVES]
-    scales = [(half_life, _POOL_FOR_SCALE if is_panel else 0) for half_life in _SCALE_HALF_LIVES]
     probs = np.concatenate([_LOWER_PROBS, [0.5], 1 - _LOWER_PROBS[::-1]])
     is_tail = _LOWER_PROBS <= _TAIL
+    is_size = np.arange(SIGNALS) >= MISS
+    half_lives = np.where(is_size[:, None], _SIZE_HALF_LIVES, _LEVEL_HALF_LIVES)
+    half_lives[LOG_WIDTH] = _SIZE_HALF_LIVES
     return Settings(
         levels=ndtri(probs),
         probs=probs,
         zones=np.concatenate([is_tail, [False], is_tail[::-1]]).astype(np.int64),
         outer=int(np.count_nonzero(_LOWER_PROBS <= _OUTER)),
         width_places=int(np.count_nonzero(_LOWER_PROBS >= _WIDTH)),
-        locations=np.array(nothing + locations),
-        scales=np.array(nothing + scales),
-        wildest=8.0,
-        least_unit=0.01,
+        is_panel=is_panel,
+        half_lives=half_lives,
+        pool_worth=np.where(is_size, _POOL_FOR_SIZE, _POOL_FOR_LEVEL),
+        prior_sizes=3.0,
+        prior_scale=np.array([0, 0.2, 0.3, *[0] * (SCALE_PREDICTORS - 4), 1]),
+        alarm=0.2,
+        penalty=15.0,
+        regression_half_life=600.0,
+        wildest=5.0,
+        most_leverage=20.0,
         edges=_EDGES,
         prior_counts=_PRIOR_ROWS * np.diff(ndtr(_EDGES)),
-        count_half_life=_LONG_HALF_LIFE,
-        loss_half_life=_LONG_HALF_LIFE,
-        sharpness=20.0,
-        handicap=1.0,
-        persistence=3.0,
+        count_half_life=200.0,
+        loss_half_life=300.0,
+        sharpness=60.0,
+        prior_loss=5.0,
+        persistence=10.0,
+        drift_steps=20.0,
         tracking_rate=0.01,
     )

@@ -1,7 +1,9 @@
 """Forecast new rows and take in their outcomes: the one path of `update` and `backtest`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -10,7 +12,6 @@ from quantrecal.blocks import progress_bar
 from quantrecal.checks import Array
 from quantrecal.corrections.base import NewRows
 from quantrecal.corrections.fitted import Fitted
-from quantrecal.corrections.online.history import History
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
@@ -26,8 +27,8 @@ from quantrecal.recalibration.scoring import check_outcomes
 #: Gives a fitted state whose method has been fitted afresh to a stream's window.
 Refit: TypeAlias = Callable[[Fitted, Stream], Fitted]
 
-#: The method is refitted when the window has grown by this factor: five times as it doubles.
-_GROWTH = 1.125
+#: The method is refitted when the window has grown by this factor: eight times as it doubles.
+_GROWTH = 1.09
 #: However many rows share a time, the window holds this many times.
 _FEWEST_TIMES = 60
 #: However often the method is refitted, an outcome may come this many steps late.
@@ -40,101 +41,67 @@ def advance(
     """The state after these outcomes, and each one's forecast from what was known at its cutoff."""
     check_outcomes(dist, y)
     stream = cast(Stream, fitted.stream).knowing(rows)
-    queries, names = stream.read(dist, rows), stream.names
-    keys = row_hashes(queries, y, names)
-    refuse_repeats(stream.history, queries.time, keys)
+    queries = stream.read(dist, rows)
+    keys = row_hashes(queries, y, stream.names)
+    refuse_repeats(stream.window, queries.time, keys)
     stream.require_in_window(queries)
-    draws, levels = uniform_draws(keys, stream.seed), stream.settings.levels
+    draws = uniform_draws(keys, stream.seed)
 
-    knots = np.empty(queries.starts.shape)
+    knots = np.empty((len(y), len(stream.levels)))
     waiting = np.lexsort([draws, keys, queries.time])
     with progress_bar(len(y)) as report:
         while len(waiting):
             # Up to the next refit, which waits for the last row of its time.
-            due = int(np.ceil(_GROWTH * stream.fitted_rows))
+            due = math.ceil(_GROWTH * stream.fitted_rows)
             times = queries.time[waiting]
-            last = times[: due - len(stream.history)][-1]
-            batch, waiting = np.split(waiting, [times.searchsorted(last, "right")])
-            started = stream.with_starts(queries[batch], dist[batch], fitted.correction, n_jobs)
-            scores = outcome_scores(dist[batch], y[batch], started.starts, levels, draws[batch])
-            stream, knots[batch] = take_in(stream, as_history(started, scores, keys[batch]))
-            if len(stream.history) >= due:
-                stream = _before_refit(stream, fitted)
+            count = times.searchsorted(times[: due - len(stream.window)][-1], "right")
+            batch, waiting = waiting[:count], waiting[count:]
+            asked, base = queries[batch], dist[batch]
+            starts = stream.starts(asked, base, fitted.correction, n_jobs)
+            scores = outcome_scores(base, y[batch], starts, stream.levels, draws[batch])
+            new = as_history(asked, scores, keys[batch], stream.window.settings)
+            window, knots[batch] = stream.window.taking(new, starts, stream.series_count)
+            stream = replace(stream, window=window)
+            if len(window) >= due:
+                stream = _without_ended_series(_before_refit(stream, fitted))
                 fitted = refit(fitted, stream)
+                if len(waiting) and rows.groups is not None:
+                    stream = stream.knowing(rows)
+                    queries = replace(queries, series=rows.groups.among(stream.names))
             report(len(batch))
-    stream = _without_ended_series(stream) if stream.names else stream
     return replace(fitted, stream=stream), stream.distribution(dist, knots)
-
-
-def take_in(stream: Stream, new: History) -> tuple[Stream, Array]:
-    """The stream with the sorted rows `new` in its window and its filters, and their knots."""
-    old = len(stream.history)
-    looks_back = new.cutoff.min() < stream.history.time[-1]
-    history, order = stream.history.followed_by(new), np.arange(old + len(new))
-    if looks_back:
-        order = history.order
-        history = history[order]
-    stream, knots, rows = _filtered(replace(stream, history=history), 0 if looks_back else old)
-    return stream, knots[order[rows].argsort()[-len(new) :]]
-
-
-def replayed(stream: Stream) -> Stream:
-    """The stream with the sums that its whole window gives."""
-    return _filtered(stream, 0)[0]
-
-
-def _filtered(stream: Stream, first: int) -> tuple[Stream, Array, Array]:
-    """Run the filters from the window's row `first`: the stream, some knots, and whose they are."""
-    history = stream.history
-    places = np.where(history.is_forecast[first:], stream.places(history[first:]), -1)
-    ranks, sums, knots, rows = history.ranks.copy(), [], [], []
-    for place in range(len(stream.horizons)):
-        own = first + np.flatnonzero(places == place)
-        found, ranks[own], after = stream.run(place, history[own], history[:0], afresh=not first)
-        sums.append(after._asdict())
-        knots.append(found)
-        rows.append(own)
-    stream = replace(stream, history=replace(history, ranks=ranks), sums=tuple(sums))
-    return stream, np.concatenate(knots), np.concatenate(rows)
 
 
 def _before_refit(stream: Stream, fitted: Fitted) -> Stream:
     """Shelve the current fit, and let go of the fits and the rows that are no longer needed."""
-    times = stream.history.time
-    needed = times[-1] - stream.step * (stream.history.horizon.max() + _LATE_STEPS)
-    oldest = max(stream.fit_times.searchsorted(needed, "right") - 1, 0)
+    window, rows = stream.window, stream.window.rows()
+    needed = rows.time[-1] - window.step * (rows.horizon.max() + _LATE_STEPS)
+    oldest = max(int(stream.fit_times.searchsorted(needed, "right")) - 1, 0)
     start = min(
-        times[-stream.most_rows :][0],
-        np.unique(times)[-_FEWEST_TIMES:][0],
+        rows.time[-stream.most_rows :][0],
+        np.unique(rows.time)[-_FEWEST_TIMES:][0],
         stream.fit_times[oldest],
     )
-    first = int(times.searchsorted(start))
-    if oldest or first:
-        stream = replace(_from_row(stream, first), earliest_cutoff=float(stream.fit_times[oldest]))
+    if start > rows.time[0]:
+        window = window.since(start)
+    has_forgotten = oldest > 0 or start > rows.time[0]
     return replace(
         stream,
-        fit_times=np.append(stream.fit_times[oldest:], times[-1]),
+        window=window,
+        earliest_cutoff=float(
+            stream.fit_times[oldest] if has_forgotten else stream.earliest_cutoff
+        ),
+        fit_times=np.append(stream.fit_times[oldest:], rows.time[-1]),
         earlier_fits=(*stream.earlier_fits, fitted.correction)[oldest:],
-        fitted_rows=len(stream.history),
+        calibration_fit=stream.calibration_fit - oldest,
+        fitted_rows=len(window),
     )
-
-
-def _from_row(stream: Stream, first: int) -> Stream:
-    """Move the window's start. Only the coverage tracker remembers the rows before it."""
-    if first == 0:
-        return stream
-    history = stream.history
-    dropped = replayed(replace(stream, history=history[:first]))
-    offsets = np.array([sums["offsets"] for sums in dropped.sums])
-    return replayed(replace(stream, history=history[first:], first_offsets=offsets))
 
 
 def _without_ended_series(stream: Stream) -> Stream:
     """Forget the series that have no row left in the window."""
-    history = stream.history
-    is_live = np.bincount(history.series, minlength=len(stream.names)) > 0
-    if is_live.all():
+    if not stream.names:
         return stream
-    names = tuple(name for name, live in zip(stream.names, is_live, strict=True) if live)
-    history = replace(history, series=(is_live.cumsum() - 1)[history.series])
-    return replayed(replace(stream, names=names, history=history))
+    is_live = np.bincount(stream.window.rows().series, minlength=len(stream.names)) > 0
+    names = tuple(compress(stream.names, is_live))
+    return replace(stream, names=names, window=stream.window.of_series(is_live))

@@ -84,14 +84,14 @@ def test_an_adversary_cannot_keep_coverage_off_for_long(monkeypatch):
         fitted.update(BASE, [y], time=[time])
     assert abs(np.mean(below, axis=0) - probs).max() < 0.1
     # The guarantee rests on this: the offsets add up every miss, however the window has moved.
-    stream = fitted.fitted_.stream
-    tracked = np.isin(stream.settings.probs.round(3), probs)
+    window = fitted.fitted_.stream.window
+    tracked = np.isin(window.settings.probs.round(3), probs)
     start = qr.GlobalRecalibrator().fit(
         BASE, np.random.default_rng(0).normal(size=100), time=np.arange(100)
     )
-    moved = stream.sums[0]["offsets"] - start.fitted_.stream.sums[0]["offsets"]
+    moved = window.last_sums[0]["offsets"] - start.fitted_.stream.window.last_sums[0]["offsets"]
     misses = (probs - np.array(below)).sum(axis=0)
-    np.testing.assert_allclose(moved[tracked], stream.settings.tracking_rate * misses, atol=1e-9)
+    np.testing.assert_allclose(moved[tracked], window.settings.tracking_rate * misses, atol=1e-9)
 
 
 def test_each_series_is_calibrated_whatever_its_size():

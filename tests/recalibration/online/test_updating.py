@@ -117,8 +117,8 @@ def test_a_late_outcome_counts_at_its_own_time():
     in_order = copy(model).update(later, "y").predict_dist(future).quantiles(PROBS)
     without = model.update(later[~late], "y").predict_dist(future).quantiles(PROBS)
     found = model.update(later[late], "y").predict_dist(future).quantiles(PROBS)
-    # Only the coverage tracker differs, since it keeps the record of what was really forecast.
-    assert abs(found - in_order).max() < 0.03 < abs(without - in_order).max()
+    # The rows that overtook it teach the errors that they really had, so a little differs.
+    assert abs(found - in_order).max() < abs(without - in_order).max() / 3
 
 
 def test_a_repeated_batch_is_refused_but_identical_rows_are_not():
