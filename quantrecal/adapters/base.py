@@ -77,6 +77,10 @@ class Adapter(ABC):
         """The calibration rows' `sample_weight`, where the model knows how to weigh them."""
         return None
 
+    def with_features(self, own: Forecast, chosen: Table) -> Table:
+        """The features where the user has `chosen` some. They replace the model's own."""
+        return chosen
+
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         """Whether these are training rows, where the model keeps enough to tell."""
         return False

@@ -317,9 +317,9 @@ class Forecaster:
         if self.features is None:
             features = self._default_features(own, X)
         elif callable(self.features):
-            features = self.features(X)
+            features = self.adapter.with_features(own, self.features(X))
         else:
-            features = pick_columns(X, self.features)
+            features = self.adapter.with_features(own, pick_columns(X, self.features))
         if self.layout.response and (frame := frames.as_pandas(features)) is not None:
             features = frames.drop_columns(frame, self.layout.response)
         prediction = own.prediction.transformed(self.transform)

@@ -23,8 +23,8 @@ from quantrecal.errors import InputError
 from quantrecal.recalibration.copula import learn_copula
 from quantrecal.recalibration.flat_rows import learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
-from quantrecal.recalibration.online.refitting import out_of_time, stream_copula, window_sample
-from quantrecal.recalibration.online.starting import start_stream, with_horizon
+from quantrecal.recalibration.online.refitting import for_refit, stream_copula, window_sample
+from quantrecal.recalibration.online.starting import for_first_fit, start_stream, with_horizon
 from quantrecal.recalibration.online.updating import advance
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.calibration import Sample
@@ -274,7 +274,7 @@ class Recalibrator(BaseEstimator, ABC):
         if formed is not dist:
             given = dist[rows.position]
             rows = replace(rows, given=given)
-        learned = self._learn(rows)
+        learned = self._learn(for_first_fit(rows))
         judged = learned.rows or rows
         stream, needs = None, ("time", "cutoff", "strata") if is_dated else ()
         if rows.time is not None and is_dated and self.smooth:
@@ -305,7 +305,7 @@ class Recalibrator(BaseEstimator, ABC):
 
     def _refit(self, fitted: Fitted, stream: Stream) -> Fitted:
         rows = window_sample(stream, fitted.encoder)
-        learned = self._learn_again(out_of_time(rows), stream.seed)
+        learned = self._learn_again(for_refit(rows, stream), stream.seed)
         return replace(
             fitted,
             correction=learned.correction,

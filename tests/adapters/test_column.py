@@ -29,11 +29,17 @@ def test_it_forecasts_as_a_function_of_that_column_alone(table):
     assert repr(by_name).startswith("RecalibratedModel('yhat', ")
 
 
-def test_features_can_say_more(table):
-    rows = table.assign(y=table["y"] + 20 * (table.index % 2), odd=table.index % 2)
-    model = qr.recalibrate("yhat", rows, "y", qr.LocalRecalibrator(), features=["yhat", "odd"])
-    means = model.predict(pd.DataFrame({"yhat": 0.0, "odd": [0, 1]}))
-    assert means.to_numpy() == pytest.approx([1, 21], abs=1)
+@pytest.mark.parametrize(
+    "features",
+    ["odd", ["yhat", "odd"], lambda X: X["odd"].to_numpy()],
+    ids=["another", "both", "function"],
+)
+def test_features_add_to_the_column(table, features):
+    odd = table.index % 2
+    rows = table.assign(y=table["y"] + 20 * odd + 10 * (table["yhat"] > 0), odd=odd)
+    model = qr.recalibrate("yhat", rows, "y", qr.LocalRecalibrator(40), features=features)
+    means = model.predict(pd.DataFrame({"yhat": [-3, -3, 3], "odd": [0, 1, 1]}))
+    assert means.to_numpy() == pytest.approx([-2, 18, 34], abs=1.2)
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])

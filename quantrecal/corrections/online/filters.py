@@ -2,9 +2,10 @@
 
 Everything is in normal scores. A row starts from the method's forecast. Filters keep discounted
 means of the past errors and of their sizes, and two online ridge regressions turn those into a
-shift and a scale. What is left gives two shapes, which are averaged by their recent pinball loss.
-Last, each level is moved by its own record of coverage (MultiQT: Ding,
-Gibbs and Tibshirani, 2025).
+shift and a scale. What is left gives two experts, which differ in shape. A third ignores the method
+and follows the base's scores alone, which recovers soonest from a break. They are averaged by their
+recent pinball loss. Last, each level is moved by its own record of coverage (MultiQT: Ding, Gibbs
+and Tibshirani, 2025).
 """
 
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from quantrecal.corrections.online.state import (
     BINS,
     DRIFT,
     ERROR,
+    EXPERTS,
     FAST,
     FILTERS,
     LAST,
@@ -24,18 +26,19 @@ from quantrecal.corrections.online.state import (
     LOSSES,
     MISS,
     NEWCOMER_MISS,
+    PLAIN_MISS,
     RANK,
     RESIDUAL,
     SCALE_PREDICTORS,
     SCALE_ROW,
     SCORE,
-    SHAPES,
     SHIFT_ROW,
     SIGNALS,
     SLOW,
     SLOWEST,
     STALE_MISS,
     STALE_RESIDUAL,
+    WEIGHT,
     ZONES,
     Settings,
     Sums,
@@ -54,9 +57,9 @@ class _Learned(NamedTuple):
 
     shift_coefficients: Array
     scale_coefficients: Array
-    #: As (shapes, levels) and (zones, shapes).
+    #: As (experts, levels) and (zones, experts).
     shapes: Array
-    shape_weights: Array
+    expert_weights: Array
     #: The levels, as the tracker has moved them.
     tracked: Array
 
@@ -75,6 +78,8 @@ class _Adjustment(NamedTuple):
     #: The regression's part of the log scale.
     log_factor: float
     scale: float
+    #: The plain expert's, in normal scores.
+    plain_scale: float
 
 
 @compiled_exactly
@@ -114,6 +119,7 @@ def run(
             if row < len(time):
                 _measure(settings, starts[i], adjustment, scores[i], lessons[row])
                 _judge(settings, adjustment, proposals, scores[i], lessons[row])
+                lessons[row, WEIGHT] = _maturity(settings, sums, series[row])
                 lessons[row, RANK] = np.sum(knots[i] < scores[i])
             issued += 1
     while taught < len(time):
@@ -130,7 +136,7 @@ def _solve(settings: Settings, sums: Sums) -> _Learned:
         _ridge(sums.shift_products, settings.penalty),
         _ridge(sums.scale_products, settings.penalty),
         _residual_quantiles(settings, sums),
-        _shape_weights(settings, sums),
+        _expert_weights(settings, sums),
         _isotonic(settings.levels + sums.offsets),
     )
 
@@ -156,13 +162,13 @@ def _ridge(products: Array, penalty: float) -> Array:
 
 @subroutine
 def _residual_quantiles(settings: Settings, sums: Sums) -> Array:
-    """As (shapes, levels)."""
+    """As (experts, levels)."""
     levels, edges, outer = settings.levels, settings.edges, settings.outer
-    shapes = np.empty((SHAPES, len(levels)))
+    shapes = np.empty((EXPERTS, len(levels)))
     middle, last = len(levels) // 2, len(levels) - 1
-    for kind in range(SHAPES):
-        shape = shapes[kind]
-        counts = sums.counts[kind] + settings.prior_counts
+    for expert in range(EXPERTS):
+        shape = shapes[expert]
+        counts = sums.counts[expert] + settings.prior_counts
         total, below, place = counts.sum(), 0.0, 0
         for j in range(outer, len(levels) - outer):
             wanted = settings.probs[j] * total
@@ -178,16 +184,16 @@ def _residual_quantiles(settings: Settings, sums: Sums) -> Array:
 
 
 @subroutine
-def _shape_weights(settings: Settings, sums: Sums) -> Array:
-    weights = np.empty((ZONES, SHAPES))
+def _expert_weights(settings: Settings, sums: Sums) -> Array:
+    weights = np.empty((ZONES, EXPERTS))
     for zone in range(ZONES):
         best, total = sums.losses[zone].min(), 0.0
-        for kind in range(SHAPES):
-            excess = (sums.losses[zone, kind] - best) / (best + _TINY)
-            weights[zone, kind] = np.exp(-settings.sharpness * excess)
-            total += weights[zone, kind]
-        for kind in range(SHAPES):
-            weights[zone, kind] /= total
+        for expert in range(EXPERTS):
+            excess = (sums.losses[zone, expert] - best) / (best + _TINY)
+            weights[zone, expert] = np.exp(-settings.sharpness * excess)
+            total += weights[zone, expert]
+        for expert in range(EXPERTS):
+            weights[zone, expert] /= total
     return weights
 
 
@@ -233,9 +239,19 @@ def _adjust(
     scale = own[MISS, SLOWEST] * np.exp(_dot(settings.prior_scale, for_scale) + log_factor)
     if settings.is_panel and sums.clocks[1 + series] == 0:
         scale *= max(pool[NEWCOMER_MISS, SLOW] / pool[MISS, SLOW], 1)
-    if idle:
-        scale *= _widening(settings, pool, own, idle)
-    return _Adjustment(centre, width, pool, own, for_shift, shift, for_scale, log_factor, scale)
+    widening = _widening(settings, pool, own, idle) if idle else 1.0
+    return _Adjustment(
+        centre,
+        width,
+        pool,
+        own,
+        for_shift,
+        shift,
+        for_scale,
+        log_factor,
+        widening * scale,
+        widening * own[PLAIN_MISS, FAST],
+    )
 
 
 @subroutine
@@ -264,6 +280,7 @@ def _own_filters(
             values[signal, f] *= size
         # Other series' scores are on other scales, so only their errors say anything of this one's.
         values[SCORE, f] = centre + width * values[ERROR, f]
+        values[LOG_WIDTH, f] = np.log(width)
     for signal in range(SIGNALS):
         worth = settings.pool_worth[signal]
         for f in range(FILTERS):
@@ -324,8 +341,8 @@ def _scale_predictors(
         1.0,
         # These three learn how far the start's own width can be trusted.
         np.log(usual),
-        np.log(width) - pool[LOG_WIDTH, FAST],
-        np.log(width) - pool[LOG_WIDTH, SLOWEST],
+        np.log(width) - own[LOG_WIDTH, FAST],
+        np.log(width) - own[LOG_WIDTH, SLOWEST],
         # A large shift is an uncertain one, and errors may grow with the level or against it.
         np.log1p(abs(shift) / usual),
         np.tanh((own[ERROR, FAST] - own[ERROR, SLOWEST]) / usual),
@@ -339,23 +356,24 @@ def _scale_predictors(
 
 @subroutine
 def _propose(settings: Settings, learned: _Learned, start: Array, by: _Adjustment) -> Array:
-    """The knots with the start's own shape, recalibrated, and with the residuals' shape."""
-    proposals = np.empty((SHAPES, len(start)))
+    """Each expert's knots: with the start's own shape, with the residuals', and the plain one's."""
+    proposals = np.empty((EXPERTS, len(start)))
     location = by.centre + by.width * by.shift
     for j in range(len(start)):
         within_start = _through(settings.levels, start, learned.shapes[0, j])
         proposals[0, j] = location + by.scale * (within_start - by.centre)
         proposals[1, j] = location + by.scale * by.width * learned.shapes[1, j]
+        proposals[2, j] = by.own[SCORE, FAST] + by.plain_scale * learned.shapes[2, j]
     return proposals
 
 
 @subroutine
 def _combine(settings: Settings, learned: _Learned, proposals: Array, knots: Array) -> None:
-    """Fill in one row's forecast: the shapes' average, read at the tracked levels."""
+    """Fill in one row's forecast: the experts' average, read at the tracked levels."""
     mixed = np.zeros(len(knots))
     for j in range(len(knots)):
-        for kind in range(SHAPES):
-            mixed[j] += learned.shape_weights[settings.zones[j], kind] * proposals[kind, j]
+        for expert in range(EXPERTS):
+            mixed[j] += learned.expert_weights[settings.zones[j], expert] * proposals[expert, j]
     # The zones' weights differ, so their knots may cross.
     mixed = _isotonic(mixed)
     for j in range(len(knots)):
@@ -378,16 +396,20 @@ def _measure(
     within_start = _through(start, settings.levels, by.centre + by.width * residual)
     lesson[BINS] = np.searchsorted(settings.edges[1:-1], within_start)
     lesson[BINS + 1] = np.searchsorted(settings.edges[1:-1], residual)
+    plain_miss = score - by.own[SCORE, FAST]
+    lesson[BINS + 2] = np.searchsorted(settings.edges[1:-1], plain_miss / by.plain_scale)
 
+    plain_miss = _clip(plain_miss, settings.wildest * max(by.plain_scale, by.width, 1))
     error = by.shift + _clip(miss, settings.wildest * max(by.scale, 1))
     stale_miss = error - by.own[ERROR, SLOWEST]
-    lesson[SCORE] = by.centre + by.width * error
+    lesson[SCORE] = by.own[SCORE, FAST] + plain_miss
     lesson[LOG_WIDTH] = np.log(by.width)
     lesson[ERROR] = error
     lesson[MISS] = abs(error - by.shift) / _NORMAL_SIZE
     lesson[STALE_MISS] = abs(stale_miss) / _NORMAL_SIZE
     lesson[NEWCOMER_MISS] = abs(error - by.pool[ERROR, FAST]) / _NORMAL_SIZE
     lesson[DRIFT] = abs(by.pool[ERROR, SLOWEST])
+    lesson[PLAIN_MISS] = abs(plain_miss) / _NORMAL_SIZE
     lesson[RESIDUAL] = residual
     lesson[STALE_RESIDUAL] = stale_miss / by.own[STALE_MISS, SLOW]
 
@@ -404,18 +426,27 @@ def _measure(
 
 
 @subroutine
+def _maturity(settings: Settings, sums: Sums, series: int) -> float:
+    """A row's weight. A young series' errors are those of filters that know little of it yet."""
+    if not settings.is_panel:
+        return 1.0
+    outcomes = 1 + sums.weights[1 + series, MISS, SLOWEST]
+    return outcomes**3 / (outcomes**3 + settings.maturity**3)
+
+
+@subroutine
 def _judge(
     settings: Settings, by: _Adjustment, proposals: Array, score: float, lesson: Array
 ) -> None:
-    """Write each shape's pinball loss in each zone. Large and small series count alike."""
-    # Beyond both shapes' knots the loss grows alike for all, and would only drown the rest.
+    """Write each expert's pinball loss in each zone. Large and small series count alike."""
+    # Beyond every expert's knots the loss grows alike for all, and would only drown the rest.
     score = min(max(score, proposals[:, 0].min()), proposals[:, -1].max())
-    unit = by.width * by.own[MISS, SLOWEST]
-    for kind in range(SHAPES):
+    unit = by.own[PLAIN_MISS, SLOW]
+    for expert in range(EXPERTS):
         for j in range(settings.outer, len(settings.levels) - settings.outer):
-            error = (score - proposals[kind, j]) / unit
+            error = (score - proposals[expert, j]) / unit
             loss = error * (settings.probs[j] - (error < 0))
-            lesson[LOSSES + SHAPES * settings.zones[j] + kind] += loss
+            lesson[LOSSES + EXPERTS * settings.zones[j] + expert] += min(loss, settings.wildest)
 
 
 # From lessons to the sums.
@@ -438,17 +469,19 @@ def _learn_time(
     _discount(sums.losses, _kept(settings.loss_half_life, 1.0))
     now = sums.clocks[0] + 1
     for row in range(first, stop):
-        lesson = lessons[row]
+        lesson, weight = lessons[row], float(lessons[row, WEIGHT])
         _add_signals(settings, sums, 0, now, lesson, share)
         if settings.is_panel:
             _add_signals(settings, sums, 1 + series[row], now, lesson, 1.0)
-        _add_products(sums.scale_products, lesson[SCALE_ROW:SHIFT_ROW], 1 / worth)
-        _add_products(sums.shift_products, lesson[SHIFT_ROW:], 1 / worth)
-        for kind in range(SHAPES):
-            sums.counts[kind, int(lesson[BINS + kind])] += 1
+        _add_products(sums.scale_products, lesson[SCALE_ROW:SHIFT_ROW], weight / worth)
+        _add_products(sums.shift_products, lesson[SHIFT_ROW:], weight / worth)
+        for expert in range(EXPERTS):
+            sums.counts[expert, int(lesson[BINS + expert])] += weight
         for zone in range(ZONES):
-            for kind in range(SHAPES):
-                sums.losses[zone, kind] += share * lesson[LOSSES + SHAPES * zone + kind]
+            for expert in range(EXPERTS):
+                sums.losses[zone, expert] += (
+                    weight * share * lesson[LOSSES + EXPERTS * zone + expert]
+                )
         for j in range(len(sums.offsets)):
             shortfall = settings.probs[j] - (lesson[RANK] <= j)
             sums.offsets[j] += settings.tracking_rate * share * shortfall

@@ -11,20 +11,22 @@ SCORE, LOG_WIDTH, ERROR = range(3)
 #: Then four sizes, in widths: of the error after the shift, after the series' slowest filter alone
 #: and after the pool's filters alone, and of the pool's slowest filter.
 MISS, STALE_MISS, NEWCOMER_MISS, DRIFT = range(3, 7)
-SIGNALS = 7
+#: Last, the size of the score's distance from its own fast filter.
+PLAIN_MISS = 7
+SIGNALS = 8
 #: Each signal has four filters, by how long they remember.
 LAST, FAST, SLOW, SLOWEST = range(4)
 FILTERS = 4
-#: A forecast has two shapes, which are weighed apart for the middle levels and for the tails.
-SHAPES, ZONES = 2, 2
+#: A forecast is an average of experts, which are weighed apart for the middle and for the tails.
+EXPERTS, ZONES = 3, 2
 SCALE_PREDICTORS = 13
 
 #: A lesson is one row of numbers. After the signals, its parts are at these places.
 #: The two residuals are those of the forecast and of a stale one, over their scales.
-RESIDUAL, STALE_RESIDUAL, RANK, BINS = range(SIGNALS, SIGNALS + 4)
-LOSSES = BINS + SHAPES
+RESIDUAL, STALE_RESIDUAL, WEIGHT, RANK, BINS = range(SIGNALS, SIGNALS + 5)
+LOSSES = BINS + EXPERTS
 #: A regression's part holds its predictors and then its response.
-SCALE_ROW = LOSSES + ZONES * SHAPES
+SCALE_ROW = LOSSES + ZONES * EXPERTS
 SHIFT_ROW = SCALE_ROW + SCALE_PREDICTORS + 1
 
 
@@ -45,6 +47,8 @@ class Settings(NamedTuple):
     half_lives: Array
     #: For each signal, how many of a series' own outcomes the pool is worth.
     pool_worth: Array
+    #: A series with fewer outcomes than this has little to teach about the others.
+    maturity: float
     #: Before any outcome, sizes are as if this many had confirmed the start's width.
     prior_sizes: float
     #: The scale's coefficients, to which its regression adds.
@@ -63,10 +67,10 @@ class Settings(NamedTuple):
     prior_counts: Array
     count_half_life: float
     loss_half_life: float
-    #: A shape's weight falls by a factor e where its loss exceeds the best's by one part in this.
+    #: An expert's weight falls by a factor e where its loss exceeds the best's by one part in this.
     sharpness: float
-    #: Both shapes begin with this loss, so that the first outcomes do not decide between them.
-    prior_loss: float
+    #: The losses that the experts begin with, which favour the start's own shape.
+    prior_losses: Array
     #: Without new outcomes, a filter's effect halves in this many of its half-lives.
     persistence: float
     #: After this many steps without an outcome, the level may have moved by the drift's size again.
@@ -95,7 +99,7 @@ class Sums(NamedTuple):
     #: Each regression's discounted XᵀX, with Xᵀy as a last row.
     shift_products: Array
     scale_products: Array
-    #: As (shapes, bins) and (zones, shapes).
+    #: As (experts, bins) and (zones, experts).
     counts: Array
     losses: Array
     #: What the coverage tracker adds to each level.
@@ -104,15 +108,16 @@ class Sums(NamedTuple):
     @classmethod
     def empty(cls, settings: Settings) -> Self:
         totals, weights = np.zeros((2, 1, SIGNALS, FILTERS))
-        totals[:, MISS:DRIFT] = weights[:, MISS:DRIFT] = settings.prior_sizes
+        weights[:, MISS:] = settings.prior_sizes
+        totals[:, [MISS, STALE_MISS, NEWCOMER_MISS, PLAIN_MISS]] = settings.prior_sizes
         return cls(
             totals=totals,
             weights=weights,
             clocks=np.zeros(1),
             shift_products=np.zeros((settings.shift_predictors + 1, settings.shift_predictors)),
             scale_products=np.zeros((SCALE_PREDICTORS + 1, SCALE_PREDICTORS)),
-            counts=np.zeros((SHAPES, len(settings.prior_counts))),
-            losses=np.full((ZONES, SHAPES), settings.prior_loss),
+            counts=np.zeros((EXPERTS, len(settings.prior_counts))),
+            losses=np.tile(settings.prior_losses, (ZONES, 1)),
             offsets=np.zeros(len(settings.levels)),
         )
 

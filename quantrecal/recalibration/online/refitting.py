@@ -4,14 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from quantrecal.corrections.copula import Copula, forecast_paths
+from quantrecal.corrections.copula import Component, Copula, forecast_paths
 from quantrecal.corrections.online.history import History
-from quantrecal.corrections.online.state import RESIDUAL, STALE_RESIDUAL
+from quantrecal.corrections.online.state import NEWCOMER_MISS, RESIDUAL, STALE_MISS, STALE_RESIDUAL
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.recalibration.copula import fit_copula
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.encoding import Column, Encoder
 from quantrecal.sample.precision import effective_size
+
+#: A block is this many times as long as forecasts overlap, so that few of them span two blocks.
+_BLOCK_OVERLAPS = 6
+#: With fewer blocks than this, a refit is judged forward in time as the first fit was.
+_FEWEST_BLOCKS = 10
 
 
 def with_column(encoder: Encoder | None, name: str) -> Encoder:
@@ -48,14 +53,19 @@ def window_sample(stream: Stream, encoder: Encoder | None) -> ScoredSample:
     return as_sample(history, bool(stream.names), encoder)
 
 
-def out_of_time(rows: ScoredSample) -> ScoredSample:
-    """`rows` for a refit, in which every fold learns from the whole window, its end included.
+def for_refit(rows: ScoredSample, stream: Stream) -> ScoredSample:
+    """`rows` without their order, so that every fold learns from the window's end too.
 
-    That fit is sharper and too sure of itself, and the filters mend the latter. The rows of one
-    time share their surprises, and so stay in one fold.
+    That fit is sharper and too sure of itself, and the filters mend the latter. Rows that share
+    their surprises stay in one fold: those of one time, or of a block of overlapping forecasts.
     """
-    distinct, times = np.unique(np.asarray(rows.time), return_inverse=True)
-    return replace(rows, time=None, groups=times if len(distinct) < len(rows) else None)
+    time, overlap = np.asarray(rows.time), stream.window.horizons[-1] - 1
+    if overlap:
+        time = (time - time.min()) // (_BLOCK_OVERLAPS * overlap * stream.window.step)
+    distinct, blocks = np.unique(time, return_inverse=True)
+    if len(distinct) < _FEWEST_BLOCKS:
+        return rows
+    return replace(rows, time=None, groups=blocks if len(distinct) < len(rows) else None)
 
 
 def stream_copula(stream: Stream) -> Copula | None:
@@ -73,7 +83,7 @@ def stream_copula(stream: Stream) -> Copula | None:
         # Series are numbered as they came in, which depends on the batches. Their names do not.
         places = np.argsort(stream.names).argsort()
         series = np.unique(places[rows.series], return_inverse=True)[1]
-    return fit_copula(
+    copula = fit_copula(
         scores=rows.lessons[:, RESIDUAL if stream.has_cutoffs else STALE_RESIDUAL].astype(float),
         weights=rows.weights,
         groups=forecast_paths(series, rows.cutoff if stream.has_cutoffs else None),
@@ -81,3 +91,18 @@ def stream_copula(stream: Stream) -> Copula | None:
         latent=stream.latent,
         size=effective_size(window.weights),
     )
+    return _with_level_errors(copula, rows) if stream.names and not stream.has_cutoffs else copula
+
+
+def _with_level_errors(copula: Copula, rows: History) -> Copula:
+    """Add the error in each series' own level, which all its rows to come will share.
+
+    Past residuals cannot show it, since each had a newer estimate of that level.
+    """
+    within, overall = rows.lessons[:, [STALE_MISS, NEWCOMER_MISS]].mean(axis=0, dtype=float) ** 2
+    if overall <= within:
+        return copula
+    between, outcomes = overall - within, len(rows) / len(np.unique(rows.series))
+    share = float(between / (within + (outcomes + 1) * between))
+    others = [replace(part, share=(1 - share) * part.share) for part in copula.components]
+    return replace(copula, components=(*others, Component(share, np.inf, within_group=True)))

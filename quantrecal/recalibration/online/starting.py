@@ -22,6 +22,8 @@ from quantrecal.sample.labels import Labels
 _WINDOW_ROWS = 20_000
 #: A fit to fewer rows would teach the filters nothing of the full fit's errors.
 _FEWEST_TO_WARM_UP = 20
+#: Forward folds need this many cutoffs to learn each horizon before they judge it.
+_FEWEST_CUTOFFS = 3
 #: Horizons are followed one by one up to this many steps, and then in bands that grow by a factor.
 _EXACT_HORIZONS, _BAND_GROWTH = 24, 1.25
 
@@ -33,6 +35,16 @@ def with_horizon(sample: Sample) -> Sample:
     step = _usual_step(sample.time[sample.weights > 0])
     table = np.column_stack([sample.table, steps_ahead(sample.time, sample.cutoff, step)])
     return replace(sample, table=table, encoder=with_column(sample.encoder, "horizon"))
+
+
+def for_first_fit(rows: ScoredSample) -> ScoredSample:
+    """`rows`, as groups without a time where a panel has too few cutoffs to be judged forward.
+
+    Its later times are then just its longer horizons, so only other series can vouch for those.
+    """
+    if rows.cutoff is None or rows.groups is None or np.ptp(rows.groups) == 0:
+        return rows
+    return rows if len(np.unique(rows.cutoff)) >= _FEWEST_CUTOFFS else replace(rows, time=None)
 
 
 def start_stream(

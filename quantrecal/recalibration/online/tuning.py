@@ -16,6 +16,8 @@ _LEVEL_HALF_LIVES = (0.3, 3, 20, 150)
 _SIZE_HALF_LIVES = (2, 8, 40, 150)
 #: The pool counts as this many of a series' own outcomes, for its level and for its sizes.
 _POOL_FOR_LEVEL, _POOL_FOR_SIZE = 1.0, 4.0
+#: A series' widths are its own, so only one without outcomes needs a stand-in.
+_POOL_FOR_WIDTH = 0.01
 #: Bins that are fine in the middle and reach 27 scales out.
 _EDGES = np.sinh(np.linspace(-4, 4, 129))
 #: Until there are about this many residuals, they are taken to be normal.
@@ -28,6 +30,8 @@ def choose_settings(is_panel: bool) -> Settings:
     is_size = np.arange(SIGNALS) >= MISS
     half_lives = np.where(is_size[:, None], _SIZE_HALF_LIVES, _LEVEL_HALF_LIVES)
     half_lives[LOG_WIDTH] = _SIZE_HALF_LIVES
+    pool_worth = np.where(is_size, _POOL_FOR_SIZE, _POOL_FOR_LEVEL)
+    pool_worth[LOG_WIDTH] = _POOL_FOR_WIDTH
     return Settings(
         levels=ndtri(probs),
         probs=probs,
@@ -36,7 +40,8 @@ def choose_settings(is_panel: bool) -> Settings:
         width_places=int(np.count_nonzero(_LOWER_PROBS >= _WIDTH)),
         is_panel=is_panel,
         half_lives=half_lives,
-        pool_worth=np.where(is_size, _POOL_FOR_SIZE, _POOL_FOR_LEVEL),
+        pool_worth=pool_worth,
+        maturity=4.0,
         prior_sizes=3.0,
         prior_scale=np.array([0, 0.2, 0.3, *[0] * (SCALE_PREDICTORS - 4), 1]),
         alarm=0.2,
@@ -47,10 +52,10 @@ def choose_settings(is_panel: bool) -> Settings:
         edges=_EDGES,
         prior_counts=_PRIOR_ROWS * np.diff(ndtr(_EDGES)),
         count_half_life=200.0,
-        loss_half_life=300.0,
+        loss_half_life=200.0,
         sharpness=60.0,
-        prior_loss=5.0,
-        persistence=10.0,
-        drift_steps=20.0,
+        prior_losses=np.array([5.0, 5.5, 7.0]),
+        persistence=4.0,
+        drift_steps=10.0,
         tracking_rate=0.01,
     )
