@@ -15,30 +15,38 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.compiled import compiled_exactly, subroutine
 from quantrecal.corrections.online.state import (
+    ALARM,
     BINS,
     DRIFT,
     ERROR,
     EXPERTS,
     FAST,
     FILTERS,
+    INTERCEPT,
     LAST,
     LOG_WIDTH,
     LOSSES,
     MISS,
     NEWCOMER_MISS,
     PLAIN_MISS,
+    POOL_SIZES,
     RANK,
     RESIDUAL,
     SCALE_PREDICTORS,
     SCALE_ROW,
     SCORE,
     SHIFT_ROW,
+    SHIFT_SIZE,
     SIGNALS,
     SLOW,
     SLOWEST,
     STALE_MISS,
     STALE_RESIDUAL,
+    TREND,
+    USUAL_SIZE,
     WEIGHT,
+    WIDTH_OVER_RECENT,
+    WIDTH_OVER_USUAL,
     ZONES,
     Settings,
     Sums,
@@ -331,26 +339,22 @@ def _shift_predictors(
 def _scale_predictors(
     settings: Settings, pool: Array, own: Array, width: float, shift: float
 ) -> Array:
-    """Most are log ratios to the usual size. `prior_scale` follows their order."""
+    """Most are log ratios to what is usual."""
     usual = own[MISS, SLOWEST]
     predictors = np.empty(SCALE_PREDICTORS)
     for f in range(SLOWEST):
         predictors[f] = np.log(own[MISS, f] / usual)
-        predictors[SLOWEST + f] = np.log(pool[MISS, f] / pool[MISS, SLOWEST])
-    others = (
-        1.0,
-        # These three learn how far the start's own width can be trusted.
-        np.log(usual),
-        np.log(width) - own[LOG_WIDTH, FAST],
-        np.log(width) - own[LOG_WIDTH, SLOWEST],
-        # A large shift is an uncertain one, and errors may grow with the level or against it.
-        np.log1p(abs(shift) / usual),
-        np.tanh((own[ERROR, FAST] - own[ERROR, SLOWEST]) / usual),
-        # A rise beyond chance is news, however little the filter said before.
-        max(predictors[FAST] - settings.alarm, 0.0),
-    )
-    for j, value in enumerate(others):
-        predictors[2 * SLOWEST + j] = value
+        predictors[POOL_SIZES + f] = np.log(pool[MISS, f] / pool[MISS, SLOWEST])
+    predictors[INTERCEPT] = 1
+    # These three learn how far the start's own width can be trusted.
+    predictors[USUAL_SIZE] = np.log(usual)
+    predictors[WIDTH_OVER_RECENT] = np.log(width) - own[LOG_WIDTH, FAST]
+    predictors[WIDTH_OVER_USUAL] = np.log(width) - own[LOG_WIDTH, SLOWEST]
+    # A large shift is an uncertain one, and errors may grow with the level or against it.
+    predictors[SHIFT_SIZE] = np.log1p(abs(shift) / usual)
+    predictors[TREND] = np.tanh((own[ERROR, FAST] - own[ERROR, SLOWEST]) / usual)
+    # A rise beyond chance is news, however little the filter said before.
+    predictors[ALARM] = max(predictors[FAST] - settings.alarm, 0.0)
     return predictors
 
 

@@ -19,6 +19,9 @@ LAST, FAST, SLOW, SLOWEST = range(4)
 FILTERS = 4
 #: A forecast is an average of experts, which are weighed apart for the middle and for the tails.
 EXPERTS, ZONES = 3, 2
+#: The scale's predictors start with three filters' sizes for the series, and three for the pool.
+POOL_SIZES, INTERCEPT = 3, 6
+USUAL_SIZE, WIDTH_OVER_RECENT, WIDTH_OVER_USUAL, SHIFT_SIZE, TREND, ALARM = range(7, 13)
 SCALE_PREDICTORS = 13
 
 #: A lesson is one row of numbers. After the signals, its parts are at these places.

@@ -3,7 +3,17 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from quantrecal.corrections.online.state import LOG_WIDTH, MISS, SCALE_PREDICTORS, SIGNALS, Settings
+from quantrecal.corrections.online.state import (
+    ALARM,
+    FAST,
+    LOG_WIDTH,
+    MISS,
+    SCALE_PREDICTORS,
+    SIGNALS,
+    SLOW,
+    WIDTH_OVER_USUAL,
+    Settings,
+)
 
 #: The knots' probabilities below the median. They hold the ends of the usual intervals.
 _LOWER_PROBS = np.array([0.0001, 0.001, 0.005, 0.025, 0.05, 0.1, 0.175, 0.25, 0.375])
@@ -18,6 +28,8 @@ _SIZE_HALF_LIVES = (2, 8, 40, 150)
 _POOL_FOR_LEVEL, _POOL_FOR_SIZE = 1.0, 4.0
 #: A series' widths are its own, so only one without outcomes needs a stand-in.
 _POOL_FOR_WIDTH = 0.01
+#: The scale follows the fast and the slow filter in part, and an alarm in full, at first.
+_PRIOR_SCALE = (0.2, 0.3, 1.0)
 #: Bins that are fine in the middle and reach 27 scales out.
 _EDGES = np.sinh(np.linspace(-4, 4, 129))
 #: Until there are about this many residuals, they are taken to be normal.
@@ -32,6 +44,10 @@ def choose_settings(is_panel: bool) -> Settings:
     half_lives[LOG_WIDTH] = _SIZE_HALF_LIVES
     pool_worth = np.where(is_size, _POOL_FOR_SIZE, _POOL_FOR_LEVEL)
     pool_worth[LOG_WIDTH] = _POOL_FOR_WIDTH
+    prior_scale = np.zeros(SCALE_PREDICTORS)
+    prior_scale[[FAST, SLOW, ALARM]] = _PRIOR_SCALE
+    # A refit may learn a series' size, which its filters hold already. It must not count twice.
+    prior_scale[WIDTH_OVER_USUAL] = -1 if is_panel else 0
     return Settings(
         levels=ndtri(probs),
         probs=probs,
@@ -41,11 +57,11 @@ def choose_settings(is_panel: bool) -> Settings:
         is_panel=is_panel,
         half_lives=half_lives,
         pool_worth=pool_worth,
-        maturity=4.0,
+        maturity=3.0,
         prior_sizes=3.0,
-        prior_scale=np.array([0, 0.2, 0.3, *[0] * (SCALE_PREDICTORS - 4), 1]),
+        prior_scale=prior_scale,
         alarm=0.2,
-        penalty=15.0,
+        penalty=20.0,
         regression_half_life=600.0,
         wildest=5.0,
         most_leverage=20.0,

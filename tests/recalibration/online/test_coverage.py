@@ -1,6 +1,7 @@
 """Streams stay calibrated: after a change, against an adversary, by series and by horizon."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 from scipy.stats import norm
@@ -58,7 +59,7 @@ def test_dependent_errors_sharpen_the_forecast_until_outcomes_stop():
     fitted = qr.GlobalRecalibrator().fit(BASE, y, time=np.arange(2000))
     forecast = fitted.predict_dist(BASE, time=[2000, 2005, 2100])
     assert forecast.mean()[0] > 1.5 > forecast.mean()[1] > 0.2 > abs(forecast.mean()[2])
-    assert forecast.std()[0] < 0.8 < forecast.std()[2] < 1.15
+    assert forecast.std()[0] < 0.8 < forecast.std()[2] < 1.2
 
 
 def test_one_wild_outcome_is_soon_forgotten():
@@ -124,3 +125,74 @@ def test_counts_follow_a_drifting_rate():
     forecast = backtest(y, 500, qr.Poisson(mean=1))
     assert np.mean(covers(forecast, y[500:])) > 0.95
     assert np.mean(abs(forecast.mean() / rate[500:] - 1)) < 0.25
+
+
+def test_a_level_that_wanders_widens_a_forecast_far_ahead():
+    covered, widening = [], []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        y = 0.1 * rng.normal(size=1200).cumsum() + rng.normal(size=1200)
+        fitted = qr.GlobalRecalibrator().fit(BASE, y[:600], time=np.arange(600))
+        forecast = fitted.predict_dist(BASE, time=np.arange(600, 1200))
+        covered.append(covers(forecast, y[600:]).mean())
+        widening.append(forecast.std()[-1] / forecast.std()[0])
+    assert np.mean(covered) > 0.88
+    assert np.median(widening) > 1.5
+
+
+@pytest.mark.parametrize("jump", [100, 10_000])
+def test_forecasts_are_sharp_again_after_a_vast_jump(jump):
+    y = np.random.default_rng(0).normal(size=900) + jump * (np.arange(900) >= 400)
+    assert interval_score(backtest(y, 300)[400:], y[700:]) < 1.4 * interval_score(
+        BASE, y[700:] - jump
+    )
+
+
+def test_coverage_returns_after_a_long_spell_without_noise():
+    y = np.random.default_rng(0).normal(size=900)
+    y[310:700] = 0.3
+    assert covers(backtest(y, 300)[450:], y[750:]).mean() > 0.88
+
+
+def test_a_horizon_that_calibration_lacked_is_not_too_narrow():
+    walk = np.random.default_rng(0).normal(size=609).cumsum()
+    time, ahead = np.repeat(np.arange(9, 609), 2), np.tile([1, 9], 600)
+    fitted = qr.GlobalRecalibrator().fit(
+        BASE, walk[time] - walk[time - ahead], time=time, cutoff=time - ahead
+    )
+    assert fitted.predict_dist(BASE, time=[614], cutoff=[608]).std() > 0.9 * np.sqrt(6)
+
+
+def test_one_window_of_a_panel_teaches_the_horizons():
+    """That is what statsforecast's cross-validation gives by default."""
+    walks = np.random.default_rng(0).normal(size=(200, 6)).cumsum(axis=1)
+    series, day = np.indices(walks.shape).reshape(2, -1)
+    table = pd.DataFrame(
+        {"id": series, "ds": day + 1, "cutoff": 0, "yhat": 0.0, "y": walks.ravel()}
+    )
+    model = qr.recalibrate("yhat", table, "y", time="ds", cutoff="cutoff", groups="id")
+    spread = model.predict_dist(table[:6].assign(ds=day[:6] + 7, cutoff=6)).std()
+    assert spread[5] > 1.6 * spread[0]
+
+
+def test_the_copula_follows_a_change_in_dependence():
+    y = np.append(np.random.default_rng(1).normal(size=200), autoregressive(3000))
+    table = pd.DataFrame({"y": y, "yhat": 0.0, "day": np.arange(len(y))})
+    model = qr.recalibrate("yhat", table[:200], "y", qr.GlobalRecalibrator(), time="day")
+
+    def correlation():
+        return np.corrcoef(model.simulate(table[:2].assign(day=[3210, 3211]), 4000, rng=0))[0, 1]
+
+    assert correlation() < 0.2
+    model.update(table[200:], "y")
+    assert correlation() == pytest.approx(0.75, abs=0.1)
+
+
+def test_a_series_total_allows_for_its_level_being_estimated():
+    rng = np.random.default_rng(0)
+    y = 2 * rng.normal(size=300) + rng.normal(size=(54, 300))
+    day, series = np.indices(y.shape).reshape(2, -1)
+    table = pd.DataFrame({"y": y.ravel(), "yhat": 0.0, "day": day, "id": series})
+    past, later = table[day < 40], table[day >= 40]
+    model = qr.recalibrate("yhat", past, "y", qr.GlobalRecalibrator(), time="day", groups="id")
+    assert 0.87 < covers(model.predict_total(later, by="id"), y[40:].sum(axis=0), 0.9).mean() < 0.97

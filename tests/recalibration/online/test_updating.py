@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quantrecal as qr
+from quantrecal.corrections.online import window
 from quantrecal.recalibration.online import starting
 
 PROBS = [0.025, 0.3, 0.5, 0.975]
@@ -271,3 +272,25 @@ def test_only_a_long_backtest_shows_its_progress(monkeypatch, capsys):
     monkeypatch.setattr("quantrecal.blocks.PATIENCE", 0)
     model.backtest(later, "y")
     assert f"/{len(later)} " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("case", ["global", "horizons"])
+def test_where_the_checkpoints_lie_changes_no_bit(case, monkeypatch):
+    def knots(settled_at_once):
+        monkeypatch.setattr(window, "_SETTLED_AT_ONCE", settled_at_once)
+        model, later = calibrated(*CASES[case])
+        is_late = later["day"] == 55
+        for _, rows in later[~is_late].groupby("day"):
+            model.update(rows, "y")
+        return model.update(later[is_late], "y").predict_dist(later[later["day"] > 56]).knots
+
+    assert_array_equal(knots(1), knots(10**9))
+
+
+def test_late_outcomes_alone_can_bring_a_refit():
+    model, later = calibrated(*CASES["default"])
+    day = panel().query("day == 39")
+    late = pd.concat([day.assign(x=day["x"] + step / 10) for step in range(1, 9)])
+    model.update(late, "y")
+    assert model.recalibrator.fitted_.rows > len(panel().query("day < 40"))
+    assert np.isfinite(model.predict(later)).all()
