@@ -37,6 +37,8 @@ def sorted_codes(argument: str, values: Any, rows: int) -> Array:
 
 def read_times(argument: str, values: Any, rows: int) -> Array:
     """One number a row, from numbers, dates (as seconds), durations or periods."""
+    if (plain := _plain_times(values, rows)) is not None:
+        return plain
     column = as_column(argument, values, rows)
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.Series(column.to_numpy())
@@ -49,6 +51,17 @@ def read_times(argument: str, values: Any, rows: int) -> Array:
             argument=argument,
         )
     return checks.finite(argument, as_numbers(argument, column))
+
+
+def _plain_times(values: Any, rows: int) -> Array | None:
+    """Known numbers, read without pandas' cost on each update."""
+    if not isinstance(values, np.ndarray | pd.Series | pd.DataFrame):
+        return None
+    array = np.asarray(values)
+    if array.shape not in ((rows,), (rows, 1)) or array.dtype.kind not in "iuf":
+        return None
+    times = array.astype(float).ravel()
+    return times if np.isfinite(times).all() and not np.ma.is_masked(values) else None
 
 
 def read_cutoffs(values: Any, time: Array | None) -> Array:

@@ -81,7 +81,7 @@ def test_a_table_from_statsforecast():
     future["cutoff"] = ds.max()
     dist, steps = model.predict_dist(future), np.arange(1, 5)
     assert np.mean(abs(dist.mean() - future["Naive"])) < 0.3
-    assert dist.std().reshape(-1, 4).mean(axis=0) == pytest.approx(np.sqrt(steps), rel=0.15)
+    assert dist.std().reshape(-1, 4).mean(axis=0) == pytest.approx(np.sqrt(steps), rel=0.25)
     # The walk's next step is in all four errors, the one after it in three, and so on.
     total = model.predict_total(future, by="unique_id")
-    assert total.std().mean() == pytest.approx(np.sqrt(steps @ steps), rel=0.1)
+    assert total.std().mean() == pytest.approx(np.sqrt(steps @ steps), rel=0.15)

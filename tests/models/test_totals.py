@@ -63,7 +63,7 @@ def test_a_panel_has_a_part_for_each_time_and_a_part_for_each_series():
     model = qr.recalibrate(standard, rows, "y", GLOBAL, groups="shop", time="day")
     new = pd.DataFrame({"shop": [0, 1, 0, 1], "day": [600, 600, 601, 603]})
     found = np.corrcoef(model.simulate(new, 20_000, rng=0))
-    assert found[0, 1:] == pytest.approx([0.2, 0.8 * 0.8, 0], abs=0.06)
+    assert found[0, 1:] == pytest.approx([0.2, 0.8 * 0.8, 0], abs=0.05)
     assert found[1, 3] == pytest.approx(0.8 * 0.8**3, abs=0.05)
 
 

@@ -41,7 +41,6 @@ from quantrecal.corrections.online.state import (
     SLOW,
     SLOWEST,
     STALE_MISS,
-    STALE_RESIDUAL,
     TREND,
     USUAL_SIZE,
     WEIGHT,
@@ -405,17 +404,15 @@ def _measure(
 
     plain_miss = _clip(plain_miss, settings.wildest * max(by.plain_scale, by.width, 1))
     error = by.shift + _clip(miss, settings.wildest * max(by.scale, 1))
-    stale_miss = error - by.own[ERROR, SLOWEST]
     lesson[SCORE] = by.own[SCORE, FAST] + plain_miss
     lesson[LOG_WIDTH] = np.log(by.width)
     lesson[ERROR] = error
     lesson[MISS] = abs(error - by.shift) / _NORMAL_SIZE
-    lesson[STALE_MISS] = abs(stale_miss) / _NORMAL_SIZE
+    lesson[STALE_MISS] = abs(error - by.own[ERROR, SLOWEST]) / _NORMAL_SIZE
     lesson[NEWCOMER_MISS] = abs(error - by.pool[ERROR, FAST]) / _NORMAL_SIZE
     lesson[DRIFT] = abs(by.pool[ERROR, SLOWEST])
     lesson[PLAIN_MISS] = abs(plain_miss) / _NORMAL_SIZE
     lesson[RESIDUAL] = residual
-    lesson[STALE_RESIDUAL] = stale_miss / by.own[STALE_MISS, SLOW]
 
     # Least squares, weighted by the forecast's precision.
     tamed = _clip(residual, settings.wildest)

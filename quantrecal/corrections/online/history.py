@@ -65,6 +65,14 @@ class History(Queries):
         pairs = zip(vars(self).values(), vars(later).values(), strict=True)
         return type(self)(*map(np.concatenate, pairs))
 
+    def merged(self, new: Self) -> tuple[Self, Array]:
+        """These rows and the sorted `new` ones in order, and the positions of the latter."""
+        joined = self.followed_by(new)
+        if len(self) and new.time[0] > self.time[-1]:
+            return joined, np.arange(len(self), len(joined))
+        order = joined.order
+        return joined[order], order.argsort()[len(self) :]
+
     def last_time(self, cutoff: Array) -> Array:
         """The time of the last row up to each cutoff, or −∞."""
         count = self.time.searchsorted(cutoff, "right")

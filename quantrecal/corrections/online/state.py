@@ -25,8 +25,7 @@ USUAL_SIZE, WIDTH_OVER_RECENT, WIDTH_OVER_USUAL, SHIFT_SIZE, TREND, ALARM = rang
 SCALE_PREDICTORS = 13
 
 #: A lesson is one row of numbers. After the signals, its parts are at these places.
-#: The two residuals are those of the forecast and of a stale one, over their scales.
-RESIDUAL, STALE_RESIDUAL, WEIGHT, RANK, BINS = range(SIGNALS, SIGNALS + 5)
+RESIDUAL, WEIGHT, RANK, BINS = range(SIGNALS, SIGNALS + 4)
 LOSSES = BINS + EXPERTS
 #: A regression's part holds its predictors and then its response.
 SCALE_ROW = LOSSES + ZONES * EXPERTS

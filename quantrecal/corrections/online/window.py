@@ -61,7 +61,7 @@ class Window(Record):
     def forecast(self, queries: Queries, starts: Array, series: int) -> Array:
         """The knots of rows that begin from `starts`, in a stream of this many `series`."""
         sums, known = self._checkpoint(queries.cutoff.min())
-        idle, places = self._idle(queries), self._places(queries)
+        idle, places = self._idle(queries, self.newer), self._places(queries)
         knots = np.empty(starts.shape)
         for place in np.unique(places):
             own, taught = np.flatnonzero(places == place), self._taught(known, place)
@@ -84,11 +84,9 @@ class Window(Record):
         earliest = new.cutoff.min()
         window = self if self._is_newer(earliest) else self._unsettled()
         sums, known = window._checkpoint(earliest)
-        joined = window.newer.followed_by(new)
-        order = joined.order
-        joined, positions = joined[order], order.argsort()[-len(new) :]
+        joined, positions = window.newer.merged(new)
         first = len(window.newer) - len(known)
-        idle = replace(window, newer=joined)._idle(new)
+        idle = window._idle(new, joined)
 
         places, knots = self._places(new), np.empty(starts.shape)
         last_sums, lessons = list(window.last_sums), joined.lessons.copy()
@@ -185,9 +183,9 @@ class Window(Record):
         """The positions of the rows that a horizon's filters learn from."""
         return np.flatnonzero(rows.is_forecast & (self._places(rows) == place))
 
-    def _idle(self, queries: Queries) -> Array:
+    def _idle(self, queries: Queries, newer: History) -> Array:
         """By how many steps each row is further from the last known outcome than is usual."""
-        last = np.maximum(*(part.last_time(queries.cutoff) for part in (self.older, self.newer)))
+        last = np.maximum(*(part.last_time(queries.cutoff) for part in (self.older, newer)))
         lead = np.where(last > -np.inf, np.round((queries.time - last) / self.step), 0)
         return np.maximum(lead - np.minimum(queries.horizon, self.horizons[-1]), 0)
 

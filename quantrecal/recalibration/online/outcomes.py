@@ -29,7 +29,9 @@ def row_hashes(queries: Queries, y: Array, names: tuple[str, ...]) -> Array:
     table = np.column_stack(
         [queries.time, queries.cutoff, series[places], y, described.astype(np.float32)]
     )
-    hashes = pd.util.hash_array(np.nan_to_num(table + 0.0, nan=np.pi).ravel()).reshape(table.shape)
+    hashes = pd.util.hash_array(np.where(np.isnan(table), np.pi, table + 0.0).ravel()).reshape(
+        table.shape
+    )
     return hashes @ np.arange(1, 2 * table.shape[1], 2, dtype=np.uint64)
 
 
@@ -71,7 +73,7 @@ def outcome_scores(
         scores = start.unwarp(score_between(low, high, draws))
     if np.isnan(scores).any():
         raise ValueError(f"The cdf of dist is NaN at y on {np.isnan(scores).sum()} rows.")
-    finite = np.nan_to_num(scores, posinf=LAST_SCORE, neginf=-LAST_SCORE)
+    finite = np.where(np.isinf(scores), np.sign(scores) * LAST_SCORE, scores)
     return finite.clip(-_WILDEST_SCORE, _WILDEST_SCORE)
 
 

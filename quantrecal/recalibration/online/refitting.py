@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from quantrecal.checks import Array
 from quantrecal.corrections.copula import Component, Copula, forecast_paths
 from quantrecal.corrections.online.history import History
-from quantrecal.corrections.online.state import NEWCOMER_MISS, RESIDUAL, STALE_MISS, STALE_RESIDUAL
+from quantrecal.corrections.online.state import ERROR, NEWCOMER_MISS, RESIDUAL, STALE_MISS
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.recalibration.copula import fit_copula
 from quantrecal.recalibration.scoring import ScoredSample
@@ -69,40 +70,40 @@ def for_refit(rows: ScoredSample, stream: Stream) -> ScoredSample:
 
 
 def stream_copula(stream: Stream) -> Copula | None:
-    """How the errors of the stream's own forecasts depend on each other, if it has made any.
-
-    Without cutoffs, each was made one step ahead, but a total's rows lie several steps ahead. The
-    errors of a stale forecast, which lacks the faster filters, then stand for theirs.
-    """
+    """How the errors of the stream's own forecasts depend on each other, if it has made any."""
     window = stream.window.rows()
     rows = window[window.is_forecast]
     if len(rows) == 0:
         return None
-    series = None
+    series, level_error = None, 0.0
     if stream.names:
         # Series are numbered as they came in, which depends on the batches. Their names do not.
         places = np.argsort(stream.names).argsort()
         series = np.unique(places[rows.series], return_inverse=True)[1]
-    copula = fit_copula(
-        scores=rows.lessons[:, RESIDUAL if stream.has_cutoffs else STALE_RESIDUAL].astype(float),
-        weights=rows.weights,
-        groups=forecast_paths(series, rows.cutoff if stream.has_cutoffs else None),
-        time=rows.time,
-        latent=stream.latent,
-        size=effective_size(window.weights),
-    )
-    return _with_level_errors(copula, rows) if stream.names and not stream.has_cutoffs else copula
-
-
-def _with_level_errors(copula: Copula, rows: History) -> Copula:
-    """Add the error in each series' own level, which all its rows to come will share.
-
-    Past residuals cannot show it, since each had a newer estimate of that level.
-    """
-    within, overall = rows.lessons[:, [STALE_MISS, NEWCOMER_MISS]].mean(axis=0, dtype=float) ** 2
-    if overall <= within:
+    # Without cutoffs each forecast was one step ahead, but a total's rows lie further ahead. They
+    # get little of the shift, and so the start's errors stand for theirs.
+    errors = rows.lessons[:, RESIDUAL if stream.has_cutoffs else ERROR].astype(float)
+    if series is not None and not stream.has_cutoffs:
+        errors, level_error = _within_series(errors, series, rows)
+    paths = forecast_paths(series, rows.cutoff if stream.has_cutoffs else None)
+    size = effective_size(window.weights)
+    copula = fit_copula(errors, rows.weights, paths, rows.time, stream.latent, size)
+    if not level_error:
         return copula
-    between, outcomes = overall - within, len(rows) / len(np.unique(rows.series))
-    share = float(between / (within + (outcomes + 1) * between))
-    others = [replace(part, share=(1 - share) * part.share) for part in copula.components]
-    return replace(copula, components=(*others, Component(share, np.inf, within_group=True)))
+    others = [replace(part, share=(1 - level_error) * part.share) for part in copula.components]
+    return replace(copula, components=(*others, Component(level_error, np.inf, within_group=True)))
+
+
+def _within_series(errors: Array, series: Array, rows: History) -> tuple[Array, float]:
+    """The errors without their series' lasting level and size, which the filters know.
+
+    The second value is the share of the variance that is due to that level being estimated.
+    """
+    counts, level_error = np.bincount(series), 0.0
+    within, overall = rows.lessons[:, [STALE_MISS, NEWCOMER_MISS]].mean(axis=0, dtype=float) ** 2
+    if (between := overall - within) > 0:
+        errors = errors - (np.bincount(series, errors) / counts)[series]
+        level_error = float(between / (within + (counts.mean() + 1) * between))
+    # As in the filters, the size of a short series is drawn towards 1 on a log scale.
+    sizes = (np.bincount(series, abs(errors)) / counts) ** (counts / (counts + 1))
+    return errors / np.where(sizes > 0, sizes, 1)[series], level_error

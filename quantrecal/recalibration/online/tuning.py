@@ -61,7 +61,7 @@ def choose_settings(is_panel: bool) -> Settings:
         prior_sizes=3.0,
         prior_scale=prior_scale,
         alarm=0.2,
-        penalty=20.0,
+        penalty=15.0,
         regression_half_life=600.0,
         wildest=5.0,
         most_leverage=20.0,
