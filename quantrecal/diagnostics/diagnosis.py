@@ -28,7 +28,7 @@ from quantrecal.diagnostics.inputs import (
     refuse_keywords,
     response_name,
 )
-from quantrecal.diagnostics.regions import Judged
+from quantrecal.diagnostics.judged import Judged
 from quantrecal.diagnostics.report import render_report
 from quantrecal.diagnostics.summary import Response
 from quantrecal.diagnostics.tables import Tables

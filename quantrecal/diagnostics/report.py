@@ -92,7 +92,7 @@ class _Figures:
             panels += [
                 Panel(
                     f"Too high or too low, by {label}",
-                    f"Above the line {self.response.name} turned out higher than predicted, and "
+                    f"Above the line, {self.response.name} turned out higher than predicted, and "
                     "below it lower. One sd is the error that the model itself expects.",
                     partial(plots.bias, bias),
                 ),

@@ -10,7 +10,8 @@ import pandas as pd
 
 from quantrecal.diagnostics import wording
 from quantrecal.diagnostics.columns import describe
-from quantrecal.diagnostics.regions import Gain, Judged
+from quantrecal.diagnostics.judged import Judged
+from quantrecal.diagnostics.regions import Gain
 from quantrecal.diagnostics.search import Finding
 from quantrecal.plots.page import Answer, Place
 

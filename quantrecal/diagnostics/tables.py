@@ -15,7 +15,8 @@ from quantrecal.diagnostics.columns import Binned
 from quantrecal.diagnostics.comparison import log_scores
 from quantrecal.diagnostics.evidence import Evidence
 from quantrecal.diagnostics.faults import MARGIN, Measures, chance_band
-from quantrecal.diagnostics.regions import Judged, region_table
+from quantrecal.diagnostics.judged import Judged
+from quantrecal.diagnostics.regions import region_table
 
 #: A table of single rows holds an even sample of at most this many.
 MOST_POINTS = 3000

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # Thousands of marks would make a vector file large and slow. Grey shows on light and on dark.
 _INSIDE: dict[str, Any] = {"color": style.GREY, "linewidths": 0, "rasterized": True}
+#: The dots of a fan share this area, in square points, so that the intervals show through.
+_FAN_INK = 3500
 _TRIANGLES = {"above": "^", "below": "v"}
 
 
@@ -48,7 +50,7 @@ def fan(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         look = {"color": colour, "alpha": opacity, "label": label, "solid_capstyle": "butt"}
         entries += ax.plot(x.repeat(3), ends, linewidth=3, rasterized=True, zorder=1, **look)
     sides = np.select([y < table["lower"], y > table["upper"]], ["below", "above"], "inside")
-    entries += _outcomes(ax, x, y, sides, dot_size=3)
+    entries += _outcomes(ax, x, y, sides, dot_size=min(_FAN_INK / len(x), 6))
     if is_log:
         # An interval may reach down to 0, which is endlessly far on this scale.
         ax.set_ylim(bottom=max(ax.get_ylim()[0], y.min() / 2))
