@@ -1,6 +1,6 @@
 """Read a fitted R model through the R package's own code, so that both directions agree."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,18 +50,22 @@ class Fit:
             self.transform = {"side": left["side"][0], "range": list(left["range"])}
 
     @exclusive()
-    def forecast(self, rows: pd.DataFrame, inputs: Mapping[str, Any]) -> Forecast:
+    def forecast(self, rows: pd.DataFrame, inputs: Mapping[str, Any], as_new: Sequence[str] = ()) -> Forecast:
         """The forecast for `rows`.
 
         `inputs` may hold `offset`, `exposure`, `var_weights` and `trials`, one value a row.
-        What it leaves out is computed from the rows, as the fit computed it.
+        What it leaves out is computed from the rows, as the fit computed it. The groups in the
+        columns `as_new` are taken to be new, whatever their labels.
         """
         given = named_list(map(doubles, inputs.values()), inputs)
         if not self.is_opaque:
             rows = _among(rows, call(_reader()["columns_used"], self._model, given))
             _require_complete(rows)
+        model = self._model
+        if as_new:
+            model = call(function("`[[<-`"), model, "as_new", _texts(as_new))
         check = not self._is_checked
-        made = items(call(_reader()["forecast_rows"], self._model, to_r(rows), given, check))
+        made = items(call(_reader()["forecast_rows"], model, to_r(rows), given, check))
         self._is_checked = True
         return Forecast(
             made["family"][0],
@@ -73,25 +77,37 @@ class Fit:
     @exclusive()
     def groups(self, rows: pd.DataFrame) -> np.ndarray | str | None:
         """A mixed model's outermost grouping, as a column's name or each row's label."""
-        found = call(_reader()["groups_for"], self._model, self._label_columns(rows))
+        found = call(_reader()["groups_for"], self._model, self._consulted(rows))
         if not found:
             return None
         return found[0] if len(found) == 1 else np.array(list(found))
 
     @exclusive()
+    def new_group_columns(self, groups: str | None) -> list[str]:
+        """The columns in which a new group has new labels. Of crossed effects, `groups` is one."""
+        return list(call(_reader()["new_group_columns"], self._model, groups or ""))
+
+    @exclusive()
+    def is_known_group(self, rows: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+        """Whether the fit has seen each row's group. `columns` is from `new_group_columns`."""
+        arguments = self._model, self._consulted(rows), _texts(columns)
+        return np.array(call(_reader()["is_known_group"], *arguments), dtype=bool)
+
+    @exclusive()
     def case_weights(self, rows: pd.DataFrame) -> np.ndarray | None:
         """How many cases each row stands for, if the fit had such weights and the rows do too."""
-        return _numbers(call(_reader()["case_weights_for"], self._model, self._label_columns(rows)))
+        return _numbers(call(_reader()["case_weights_for"], self._model, self._consulted(rows)))
 
     @exclusive()
     def training_beside(self, fitted: np.ndarray, rows: pd.DataFrame) -> dict[str, Any] | None:
         """What it takes to tell whether `rows` are training rows, or None if the fit keeps none."""
-        arguments = self._model, doubles(fitted), self._label_columns(rows)
+        arguments = self._model, doubles(fitted), self._consulted(rows)
         return arrays(items(call(_reader()["training_beside"], *arguments))) or None
 
-    def _label_columns(self, rows: pd.DataFrame) -> Any:
-        """The columns from which groups and case weights come, as an R data frame."""
-        return to_r(_among(rows, call(_reader()["label_columns"], self._model)))
+    def _consulted(self, rows: pd.DataFrame) -> Any:
+        """The columns that the model or its groups and weights read, as an R data frame."""
+        names = call(_reader()["columns_consulted"], self._model)
+        return to_r(rows if self.is_opaque else _among(rows, names))
 
 
 def _among(rows: pd.DataFrame, names: Any) -> pd.DataFrame:
@@ -105,6 +121,10 @@ def _require_complete(rows: pd.DataFrame) -> None:
                 f"The column {name!r} has a missing value in row {missing.argmax()}, so R "
                 "cannot predict it. Drop or fill such rows."
             )
+
+
+def _texts(values: Sequence[str]) -> Any:
+    return interface().StrSexpVector(list(values))
 
 
 def _numbers(values: Any) -> np.ndarray | None:

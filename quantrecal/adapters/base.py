@@ -73,6 +73,10 @@ class Adapter(ABC):
         """The calibration rows' `groups`, where the model itself knows a grouping."""
         return self.groups if self.groups in column_names(X) else None
 
+    def default_options(self, X: Table, groups: str | None) -> dict[str, Any]:
+        """The options that suit the calibration rows, whose groups are in the named column."""
+        return {}
+
     def default_weights(self, X: Table) -> Array | None:
         """The calibration rows' `sample_weight`, where the model knows how to weigh them."""
         return None

@@ -28,12 +28,14 @@ from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import Prediction
 from quantrecal.response.target_transform import read_transform
 from quantrecal.response.transforms import Transform
+from quantrecal.sample.exact_leaves import are_in_own_leaves
 from quantrecal.sample.overlap import reused, row_keys
 
 #: A formula's left `side` and the `range` that it had in training. Version 0.1.0 saved a name.
 LeftSide: TypeAlias = Mapping[str, Any] | str | None
 #: The training rows' `y` on the model's scale and `fitted` value, and the `new_fitted` values of
-#: the rows in question. A frequency table adds `counts` and `new_counts`. None if they are unknown.
+#: the rows in question. A frequency table adds `counts` and `new_counts`, and a forest may have
+#: only the rows' `leaves`. None if nothing is known.
 Training: TypeAlias = Mapping[str, Array] | None
 
 #: Of the cells that two frequency tables share, this many have equal counts only if one is reused.
@@ -63,25 +65,48 @@ class _WithFitted(Forecast):
 
 
 class RAdapter(Adapter):
-    """Any fit or function that the R package reads, from rpy2 or `rbridge.read_rds`."""
+    """Any fit or function that the R package reads, from rpy2 or `rbridge.read_rds`.
+
+    A mixed model uses the effects of the groups that it knows. `random_effects=True` refuses any
+    other group, and False forecasts every group as a new one. `grouping` says which of several
+    crossed effects that is about.
+    """
 
     row_inputs = ROW_INPUTS
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, random_effects: bool | None = None, grouping: str | None = None) -> None:
         from rbridge import Fit
 
         super().__init__(model)
         self.fit = model if isinstance(model, Fit) else Fit(model)
         self.by_position = self.is_opaque = self.fit.is_opaque
+        self.random_effects = random_effects
+        self.group_columns = self.fit.new_group_columns(grouping)
+        if random_effects is not None and not self.group_columns:
+            raise TypeError("random_effects is for a mixed model, which this fit is not.")
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
         rows = _as_frame(X)
-        made = self.fit.forecast(rows, inputs)
+        as_new = self.group_columns if self.random_effects is False else ()
+        made = self.fit.forecast(rows, inputs, as_new)
+        if self.random_effects and not (known := self.fit.is_known_group(rows, self.group_columns)).all():
+            raise ValueError(
+                f"Row {known.argmin()} is from a new group, but the model is calibrated for those "
+                "that the fit knows. To forecast any group, recalibrate with random_effects=False."
+            )
         base = read_forecast(made.family, made.params, self.fit.transform)
         return _WithFitted(base, rows if self.is_opaque else made.covariates, made.fitted)
 
     def default_groups(self, X: Table) -> Array | str | None:
         return self.fit.groups(_as_frame(X))
+
+    def default_options(self, X: Table, groups: str | None) -> dict[str, Any]:
+        """What calibration learns of errors within groups does not hold between them."""
+        columns = self.fit.new_group_columns(groups)
+        if not columns:
+            return {}
+        are_known = self.fit.is_known_group(_as_frame(X), columns).all()
+        return {"random_effects": bool(are_known), "grouping": groups}
 
     def default_weights(self, X: Table) -> Array | None:
         return self.fit.case_weights(_as_frame(X))
@@ -145,6 +170,8 @@ def are_training_rows(y: Array, side: LeftSide, training: Training) -> bool:
     with np.errstate(all="ignore"):
         # Adding zero turns -0.0 into 0.0, whose bits differ.
         t = _transform(side).forward(y) + 0.0
+    if "leaves" in training:
+        return are_in_own_leaves(t, training["leaves"])
     keys = row_keys(t, np.broadcast_to(training["new_fitted"], len(y)))
     seen = row_keys(training["y"] + 0.0, training["fitted"])
     if "counts" in training:

@@ -327,6 +327,8 @@ def recalibrate(
     weights = checks.sample_weights(sample_weight, len(y))
     if groups is None:
         groups = forecaster.adapter.default_groups(X)
+    if suited := forecaster.adapter.default_options(X, groups if isinstance(groups, str) else None):
+        forecaster = replace(forecaster, options=suited | dict(forecaster.options))
     labels = with_values({"groups": groups, "time": time, "cutoff": cutoff, "strata": strata})
     label_values = {name: read_label(name, X, value) for name, value in labels.items()}
 

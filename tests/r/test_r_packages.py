@@ -36,7 +36,7 @@ SETTING = """
 knot <- 2
 hinge <- function(x) pmax(x - knot, 0)
 train$id <- 100000L * (train$size + 10L * as.integer(train$group))
-new$id <- 100000L * (new$size + 10L * as.integer(new$group) + 5L)
+new$id <- 100000L * (new$size + 10L * as.integer(new$group) + 50L)
 """
 START = 'suppressWarnings(loadNamespace("glmmTMB")); library(quantrecal)'
 SAVE = """
@@ -92,6 +92,27 @@ def test_an_r_function_is_a_point_model_of_the_columns_that_it_reads(r, frame):
     model = qr.recalibrate(r("function(rows) 2 * rows$x + (rows$group == 'a')"), new, "y")
     assert "features=['x', 'group']" in repr(model)
     assert_allclose(model.base_dist(new).mean(), 2 * new["x"] + (new["group"] == "a"))
+
+
+def test_a_mixed_model_is_calibrated_for_the_kind_of_group_that_it_was_shown(r, frame, tmp_path):
+    r("train$y <- train$y + train$size; new$y <- new$y + new$size")
+    fit, known = r("fit <- lme4::lmer(y ~ x + (1 | size), train)"), frame("new")
+    unknown = known.assign(size=99)
+    model = qr.recalibrate(fit, known, "y", qr.GlobalRecalibrator())
+    assert_allclose(model.base_dist(known).mean(), r("predict(fit, new)"))
+    qr.save(model, tmp_path / "model")
+    with pytest.raises(ValueError, match=r"new group.*random_effects=False"):
+        qr.load(tmp_path / "model", fit).predict(unknown)
+
+    model = qr.recalibrate(fit, known, "y", qr.GlobalRecalibrator(), random_effects=False)
+    for rows in (known, unknown):
+        assert_allclose(model.base_dist(rows).mean(), r("predict(fit, new, re.form = NA)"))
+
+
+def test_a_forest_that_has_lost_its_rows_still_knows_them(r, frame):
+    forest = r("ranger::ranger(y ~ x + group, identity(train), num.trees = 50, num.threads = 1)")
+    with pytest.raises(ValueError, match="trained on"):
+        qr.recalibrate(forest, frame("train"), "y")
 
 
 def test_crossed_effects_need_groups_and_training_rows_are_refused(r, frame):

@@ -68,6 +68,9 @@ recalibrated_dist <- function(object, rows, dots, needs_groups = FALSE, wanted =
     check_no_inputs(dots)
     return(with_recalibration(object$calibration, object$recalibration))
   }
+  if (!is.null(object[["other"]])) {
+    return(dist_by_kind(object, rows, dots, needs_groups, wanted))
+  }
   given <- new_arguments(object, rows, dots, needs_groups)
   dist <- base_dist(object$model, rows, given$inputs, given$labels, wanted)
   check_one_clock(dist$labels, object$calibration$labels)
@@ -151,6 +154,7 @@ to_base <- function(dist) {
   }
   places <- picked_places(dist)
   list(
+    transform = dist$transform,
     parts = lapply(places$parts, python_dist),
     part = as.array(places$part - 1L),
     position = as.array(places$position - 1L)

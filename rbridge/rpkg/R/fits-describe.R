@@ -9,7 +9,7 @@ describe_fit <- function(fit, outcome = NULL) {
   formula <- reading[["formula"]]
   model <- list(fit = fit, family = list(name = reading[["family"]]), packages = packages_of(fit))
   model$groups <- outermost_grouping(reading)
-  model$groupings <- unique(unlist(lapply(reading[["groups"]], all.vars)))
+  model$groupings <- grouping_columns(reading)
   if (is.null(formula)) {
     response <- if (!is.null(outcome)) list(outcome = as.name(outcome))
     return(c(model, list(response = response, home = baseenv())))
@@ -49,10 +49,9 @@ describe_columns <- function(terms, reading, scope) {
   # Offsets, and the z of y ~ . - z, are variables that belong to no term.
   in_terms <- which(rowSums(as.matrix(attr(terms, "factors"))) > 0)
   columns <- columns_of(variables[-1], scope)
-  groupings <- unlist(lapply(reading[["groups"]], all.vars))
   list(
     columns = columns,
-    covariates = setdiff(columns_of(variables[in_terms], scope), groupings),
+    covariates = setdiff(columns_of(variables[in_terms], scope), grouping_columns(reading)),
     prototypes = prototypes_of(columns, reading, scope)
   )
 }
@@ -83,12 +82,13 @@ model_label <- function(model) {
 }
 
 # The training rows' `y` on the model's scale and `fitted` value, beside the `new_fitted` values of
-# other `rows`. A frequency table adds `counts` and `new_counts`. NULL if the fit keeps no rows.
+# other `rows`. A frequency table adds `counts` and `new_counts`. A forest that has lost its
+# rows gives `leaves` instead, and any other such fit NULL.
 training_beside <- function(model, new_fitted, rows) {
   reading <- reading_of(model)
   training <- if (length(new_fitted) > 0) training_of(reading, model$response)
   if (is.null(training)) {
-    return(NULL)
+    return(leaves_of(model, reading, rows))
   }
   training$new_fitted <- new_fitted
   counts <- reading[["frame"]][["(weights)"]]
@@ -98,6 +98,12 @@ training_beside <- function(model, new_fitted, rows) {
     training$new_counts <- rep_len(or_null(case_weights_for(model, rows)) %||% 1, nrow(rows))
   }
   training
+}
+
+leaves_of <- function(model, reading, rows) {
+  leaves <- reading[["leaves"]]
+  found <- if (!is.null(leaves)) or_null(leaves(conform(rows, model[["prototypes"]])))
+  if (!is.null(found)) list(leaves = found)
 }
 
 training_of <- function(reading, response) {

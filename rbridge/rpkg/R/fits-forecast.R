@@ -2,14 +2,23 @@
 
 # The forecast for complete rows, on the model's scale. `inputs` holds any of offset, exposure,
 # var_weights and trials, with one value a row. `check` makes sure that no row's forecast depends
-# on the others, which is needed only once. `convert` reads what the model gives.
+# on the others, which is needed only once. `convert` reads what the model gives. Where
+# `model$as_new` names columns of groups, every row is forecast as if those groups were new.
 forecast_rows <- function(model, rows, inputs = list(), check = TRUE, convert = as_forecast) {
   reading <- reading_of(model)
   values <- read_inputs(model, rows, inputs, reading, check)
   data <- if (is_opaque(model)) rows else take_columns(rows, model$columns)
   data <- conform(data, model[["prototypes"]], open = model[["groupings"]])
   if (check && !is_opaque(model)) check_terms_stand_alone(model, data)
-  forecast <- convert(run_forecast(model, reading, data, values), nrow(rows))
+  run <- function(data) convert(run_forecast(model, reading, data, values), nrow(rows))
+  forecast <- run(data)
+  renewed <- model[["as_new"]]
+  if (!is.null(renewed)) {
+    # A training row is still known by its fitted value in its own group.
+    fitted <- forecast$fitted
+    forecast <- run(in_new_groups(data, renewed, reading$frame))
+    forecast$fitted <- fitted
+  }
   is_point <- identical(forecast$family, "point") && length(values) == 0
   if (check && is_point) check_points_stand_alone(reading, data)
   forecast$transform <- model[["transform"]] %||% forecast[["transform"]]

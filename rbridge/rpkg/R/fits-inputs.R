@@ -44,9 +44,10 @@ columns_used <- function(model, inputs) {
   unique(c(model[["columns"]], unlist(computed, use.names = FALSE)))
 }
 
-# The columns that `groups_for` and `case_weights_for` look at.
-label_columns <- function(model) {
-  as.character(c(model[["groupings"]], all.vars(model[["case_weights"]]$source)))
+# The columns from which groups, case weights and a forest's leaves are found.
+columns_consulted <- function(model) {
+  labels <- c(model[["groups"]], model[["case_weights"]]$source)
+  as.character(c(model[["columns"]], model[["groupings"]], unlist(lapply(labels, all.vars))))
 }
 
 # Each row input as the caller gave it, or else computed from the rows as the fit computed it.

@@ -3,58 +3,6 @@
 # An `effect` is one random term: its `grouping` expression, the `covariance` of one group's
 # coefficients, and `design(rows)`, which gives their model matrix.
 
-# One label a row for a grouping such as school, factor(school) or school:class.
-group_labels <- function(grouping, rows) {
-  if (is_call_to(grouping, "(")) {
-    return(group_labels(grouping[[2]], rows))
-  }
-  if (is_call_to(grouping, ":")) {
-    return(paste(group_labels(grouping[[2]], rows), group_labels(grouping[[3]], rows), sep = ":"))
-  }
-  as.character(rows[[deparse1(grouping)]] %||% eval(grouping, rows, baseenv()))
-}
-
-# The grouping in which all the others are nested, NA if they are crossed, or NULL if there is none.
-outermost_grouping <- function(reading) {
-  groupings <- unique(reading[["groups"]])
-  if (length(groupings) == 0) groupings <- NULL
-  if (length(groupings) < 2 || is.null(reading[["frame"]])) {
-    return(groupings[[1]])
-  }
-  labels <- lapply(groupings, group_labels, reading[["frame"]])
-  holds <- function(outer, inner) all(outer == outer[match(inner, inner)])
-  holds_all <- function(outer) all(vapply(labels, holds, TRUE, outer = outer))
-  c(groupings[vapply(labels, holds_all, TRUE)], NA)[[1]]
-}
-
-# The default of `groups` for calibration rows: a column's name, values or NULL.
-groups_for <- function(model, rows) {
-  grouping <- model[["groups"]]
-  if (identical(grouping, NA)) {
-    refuse(
-      "The fit's random effects are crossed, so groups must be given. Name the one of ",
-      listed(model$groupings), " whose levels are new in the rows that you will predict."
-    )
-  }
-  columns <- all.vars(grouping)
-  if (length(columns) < 2) {
-    return(if (length(columns) == 1) columns)
-  }
-  group_labels(grouping, take_columns(rows, columns))
-}
-
-# The rows with each number that labels a group in its training type, since the packages match
-# groups as text, where 100000 and 100000L differ.
-with_group_types <- function(rows, groupings, training) {
-  for (name in intersect(unlist(lapply(groupings, all.vars)), names(training))) {
-    is_whole <- is.numeric(rows[[name]]) && all(rows[[name]] %% 1 == 0)
-    if (is_whole && is.numeric(training[[name]])) {
-      storage.mode(rows[[name]]) <- typeof(training[[name]])
-    }
-  }
-  rows
-}
-
 # The variance of each row's random part, given the training rows and the fixed effects.
 #
 # With b = Lambda u and u ~ N(0, I), the conditional covariance of u is the inverse of
@@ -101,6 +49,12 @@ bar_effects <- function(formula, covariances, names) {
   # A smooth's coefficients are a random term with no bar.
   has_bar <- names %in% vapply(groupings, deparse1, "")
   unname(Map(effect, covariances[has_bar], names[has_bar]))
+}
+
+# The variables of formulas in lme4's notation, other than those after a bar.
+bar_covariates <- function(formulas) {
+  slopes <- lapply(unlist(lapply(formulas, reformulas::findbars)), `[[`, 2)
+  unlist(lapply(c(lapply(formulas, reformulas::nobars), slopes), all.vars))
 }
 
 # The model frame of new rows, like the training `frame`.

@@ -23,8 +23,12 @@
 #' @section Mixed models:
 #' A row from a group that the fit has seen is forecast with that group's effects, and the
 #' uncertainty left in them. Any other label is a new group, which gets the effects' whole
-#' variance. Both kinds of row can share a data frame. The outermost grouping is the default of
-#' `groups` in [recalibrate()]. Crossed effects have no outermost, so `groups` must be given.
+#' variance. The outermost grouping is the default of `groups` in [recalibrate()]. Crossed effects
+#' have no outermost, so `groups` must be given.
+#'
+#' Known and new groups get separate corrections, and can share a data frame. Known groups need 100
+#' calibration rows, or half of them all, and are otherwise forecast as new ones. So they are in a
+#' total or joint draws that include a new group. With `time`, one correction serves both.
 #'
 #' @param fit A fitted model.
 #' @return A list. Only `forecast` is required.
@@ -44,6 +48,9 @@
 #'     many rows a row stands for.}
 #'   \item{`link`}{The link's name. `"log"` lets `exposure` stand for the offset.}
 #'   \item{`groups`}{A list of the groupings, such as `quote(school)` or `quote(school:class)`.}
+#'   \item{`covariates`}{With `groups`: the names of the variables that are not just labels.}
+#'   \item{`leaves`}{For a forest: a function of rows that gives each tree's prediction in a
+#'     column. It reveals training rows where there is no `frame`.}
 #'   \item{`fit`}{A copy of the fit to keep in its place.}
 #' }
 #' The method runs at every prediction, so it should be quick. A saved object holds the fit and

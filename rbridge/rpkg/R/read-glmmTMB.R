@@ -11,7 +11,8 @@ read_fit.glmmTMB <- function(fit) {
   frame <- fit$frame
   covariances <- glmmTMB::VarCorr(fit)$cond
   effects <- bar_effects(forms$formula, covariances, names(fit$modelInfo$reTrms$cond$cnms))
-  bars <- unlist(lapply(forms[c("formula", "ziformula", "dispformula")], reformulas::findbars))
+  formulas <- forms[c("formula", "ziformula", "dispformula")]
+  bars <- unlist(lapply(formulas, reformulas::findbars))
   groupings <- unname(lapply(bars, `[[`, 3))
   shape <- glmmTMB::family_params(fit)
   given <- function(mean, dispersion, trials) {
@@ -40,7 +41,8 @@ read_fit.glmmTMB <- function(fit) {
     fitted = function() family$linkinv(tmb_training(fit, "link")),
     weights = fit$call[["weights"]],
     weighting = "cases",
-    groups = groupings
+    groups = groupings,
+    covariates = bar_covariates(formulas)
   )
 }
 

@@ -31,6 +31,7 @@ read_fit.merMod <- function(fit) {
     weights = fit@call[["weights"]],
     weighting = family$weighting,
     link = glm_family$link,
-    groups = groupings
+    groups = groupings,
+    covariates = bar_covariates(list(stats::formula(fit)))
   )
 }

@@ -32,17 +32,18 @@ read_fit.lme <- function(fit) {
     list(family = "normal", params = list(mean = mean, sd = sqrt(variance)))
   }
   columns <- unique(unlist(lapply(groupings, all.vars)))
-  further <- c(unlist(lapply(effects, `[[`, "slopes")), lapply(columns, as.name))
+  slopes <- unlist(lapply(effects, `[[`, "slopes"))
   frame <- stats::model.frame(fit$terms, training)
   list(
-    formula = with_variables(fit$terms, further),
+    formula = with_variables(fit$terms, c(slopes, lapply(columns, as.name))),
     forecast = forecast,
     family = "normal",
     frame = replace(frame, columns, training[columns]),
     fitted = function() fit$fitted[, ncol(fit$fitted)],
     data = training,
     levels = stats::.getXlevels(fit$terms, frame),
-    groups = groupings
+    groups = groupings,
+    covariates = unlist(lapply(c(fit$terms, slopes), all.vars))
   )
 }
 
@@ -64,29 +65,27 @@ read_fit.gls <- function(fit) {
     frame = response_frame(round(as.vector(fit$fitted + fit$residuals), 10)),
     fitted = function() as.vector(fit$fitted),
     levels = contrast_levels(fit),
-    groups = nested_groupings(groups)
+    groups = nested_groupings(groups),
+    covariates = all.vars(fit$terms)
   )
 }
 
 #' @export
-read_fit.nlme <- function(fit) read_by_level(fit)
+read_fit.nlme <- function(fit) read_population(fit)
 
 #' @export
 read_fit.glmmPQL <- function(fit) {
   loadNamespace("MASS")
-  read_by_level(fit, type = "response")
+  read_population(fit, type = "response")
 }
 
-# A point prediction at the innermost group that the fit has seen. `...` goes to predict().
-read_by_level <- function(fit, ...) {
+# A point prediction for the population, which suits any group. `...` goes to predict().
+read_population <- function(fit, ...) {
   loadNamespace("nlme")
-  groupings <- nested_groupings(nlme::getGroupsFormula(fit, asList = TRUE))
-  forecast <- function(rows, inputs) {
-    at_level <- function(level) as.vector(stats::predict(fit, rows, level = level, ...))
-    innermost <- function(outer, inner) ifelse(is.na(inner), outer, inner)
-    Reduce(innermost, lapply(0:length(groupings), at_level))
-  }
-  list(forecast = forecast, groups = groupings)
+  list(
+    forecast = function(rows, inputs) stats::predict(fit, rows, level = 0, ...),
+    groups = nested_groupings(nlme::getGroupsFormula(fit, asList = TRUE))
+  )
 }
 
 #' @export

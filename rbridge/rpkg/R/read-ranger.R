@@ -1,5 +1,8 @@
 # ranger: a point prediction, or the forest's quantiles if it was grown with quantreg = TRUE.
 
+# Among this many trees, nearly every training row is alone in some leaf.
+trees_to_search <- 100
+
 #' @export
 read_fit.ranger <- function(fit) {
   loadNamespace("ranger")
@@ -25,6 +28,10 @@ read_fit.ranger <- function(fit) {
     forecast = forecast,
     frame = if (!is.null(data)) cbind(response_frame(eval(left, data, globalenv())), data[columns]),
     fitted = function() predict(data),
+    leaves = function(rows) {
+      trees <- min(fit$num.trees, trees_to_search)
+      matrix(predict(rows, predict.all = TRUE, num.trees = trees), nrow(rows))
+    },
     levels = Filter(Negate(is.null), fit$forest$covariate.levels)
   )
 }
@@ -41,7 +48,7 @@ ranger_response <- function(fit, call) {
 
 # The training rows, if the workspace still has them. The out-of-bag error proves that it does.
 ranger_training <- function(fit, call, left, columns) {
-  is_cheap <- is.name(call$data) || is_call_to(call$data, c("[", "[[", "$"))
+  is_cheap <- !is.call(call$data) || is_call_to(call$data, c("[", "[[", "$"))
   data <- if (is_cheap) or_null(keeping_seed(as.data.frame(eval(call$data, globalenv()))))
   y <- or_null(eval(left, data, globalenv()))
   if (is.numeric(y) && length(y) == fit$num.samples && all(columns %in% names(data))) {

@@ -14,6 +14,7 @@ read_fit.model_fit <- function(fit) {
     forecast = function(rows, inputs) stats::predict(fit, rows, type = "numeric")$.pred,
     frame = if (!is.null(engine[["frame"]])) response_frame(engine$frame[[1]]),
     fitted = engine[["fitted"]],
+    leaves = engine[["leaves"]],
     levels = preprocessing[["xlevels"]] %||% engine[["levels"]]
   )
 }

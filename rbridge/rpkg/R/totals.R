@@ -52,7 +52,7 @@ simulate.recalibrated <- function(object, nsim = 1, seed = NULL, newdata = NULL,
   batch <- list(kept = dist$complete)
   as_draws(nsim, seed, function(nsim, seed, columns) {
     per_row(
-      batch, "simulate", python_recalibration(object$recalibration),
+      batch, "simulate", python_recalibration(dist$recalibration),
       to_base(dist), to_covariates(dist$covariates), to_labels(dist$labels), nsim, seed,
       columns = columns
     )

@@ -55,13 +55,37 @@ test_that("known and new groups get the conditional normal, in every package", {
   }
 })
 
-test_that("calibration on known groups serves new ones, and the other way round", {
-  on_known <- recalibrate(nested, known)
-  expect_named(on_known$calibration$covariates, "x")
-  fresh <- draw_schools(101:300, 4)
-  expect_equal(coverage(fresh$y, predict_dist(on_known, fresh)), 0.95, tolerance = 0.04)
-  on_unknown <- recalibrate(nested, unknown, "global")
-  expect_equal(coverage(known$y, predict_dist(on_unknown, known)), 0.95, tolerance = 0.04)
+test_that("what is learned within groups is not applied between them", {
+  set.seed(1)
+  effects <- rnorm(2000, sd = 2)
+  draw <- function(id) {
+    x <- runif(length(id))
+    data.frame(id, x, y = effects[id] + x + rnorm(length(id), sd = 0.2 + 2 * x^2))
+  }
+  fit <- lme4::lmer(y ~ x + (1 | id), draw(rep(1:100, 10)))
+  rows <- draw(c(rep(1:100, 10), 1001:2000))
+  is_known <- rows$id <= 100
+  for (ids in list(1:100, 51:150, 101:200)) {
+    model <- recalibrate(fit, draw(rep(ids, 8)), "local", fraction = 0.3)
+    found <- intervals(model, rows)
+    covered <- rows$y > found[, "lwr"] & rows$y < found[, "upr"]
+    expect_gt(min(tapply(covered, list(is_known, rows$x < 0.3), mean)), 0.88)
+    widths <- tapply(found[, "upr"] - found[, "lwr"], is_known, mean)
+    expect_identical(widths[["TRUE"]] < 0.7 * widths[["FALSE"]], ids[[1]] <= 100)
+    expect_equal(intervals(model, rows[1, ]), found[1, , drop = FALSE])
+    expect_equal(intervals(model, rows[2000, ]), found[2000, , drop = FALSE])
+  }
+})
+
+test_that("known and new groups can be judged and totalled together", {
+  model <- recalibrate(nested, known, "global")
+  rows <- rbind(draw_schools(1:20, 5, effects_seed = 1), unknown)
+  rows$x[2] <- NA
+  expect_setequal(diagnose(model, rows)$coverage$along, c("prediction", "x"))
+  expect_identical(which(is.na(predict(model, rows))), c(`2` = 2L))
+  total <- predict_total(model, both)
+  as_new <- predict(model, transform(both, school = 1))
+  expect_equal(unname(mean(total)), sum(as_new), tolerance = 0.1)
 })
 
 test_that("crossed effects need groups", {

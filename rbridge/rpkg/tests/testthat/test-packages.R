@@ -67,7 +67,7 @@ test_that("ranger gives its prediction or its quantiles, on the response's own s
 
 test_that("workflows and parsnip fits give their own predictions", {
   linear <- parsnip::linear_reg()
-  forest <- parsnip::set_engine(parsnip::rand_forest("regression", trees = 5), "ranger")
+  forest <- parsnip::set_engine(parsnip::rand_forest("regression", trees = 50), "ranger")
   rows <- train[c("amount", "x", "group", "size")]
   recipe <- recipes::recipe(amount ~ ., rows) |>
     recipes::update_role(size, new_role = "id") |>
@@ -88,7 +88,7 @@ test_that("workflows and parsnip fits give their own predictions", {
     expect_equal(cor(predict(model, test), exp(test$x / 3)), 1, tolerance = 0.3)
   }
   expect_output(print(model), "on the log\\(amount")
-  for (one in fits[-2]) expect_error(recalibrate(one, rows), "trained on")
+  for (one in fits) expect_error(recalibrate(one, rows), "trained on")
 
   by_columns <- parsnip::fit_xy(linear, rows["x"], rows$amount)
   expect_equal(points_of(by_columns, response = "amount"), unname(predict(by_columns, few)$.pred))
