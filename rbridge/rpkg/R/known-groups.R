@@ -7,15 +7,22 @@
 # Known groups get their own correction from this many rows, or from half of all the rows.
 enough_known_rows <- 100
 
-# `calibrate(model, wanted)` for each kind of group. The result holds the second as `other`.
-calibrate_both_kinds <- function(calibrate, model, rows, columns) {
-  is_known <- is_known_group(model, rows, columns)
+# `calibrate(model, wanted, na_action)` for each kind of group, with any second result as `other`.
+calibrate_by_kind <- function(calibrate, model, rows, labels) {
+  columns <- new_group_columns(model, labels$groups)
+  if (length(columns) == 0) {
+    return(calibrate(model))
+  }
   for_new <- calibrate(replace(model, "as_new", list(columns)))
   is_used <- for_new$calibration$complete
-  if (sum(is_known & is_used) < min(enough_known_rows, sum(is_used) / 2)) {
+  is_known <- is_known_group(model, rows, columns)
+  # A stream has one correction, which tracks each group by itself.
+  is_stream <- !is.null(labels$time)
+  if (is_stream || sum(is_known & is_used) < min(enough_known_rows, sum(is_used) / 2)) {
     return(for_new)
   }
-  for_known <- calibrate(model, wanted = is_known)
+  for_known <- calibrate(model, is_known, "na.omit")
+  for_known$na.action <- for_new$na.action
   # The calibration rows are shown with the forecast that suits them all.
   both <- if (all(is_known[is_used])) list(for_known, for_new) else list(for_new, for_known)
   # The fit is large, and saveRDS() would write it twice.
@@ -27,7 +34,8 @@ calibrate_both_kinds <- function(calibrate, model, rows, columns) {
 # for all the rows, which with `is_joint` is that for new groups unless all are known.
 dist_by_kind <- function(object, rows, dots, is_joint, wanted) {
   first <- replace(object, "other", list(NULL))
-  second <- replace(first, "recalibration", list(object$other$recalibration))
+  second <- first
+  second$recalibration <- object$other$recalibration
   second$model$as_new <- object$other[["as_new"]]
   kinds <- if (is.null(first$model[["as_new"]])) list(first, second) else list(second, first)
   names(kinds) <- c("known", "new")

@@ -83,39 +83,52 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
   groups <- groups %||% groups_for(model, rows)
   sample_weight <- sample_weight %||% case_weights_for(model, rows)
   labels <- without_null(list(groups = groups, time = time, cutoff = cutoff, strata = strata))
-  y <- outcomes(model, rows, inputs)
-  weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
-  base <- base_dist(model, rows, inputs, labels, wanted = !is.na(y) & !is.na(weights))
-  check_one_clock(base$labels)
-  kept <- base$complete
-  dropped <- dropped_rows(kept, na.action)
-  if (!any(kept)) refuse("newdata has no complete rows to calibrate on.")
-
-  handle <- in_python(
-    "recalibrate", to_base(base), to_covariates(base$covariates), to_labels(base$labels),
-    y = as.array(y[kept]),
+  settings <- list(
     method = method,
     options = to_options(options, method),
-    training = to_training(model, base, rows),
-    sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
     bounds = to_bounds(bounds),
     family = if (!is.null(family)) to_scalar(family, "family"),
     dispersion = dispersion,
-    power = power,
-    row_names = kept_names(kept)
+    power = power
   )
-  model$is_checked <- TRUE
-  structure(class = "recalibrated", list(
-    model = model,
+  calibrate <- function(model, wanted = TRUE, na_action = na.action) {
+    calibrate_model(model, rows, inputs, labels, sample_weight, settings, wanted, na_action)
+  }
+  object <- calibrate_by_kind(calibrate, model, rows, labels)
+  structure(class = "recalibrated", c(object, list(
     method = method,
     options = options,
     inputs = remember(inputs),
-    labels = remember(labels),
+    labels = remember(labels)
+  )))
+}
+
+# What the `wanted` rows teach about the model. `settings` go to Python as they are.
+calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings, wanted,
+                            na_action) {
+  y <- outcomes(model, rows, inputs)
+  weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
+  base <- base_dist(model, rows, inputs, labels, wanted & !is.na(y) & !is.na(weights))
+  check_one_clock(base$labels)
+  kept <- base$complete
+  dropped <- dropped_rows(kept, na_action)
+  if (!any(kept)) refuse("newdata has no complete rows to calibrate on.")
+
+  handle <- do.call(in_python, c(list(
+    "recalibrate", to_base(base), to_covariates(base$covariates), to_labels(base$labels),
+    y = as.array(y[kept]),
+    training = to_training(model, base, rows),
+    sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
+    row_names = kept_names(kept)
+  ), settings))
+  model$is_checked <- TRUE
+  list(
+    model = model,
     recalibration = new_recalibration(handle),
     calibration = base,
     y = y,
     na.action = dropped
-  ))
+  )
 }
 
 # Shows `na_action` the incomplete rows, which it may refuse, and returns its record of them.

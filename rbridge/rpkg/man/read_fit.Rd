@@ -27,6 +27,9 @@ rows. They reveal training rows, and new columns are given the frame's types.}
 many rows a row stands for.}
 \item{\code{link}}{The link's name. \code{"log"} lets \code{exposure} stand for the offset.}
 \item{\code{groups}}{A list of the groupings, such as \code{quote(school)} or \code{quote(school:class)}.}
+\item{\code{covariates}}{With \code{groups}: the names of the variables that are not just labels.}
+\item{\code{leaves}}{For a forest: a function of rows that gives each tree's prediction in a
+column. It reveals training rows where there is no \code{frame}.}
 \item{\code{fit}}{A copy of the fit to keep in its place.}
 }
 The method runs at every prediction, so it should be quick. A saved object holds the fit and
@@ -60,8 +63,13 @@ rows.
 
 A row from a group that the fit has seen is forecast with that group's effects, and the
 uncertainty left in them. Any other label is a new group, which gets the effects' whole
-variance. Both kinds of row can share a data frame. The outermost grouping is the default of
-\code{groups} in \code{\link[=recalibrate]{recalibrate()}}. Crossed effects have no outermost, so \code{groups} must be given.
+variance. The outermost grouping is the default of \code{groups} in \code{\link[=recalibrate]{recalibrate()}}. Crossed effects
+have no outermost, so \code{groups} must be given.
+
+Known and new groups get separate corrections, and can share a data frame. Known groups need 100
+calibration rows, or half of them all, and are otherwise forecast as new ones. So they are in a
+total or joint draws that include a new group. With \code{time}, every group starts as a new one
+and is then tracked.
 }
 
 \examples{
