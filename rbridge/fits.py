@@ -50,7 +50,9 @@ class Fit:
             self.transform = {"side": left["side"][0], "range": list(left["range"])}
 
     @exclusive()
-    def forecast(self, rows: pd.DataFrame, inputs: Mapping[str, Any], as_new: Sequence[str] = ()) -> Forecast:
+    def forecast(
+        self, rows: pd.DataFrame, inputs: Mapping[str, Any], as_new: Sequence[str] = ()
+    ) -> Forecast:
         """The forecast for `rows`.
 
         `inputs` may hold `offset`, `exposure`, `var_weights` and `trials`, one value a row.

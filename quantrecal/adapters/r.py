@@ -74,7 +74,9 @@ class RAdapter(Adapter):
 
     row_inputs = ROW_INPUTS
 
-    def __init__(self, model: Model, random_effects: bool | None = None, grouping: str | None = None) -> None:
+    def __init__(
+        self, model: Model, random_effects: bool | None = None, grouping: str | None = None
+    ) -> None:
         from rbridge import Fit
 
         super().__init__(model)
@@ -89,7 +91,10 @@ class RAdapter(Adapter):
         rows = _as_frame(X)
         as_new = self.group_columns if self.random_effects is False else ()
         made = self.fit.forecast(rows, inputs, as_new)
-        if self.random_effects and not (known := self.fit.is_known_group(rows, self.group_columns)).all():
+        if (
+            self.random_effects
+            and not (known := self.fit.is_known_group(rows, self.group_columns)).all()
+        ):
             raise ValueError(
                 f"Row {known.argmin()} is from a new group, but the model is calibrated for those "
                 "that the fit knows. To forecast any group, recalibrate with random_effects=False."

@@ -11,7 +11,7 @@ _P_VALUE = 1e-6
 
 
 def are_in_own_leaves(y: Array, leaves: Array) -> bool:
-    """Whether trees give the rows exactly their y, far more often than they give a value next to it.
+    """Whether trees give the rows exactly their y, far more often than a value next to it.
 
     `leaves` holds each tree's prediction, as (rows, trees). Only a y that no other row has counts,
     since an honest forecast often hits a common one.

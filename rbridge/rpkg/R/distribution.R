@@ -69,7 +69,8 @@ recalibrated_dist <- function(object, rows, dots, needs_groups = FALSE, wanted =
     return(with_recalibration(object$calibration, object$recalibration))
   }
   if (!is.null(object[["other"]])) {
-    return(dist_by_kind(object, rows, dots, needs_groups, wanted))
+    forecast <- function(kind, own) recalibrated_dist(kind, rows, dots, needs_groups, wanted & own)
+    return(dist_by_kind(object, rows, forecast, is_joint = needs_groups))
   }
   given <- new_arguments(object, rows, dots, needs_groups)
   dist <- base_dist(object$model, rows, given$inputs, given$labels, wanted)

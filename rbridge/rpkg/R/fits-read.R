@@ -28,8 +28,7 @@
 #'
 #' Known and new groups get separate corrections, and can share a data frame. Known groups need 100
 #' calibration rows, or half of them all, and are otherwise forecast as new ones. So they are in a
-#' total or joint draws that include a new group. With `time`, every group starts as a new one
-#' and is then tracked.
+#' total or joint draws that include a new group.
 #'
 #' @param fit A fitted model.
 #' @return A list. Only `forecast` is required.

@@ -6,11 +6,17 @@ new_scope <- function(fit, reading) {
   scope$home <- environment(reading[["formula"]]) %||% globalenv()
   scope$size <- nrow(reading[["frame"]]) %||% Inf
   given <- reading[["data"]] %||% or_null(stats::getCall(fit))[["data"]]
-  # A call such as read.csv() is worth running again only if a name is in doubt.
-  scope$has_cheap_data <- !is.call(given) || is_call_to(given, c("[", "[[", "$"))
+  # Any other call is worth running again only if a name is in doubt.
+  scope$has_cheap_data <- is_selection(given)
   find <- function() tryCatch(keeping_seed(eval(given, scope$home)), error = function(error) NA)
   delayedAssign("data", find(), assign.env = scope)
   scope
+}
+
+# Whether a `data` argument only picks from a table that exists, unlike read.csv() or a simulation.
+is_selection <- function(data) {
+  pickers <- c("[", "[[", "$", "subset", "head", "tail", "na.omit", "droplevels", "filter", "slice")
+  !is.call(data) || (is_call_to(data, pickers) && is_selection(data[[2]]))
 }
 
 # Like all.vars(), but without the names that are not looked up as variables.

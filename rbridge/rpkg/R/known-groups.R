@@ -16,9 +16,7 @@ calibrate_by_kind <- function(calibrate, model, rows, labels) {
   for_new <- calibrate(replace(model, "as_new", list(columns)))
   is_used <- for_new$calibration$complete
   is_known <- is_known_group(model, rows, columns)
-  # A stream has one correction, which tracks each group by itself.
-  is_stream <- !is.null(labels$time)
-  if (is_stream || sum(is_known & is_used) < min(enough_known_rows, sum(is_used) / 2)) {
+  if (sum(is_known & is_used) < min(enough_known_rows, sum(is_used) / 2)) {
     return(for_new)
   }
   for_known <- calibrate(model, is_known, "na.omit")
@@ -30,29 +28,50 @@ calibrate_by_kind <- function(calibrate, model, rows, labels) {
   replace(both[[1]], "other", list(other))
 }
 
-# Each row's forecast under the correction for its kind of group. Joint draws need one correction
-# for all the rows, which with `is_joint` is that for new groups unless all are known.
-dist_by_kind <- function(object, rows, dots, is_joint, wanted) {
-  first <- replace(object, "other", list(NULL))
+# An object with an `other` correction, as one plain object for `known` groups and one for `new`.
+kinds_of <- function(object) {
+  first <- object
+  first$other <- NULL
   second <- first
   second$recalibration <- object$other$recalibration
   second$model$as_new <- object$other[["as_new"]]
-  kinds <- if (is.null(first$model[["as_new"]])) list(first, second) else list(second, first)
-  names(kinds) <- c("known", "new")
-  forecast <- function(kind, wanted) recalibrated_dist(kinds[[kind]], rows, dots, is_joint, wanted)
+  is_known_first <- is.null(first$model[["as_new"]])
+  if (is_known_first) list(known = first, new = second) else list(known = second, new = first)
+}
 
-  is_known <- is_known_group(object$model, rows, kinds$new$model$as_new)
+in_known_group <- function(kinds, rows) {
+  is_known_group(kinds$new$model, rows, kinds$new$model$as_new)
+}
+
+# Each row's `forecast(object, wanted)` from the object for its kind of group. Joint draws need one
+# correction for all the rows, which with `is_joint` is that for new groups unless all are known.
+dist_by_kind <- function(object, rows, forecast, is_joint = FALSE) {
+  kinds <- kinds_of(object)
+  is_known <- in_known_group(kinds, rows)
   if (all(is_known)) {
-    return(forecast("known", wanted))
+    return(forecast(kinds$known, TRUE))
   }
-  as_new <- forecast("new", wanted)
-  if (is_joint || !any(is_known)) {
+  as_new <- forecast(kinds$new, TRUE)
+  if (is_joint || !any(is_known & as_new$complete)) {
     return(as_new)
   }
-  sources <- list(as_new, forecast("known", wanted & is_known))
+  sources <- list(as_new, forecast(kinds$known, is_known))
   dist <- pick(sources, 1L + is_known, stats::setNames(seq_along(is_known), names(as_new)))
-  for (field in c("covariates", "labels", "fitted", "transform")) {
-    dist <- do.call(`$<-`, list(dist, field, unclass(as_new)[[field]]))
-  }
-  dist
+  # What is known of the rows is the same under either forecast.
+  fields <- unclass(as_new)
+  shared <- names(fields) %in% c("covariates", "labels", "outcomes", "fitted", "transform")
+  structure(c(unclass(dist), fields[shared]), class = class(dist))
+}
+
+# Both corrections after `learn(object, wanted)`, each from the rows that it serves.
+update_by_kind <- function(object, rows, learn) {
+  kinds <- kinds_of(object)
+  is_known <- in_known_group(kinds, rows)
+  kinds$new <- learn(kinds$new, TRUE)
+  if (any(is_known)) kinds$known <- learn(kinds$known, is_known)
+  if (!is.null(object$model[["as_new"]])) kinds <- rev(kinds)
+  object$recalibration <- kinds[[1]]$recalibration
+  object$other$recalibration <- kinds[[2]]$recalibration
+  object$updated <- kinds$new$updated
+  object
 }

@@ -48,8 +48,10 @@ ranger_response <- function(fit, call) {
 
 # The training rows, if the workspace still has them. The out-of-bag error proves that it does.
 ranger_training <- function(fit, call, left, columns) {
-  is_cheap <- !is.call(call$data) || is_call_to(call$data, c("[", "[[", "$"))
-  data <- if (is_cheap) or_null(keeping_seed(as.data.frame(eval(call$data, globalenv()))))
+  if (!is_selection(call$data)) {
+    return(NULL)
+  }
+  data <- or_null(keeping_seed(as.data.frame(eval(call$data, globalenv()))))
   y <- or_null(eval(left, data, globalenv()))
   if (is.numeric(y) && length(y) == fit$num.samples && all(columns %in% names(data))) {
     error <- mean((y - fit$predictions)^2, na.rm = TRUE)

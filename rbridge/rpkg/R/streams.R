@@ -25,32 +25,45 @@
 #' predict(rec, river[99, ], interval = "prediction")
 #' @export
 backtest <- function(object, newdata = NULL, ..., new_data = NULL) {
-  observed <- new_outcomes(object, newdata, new_data, list(...))
-  dist <- with_recalibration(observed, object$recalibration, stage = "backtest")
-  # The work is done now, so that its errors and its progress show here.
-  python_dist(dist)
-  dist
+  rows <- later_rows(object, newdata, new_data)
+  dots <- list(...)
+  forecast <- function(object, wanted) {
+    observed <- new_outcomes(object, rows, dots, wanted)
+    dist <- with_recalibration(observed, object$recalibration, stage = "backtest")
+    # The work is done now, so that its errors and its progress show here.
+    python_dist(dist)
+    dist
+  }
+  if (is.null(object[["other"]])) forecast(object, TRUE) else dist_by_kind(object, rows, forecast)
 }
 
 #' @rdname backtest
 #' @export
 update.recalibrated <- function(object, newdata = NULL, ..., new_data = NULL,
                                 na.action = getOption("na.action")) { # nolint: object_name_linter.
-  observed <- new_outcomes(object, newdata, new_data, list(...))
-  dropped_rows(observed$complete, na.action)
-  object$recalibration <- updated_recalibration(object$recalibration, observed)
-  object$updated <- sum(object$updated, observed$complete)
-  object
+  rows <- later_rows(object, newdata, new_data)
+  dots <- list(...)
+  learn <- function(object, wanted) {
+    observed <- new_outcomes(object, rows, dots, wanted)
+    dropped_rows(observed$complete | !wanted, na.action)
+    object$recalibration <- updated_recalibration(object$recalibration, observed)
+    object$updated <- sum(object$updated, observed$complete)
+    object
+  }
+  if (is.null(object[["other"]])) learn(object, TRUE) else update_by_kind(object, rows, learn)
 }
 
-new_outcomes <- function(object, newdata, new_data, dots) {
+later_rows <- function(object, newdata, new_data) {
   check_recalibrated(object)
   if (is.null(object$labels$time)) {
     refuse("update and backtest need an object that was recalibrated with time =.")
   }
-  rows <- rows_needed(newdata, new_data, "later rows, with their outcomes")
+  rows_needed(newdata, new_data, "later rows, with their outcomes")
+}
+
+new_outcomes <- function(object, rows, dots, wanted) {
   given <- new_arguments(object, rows, dots, needs_groups = TRUE)
-  observed <- observed_dist(object$model, rows, given$inputs, given$labels)
+  observed <- observed_dist(object$model, rows, given$inputs, given$labels, wanted)
   if (!any(observed$complete)) refuse("newdata has no complete rows.")
   check_one_clock(observed$labels, object$calibration$labels)
   observed

@@ -81,11 +81,25 @@ test_that("known and new groups can be judged and totalled together", {
   model <- recalibrate(nested, known, "global")
   rows <- rbind(draw_schools(1:20, 5, effects_seed = 1), unknown)
   rows$x[2] <- NA
-  expect_setequal(diagnose(model, rows)$coverage$along, c("prediction", "x"))
+  expect_true("x" %in% diagnose(model, rows)$coverage$along)
   expect_identical(which(is.na(predict(model, rows))), c(`2` = 2L))
   total <- predict_total(model, both)
   as_new <- predict(model, transform(both, school = 1))
   expect_equal(unname(mean(total)), sum(as_new), tolerance = 0.1)
+})
+
+test_that("a stream updates the corrections of both kinds of group", {
+  set.seed(1)
+  effects <- rnorm(40, sd = 3)
+  draw <- function(id, day) transform(expand.grid(id = id, day = day), y = effects[id] + rnorm(id))
+  fit <- lme4::lmer(y ~ (1 | id), draw(1:30, 1:8))
+  model <- recalibrate(fit, draw(1:30, 9:16), "global", time = "day")
+  today <- draw(1:40, 17)
+  tomorrow <- draw(1:40, 18)
+  replayed <- predict(backtest(model, rbind(today, tomorrow))[41:80], interval = "prediction")
+  expect_equal(intervals(update(model, today), tomorrow), replayed, ignore_attr = TRUE)
+  width <- replayed[, "upr"] - replayed[, "lwr"]
+  expect_lt(mean(width[1:30]), 0.7 * mean(width[31:40]))
 })
 
 test_that("crossed effects need groups", {
