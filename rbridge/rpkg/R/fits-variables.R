@@ -73,7 +73,10 @@ holding_home <- function(expressions, scope) {
   held <- hold(c(constants, called), scope$home)
   # A colleague's fit must find bs() and ns() whether or not splines is attached.
   for (name in intersect(called, c("bs", "ns"))) {
-    held[[name]] <- get0(name, held, mode = "function") %||% getExportedValue("splines", name)
+    held[[name]] <- get0(name, held, mode = "function") %||% switch(name,
+      bs = splines::bs,
+      ns = splines::ns
+    )
   }
   if (length(held) > 0) held else scope$home
 }

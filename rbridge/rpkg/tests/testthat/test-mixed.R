@@ -20,7 +20,7 @@ schools <- draw_schools(1:20, 1)
 known <- draw_schools(1:20, 2, effects_seed = 1)
 unknown <- draw_schools(21:60, 3)
 both <- rbind(known[c(1, 50), ], unknown[c(1, 50), ])
-sd_of <- function(dist) c(quantiles(dist, pnorm(1)) - quantiles(dist, 0.5))
+sd_of <- function(dist) c(predict(dist, type = "quantile", probs = pnorm(0:1)) %*% c(-1, 1))
 mean_of <- function(fit, rows = both) unname(predict(predict_dist(fit, rows)))
 
 nested <- lme4::lmer(y ~ x + (x | school) + (1 | school:class), schools)

@@ -1,5 +1,7 @@
 dated <- function(rows) {
-  transform(rows, day = as.Date("2020-01-01") + 50 * size, wait = as.difftime(w, units = "days"))
+  rows$day <- as.Date("2020-01-01") + 50 * rows$size
+  rows$wait <- as.difftime(rows$w, units = "days")
+  rows
 }
 rows <- dated(calibration[1:300, ])
 later <- dated(new)

@@ -1,6 +1,6 @@
 draw_claims <- function(n) {
-  rows <- data.frame(x = rnorm(n))
-  transform(rows, y = rbinom(n, 1, plogis(x - 3)))
+  x <- rnorm(n)
+  data.frame(x, y = rbinom(n, 1, plogis(x - 3)))
 }
 
 test_that("a fit's case weights weigh the calibration rows that carry them", {
