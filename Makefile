@@ -3,11 +3,13 @@
 PYTHON ?= python3
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
 
+NO_R_OR_TORCH := --ignore=tests/r --ignore=tests/adapters/networks/test_torch.py \
+	--ignore=tests/distributions/foreign/test_frameworks.py --ignore=quantrecal/neighbors/cuda.py \
+	--ignore=tests/adapters/libraries/test_skorch.py
+
 ifeq ($(CONDA),)
 ENV := .venv-dev
-LEFT_OUT := --ignore=tests/r --ignore=tests/adapters/networks/test_torch.py \
-	--ignore=tests/distributions/foreign/test_frameworks.py --ignore=quantrecal/neighbors/cuda.py \
-	--ignore=tests/adapters/libraries/test_skorch.py -m "not torch"
+LEFT_OUT := $(NO_R_OR_TORCH) -m "not torch"
 else
 ENV := .env
 endif
@@ -16,8 +18,10 @@ ifeq ($(CHROMIUM),)
 LEFT_OUT += --ignore=tests/plots/test_browser.py
 endif
 IN_ENV := PATH="$(CURDIR)/$(ENV)/bin:$$PATH"
+UV := .venv-uv/bin/uv
 
-.PHONY: demo test lint test-python test-r test-tensorflow benchmarks vignettes vignettes-quick clean
+.PHONY: demo test lint test-python test-r test-tensorflow test-oldest benchmarks vignettes \
+	vignettes-quick clean
 
 demo: .venv-plot/ready
 	.venv-plot/bin/python -m quantrecal.demo
@@ -48,6 +52,11 @@ endif
 test-tensorflow: .venv-tensorflow/ready
 	.venv-tensorflow/bin/pip install -q pytest hypothesis
 	.venv-tensorflow/bin/pytest -q tests/tensorflow
+
+# Old releases warn about each other, so warnings are not errors here.
+test-oldest: .venv-oldest/ready
+	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest -q -n auto --dist loadfile -W default --disable-warnings \
+		--ignore=tests/tensorflow $(NO_R_OR_TORCH) -m "not torch and not recent"
 
 # Timings come from a plain pip environment, which is what most users have. R's need R.
 benchmarks: .venv-bench/ready $(ENV)/ready
@@ -85,6 +94,22 @@ clean:
 	rm -rf .env
 	$(CONDA) env create -q -y -p "$(CURDIR)/.env" -f environment.yml
 	$(IN_ENV) pip install -q -e ".[dev]"
+	touch $@
+
+# Each dependency at its floor in pyproject.toml, on the oldest Python. The four capped packages'
+# later releases fail or warn beside those floors.
+.venv-oldest/ready: pyproject.toml .venv-uv/ready
+	rm -rf .venv-oldest
+	$(UV) venv -q --python 3.11 .venv-oldest
+	$(UV) pip compile -q pyproject.toml --extra plot --extra dask --no-deps --only-binary :all: \
+		--resolution lowest-direct --python .venv-oldest/bin/python -o .venv-oldest/floors.txt
+	$(UV) pip install -q --python .venv-oldest/bin/python -c .venv-oldest/floors.txt \
+		-e ".[dev]" "pyarrow<22" "polars<2" "pyparsing<3.3" "pillow<11.3"
+	touch $@
+
+.venv-uv/ready:
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install -q uv
 	touch $@
 
 # A virtual environment with the extra that it is named after.

@@ -16,6 +16,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import BayesianRidge, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
+from statsmodels.gam.api import BSplines, GLMGam
+from statsmodels.othermod.betareg import BetaModel
 from timing import best_time, duration, print_table
 
 from quantrecal.adapters.libraries.quantile_forest import QuantileForest
@@ -63,6 +65,22 @@ def cases(X: pd.DataFrame, y: np.ndarray) -> Iterator[Case]:
     yield Case("statsmodels OLS", ols, lambda X: ols.get_prediction(X).se_obs)
     gamma = sm.families.Gamma(sm.families.links.Log())
     yield Case("statsmodels GLM", smf.glm(formula, table, family=gamma).fit())
+    groups = np.arange(len(X)) // 10
+    yield Case("statsmodels GEE", smf.gee(formula, groups, table).fit())
+    yield Case("statsmodels RLM", smf.rlm(formula, table).fit())
+    effects = np.random.default_rng(0).normal(0, table["y"].std(), len(X))[groups]
+    grouped = table.assign(y=table["y"] + effects)
+    yield Case("statsmodels MixedLM", smf.mixedlm(formula, grouped, groups=groups).fit())
+    shares = X.assign(y=table["y"] / (1 + table["y"]))
+    yield Case(
+        "statsmodels BetaModel",
+        BetaModel.from_formula(formula, shares).fit(method="newton", disp=0),
+    )
+    smoothed = X.columns[:1]
+    wide = [{"lower_bound": -10, "upper_bound": 10}]
+    splines = BSplines(X[smoothed], df=[6], degree=[3], knot_kwds=wide)
+    gam = GLMGam.from_formula("y ~ " + " + ".join(X.columns[1:]), table, smoother=splines).fit()
+    yield Case("statsmodels GLMGam", gam, lambda X: gam.predict(X, X[smoothed]))
 
 
 def optional_cases(X: pd.DataFrame, y: np.ndarray) -> Iterator[Case]:

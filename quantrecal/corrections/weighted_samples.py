@@ -122,9 +122,9 @@ class WeightedSamples(Wrapper):
 
         def work(rows: slice, scores: Array, weights: Array) -> None:
             values = scores if linear else self.base.block(rows).from_scores(scores.T).T
-            centre = np.vecdot(weights, values)
+            centre = np.einsum("ij,ij->i", weights, values)
             mean[rows] = centre
-            variance[rows] = np.vecdot(weights, (values - centre[:, None]) ** 2)
+            variance[rows] = np.einsum("ij,ij->i", weights, (values - centre[:, None]) ** 2)
 
         self._each_block(work, shared_at_once=linear)
         if linear:

@@ -39,7 +39,7 @@ class ExactSearch:
             self.edges = np.append(np.arange(0, rows, _LEAF), rows)
             self.boxes = np.empty((len(self.edges) - 1, 2, 0), points.dtype)
         self.margin = rounding_margin(points)
-        norms = np.vecdot(self.points, self.points)
+        norms = np.einsum("ij,ij->i", self.points, self.points)
         self.floors = (1 - self.margin) * norms
         drawn = np.random.default_rng(0).choice(rows, max(rows // 16, min(rows, 1024)), False)
         self.sample = np.column_stack([-2 * self.points[drawn], norms[drawn]])
@@ -72,7 +72,7 @@ class ExactSearch:
         ones = np.ones((len(queries), 1), queries.dtype)
         partial = np.hstack([queries, ones]) @ sample.T
         partial.partition(rank, axis=1)
-        norms = np.vecdot(queries, queries)
+        norms = np.einsum("ij,ij->i", queries, queries)
         reach = np.maximum(partial[:, rank] + norms, 0)
         reach += 4 * self.margin * (reach + norms)
         expected = (rank + 5 * np.sqrt(rank) + 4) * rows / len(sample)

@@ -217,7 +217,7 @@ def test_a_recalibrated_regressor_is_judged_beside_its_base(fanned):
 
 def test_row_inputs_reach_the_model_and_training_rows_are_noted():
     X, _ = table()
-    X, years = sm.add_constant(X[["b"]]), X["a"] + 0.1
+    X, years = sm.add_constant(X[["b"]]), X["a"].to_numpy() + 0.1
     y = np.random.default_rng(2).poisson(years * np.exp(X["b"] / 2))
     fit = sm.GLM(y[:1500], X[:1500], sm.families.Poisson(), exposure=years[:1500]).fit()
     assert qr.diagnose(fit, X[1500:], y[1500:], exposure=years[1500:]).calibrated

@@ -81,7 +81,11 @@ BLUNT = {
 }
 
 
-@pytest.mark.parametrize("kind", SHARP | BLUNT)
+#: With XGBoost 3.2, the last for Python 3.11, this model's training rows go unnoticed.
+MARKS = {"xgboost quantiles": [pytest.mark.recent]}
+
+
+@pytest.mark.parametrize("kind", [pytest.param(k, marks=MARKS.get(k, [])) for k in SHARP | BLUNT])
 def test_training_rows_are_told_from_honest_ones(kind):
     model = (SHARP | BLUNT)[kind].fit(X[TRAIN], y[TRAIN])
     check_refuses_only_training_rows(model)

@@ -39,9 +39,11 @@ TRAIN, NEW = table(400, 0), table(120, 1)
 FORMULA = "y ~ np.log(x) * grade + I(age**2) + town + C(code) + flag + Q('floor area')"
 
 
-@pytest.fixture(params=["patsy", "formulaic"])
+@pytest.fixture(params=["patsy", pytest.param("formulaic", marks=pytest.mark.recent)])
 def engine(request, monkeypatch):
-    monkeypatch.setattr(statsmodels.formula.options, "formula_engine", request.param)
+    # Before 0.15, statsmodels has only patsy.
+    if hasattr(statsmodels.formula, "options"):
+        monkeypatch.setattr(statsmodels.formula.options, "formula_engine", request.param)
     return request.param
 
 

@@ -24,7 +24,7 @@ def test_autoregression():
     np.testing.assert_allclose(found, forecast.conf_int(alpha=0.1))
 
 
-@pytest.mark.parametrize("error", ["add", "mul"])
+@pytest.mark.parametrize("error", ["add", pytest.param("mul", marks=pytest.mark.recent)])
 def test_ets_exact_and_simulated(error):
     fit = sm.tsa.ETSModel(SERIES, error=error).smooth([0.8, 50])
     forecast = fit.get_prediction(80, 91, rng=np.random.default_rng(0))
