@@ -89,14 +89,14 @@ def find_units(
 def _are_a_sample(factors: list[Array], traits: dict[Binned, Array]) -> bool:
     """Whether the factors' combinations are units, and not values that new rows will have too."""
     codes = reduce(crossed, factors)
-    implied = {column: key for column, key in traits.items() if _is_constant(key, codes)}
+    implied = _implied(codes, traits)
     count = int(codes.max()) + 1
     if len(factors) == 1:
         return count >= _fewest_units(codes, implied)
     for factor in factors:
         others = [key for key in factors if key is not factor]
-        if _are_crossed(factor, reduce(crossed, others)):
-            # Crossing makes no units, so one side has to mark them by itself.
+        if _is_setting(factor, traits) or _are_crossed(factor, reduce(crossed, others)):
+            # Neither makes units, so one side has to mark them by itself.
             return _are_a_sample([factor], traits) or _are_a_sample(others, traits)
     by_chance = np.prod([chance_to_share(key) for key in implied.values()])
     coincide = chance_to_share(codes) > _COINCIDENCE * by_chance
@@ -110,6 +110,16 @@ def _factors(traits: dict[Binned, Array]) -> list[Array]:
         if not any(_is_constant(key, factor) for factor in factors):
             factors.append(key)
     return factors
+
+
+def _implied(codes: Array, traits: dict[Binned, Array]) -> dict[Binned, Array]:
+    return {column: key for column, key in traits.items() if _is_constant(key, codes)}
+
+
+def _is_setting(factor: Array, traits: dict[Binned, Array]) -> bool:
+    """Whether a factor is a few evenly spaced measurements, which other readings then follow."""
+    is_few = factor.max() + 1 < _FEWEST_UNITS
+    return bool(is_few and _fewest_units(factor, _implied(factor, traits)) == np.inf)
 
 
 def _are_crossed(first: Array, second: Array) -> bool:

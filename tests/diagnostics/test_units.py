@@ -15,6 +15,11 @@ def speeds(rng):
     return pd.DataFrame({"knots": 3 * knots, "lever": 1.1 * knots**0.98})
 
 
+def readings(rng):
+    table = speeds(rng)
+    return table.assign(pressure=(table["knots"] / 100 + rng.uniform(0, 0.03, ROWS)).round(2))
+
+
 def buildings(rng):
     shapes = pd.DataFrame({"surface": 514.5 + 24.5 * np.arange(12)})
     shapes["wall"] = rng.choice([245.0, 294.0, 318.5, 416.5], 12)
@@ -38,7 +43,7 @@ def stones(rng):
     return pd.DataFrame({"carat": carat, "grade": grade})
 
 
-@pytest.mark.parametrize("settings", [speeds, buildings, hours, months, stones])
+@pytest.mark.parametrize("settings", [speeds, readings, buildings, hours, months, stones])
 @pytest.mark.parametrize("seed", range(2))
 def test_a_model_that_is_wrong_at_each_setting_is_not_excused(settings, seed):
     rng = np.random.default_rng(seed)
