@@ -68,7 +68,7 @@ def python_job(
     past, later = rows[2000:5000], rows[5000:]
     local = qr.LocalRecalibrator(fraction=0.2)
     if name == "mixed":
-        mixed = smf.mixedlm("y ~ x", rows[:2000], groups="unit").fit(method="lbfgs")
+        mixed = smf.mixedlm("y ~ x", rows[:2000], groups="unit").fit(method="powell")
         fitting = partial(qr.recalibrate, mixed, past, "y", local, groups="unit")
         return lambda: fitting().predict_dist(later).summary()
     if name in ("update", "backtest"):
