@@ -1,6 +1,10 @@
 """Forecasts that are updated over time, beside online conformal methods, printed as Markdown.
 
-    python benchmarks/streams.py FOLDER
+    python benchmarks/streams.py FOLDER [--parts default peers simulated timings] [--jobs 2]
+
+`default` is the default method on the tables, `peers` is every other method on them, `simulated`
+has the cases of stream_cases.py, and `timings` has its costs. The default is only compared with
+what has run beside it.
 
 FOLDER holds Parquet tables with the response in `y` and a whole step in `time`. A column of text
 that names each of a time's rows makes the table a panel. The first 40% of the times train the base,
@@ -12,11 +16,14 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import stream_cases
+from joblib import Parallel, delayed
 from mapie.regression import TimeSeriesRegressor
 from quality import BASES, PROBS, score
 from scipy.optimize import isotonic_regression
@@ -25,7 +32,12 @@ from sklearn.preprocessing import StandardScaler
 import quantrecal as qr
 from quantrecal.checks import Array
 
+PARTS = ("default", "peers", "simulated", "timings")
+SCORES = ["CRPS", "IS"]
 UPDATED = "**quantrecal, default, updated**"
+NEVER_UPDATED = "quantrecal, default, never updated"
+GLOBAL = "quantrecal, global, never updated"
+TIMELESS = "quantrecal, global, without `time=`"
 #: The peers that adapt a level or an offset take their quantiles from this many residuals.
 WINDOW = 1000
 
@@ -130,47 +142,73 @@ PEERS: dict[str, list[Callable[[Case], Array]]] = {
 }
 
 
-def forecasts(case: Case) -> Iterator[tuple[str, int, Array]]:
+def forecasts(case: Case, part: str) -> Iterator[tuple[str, int, Array]]:
+    if part == "default":
+        updated, left_alone = ours(case, qr.AutoRecalibrator(n_jobs=1))
+        yield NEVER_UPDATED, 0, left_alone
+        yield UPDATED, 0, updated
+        return
     for name, settings in PEERS.items():
         for setting, peer in enumerate(settings):
             with warnings.catch_warnings(action="ignore"):
-                yield name, setting, peer(case)
+                quantiles = peer(case)
+            yield name, setting, quantiles
+    past, test = slice(case.known), slice(case.known, None)
+    timeless = qr.GlobalRecalibrator().fit(case.normal(past), case.y[past])
+    yield TIMELESS, 0, timeless.predict_dist(case.normal(test)).quantiles(PROBS)
     updated, left_alone = ours(case, qr.GlobalRecalibrator())
-    yield "quantrecal, global, never updated", 0, left_alone
+    yield GLOBAL, 0, left_alone
     yield "quantrecal, global, updated", 0, updated
-    updated, left_alone = ours(case, qr.AutoRecalibrator())
-    yield "quantrecal, default, never updated", 0, left_alone
-    yield UPDATED, 0, updated
 
 
-def measure(file: Path) -> Iterator[tuple]:
-    """Each base's and method's scores, as ratios to the base's own."""
-    for base, make in BASES.items():
-        case = Case.of(pd.read_parquet(file), make())
-        y = case.y[case.known :]
-        own = score(y, case.normal(slice(case.known, None)).quantiles(PROBS))
-        for name, setting, quantiles in forecasts(case):
-            yield file.stem, base, name, setting, *score(y, quantiles) / [*own[:2], 1]
+def measure(file: Path, base: str, part: str) -> list[tuple]:
+    """Each method's scores, as ratios to the base's own."""
+    case = Case.of(pd.read_parquet(file), BASES[base]())
+    y = case.y[case.known :]
+    own = score(y, case.normal(slice(case.known, None)).quantiles(PROBS))
+    return [
+        (file.stem, base, name, setting, *score(y, quantiles) / [*own[:2], 1])
+        for name, setting, quantiles in forecasts(case, part)
+    ]
 
 
-def report(results: pd.DataFrame) -> None:
+def overall(results: pd.DataFrame) -> pd.DataFrame:
     """A peer has the best of its settings, chosen afterwards for each figure."""
-    scores = ["CRPS", "IS"]
-    logs = results.assign(**np.log(results[scores]))
-    means = np.exp(logs.groupby(["method", "base", "setting"], sort=False)[scores].mean())
+    logs = results.assign(**np.log(results[SCORES]))
+    means = np.exp(logs.groupby(["method", "base", "setting"], sort=False)[SCORES].mean())
     table = means.groupby(["method", "base"], sort=False).min().unstack().swaplevel(axis=1)
-    table = table[[(base, name) for base in BASES for name in scores]]
+    table = table[[(base, name) for base in BASES for name in SCORES]]
     best = means["IS"].groupby(["method", "setting"]).prod().groupby("method").idxmin()
     chosen = results.set_index(["method", "setting"]).loc[list(best)]
     table.columns = [f"{base}: {name}" for base, name in table.columns]
-    table = table.join(chosen.groupby("method")["coverage"].agg(["mean", "min", "max"]))
-    print(markdown(table.loc[results["method"].unique()]))
+    coverage = chosen.groupby("method")["coverage"].agg(coverage="mean", least="min", most="max")
+    return table.join(coverage).loc[results["method"].unique()]
 
-    cases = ["table", "base"]
-    peers = results[results["method"].isin(PEERS)].groupby(cases)[scores].min()
-    own = results[results["method"] == UPDATED].set_index(cases)
-    print("\nThe updated default over each stream's best peer. Above 1, we lose.\n")
-    print(markdown((own[scores] / peers).join(own["coverage"])))
+
+def by_stream(results: pd.DataFrame) -> pd.DataFrame:
+    """The default's figures on each stream, and their ratios to the others' where those ran."""
+
+    def best(*methods: str) -> pd.DataFrame:
+        chosen = results[results["method"].isin(methods)]
+        return chosen.groupby(["table", "base"])[[*SCORES, "coverage"]].min()
+
+    updated, never = best(UPDATED), best(NEVER_UPDATED)
+    ratios = (updated / best(*PEERS))[SCORES].add_suffix(" over the best peer's")
+    table = updated.join(ratios)
+    table["never updated: coverage"] = never["coverage"]
+    table["its IS over the global method's"] = never["IS"] / best(GLOBAL, TIMELESS)["IS"]
+    return table.dropna(axis=1)
+
+
+def report(results: pd.DataFrame) -> None:
+    print(markdown(overall(results)))
+    if UPDATED in set(results["method"]):
+        table = by_stream(results)
+        extremes = table.agg(["min", "max"]).rename_axis("of all streams")
+        print(
+            f"\nThe default on each stream. We lose where a ratio exceeds 1.\n\n{markdown(table)}"
+        )
+        print(f"\n{markdown(extremes)}")
 
 
 def markdown(table: pd.DataFrame) -> str:
@@ -182,10 +220,16 @@ def markdown(table: pd.DataFrame) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    rows = [
-        row
-        for file in sorted(parser.parse_args().folder.glob("*.parquet"))
-        for row in measure(file)
-    ]
-    columns = ["table", "base", "method", "setting", "CRPS", "IS", "coverage"]
-    report(pd.DataFrame(rows, columns=columns))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
+    arguments = parser.parse_args()
+    files = sorted(arguments.folder.glob("*.parquet"))
+    on_tables = [part for part in ("peers", "default") if part in arguments.parts]
+    jobs = [delayed(measure)(*each) for each in product(files, BASES, on_tables)]
+    if rows := list(chain.from_iterable(Parallel(arguments.jobs)(jobs))):
+        columns = ["table", "base", "method", "setting", *SCORES, "coverage"]
+        report(pd.DataFrame(rows, columns=columns))
+    if "simulated" in arguments.parts:
+        stream_cases.print_simulated(arguments.jobs)
+    if "timings" in arguments.parts:
+        stream_cases.print_timings()

@@ -1,16 +1,21 @@
-"""How often 90% intervals hold a total: python benchmarks/totals.py [electricity.parquet]
+"""How often 90% intervals hold a total.
+
+    python benchmarks/totals.py [electricity.parquet] [--methods default local global] [--jobs 2]
 
 Each simulated case is calibrated several times, and each fit forecasts many new totals. The file
 holds hourly demand `y` with its day `time` and its features. Its first 40% of days train a model,
 the next 30% calibrate it, and the rest test it.
 """
 
-import sys
-from collections.abc import Callable, Iterator
+import argparse
+from collections.abc import Callable
+from functools import partial
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from lightgbm import LGBMRegressor
 from scipy import signal, stats
 from sklearn.linear_model import LinearRegression
@@ -24,6 +29,7 @@ TOTALS_A_FIT = 400
 #: The rows in a total: a day's hours, or a group's members.
 SIZE = 24
 CALIBRATION_TOTALS = 100
+BASES = {"linear": LinearRegression, "boosted": partial(LGBMRegressor, n_jobs=1, verbose=-1)}
 METHODS = {
     "default": qr.AutoRecalibrator(n_jobs=1),
     "local": qr.LocalRecalibrator(n_jobs=1),
@@ -85,33 +91,37 @@ def updated_daily(model: Any, rows: pd.DataFrame) -> dict[str, float]:
     return pd.DataFrame(days).mean().to_dict()
 
 
-def simulated() -> Iterator[dict[str, Any]]:
-    for case, (errors, labels, counts) in CASES.items():
-        for seed in range(FITS):
-            rng = np.random.default_rng(seed)
-            rows = table(errors(CALIBRATION_TOTALS + TOTALS_A_FIT, rng), counts, rng)
-            past, new = rows[: CALIBRATION_TOTALS * SIZE], rows[CALIBRATION_TOTALS * SIZE :]
-            base = (lambda X: qr.Poisson(mean=np.exp(X["x"] - 1))) if counts else (lambda X: X["x"])
-            for name, method in METHODS.items():
-                model = qr.recalibrate(base, past, "y", method, **labels)
-                yield {"case": case, "method": name} | both_ways(model, new, "unit")
+def simulated(case: str, method: str, seed: int) -> list[dict[str, Any]]:
+    errors, labels, counts = CASES[case]
+    rng = np.random.default_rng(seed)
+    rows = table(errors(CALIBRATION_TOTALS + TOTALS_A_FIT, rng), counts, rng)
+    past, new = rows[: CALIBRATION_TOTALS * SIZE], rows[CALIBRATION_TOTALS * SIZE :]
+    base = (lambda X: qr.Poisson(mean=np.exp(X["x"] - 1))) if counts else (lambda X: X["x"])
+    model = qr.recalibrate(base, past, "y", METHODS[method], **labels)
+    return [{"case": case, "method": method} | both_ways(model, new, "unit")]
 
 
-def electricity(path: str) -> Iterator[dict[str, Any]]:
+def electricity(path: str, base: str, method: str) -> list[dict[str, Any]]:
     rows = pd.read_parquet(path)
     share = (rows["time"].rank(method="dense") - 1) / rows["time"].nunique()
     train, past, new = rows[share < 0.4], rows[share.between(0.4, 0.7, "left")], rows[share >= 0.7]
-    features = rows.columns.drop(["y", "time"])
-    bases = {"linear": LinearRegression(), "boosted": LGBMRegressor(n_jobs=1, verbose=-1)}
-    for base_name, base in bases.items():
-        base.fit(train[features], train["y"])
-        for name, method in METHODS.items():
-            model = qr.recalibrate(base, past, "y", method, time="time")
-            case = f"electricity, {base_name}"
-            yield {"case": case, "method": name} | both_ways(model, new, "time")
-            yield {"case": f"{case}, updated daily", "method": name} | updated_daily(model, new)
+    fit = BASES[base]().fit(train.drop(columns=["y", "time"]), train["y"])
+    model = qr.recalibrate(fit, past, "y", METHODS[method], time="time")
+    case = f"electricity, {base}"
+    return [
+        {"case": case, "method": method} | both_ways(model, new, "time"),
+        {"case": f"{case}, updated daily", "method": method} | updated_daily(model, new),
+    ]
 
 
 if __name__ == "__main__":
-    results = [*simulated(), *(row for path in sys.argv[1:] for row in electricity(path))]
-    print(pd.DataFrame(results).groupby(["case", "method"], sort=False).mean().round(3))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
+    arguments = parser.parse_args()
+    methods = arguments.methods
+    jobs = [delayed(electricity)(*each) for each in product(arguments.files, BASES, methods)]
+    jobs += [delayed(simulated)(*each) for each in product(CASES, methods, range(FITS))]
+    results = pd.DataFrame(chain.from_iterable(Parallel(arguments.jobs)(jobs)))
+    print(results.groupby(["case", "method"], sort=False).mean().round(3).to_string())
