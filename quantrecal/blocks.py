@@ -64,6 +64,10 @@ def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: A
 @contextmanager
 def progress_bar(total: int) -> Iterator[Callable[[int], object]]:
     """A function to call with each amount done. It shows a long job on a terminal or notebook."""
+    if total <= 1:  # Even a hidden bar would add a tenth to an update of one row.
+        yield lambda done: None
+        return
+
     from tqdm import tqdm
 
     # `disable=None` means "on terminals only", and a notebook's stream is not one.

@@ -30,7 +30,7 @@ def compiled_exactly(function: Callable[..., Any]) -> Any:
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """A part of a kernel, rounded as it is written. Python cannot call it, so it compiles fast."""
+    """A part of a kernel, rounded as it is written. It has no entry point, so it compiles fast."""
     return register_jitable(error_model="numpy")(function)
 
 

@@ -191,6 +191,7 @@ class Window(Record):
 
 
 def _run(settings: Settings, sums: Sums, *rows: Array) -> Array:
+    """`filters.run`. Every array must be writable, or Numba compiles the loop once more."""
     from quantrecal.corrections.online import filters  # Numba is slow to import.
 
     return filters.run(settings, sums, *rows)
