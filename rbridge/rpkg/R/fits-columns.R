@@ -14,13 +14,18 @@ take_columns <- function(rows, names) {
 prototypes_of <- function(columns, reading, scope) {
   found <- as_prototypes(reading[["frame"]], columns)
   absent <- setdiff(columns, names(found))
+  levels <- reading[["levels"]]
+  classes <- attr(reading[["formula"]], "dataClasses")
   if (length(absent) > 0 && scope$has_cheap_data && is.data.frame(scope$data)) {
     # A smaller table is no longer the one that the fit was given.
     is_training <- !is.null(reading[["data"]]) || nrow(scope$data) >= scope$size
-    if (is_training) found <- c(found, as_prototypes(scope$data, absent))
+    in_data <- if (is_training) intersect(absent, names(scope$data))
+    found <- c(found, as_prototypes(scope$data, in_data))
+    # Not every fit records the levels of its text.
+    for (name in setdiff(in_data[classes[in_data] %in% "character"], names(levels))) {
+      levels[[name]] <- levels(factor(scope$data[[name]]))
+    }
   }
-  levels <- reading[["levels"]]
-  classes <- attr(reading[["formula"]], "dataClasses")
   for (name in intersect(columns, names(levels))) {
     is_ordered <- is.ordered(found[[name]]) || isTRUE(classes[name] == "ordered")
     found[[name]] <- factor(character(), levels[[name]], ordered = is_ordered, exclude = NULL)

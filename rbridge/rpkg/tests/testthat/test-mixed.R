@@ -157,8 +157,8 @@ test_that("glmmTMB's families give its own likelihood", {
 })
 
 test_that("lme and gls predict a row alone, whatever factors they have", {
-  rows <- transform(schools, grade = ordered(class))
-  formula <- y ~ grade + factor(pupil)
+  rows <- transform(schools, grade = ordered(class), side = ifelse(x > 0, "right", "left"))
+  formula <- y ~ grade + factor(pupil) + side
   for (one in list(nlme::lme(formula, rows, ~ 1 | school), nlme::gls(formula, rows))) {
     expect_equal(mean_of(one, rows[7, ]), fitted(one)[[7]])
   }
