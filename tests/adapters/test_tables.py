@@ -240,7 +240,13 @@ def test_any_table_gives_the_models_own_prediction(kind, form):
         assert medians(recalibrated, table) == pytest.approx(own[rows], abs=1e-5)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+def needing_labels(param):
+    """XGBoost 3.2 spoils labels that are not ASCII, so plain strings cannot be matched to them."""
+    (kind,) = param.values
+    return pytest.param(kind, marks=pytest.mark.recent) if "xgboost" in kind else param
+
+
+@pytest.mark.parametrize("kind", [needing_labels(param) for param in KINDS])
 def test_any_model_calibrates_on_another_table_and_is_saved(kind, tmp_path):
     model, _, on_pandas = calibrated(kind)
     table = polars(untidy(NEW))

@@ -23,6 +23,8 @@ from quantrecal.sample.leaves.trees import SINGLE, Precision, Tree, Trees
 _DIGITS = 7
 #: From this version on, absolute and quantile losses are smoothed and take Newton steps.
 _FIRST_SMOOTHING = [3, 4]
+#: This version is known to keep labels in any alphabet. 3.2 does not.
+_FIRST_WHOLE_LABELS = [3, 4]
 #: XGBoost's defaults for the learning rate and the L1 and L2 penalties.
 _DEFAULT_SETTINGS = [0.3, 0.0, 1.0]
 #: Inferred settings are right to about this many decimals, which users rarely exceed.
@@ -114,10 +116,19 @@ class XGBoost(Booster):
         positions = [j for j, kind in enumerate(self.native.feature_types or []) if kind == "c"]
         if not positions:
             return {}
-        booster = self._first_round["gradient_booster"]
-        # Dart wraps the trees once more.
-        saved = booster.get("gbtree", booster)["model"].get("cats", {}).get("enc")
-        return {j: _read_levels(saved[j]) if saved else None for j in positions}
+        saved = _saved_labels(self._first_round)
+        if not saved:
+            # In XGBoost 3.2 a slice loses them, and only the whole model has them.
+            saved = _saved_labels(json.loads(self.native.save_raw("json"))["learner"])
+        usable = [j for j in positions if saved and not self._is_cut_short(saved[j])]
+        return {j: _read_levels(saved[j]) if j in usable else None for j in positions}
+
+    def _is_cut_short(self, labels: dict[str, Any]) -> bool:
+        """Older versions count characters as bytes, which spoils any text that is not ASCII."""
+        version = json.loads(self.native.save_config())["version"]
+        is_text = "offsets" in labels
+        is_ascii = all(0 <= byte < 128 for byte in labels["values"])
+        return version < _FIRST_WHOLE_LABELS and is_text and not is_ascii
 
     def last_trees(self, table: Table, count: int) -> Trees | None:
         config = json.loads(self.native.save_config())["learner"]["gradient_booster"]
@@ -209,6 +220,12 @@ class XGBoost(Booster):
 def _numbers(text: str) -> list[float]:
     """The numbers in a setting, which may be one or a list of them."""
     return [float(each) for each in re.findall(r"[\d.eE+-]+", text)]
+
+
+def _saved_labels(learner: dict[str, Any]) -> list[dict[str, Any]]:
+    booster = learner["gradient_booster"]
+    # Dart wraps the trees once more.
+    return booster.get("gbtree", booster)["model"].get("cats", {}).get("enc", [])
 
 
 def _read_levels(saved: dict[str, Any]) -> Levels | None:
