@@ -1,6 +1,6 @@
 """The design matrix of a statsmodels fit for new rows."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -82,7 +82,7 @@ def formula_spec(owner: Any, suffix: str = "") -> Any:
     return names.get(f"model_spec{suffix}") or names[f"design_info{suffix}"]
 
 
-def require_finite(matrix: Array, names: list[Hashable]) -> Array:
+def require_finite(matrix: Array, names: Sequence[Hashable]) -> Array:
     """`matrix`, unless a column has NaN or an infinity."""
     valid = np.isfinite(matrix)
     if not valid.all():

@@ -73,7 +73,7 @@ def _is_penalised(fit: Model) -> bool:
 def _check_fit(fit: Model) -> None:
     if not hasattr(fit, "params") and hasattr(fit, "fit"):
         raise TypeError(f"This {type(fit).__name__} is not fitted: pass what its fit() returns.")
-    model = getattr(fit, "model", None)
+    model: Model = getattr(fit, "model", None)
     name = type(model).__name__
     if isinstance(model, TimeSeriesModel):
         raise TypeError(
