@@ -72,6 +72,6 @@ def choose_settings(is_panel: bool) -> Settings:
         sharpness=60.0,
         prior_losses=np.array([5.0, 5.5, 7.0]),
         persistence=4.0,
-        drift_steps=10.0,
+        drift_steps=30.0,
         tracking_rate=0.01,
     )
