@@ -41,5 +41,5 @@ def fit_diamonds_glm(train: pd.DataFrame) -> Any:
     family = families.Gamma(families.links.Log())
     model = GLM.from_formula(f"price ~ {_COVARIATES}", train, family=family)
     # The default start and iteration diverge on these data.
-    start = np.linalg.lstsq(model.exog, np.log(model.endog))[0]
+    start = np.linalg.lstsq(model.exog, np.log(model.endog), rcond=None)[0]
     return model.fit(start_params=start, method="newton", disp=False)

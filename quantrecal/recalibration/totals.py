@@ -91,6 +91,6 @@ class Totals:
         controls = self.controls[:, probes].T
         design = np.column_stack([np.ones(len(probes)), controls / (abs(controls).max() or 1)])
         root = np.sqrt(weights)
-        coefficients = np.linalg.lstsq(design * root[:, None], values * root)[0]
+        coefficients = np.linalg.lstsq(design * root[:, None], values * root, rcond=None)[0]
         error = standard_error(values - design @ coefficients, weights)
         return float(coefficients[0]), float(error * np.sqrt(unseen))

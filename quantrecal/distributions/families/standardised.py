@@ -52,7 +52,8 @@ class StandardisedFormulas(NamedTuple):
         """Halley's method. Each value stops by itself, so its batch does not matter."""
         u = np.where(np.isfinite(z), self.guess(z, shape), z)
         grid = u.shape
-        u, z, shape = (part.ravel() for part in np.broadcast_arrays(u, z, shape))
+        u = u.ravel()
+        z, shape = (np.broadcast_to(part, grid).ravel() for part in (z, shape))
         unsolved = np.isfinite(z)
         pending = np.flatnonzero(abs(z) < _LAST_HALLEY_SCORE)
         for _ in range(_MOST_STEPS):
