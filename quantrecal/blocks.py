@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 from quantrecal.checks import number
+
+T = TypeVar("T")
 
 #: The most floats that one block's temporary array should hold.
 BLOCK_VALUES = 2**18
@@ -74,6 +76,17 @@ def progress_bar(total: int) -> Iterator[Callable[[int], object]]:
     only = {} if "ipykernel" in sys.modules else {"disable": None}
     with tqdm(total=total, unit="", delay=PATIENCE, leave=False, **only) as bar:
         yield bar.update
+
+
+def in_threads(work: Callable[[int], T], tasks: int, n_jobs: Any = 1) -> list[T]:
+    """The results of `work(0)`, `work(1)` and so on, run as `run_blocks` does."""
+    results = {}
+
+    def run(block: slice) -> None:
+        results[block.start] = work(block.start)
+
+    run_blocks(run, slices(tasks, 1), n_jobs)
+    return [results[task] for task in range(tasks)]
 
 
 _controller = cache(ThreadpoolController)

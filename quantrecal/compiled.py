@@ -64,3 +64,9 @@ def trailing_zeros(_: Any, given: Any) -> Any:
         return builder.cttz(arguments[0], zero_is_undefined)
 
     return given(given), generate
+
+
+@intrinsic
+def multiply_add(_: Any, first: Any, second: Any, third: Any) -> Any:
+    """In a kernel: first × second + third, rounded once, for floats of one type."""
+    return first(first, second, third), lambda context, builder, _, given: builder.fma(*given)

@@ -105,7 +105,10 @@ def _moment_rule(levels: tuple[float, ...], reach: float) -> tuple[tuple[float, 
 def _interpolate(levels: Array, knots: Array, z: Array) -> Array:
     piece = levels[1:-1].searchsorted(z)
     start, end = _ends(knots, piece)
-    return start + (end - start) * ((z - levels[piece]) / (levels[piece + 1] - levels[piece]))
+    values = end - start
+    values *= (z - levels[piece]) / np.diff(levels)[piece]
+    values += start
+    return values
 
 
 def _ends(knots: Array, piece: Array) -> tuple[Array, Array]:

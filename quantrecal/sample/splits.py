@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from quantrecal.blocks import run_blocks, slices
+from quantrecal.blocks import in_threads
 from quantrecal.checks import Array
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.order import canonical_order
@@ -115,13 +115,7 @@ class Folds:
 
     def map(self, work: Callable[[int], T], n_jobs: int | None = 1) -> list[T]:
         """`work(fold)` for each fold, in threads."""
-        results = {}
-
-        def run(block: slice) -> None:
-            results[block.start] = work(block.start)
-
-        run_blocks(run, slices(len(self), 1), n_jobs)
-        return [results[fold] for fold in range(len(self))]
+        return in_threads(work, len(self), n_jobs)
 
     def predict(self, model: Callable[[int, Array], Array], n_jobs: int | None = 1) -> Array:
         """Values for the judged rows, from `model(a fold, a mask of that fold's rows)`.

@@ -1,5 +1,6 @@
 """The continuous ranked probability score of any distribution."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import ndtr
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, sample_blocks
+from quantrecal.distributions.numerics.normal_scores import log_phi
 from quantrecal.distributions.numerics.quadrature import gauss_rule
 from quantrecal.scores import quadrature
 from quantrecal.scores.crps_formulas import closed_form
@@ -37,10 +39,45 @@ def crps(y: ArrayLike, dist: Any, n_jobs: int | None = -1) -> Array:
 def _crps(y: Array, dist: Distribution) -> Array:
     result = np.full(len(y), closed_form(y, dist))
     if (rest := np.isnan(result)).any():
-        numerical = _sum_over_counts if dist.is_count else _integrate
-        method = _sum_over_samples if dist.is_weighted else numerical
-        result[rest] = method(y[rest], dist if rest.all() else dist[rest])
+        result[rest] = _numerical_method(dist)(y[rest], dist if rest.all() else dist[rest])
     return result
+
+
+def _numerical_method(dist: Distribution) -> Callable[[Array, Distribution], Array]:
+    if dist.is_weighted:
+        return _sum_over_samples
+    if dist.is_count:
+        return _sum_over_counts
+    # One that has kinks is defined by its quantiles, which then cost far less than its cdf.
+    return _pinball if dist.kinks and not (dist.has_atoms or dist.has_gaps) else _integrate
+
+
+def _pinball(y: Array, dist: Distribution) -> Array:
+    """Twice the pinball loss, integrated over the quantiles' normal scores z.
+
+    All rows share the nodes, but for those of the one piece that holds the outcome's own score.
+    """
+    edges = quadrature.score_edges(dist)
+    nodes, weights = gauss_rule(edges, _NODES)
+    above, below = (part.reshape(-1, _NODES) for part in _pinball_weights(nodes, weights))
+    pieces, result = np.arange(len(above))[:, None], np.empty(len(y))
+    for rows in row_blocks(len(y), 2 * len(nodes)):
+        part, outcome = dist.block(rows), y[rows]
+        z = part.to_scores(outcome).clip(edges[0], edges[-1])
+        own = edges[1:-1, 0].searchsorted(z)
+        errors = (part.from_scores(nodes) - outcome).reshape(*above.shape, -1)
+        higher, lower = (np.einsum("pn,pnr->pr", side, errors) for side in (above, below))
+        whole = np.where(pieces > own, higher, lower).sum(axis=0, where=pieces != own)
+        near, shares = gauss_rule(np.array([edges[own, 0], z, edges[own + 1, 0]]), _NODES)
+        split = np.where(near > z, *_pinball_weights(near, shares))
+        result[rows] = whole + (split * (part.from_scores(near) - outcome)).sum(axis=0)
+    return result
+
+
+def _pinball_weights(z: Array, weights: Array) -> tuple[Array, Array]:
+    """What multiplies a quantile's excess over y, if it lies above y and if below."""
+    density = 2 * weights * np.exp(log_phi(z))
+    return density * ndtr(-z), -density * ndtr(z)
 
 
 def _integrate(y: Array, dist: Distribution) -> Array:

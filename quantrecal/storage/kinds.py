@@ -8,9 +8,16 @@ from quantrecal.corrections.blend.blend import Blend
 from quantrecal.corrections.blend.candidates import LocationScale
 from quantrecal.corrections.blend.fallback import Fallback
 from quantrecal.corrections.blend.familiarity import Familiarity, KnownValues
+from quantrecal.corrections.blend.forest import Forest, RotationForest
 from quantrecal.corrections.blend.gaussian_process import GaussianProcess
 from quantrecal.corrections.blend.inputs import Inputs
-from quantrecal.corrections.blend.location import Location, Winsoriser
+from quantrecal.corrections.blend.location import (
+    BoostedLocation,
+    Location,
+    ResponseTrees,
+    Winsoriser,
+)
+from quantrecal.corrections.blend.neighbourhoods import Binned, Neighbourhoods
 from quantrecal.corrections.blend.scale import Scale
 from quantrecal.corrections.blend.trees import Trees
 from quantrecal.corrections.conformal import Conformal
@@ -38,7 +45,8 @@ _RECORDS: list[type[Record]] = [
     *(Copula, Component),
     *(Local, Metric, Neighbors),
     *(Stream, Window, History),
-    *(Blend, Part, LocationScale, Inputs, Location, Winsoriser, GaussianProcess, Scale, Trees),
+    *(Blend, Part, LocationScale, Inputs, Scale, Trees, Forest, Neighbourhoods, Binned),
+    *(Location, BoostedLocation, Winsoriser, GaussianProcess, RotationForest, ResponseTrees),
     *(Fallback, Familiarity, KnownValues),
 ]
 RECORDS = {record.kind: record for record in _RECORDS}

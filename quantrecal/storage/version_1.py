@@ -15,7 +15,7 @@ from quantrecal.corrections.blend.blend import Blend
 from quantrecal.corrections.blend.candidates import LocationScale
 from quantrecal.corrections.blend.gaussian_process import GaussianProcess
 from quantrecal.corrections.blend.inputs import Inputs
-from quantrecal.corrections.blend.location import Location, Winsoriser
+from quantrecal.corrections.blend.location import BoostedLocation, ResponseTrees, Winsoriser
 from quantrecal.corrections.blend.scale import Scale
 from quantrecal.corrections.blend.trees import Trees
 from quantrecal.corrections.conformal import Conformal
@@ -55,10 +55,11 @@ def convert(name: str, state: dict[str, Any]) -> Any:
         case "Viewer":
             return LocationScale(old.covariates, old.location, old.scale, old.quantiles, old.shrink)
         case "Covariates":
-            return Inputs(**state, spread_decimals=5, reach=5.0)
+            return Inputs(**state, spread_decimals=5, reach=5.0, uncensored=False)
         case "Location":
-            learners = old.surfaces, old.on_rest, old.on_response
-            return Location(*learners, old.score, old.rest, old.response, old.coefficients)
+            on_response = ResponseTrees(old.on_response, old.response, old.score)
+            on_scores = old.surfaces, old.score, old.on_rest, old.rest
+            return BoostedLocation(*on_scores, on_response, old.coefficients)
         case "Standard":
             return Winsoriser(old.middle, old.unit, old.low, old.high)
         case "Surface":
@@ -100,7 +101,7 @@ def _auto(old: Old) -> Correction:
     inner: Correction = GlobalMap(blend.levels, blend.finish)
     if blend.viewer is not None:
         parts = tuple(Part(step.name, step.share, step.rest) for step in blend.steps if step.share)
-        inner = Blend(blend.levels, blend.viewer, parts, blend.finish, fallback=None)
+        inner = Blend(blend.levels, blend.viewer, parts, blend.finish)
     if old.ranked_ is None:
         return inner
     return _conformal(inner, old.ranked_, ranks_base=len(old.ranked_) == old.n_rows_)

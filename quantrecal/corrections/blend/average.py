@@ -24,20 +24,38 @@ class Part(Record):
 
     candidate: str
     share: float
-    #: The quantiles of its residuals: (levels, 1) for all rows, or else each row's neighbours'.
-    residuals: Array | Neighbors
+    #: The quantiles of its residuals, as (levels, columns): one column for all rows, or several
+    #: at evenly spaced points from 0 to 1. Or else each row's neighbours', by distance or, with
+    #: None, in the blend's forest.
+    residuals: Array | Neighbors | None
 
 
-def average(parts: Sequence[Part], candidates: Mapping[str, Candidate], levels: Array) -> Array:
+def average(
+    parts: Sequence[Part],
+    candidates: Mapping[str, Candidate],
+    levels: Array,
+    from_forest: Mapping[str, Array],
+) -> Array:
     """The knots of `parts`. What their shares leave of 1 is the base's."""
     knots = (1 - sum(part.share for part in parts)) * levels[:, None]
     for part in parts:
+        if part.residuals is None:
+            knots = knots + part.share * from_forest[part.candidate]
+            continue
         location, scale, points = candidates[part.candidate]
-        residuals = part.residuals
-        if isinstance(residuals, Neighbors):
-            residuals = residuals.knots(np.asarray(points), levels)
-        knots = knots + part.share * (location + scale * residuals)
+        if isinstance(part.residuals, Neighbors):
+            residuals = part.residuals.knots(np.asarray(points), levels)
+        else:
+            residuals = part.residuals if points is None else _between(part.residuals, points[:, 0])
+        knots = knots + (part.share * location + (part.share * scale) * residuals)
     return knots
+
+
+def _between(table: Array, points: Array) -> Array:
+    """Interpolate between columns that stand for evenly spaced points from 0 to 1."""
+    places = points * (table.shape[1] - 1)
+    before = places.astype(np.intp).clip(max=table.shape[1] - 2)
+    return table[:, before] + (places - before) * np.diff(table)[:, before]
 
 
 def finished(dist: Distribution, levels: Array, knots: Array, finish: Array) -> Array:

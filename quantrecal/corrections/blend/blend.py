@@ -8,14 +8,15 @@ from quantrecal.blocks import one_blas_thread, run_blocks, slices, thread_count
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.blend.average import Part, average, finished, increasing
-from quantrecal.corrections.blend.candidates import LocationScale, candidates
+from quantrecal.corrections.blend.candidates import Candidate, LocationScale, candidates
 from quantrecal.corrections.blend.fallback import Fallback, give_way
 from quantrecal.corrections.blend.inputs import BaseSummary
+from quantrecal.corrections.blend.neighbourhoods import Neighbourhoods
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
 
 #: Rows in one thread's task: enough to repay its start, and few enough to stay in the cache.
-_FEWEST_ROWS, _MOST_ROWS = 256, 2**14
+_FEWEST_ROWS, _MOST_ROWS = 256, 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,8 @@ class Blend(Correction):
     parts: tuple[Part, ...]
     #: The global correction's knots.
     finish: Array
-    fallback: Fallback | None
+    neighbourhoods: Neighbourhoods | None = None
+    fallback: Fallback | None = None
 
     def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Warped:
         knots = np.empty((len(self.levels), len(dist)))
@@ -44,11 +46,21 @@ class Blend(Correction):
         return Warped(dist, self.levels, knots)
 
     def _knots(self, dist: Distribution, features: Array) -> Array:
-        model, levels, base = self.model, self.levels, BaseSummary.of(dist)
+        model, levels = self.model, self.levels
+        base = BaseSummary.of(dist, model.inputs.uncensored)
         table = model.inputs.table(features, base)
-        estimates = model.estimate(dist, base, table)
-        found = candidates(model.inputs.points(table), estimates, model.quantiles, model.shrink)
-        knots = finished(dist, levels, average(self.parts, found, levels), self.finish)
+        points = model.inputs.points(table)
+        estimates = model.estimate(dist, base, table, points)
+        found, places = candidates(estimates, model.shrink), model.places(estimates)
+        if self.neighbourhoods is None:
+            # Files of format version 1 find these two candidates' neighbours by distance.
+            found["shape"] = found["scale"]._replace(points=np.ascontiguousarray(places))
+            found["neighbours"] = Candidate(points=points)
+            local = {}
+        else:
+            forest_inputs = np.hstack([points, places])
+            local = self.neighbourhoods.knots(dist, forest_inputs, found["scale"], levels)
+        knots = finished(dist, levels, average(self.parts, found, levels, local), self.finish)
         if self.fallback is None:
             return knots
         doubt = self.fallback.familiarity.doubt(table)

@@ -1,13 +1,14 @@
 """Candidate models z = location + scale × residual, from simplest to richest."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.inputs import BaseSummary, Inputs
-from quantrecal.corrections.blend.location import Location
+from quantrecal.corrections.blend.location import BoostedLocation, Location
 from quantrecal.corrections.blend.scale import Scale, with_centres
 from quantrecal.distributions.base import Distribution
 from quantrecal.records import Record
@@ -39,38 +40,42 @@ class LocationScale(Record):
     kind = "location_scale/1"
 
     inputs: Inputs
-    location: Location
+    location: Location | BoostedLocation
     scale: Scale
     #: Evenly spaced quantiles of each of `Estimates.coordinates`, which turn them into ranks.
     quantiles: Array
     #: New rows get the average of the folds' models, whose errors are this much smaller.
     shrink: float
 
-    def estimate(self, dist: Distribution, base: BaseSummary, table: Array) -> Estimates:
-        """For rows whose `inputs.table` is `table`."""
-        location = self.location.predict(table, self.inputs.points(table), dist)
+    def estimate(
+        self, dist: Distribution, base: BaseSummary, table: Array, points: Array
+    ) -> Estimates:
+        """For rows with this `inputs.table` and these `inputs.points`."""
+        location = self.location.predict(table, points, dist)
         centre = self.inputs.corrected_centre(base, location)
         scale = self.scale.predict(with_centres(table, location, centre))
         return Estimates(location, centre, scale)
 
+    def places(self, estimates: Estimates) -> Array:
+        """Each row's ranks by `Estimates.coordinates`, as (rows, 3)."""
+        pairs = zip(estimates.coordinates(), self._ranks, strict=True)
+        return np.array([np.interp(values, *known) for values, known in pairs], np.float32).T
 
-def candidates(
-    points: Array, estimates: Estimates, quantiles: Array, shrink: float
-) -> dict[str, Candidate]:
-    location, scale = estimates.location, shrink * estimates.scale
-    pairs = zip(estimates.coordinates(), quantiles, strict=True)
-    places = np.column_stack([ranks(values, known) for values, known in pairs])
+    @cached_property
+    def _ranks(self) -> list[tuple[Array, Array]]:
+        return [rank_table(known) for known in self.quantiles]
+
+
+def candidates(estimates: Estimates, shrink: float) -> dict[str, Candidate]:
+    """Those whose residuals have one distribution for all rows."""
     return {
         "global": Candidate(),
-        "location": Candidate(location, shrink),
-        "scale": Candidate(location, scale),
-        "shape": Candidate(location, scale, places.astype(np.float32)),
-        "neighbours": Candidate(points=points),
+        "location": Candidate(estimates.location, shrink),
+        "scale": Candidate(estimates.location, shrink * estimates.scale),
     }
 
 
-def ranks(values: Array, quantiles: Array) -> Array:
-    """From 0 to 1, continuous even where the quantiles tie."""
+def rank_table(quantiles: Array) -> tuple[Array, Array]:
+    """Values and their ranks from 0 to 1, for interpolation even where the quantiles tie."""
     distinct, counts = np.unique(quantiles, return_counts=True)
-    middles = (counts.cumsum() - counts / 2) / counts.sum()
-    return np.interp(values, distinct, middles)
+    return distinct, (counts.cumsum() - counts / 2) / counts.sum()

@@ -6,7 +6,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.average import Part, average, finished
-from quantrecal.corrections.blend.candidates import Candidate, ranks
+from quantrecal.corrections.blend.candidates import Candidate, rank_table
 from quantrecal.corrections.blend.familiarity import Familiarity
 from quantrecal.distributions.base import Distribution
 from quantrecal.records import Record
@@ -28,12 +28,12 @@ class Fallback(Record):
     powers: Array
 
     def knots(self, dist: Distribution, prediction: Array, levels: Array) -> Array:
-        knots = average(self.parts, fallback_candidates(prediction, self.quantiles), levels)
+        knots = average(self.parts, fallback_candidates(prediction, self.quantiles), levels, {})
         return finished(dist, levels, knots, self.finish)
 
 
 def fallback_candidates(prediction: Array, quantiles: Array) -> dict[str, Candidate]:
-    points = ranks(prediction, quantiles)[:, None].astype(np.float32)
+    points = np.interp(prediction, *rank_table(quantiles))[:, None].astype(np.float32)
     return {"global": Candidate(), "prediction": Candidate(points=points)}
 
 

@@ -9,6 +9,13 @@ from scipy.spatial import cKDTree
 from quantrecal.checks import Array
 from quantrecal.records import Record
 
+#: The most dimensions in which features are taken together.
+DIMENSIONS = 8
+#: Near points are searched in blocks of this many.
+_BLOCK = 64
+#: Its square is far inside what single precision holds.
+_FARTHEST = 1e15
+
 
 @dataclass(frozen=True, eq=False)
 class KnownValues(Record):
@@ -18,8 +25,9 @@ class KnownValues(Record):
 
     #: Its columns among the inputs: one, or a category's indicators.
     columns: Array
-    #: Distinct and sorted, with NaN last if it occurred.
-    values: Array
+    #: Sorted ranges of values, as (ranges, 2). A single value is both ends of its range.
+    spans: Array
+    saw_missing: bool
     #: Doubt begins this far from the nearest of them, and is `weight` at twice the distance.
     usual_gap: float
     weight: float
@@ -27,14 +35,12 @@ class KnownValues(Record):
     is_grid: bool
 
     def read(self, table: Array) -> tuple[Array, Array]:
-        """Each row's coordinate along this feature, and the doubt that its value casts."""
+        """Each row's coordinate along this feature, and its gap to the known values."""
+        from quantrecal.corrections.blend.familiarity_kernel import nearest_known
+
         values = feature_values(table, self.columns)
-        nearest = nearest_values(self.values, values)
-        gaps = np.where(
-            np.isnan(values), 0 if np.isnan(self.values[-1]) else np.inf, abs(values - nearest)
-        )
-        doubt = self.weight * ramp(gaps, self.usual_gap, 2 * self.usual_gap)
-        return np.nan_to_num(nearest if self.is_grid else values), doubt
+        nearest, gaps = nearest_known(values, self.spans, self.saw_missing)
+        return nearest if self.is_grid else np.where(np.isnan(values), 0, values), gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,22 +61,54 @@ class Familiarity(Record):
 
     def doubt(self, table: Array) -> Array:
         """From 0 for a row like the calibration rows, to 1 for one that is unlike them all."""
-        coordinates, doubts = zip(*(each.read(table) for each in self.features), strict=True)
-        gaps, nearest = self._tree.query(project(np.column_stack(coordinates), self.projection))
-        together = ramp(gaps / self.spacing[nearest], self.usual, self.strange)
-        return (together + sum(doubts)).clip(max=1)
+        coordinates, gaps = np.array([each.read(table) for each in self.features]).swapaxes(0, 1)
+        usual_gaps, weights = self._tolerances
+        alone = (weights * ramp(gaps, usual_gaps, 2 * usual_gaps)).sum(axis=0)
+        distances, nearest = self._search.nearest(project(coordinates.T, self.projection))
+        together = ramp(distances / self.spacing[nearest], self.usual, self.strange)
+        return np.minimum(together + alone, 1)
 
     @cached_property
-    def _tree(self) -> cKDTree:
-        return cKDTree(self.points)
+    def _tolerances(self) -> Array:
+        return np.array([(each.usual_gap, each.weight) for each in self.features]).T[..., None]
+
+    @cached_property
+    def _search(self) -> "NearestPoint":
+        return NearestPoint(self.points)
+
+
+class NearestPoint:
+    """An exact search among `project`ed points, in the boxed leaves of a k-d tree."""
+
+    def __init__(self, points: Array) -> None:
+        order = cKDTree(points, leafsize=_BLOCK // 2, compact_nodes=False).indices
+        # The tree halves its points again and again. Repeating some fills each part's block.
+        count = 2 ** int(np.log2(max(1, 2 * (len(points) - 1) // _BLOCK)))
+        self.order = order[np.arange(count * _BLOCK) * len(points) // (count * _BLOCK)]
+        self.blocks = _padded(points[self.order]).reshape(count, _BLOCK, -1).swapaxes(1, 2).copy()
+        self.boxes = self.blocks.min(axis=2).T.copy(), self.blocks.max(axis=2).T.copy()
+
+    def nearest(self, queries: Array) -> tuple[Array, Array]:
+        """Each query's distance to the nearest point, and that point's position."""
+        from quantrecal.corrections.blend.familiarity_kernel import nearest_points
+
+        distances, places = nearest_points(_padded(queries), self.blocks, *self.boxes)
+        return distances, self.order[places]
+
+
+def _padded(points: Array) -> Array:
+    full = np.zeros((len(points), DIMENSIONS), np.float32)
+    full[:, : points.shape[1]] = points
+    return full
 
 
 def project(coordinates: Array, projection: Array) -> Array:
     """Their matrix product, summed in a fixed order so that equal rows stay equal."""
-    return np.einsum("rf,fd->rd", coordinates, projection)
+    points = np.einsum("rf,fd->rd", coordinates, projection)
+    return points.clip(-_FARTHEST, _FARTHEST).astype(np.float32)
 
 
-def ramp(values: Array, start: float, end: float) -> Array:
+def ramp(values: Array, start: Array | float, end: Array | float) -> Array:
     return ((values - start) / (end - start)).clip(0, 1)
 
 
@@ -78,11 +116,5 @@ def feature_values(table: Array, columns: Array) -> Array:
     """One number a row: the column's own, or a code for the level that indicators stand for."""
     if len(columns) == 1:
         return table[:, columns[0]].astype(float)
-    return (table[:, columns] * np.linspace(0.5, 1, len(columns))).sum(axis=1)
-
-
-def nearest_values(known: Array, values: Array) -> Array:
-    """The nearest of the sorted `known` numbers to each value. NaN stays."""
-    numbers = known[~np.isnan(known)]
-    nearest = numbers[((numbers[1:] + numbers[:-1]) / 2).searchsorted(values)]
-    return np.where(np.isnan(values), np.nan, nearest)
+    codes = 0.5 + np.arange(len(columns)) / (2 * len(columns) - 2)
+    return np.einsum("rc,c->r", table[:, columns], codes)

@@ -1,10 +1,11 @@
 """The mean of a sparse Gaussian process: kernel ridge regression on anchor rows, plus a plane."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.records import Record
 
@@ -17,16 +18,31 @@ class GaussianProcess(Record):
 
     columns: Array
     metric: Array
+    #: Their type is the precision in which the sum is taken.
     anchors: Array
     #: a, b and c, end to end.
     coefficients: Array
 
     def predict(self, points: Array) -> Array:
-        result = np.empty(len(points))
-        for rows in row_blocks(len(points), len(self.anchors)):
-            part = points[rows, self.columns].astype(float)
-            result[rows] = basis(part, self.metric, self.anchors) @ self.coefficients
-        return result
+        from quantrecal.corrections.blend.process_kernel import kernel_sums
+
+        own, (anchors, weights) = points[:, self.columns].astype(float), self._bumps
+        bumps = kernel_sums((own @ self.metric).astype(anchors.dtype), anchors, weights)
+        return bumps + own @ self.coefficients[len(self.anchors) : -1] + self.coefficients[-1]
+
+    @cached_property
+    def _bumps(self) -> tuple[Array, Array]:
+        """The anchors in the metric's space, by column, and their coefficients, both padded."""
+        from quantrecal.corrections.blend.process_kernel import LANES
+
+        count, kind = len(self.anchors), self.anchors.dtype
+        anchors = np.pad((self.anchors @ self.metric).T, ((0, 0), (0, -count % LANES)))
+        weights = np.pad(self.coefficients[:count], (0, -count % LANES))
+        return np.ascontiguousarray(anchors, kind), weights.astype(kind)
+
+
+def mean_of(processes: Sequence[GaussianProcess], points: Array) -> Array:
+    return np.add.reduce([process.predict(points) for process in processes]) / len(processes)
 
 
 def basis(points: Array, metric: Array, anchors: Array) -> Array:

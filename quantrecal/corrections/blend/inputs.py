@@ -7,6 +7,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.combinators.censored import Censored
 from quantrecal.records import Record
 
 #: Far inside what single precision holds, so that nothing overflows.
@@ -20,7 +21,9 @@ class BaseSummary(NamedTuple):
     spread: Array
 
     @classmethod
-    def of(cls, dist: Distribution) -> Self:
+    def of(cls, dist: Distribution, uncensored: bool = True) -> Self:
+        if uncensored and isinstance(dist, Censored):
+            dist = dist.base
         if dist.has_atoms:  # Quantiles would be the same few values for all rows.
             return cls(dist.mean(), dist.std())
         quantiles = dist.from_scores(np.array([[-1.0], [0.0], [1.0]]))
@@ -47,6 +50,8 @@ class Inputs(Record):
     scale: Array
     #: For distances, a value counts as at most this many scales from its column's centre.
     reach: float
+    #: Whether a censored base is summarised as it is before its bounds apply.
+    uncensored: bool
 
     def table(self, features: Array, base: BaseSummary) -> Array:
         """In single precision, which hides the rounding that a change of units brings."""
@@ -56,7 +61,7 @@ class Inputs(Record):
 
     def points(self, table: Array) -> Array:
         """`table` for methods that measure distances: no gaps, and no far outliers."""
-        return np.nan_to_num(table).clip(-self.reach, self.reach)
+        return np.where(np.isnan(table), 0, table).clip(-self.reach, self.reach)
 
     def prediction(self, base: BaseSummary) -> Array:
         """The base's own centre, free of units."""
@@ -65,7 +70,7 @@ class Inputs(Record):
     def corrected_centre(self, base: BaseSummary, location: Array | float) -> Array:
         """About where y is centred once its score is moved by `location`, free of units too."""
         moved = (base.centre - self.typical_centre + base.spread * location) / self.typical_spread
-        return np.nan_to_num(moved).clip(-_LARGEST, _LARGEST).astype(np.float32)
+        return np.where(np.isnan(moved), 0, moved).clip(-_LARGEST, _LARGEST).astype(np.float32)
 
 
 def join(features: Array, base: BaseSummary, typical_spread: float, decimals: int) -> Array:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.blend.gaussian_process import GaussianProcess
+from quantrecal.corrections.blend.forest import RotationForest
+from quantrecal.corrections.blend.gaussian_process import GaussianProcess, mean_of
 from quantrecal.corrections.blend.trees import Trees
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
@@ -33,44 +34,70 @@ class Winsoriser(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Location(Record):
-    """A stack of three estimates of the centre of a row's score.
+class ResponseTrees(Record):
+    """Trees grown on y itself, which need not undo a wrong base."""
 
-    The first is the mean of the Gaussian processes. The second adds trees grown on their
-    residuals. The third is from trees grown on y itself, which need not undo a wrong base.
-    """
+    kind = "response_trees/1"
 
-    kind = "location/1"
-
-    processes: tuple[GaussianProcess, ...]
-    residual_trees: Trees
-    response_trees: Trees
-    #: The scales on which each of those three was trained.
-    score: Winsoriser
-    residual: Winsoriser
+    trees: Trees
+    #: The scale on which they were trained, and the range of the calibration scores.
     response: Winsoriser
-    #: An intercept, then each estimate's weight.
-    coefficients: Array
+    score: Winsoriser
 
-    def predict(self, table: Array, points: Array, dist: Distribution) -> Array:
-        smooth = np.mean([process.predict(points) for process in self.processes], axis=0)
-        residual = self.residual_trees.predict(table)
-        response = self.response_trees.predict(table)
-        return stacked(self.coefficients, self.estimates(dist, smooth, residual, response))
-
-    def estimates(
-        self, dist: Distribution, smooth: Array, residual: Array, response: Array
-    ) -> Array:
-        """The three estimates in normal scores, (3, rows), from the three learners' outputs."""
-        y = self.response.undo(response)
+    def predict(self, table: Array, dist: Distribution) -> Array:
+        """The score of their prediction."""
+        y = self.response.undo(self.trees.predict(table))
         y = y.round() if dist.is_count else y
         scores = dist.to_scores(y)
         if dist.has_atoms:
             scores = score_between(dist.to_scores_below(y), scores, np.array(0.5))
-        with_trees = smooth + self.residual.undo(residual)
-        from_response = scores.clip(self.score.low, self.score.high)
-        return np.array([self.score.undo(smooth), self.score.undo(with_trees), from_response])
+        return scores.clip(self.score.low, self.score.high)
 
 
-def stacked(coefficients: Array, estimates: Array) -> Array:
-    return coefficients[0] + coefficients[1:] @ estimates
+@dataclass(frozen=True, eq=False)
+class Location(Record):
+    """A weighted sum of three learners' estimates. One that has no weight is left out."""
+
+    kind = "location/2"
+
+    intercept: float
+    #: Their mean counts, on the scale `score`.
+    processes: tuple[GaussianProcess, ...]
+    score: Winsoriser
+    process_weight: float
+    #: Its values are scores, with their weight in them.
+    forest: RotationForest | None
+    response_trees: ResponseTrees | None
+    response_weight: float
+
+    def predict(self, table: Array, points: Array, dist: Distribution) -> Array:
+        total = np.full(len(table), self.intercept)
+        if self.processes:
+            total += self.process_weight * self.score.undo(mean_of(self.processes, points))
+        if self.forest is not None:
+            total += self.forest.predict(points)
+        if self.response_trees is not None:
+            total += self.response_weight * self.response_trees.predict(table, dist)
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedLocation(Record):
+    """As files of format version 1 have it: boosted trees on the processes' residuals."""
+
+    kind = "location/1"
+
+    processes: tuple[GaussianProcess, ...]
+    score: Winsoriser
+    residual_trees: Trees
+    residual: Winsoriser
+    response_trees: ResponseTrees
+    #: An intercept, then the weights of the processes alone, with their trees, and of the others.
+    coefficients: Array
+
+    def predict(self, table: Array, points: Array, dist: Distribution) -> Array:
+        smooth = mean_of(self.processes, points)
+        with_trees = smooth + self.residual.undo(self.residual_trees.predict(table))
+        from_response = self.response_trees.predict(table, dist)
+        estimates = [self.score.undo(smooth), self.score.undo(with_trees), from_response]
+        return self.coefficients[0] + self.coefficients[1:] @ estimates

@@ -8,72 +8,72 @@ remains is its leaf. No step branches on the data, so the loops over rows vector
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.compiled import compiled, trailing_zeros
+from quantrecal.compiled import compiled, compiled_exactly, trailing_zeros
 
 #: Rows at a time: few enough that their masks and columns stay in the fastest cache.
 _BLOCK = 512
 #: Leaves in one mask. A larger tree has several masks a row.
-_WORD = 32
-_ALL = np.uint32(2**_WORD - 1)
+WORD = 32
+#: Splits that are applied in one pass over a mask.
+PASS = 4
+ALL = np.uint32(2**WORD - 1)
 
 
-@compiled
+@compiled_exactly
 def sum_of_leaves(
     table: Array,
     sizes: Array,
+    passes: Array,
     columns: Array,
-    missing_goes_right: Array,
     thresholds: Array,
-    left_leaves: Array,
+    kept: Array,
     values: Array,
 ) -> Array:
-    """Each row's total over the trees. `table` is (NaN low or high, columns, rows)."""
-    rows = table.shape[2]
-    totals = np.zeros(rows)
-    masks = np.empty((sizes.max() // _WORD + 1, _BLOCK), np.uint32)
-    for start in range(0, rows, _BLOCK):
-        stop = min(start + _BLOCK, rows)
-        first_split = first_leaf = 0
+    """Each row's total over the trees. `table` is (columns, rows).
+
+    `passes` counts those over each mask of each tree. The next three list the splits of all the
+    passes, with the bits that a row keeps if it goes right.
+    """
+    totals = np.zeros(table.shape[1])
+    masks = np.empty((sizes.max() // WORD + 1, _BLOCK), np.uint32)
+    for start in range(0, len(totals), _BLOCK):
+        block = np.ascontiguousarray(table[:, start : start + _BLOCK])
+        rows, sums = np.uint64(block.shape[1]), totals[start:]
+        at = mask = first_leaf = 0
         for size in sizes:
-            words = (size + _WORD - 1) // _WORD
-            masks[:words, : stop - start] = _ALL
-            for split in range(first_split, first_split + size - 1):
-                column = table[np.intp(missing_goes_right[split]), columns[split], start:stop]
-                low, high = left_leaves[split, 0], left_leaves[split, 1]
-                for word in range(low // _WORD, (high - 1) // _WORD + 1):
-                    kept = _all_but(low - _WORD * word, high - _WORD * word)
-                    _apply_split(column, thresholds[split], kept, masks[word])
-            _add_leaves(masks, words, values[first_leaf:], totals[start:stop])
-            first_split += size - 1
+            words = (size + WORD - 1) // WORD
+            for word in range(words):
+                for row in range(rows):
+                    masks[word, row] = ALL
+                for _ in range(passes[mask]):
+                    a, b, c, d = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
+                    p, q = thresholds[at], thresholds[at + 1]
+                    r, s = thresholds[at + 2], thresholds[at + 3]
+                    k, m, n, o = kept[at], kept[at + 1], kept[at + 2], kept[at + 3]
+                    for row in range(rows):
+                        left = k if block[a, row] > p else ALL
+                        left &= m if block[b, row] > q else ALL
+                        left &= n if block[c, row] > r else ALL
+                        left &= o if block[d, row] > s else ALL
+                        masks[word, row] &= left
+                    at += PASS
+                mask += 1
+            if words == 1:
+                for row in range(rows):
+                    sums[row] += values[np.uint64(first_leaf + trailing_zeros(masks[0, row]))]
+            else:
+                _add_leaves(masks[:words], values[first_leaf:], sums[:rows])
             first_leaf += size
     return totals
 
 
-@compiled
-def _all_but(low: int, high: int) -> np.uint32:
-    """A mask whose bits from `low` up to `high` are clear, as far as it has those bits."""
-    cleared = (1 << min(high, _WORD)) - (1 << max(low, 0))
-    return np.uint32(~cleared)
-
-
-@compiled
-def _apply_split(column: Array, threshold: float, kept: np.uint32, masks: Array) -> None:
-    for row in range(len(column)):
-        masks[row] &= kept if column[row] > threshold else _ALL
-
-
-@compiled
-def _add_leaves(masks: Array, words: int, values: Array, totals: Array) -> None:
-    if words == 1:
-        only = masks[0]
-        for row in range(len(totals)):
-            totals[row] += values[trailing_zeros(only[row])]
-        return
+@compiled_exactly
+def _add_leaves(masks: Array, values: Array, totals: Array) -> None:
     for row in range(len(totals)):
         leaf = 0
-        for word in range(words - 1, -1, -1):
+        for word in range(len(masks) - 1, -1, -1):
             mask = masks[word, row]
-            leaf = _WORD * word + int(trailing_zeros(mask)) if mask else leaf
+            leaf = WORD * word + int(trailing_zeros(mask)) if mask else leaf
         totals[row] += values[leaf]
 
 

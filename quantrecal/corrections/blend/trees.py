@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -57,7 +58,9 @@ class Trees(Record):
             flags & _SAW_MISSING, flags & _MISSING_GOES_LEFT == 0, exact < 0
         )
         columns = read("split_feature", np.int32)
-        return cls(sizes, columns, _round_down(exact), missing_goes_right, left_leaves, values)
+        columns = columns.astype(np.min_scalar_type(columns.max(initial=0)))
+        splits = columns, _round_down(exact), missing_goes_right, left_leaves
+        return cls(sizes, *splits, values.astype(np.float32))
 
     @classmethod
     def average(cls, parts: Sequence[Trees]) -> Trees:
@@ -72,13 +75,39 @@ class Trees(Record):
 
         # The kernel cannot compare NaN, so each column comes twice: with NaN low and with it high.
         by_column, width = table.T, table.shape[1]
-        twice = np.empty((2, width, len(table)), np.float32)
-        twice[:] = by_column
-        missing = np.isnan(by_column)
-        twice[0, missing] = -2 * _LARGEST
-        twice[1, missing] = 2 * _LARGEST
-        splits = self.columns, self.missing_goes_right, self.thresholds, self.left_leaves
-        return sum_of_leaves(twice, self.sizes, *splits, self.values)
+        twice = np.empty((width, 2, len(table)), np.float32)
+        np.fmax(by_column, -2 * _LARGEST, out=twice[:, 0])
+        np.fmin(by_column, 2 * _LARGEST, out=twice[:, 1])
+        return sum_of_leaves(twice.reshape(2 * width, -1), self.sizes, *self._passes, self.values)
+
+    @cached_property
+    def _passes(self) -> tuple[Array, Array, Array, Array]:
+        """The splits as the kernel takes them: each once for every mask that it clears bits of."""
+        from quantrecal.corrections.blend.tree_kernel import ALL, PASS, WORD
+
+        words = (self.sizes + WORD - 1) // WORD
+        low, high = self.left_leaves.T.astype(np.int64)
+        touched = (high - 1) // WORD - low // WORD + 1
+        split = np.arange(len(low)).repeat(touched)
+        word = low[split] // WORD + _counting_within(touched)
+        start, stop = (np.clip(end[split] - WORD * word, 0, WORD) for end in (low, high))
+        mask = (words.cumsum() - words).repeat(self.sizes - 1)[split] + word
+
+        counts, order = np.bincount(mask, minlength=words.sum()), mask.argsort(kind="stable")
+        passes = (counts + PASS - 1) // PASS
+        # Splits that clear nothing fill each mask's last pass.
+        places = PASS * (passes.cumsum() - passes).repeat(counts) + _counting_within(counts)
+        columns, kept = np.zeros(PASS * passes.sum(), np.uint32), np.full(PASS * passes.sum(), ALL)
+        thresholds = np.zeros(len(columns), np.float32)
+        columns[places] = (2 * self.columns.astype(int) + self.missing_goes_right)[split[order]]
+        thresholds[places] = self.thresholds[split[order]]
+        kept[places] = (ALL - (2**stop - 2**start))[order]
+        return passes, columns, thresholds, kept
+
+
+def _counting_within(sizes: Array) -> Array:
+    """0, 1, … up to each of `sizes` in turn."""
+    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
 
 
 def _round_down(exact: Array) -> Array:

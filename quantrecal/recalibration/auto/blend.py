@@ -6,13 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from quantrecal.checks import Array
+from quantrecal.corrections.blend.average import Part
 from quantrecal.corrections.blend.blend import Blend
 from quantrecal.corrections.blend.candidates import Candidate
+from quantrecal.corrections.blend.neighbourhoods import Neighbourhoods
 from quantrecal.corrections.fitted import Step
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.recalibration.auto.candidates import cross_fit
 from quantrecal.recalibration.auto.fallback import learn_fallback
 from quantrecal.recalibration.auto.location import learn_winsoriser
+from quantrecal.recalibration.auto.neighbourhoods import learn_neighbourhoods
+from quantrecal.recalibration.auto.residuals import Proposal, propose
 from quantrecal.recalibration.auto.stagewise import forward_stagewise, learn_finish
 from quantrecal.recalibration.ecdf import Ecdf
 from quantrecal.recalibration.pooling import learn_global_map
@@ -49,7 +53,14 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBl
 
     judges = replace(fit.rows, scores=_without_wild(fit.rows.scores))
     levels = _levels(judges, fit.candidates["scale"], size)
-    found = forward_stagewise(fit.candidates, judges, levels, n_jobs)
+    proposals = {
+        name: propose(candidate, judges, levels, n_jobs)
+        for name, candidate in fit.candidates.items()
+    }
+    scaled = fit.candidates["scale"]
+    local = learn_neighbourhoods(fit.forest_inputs, scaled, judges, levels, fit.folds.seed, n_jobs)
+    proposals |= {name: Proposal(None, knots, local.count) for name, knots in local.knots.items()}
+    found = forward_stagewise(proposals, judges, levels)
     if all(part.candidate == "global" for part in found.parts):
         is_trusted = not found.parts and rows.effective_size >= _FEWEST_TO_TRUST
         unchanged = GlobalMap(levels, knots=levels[:, None])
@@ -57,8 +68,16 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBl
 
     finish, knots = learn_finish(found, judges, levels)
     fallback = learn_fallback(fit._replace(rows=judges), levels, knots, n_jobs)
-    blend = Blend(levels, fit.model, found.parts, finish, fallback)
+    neighbourhoods = _as_far_as_used(local.model, found.parts)
+    blend = Blend(levels, fit.model, found.parts, finish, neighbourhoods, fallback)
     return LearnedBlend(blend, found.steps, replace(judges, scores=found.left_over))
+
+
+def _as_far_as_used(model: Neighbourhoods, parts: tuple[Part, ...]) -> Neighbourhoods | None:
+    used = {
+        part.candidate: model.values[part.candidate] for part in parts if part.residuals is None
+    }
+    return replace(model, values=used) if used else None
 
 
 def _levels(rows: ScoredSample, candidate: Candidate, size: float) -> Array:

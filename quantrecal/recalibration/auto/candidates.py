@@ -31,6 +31,7 @@ class CrossFit(NamedTuple):
     #: The rows that can judge it, and their candidates out of fold, and what those came from.
     rows: ScoredSample
     candidates: dict[str, Candidate]
+    forest_inputs: Array
     base: BaseSummary
     table: Array
     folds: Folds
@@ -70,8 +71,9 @@ def cross_fit(rows: ScoredSample, rng: np.random.Generator, n_jobs: int | None) 
     pairs = zip(cycle(locations), scales, strict=False)
     models = [replace(model, location=first, scale=second) for first, second in pairs]
     features = measure_reliance(models, rows, base, table, folds, n_jobs)
-    found = candidates(points, estimates, quantiles, shrink=1.0)
-    return CrossFit(model, rows, found, base, table, folds, features)
+    found = candidates(estimates, shrink=1.0)
+    forest_inputs = np.hstack([points, model.places(estimates)])
+    return CrossFit(model, rows, found, forest_inputs, base, table, folds, features)
 
 
 def _removed_by_averaging(

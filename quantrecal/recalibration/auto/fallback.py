@@ -11,6 +11,7 @@ from quantrecal.corrections.blend.familiarity import Familiarity, project, ramp
 from quantrecal.recalibration.auto.candidates import RANK_GRID, CrossFit
 from quantrecal.recalibration.auto.isolation import Isolation, learn_projection
 from quantrecal.recalibration.auto.known_values import forgive_if_costly, learn_known_values
+from quantrecal.recalibration.auto.residuals import propose
 from quantrecal.recalibration.auto.stagewise import forward_stagewise, learn_finish
 from quantrecal.recalibration.neighbor_count import pinball_loss
 from quantrecal.recalibration.scoring import ScoredSample
@@ -53,8 +54,12 @@ def learn_fallback(
     prediction = fit.model.inputs.prediction(fit.base.take(some))
     quantiles = np.quantile(prediction, RANK_GRID, method="nearest")
     candidates = fallback_candidates(prediction, quantiles)
-    fewest = int(_LEAST_SHARE * len(rows))
-    found = forward_stagewise(candidates, _in_cells(rows, points[some]), levels, n_jobs, fewest)
+    cells, fewest = _in_cells(rows, points[some]), int(_LEAST_SHARE * len(rows))
+    proposals = {
+        name: propose(candidate, cells, levels, n_jobs, fewest)
+        for name, candidate in candidates.items()
+    }
+    found = forward_stagewise(proposals, cells, levels)
     finish, safe = learn_finish(found, rows, levels)
     powers = 1 / (1 + _TAIL_HASTE * abs(levels))
     least_loss = pinball_loss(rows.scores, levels, knots) @ rows.weights
@@ -68,9 +73,8 @@ def learn_fallback(
     onset = next(affordable, onsets[-1])
     full_cost = cost(np.ones(len(rows)))
     known = tuple(forgive_if_costly(each, full_cost) for each in features)
-    familiarity = Familiarity(
-        known, projection, isolation.points, isolation.spacing, onset, _RAMP * onset
-    )
+    spacing = isolation.spacing.astype(np.float32)
+    familiarity = Familiarity(known, projection, isolation.points, spacing, onset, _RAMP * onset)
     return Fallback(familiarity, quantiles, found.parts, finish, powers)
 
 

@@ -17,7 +17,14 @@ from quantrecal.corrections.blend.gaussian_process import GaussianProcess, basis
 
 #: The metric is learned on a sample, with few anchors; the final fit has more of both.
 _PILOT_ROWS, _PILOT_ANCHORS, _PILOT_STEPS = 1500, 100, 20
-_ROWS, _ANCHORS = 20_000, 500
+_ROWS, _ANCHORS = 20_000, 512
+#: The final fit has this many anchors for each degree of freedom that it needs, in such steps.
+_ANCHORS_A_DEGREE, _ANCHOR_STEP = 4, 32
+#: Directions are dropped that together hold this share of the squared distances, or of the
+#: kernel's unit of length if that is less.
+_IDLE_SHARE = 0.01
+#: The share of a typical residual that a prediction's rounding may reach.
+_MOST_ROUNDING = 0.01
 #: A metric has the square of this number to learn.
 _MOST_COLUMNS = 48
 #: The precisions of the priors on the metric's log scales and on its shears.
@@ -35,22 +42,40 @@ def learn_process(points: Array, target: Array, weights: Array, seed: int) -> Ga
     rows = np.random.default_rng(seed).permutation(len(points))[:_ROWS]
     table, target, weights = points[rows].astype(float), target[rows], weights[rows]
     weights = weights / weights.mean()
-    columns = _most_related(table, target)
+    columns = most_related(table, target, _MOST_COLUMNS)
     table = table[:, columns]
 
     pilot = table[:_PILOT_ROWS], target[:_PILOT_ROWS], weights[:_PILOT_ROWS]
     metric, log_penalty = _learn_metric(*pilot)
-    few, anchors = table[:_PILOT_ANCHORS], table[:_ANCHORS].copy()
-    rough = _Ridge(*pilot, metric, few).solve(log_penalty).coefficients
+    metric = _without_idle_directions(metric, pilot[0])
+    few = table[:_PILOT_ANCHORS]
+    small = _Ridge(*pilot, metric, few)
+    rough = small.solve(log_penalty)
     # One step of Huber's reweighting stops outliers from bending the fit.
-    weights = weights * huber_weights(target - basis(table, metric, few) @ rough, _HUBER_BEND)
+    first = GaussianProcess(columns, metric, few, rough.coefficients).predict(points[rows])
+    weights = weights * huber_weights(target - first, _HUBER_BEND)
+
+    # The detail that a fit can see grows about as the root of its rows.
+    detail = small.degrees_of_freedom(rough) * np.sqrt(len(table) / len(pilot[0]))
+    count = np.clip(_ANCHORS_A_DEGREE * detail, _ANCHOR_STEP, _ANCHORS)
+    anchors = table[: _ANCHOR_STEP * round(count / _ANCHOR_STEP)]
 
     # More anchors leave less unexplained, so the pilot's penalty is about the largest needed.
     ridge = _Ridge(table, target, weights, metric, anchors)
     best = ridge.solve(log_penalty + 1)
     while (lighter := ridge.solve(best.log_penalty - _PENALTY_STEP)).cost < best.cost - _LEAST_GAIN:
         best = lighter
+    # Single precision is twice as fast, unless large terms must cancel down to a small error.
+    rounding = np.finfo(np.float32).eps * np.linalg.norm(best.coefficients)
+    is_coarse = rounding < _MOST_ROUNDING * np.median(abs(best.residuals))
+    anchors = anchors.astype(np.float32 if is_coarse else np.float64)
     return GaussianProcess(columns, metric, anchors, best.coefficients)
+
+
+def _without_idle_directions(metric: Array, table: Array) -> Array:
+    """A metric of lower rank, without the directions in which the kernel hardly changes."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((table @ metric).T)))
+    return metric @ axes[:, variances.cumsum() > _IDLE_SHARE * min(1, variances.sum())]
 
 
 def huber_weights(residuals: Array, bend: float) -> Array:
@@ -92,6 +117,10 @@ class _Ridge:
         squares = residuals @ residuals + a @ penalty @ a + 1e-9
         cost = (len(residuals) * np.log(squares) - len(a) * log_penalty) / 2
         return _Solution(log_penalty, a, residuals, squares, factor, cost + _half_log_det(factor))
+
+    def degrees_of_freedom(self, fit: _Solution) -> float:
+        """The trace of the hat matrix."""
+        return float((_inverse(fit.factor) * self.gram).sum())
 
 
 def _learn_metric(table: Array, target: Array, weights: Array) -> tuple[Array, float]:
@@ -165,6 +194,6 @@ def _half_log_det(factor: Array) -> float:
     return np.log(factor.diagonal()).sum()
 
 
-def _most_related(table: Array, target: Array) -> Array:
-    """The columns that covary most with `target`."""
-    return np.sort(abs((target - target.mean()) @ table).argsort(kind="stable")[-_MOST_COLUMNS:])
+def most_related(table: Array, target: Array, count: int) -> Array:
+    """The `count` columns that covary most with `target`."""
+    return np.sort(abs((target - target.mean()) @ table).argsort(kind="stable")[-count:])

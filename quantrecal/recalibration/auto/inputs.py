@@ -31,6 +31,7 @@ def learn_inputs(features: Array, base: BaseSummary) -> Inputs:
         middle=middle,
         scale=np.where(scale > 0, scale, 1),
         reach=_REACH,
+        uncensored=True,
     )
 
 

@@ -9,10 +9,9 @@ from scipy.spatial import cKDTree
 
 from quantrecal.blocks import thread_count
 from quantrecal.checks import Array
+from quantrecal.corrections.blend.familiarity import DIMENSIONS, NearestPoint
 from quantrecal.sample.splits import Folds, evenly_spaced
 
-#: A k-d tree slows down beyond this many dimensions.
-_DIMENSIONS = 8
 #: A feature's first stretch is this power of the reliance on it.
 _RELIANCE_POWER = 0.6
 #: More rounds, or less of a ridge, would leave all the stretch to a single feature.
@@ -33,9 +32,9 @@ def learn_projection(coordinates: Array, reliance: Array, n_jobs: int | None) ->
     """
     first, width = reliance**_RELIANCE_POWER, len(reliance)
     turn = np.eye(width)
-    if width > _DIMENSIONS:
+    if width > DIMENSIONS:
         # A random projection keeps distances roughly, and keeps distinct rows apart.
-        turn = np.linalg.qr(np.random.default_rng(0).normal(size=(width, _DIMENSIONS)))[0]
+        turn = np.linalg.qr(np.random.default_rng(0).normal(size=(width, DIMENSIONS)))[0]
     distinct, counts = np.unique(coordinates * first, axis=0, return_counts=True)
     single = np.flatnonzero(counts == 1)
     some, stretch = single[evenly_spaced(len(single), _PAIRS)], np.ones(width)
@@ -76,7 +75,7 @@ class Isolation(NamedTuple):
 
         def left_out(fold: int, own: Array) -> Array:
             known = np.unique(places[folds.training(fold)])
-            found, among = cKDTree(points[known]).query(rows[own], workers=workers)
+            found, among = NearestPoint(points[known]).nearest(rows[own])
             return found / spacing[known[among]]
 
-        return cls(points, spacing, folds.predict(left_out))
+        return cls(points, spacing, folds.predict(left_out, n_jobs))

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.blend.familiarity import KnownValues, feature_values, nearest_values
+from quantrecal.corrections.blend.familiarity import KnownValues, feature_values
 from quantrecal.recalibration.auto.reliance import Feature
+from quantrecal.records import read_only
 from quantrecal.sample.rounding import is_grid
 from quantrecal.sample.splits import Folds
 
@@ -55,10 +56,13 @@ def learn_known_values(
 
 
 def _learn_one(feature: Feature, values: Array, folds: Folds | None) -> Learning:
-    distinct, is_category = np.unique(values), len(feature.columns) > 1
+    is_missing, is_category = np.isnan(values), len(feature.columns) > 1
+    distinct = np.unique(values[~is_missing])
     weight = float(np.interp(feature.reliance, _RELIANCES, [0, 1]))
     on_grid = not is_category and is_grid(values)
-    known = KnownValues(feature.columns, distinct, _NO_GAP, weight, on_grid)
+    known = KnownValues(
+        feature.columns, _as_spans(distinct), bool(is_missing.any()), _NO_GAP, weight, on_grid
+    )
     if is_category:
         return Learning(known, 0.0, _NO_GAP)
     gaps = _left_out_gaps(values, folds)
@@ -80,7 +84,14 @@ def forgive_if_costly(feature: Learning, cost: float) -> KnownValues:
     """
     if feature.unseen_rate * max(cost, _LEAST_COST) <= _BUDGET:
         return feature.known
-    return replace(feature.known, usual_gap=feature.wide_gap)
+    known = replace(feature.known, usual_gap=feature.wide_gap)
+    # No gap between the values is then in doubt, so only a grid needs them all.
+    whole_range = np.array([[known.spans[0, 0], known.spans[-1, 1]]])
+    return known if known.is_grid else replace(known, spans=whole_range)
+
+
+def _as_spans(distinct: Array) -> Array:
+    return np.column_stack([distinct, distinct])
 
 
 def _left_out_gaps(values: Array, folds: Folds | None) -> Array:
@@ -88,10 +99,12 @@ def _left_out_gaps(values: Array, folds: Folds | None) -> Array:
     if folds is None:
         steps = np.diff(np.sort(values[~np.isnan(values)]), prepend=-np.inf, append=np.inf)
         return np.minimum(steps[:-1], steps[1:])
+    from quantrecal.corrections.blend.familiarity_kernel import nearest_known
+
     numbers = np.nan_to_num(values)
 
     def gaps(fold: int, own: Array) -> Array:
-        known = np.unique(numbers[folds.training(fold)])
-        return abs(numbers[own] - nearest_values(known, numbers[own]))
+        known = read_only(_as_spans(np.unique(numbers[folds.training(fold)])))
+        return nearest_known(numbers[own], known, False)[1]
 
     return folds.predict(gaps)

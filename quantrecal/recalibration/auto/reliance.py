@@ -48,9 +48,9 @@ def measure_reliance(
         for altered, columns in zip(tables[1:], features, strict=True):
             altered[:, columns] = table[np.ix_(others, columns)]
         again = np.tile(own, versions)
-        found = models[fold].estimate(
-            rows.dist[again], base.take(again), tables.reshape(len(again), -1)
-        )
+        model, together = models[fold], tables.reshape(len(again), -1)
+        points = model.inputs.points(together)
+        found = model.estimate(rows.dist[again], base.take(again), together, points)
         sizes = (abs(rows.scores[again] - found.location) / found.scale).clip(max=_LARGEST_RESIDUAL)
         return (sizes + np.log(found.scale)).reshape(versions, -1)
 

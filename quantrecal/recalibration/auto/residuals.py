@@ -1,5 +1,7 @@
 """Learn the distribution of a candidate's residuals: one for all rows, or each row's own."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from quantrecal.checks import Array
@@ -13,40 +15,50 @@ from quantrecal.sample.calibration import Sample
 from quantrecal.sample.splits import Folds
 
 _POWER = KERNEL_POWERS["epanechnikov"]
+#: The points at which a local model's quantiles are kept. They are finer than any neighbourhood.
+_GRID = np.linspace(0, 1, 65, dtype=np.float32)[:, None]
 
 
-def learn_residuals(
-    candidate: Candidate, rows: ScoredSample, levels: Array, n_jobs: int | None, fewest: int
-) -> tuple[Array | Neighbors, Array]:
-    """A model of the residuals, and the knots that the candidate gives each row when left out.
+class Proposal(NamedTuple):
+    """A candidate, ready to be judged."""
 
-    A local model looks at `fewest` neighbours or more.
-    """
+    #: As a `Part` holds them.
+    residuals: Array | None
+    #: What it gives each row when that is left out.
+    knots: Array
+    #: How many rows it looks at, if it is local.
+    neighbours: int | None = None
+
+
+def propose(
+    candidate: Candidate, rows: ScoredSample, levels: Array, n_jobs: int | None, fewest: int = 0
+) -> Proposal:
+    """A local candidate's points are ranks, and it looks at `fewest` neighbours or more."""
     residuals = (rows.scores - candidate.location) / candidate.scale
-    model: Array | Neighbors
     if candidate.points is None:
-        model, knots = _pooled(residuals, rows, levels)
+        found = _pooled(residuals, rows, levels)
     else:
-        model, knots = _local(residuals, candidate.points, rows, levels, n_jobs, fewest)
-    return model, candidate.location + candidate.scale * knots
+        found = _local(residuals, candidate.points, rows, levels, n_jobs, fewest)
+    return found._replace(knots=candidate.location + candidate.scale * found.knots)
 
 
-def _pooled(residuals: Array, rows: Sample, levels: Array) -> tuple[Array, Array]:
+def _pooled(residuals: Array, rows: Sample, levels: Array) -> Proposal:
     folds = Folds.deal(rows)
 
     def without(fold: int, _: Array) -> Array:
         train = folds.training(fold)
         return pooled_quantiles(residuals[train], rows.weights[train], levels)
 
-    return pooled_quantiles(residuals, rows.weights, levels), folds.predict(without)
+    return Proposal(pooled_quantiles(residuals, rows.weights, levels), folds.predict(without))
 
 
 def _local(
     residuals: Array, points: Array, rows: Sample, levels: Array, n_jobs: int | None, fewest: int
-) -> tuple[Neighbors, Array]:
+) -> Proposal:
     order = residuals.argsort(kind="stable")
     points, residuals, rows = points[order], residuals[order], rows[order]
     left_out = LeftOut(points, residuals, rows, _POWER, n_jobs)
     count = left_out.best_count(fewest)
     model = Neighbors(points, residuals, rows.weights, count, 0.0, _POWER)
-    return model, left_out.knots(np.argsort(order), count, levels)
+    knots = left_out.knots(np.argsort(order), count, levels)
+    return Proposal(model.knots(_GRID, levels), knots, count)

@@ -7,11 +7,9 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.average import Part, finished, increasing
-from quantrecal.corrections.blend.candidates import Candidate
 from quantrecal.corrections.fitted import Step
-from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.corrections.warped import Warped
-from quantrecal.recalibration.auto.residuals import learn_residuals
+from quantrecal.recalibration.auto.residuals import Proposal
 from quantrecal.recalibration.neighbor_count import pinball_loss
 from quantrecal.recalibration.pooling import predictive_quantiles
 from quantrecal.recalibration.scoring import ScoredSample
@@ -32,28 +30,22 @@ class Averaged(NamedTuple):
 
 
 def forward_stagewise(
-    candidates: dict[str, Candidate],
-    rows: ScoredSample,
-    levels: Array,
-    n_jobs: int | None,
-    fewest_neighbours: int = 0,
+    proposals: dict[str, Proposal], rows: ScoredSample, levels: Array
 ) -> Averaged:
     """Start from the base, and move towards each candidate in turn."""
     knots = levels[:, None]
     base_loss = np.average(pinball_loss(rows.scores, levels, knots), weights=rows.weights)
-    parts: list[Part] = []
-    gains = []
-    for name, candidate in candidates.items():
-        residuals, proposed = learn_residuals(candidate, rows, levels, n_jobs, fewest_neighbours)
-        share, gain = _best_share(rows, levels, knots, proposed)
-        knots = knots + share * (proposed - knots)
-        parts = [replace(part, share=part.share * (1 - share)) for part in parts]
-        parts.append(Part(name, share, residuals))
-        gains.append(gain / base_loss)
+    steps: list[Step] = []
+    for name, proposal in proposals.items():
+        share, gain = _best_share(rows, levels, knots, proposal.knots)
+        knots = knots + share * (proposal.knots - knots)
+        steps = [replace(step, share=step.share * (1 - share)) for step in steps]
+        steps.append(Step(name, share, gain / base_loss, proposal.neighbours if share else None))
     knots = increasing(knots)
     left_over = Warped(rows.dist, levels, knots).warp(rows.scores)[0]
-    kept = tuple(part for part in parts if part.share)
-    return Averaged(kept, tuple(map(_step, parts, gains)), knots, left_over)
+    kept = [step for step in steps if step.share]
+    parts = tuple(Part(step.name, step.share, proposals[step.name].residuals) for step in kept)
+    return Averaged(parts, tuple(steps), knots, left_over)
 
 
 def learn_finish(found: Averaged, rows: ScoredSample, levels: Array) -> tuple[Array, Array]:
@@ -89,9 +81,3 @@ def _best_share(
     if gain > standard_error(gains, rows.weights, rows.clusters):
         return float(_SHARES[best]), float(gain)
     return 0.0, 0.0
-
-
-def _step(part: Part, gain: float) -> Step:
-    if part.share and isinstance(part.residuals, Neighbors):
-        return Step(part.candidate, part.share, gain, part.residuals.count)
-    return Step(part.candidate, part.share, gain, neighbours=None)

@@ -37,7 +37,7 @@ def test_any_size_of_tree_with_or_without_missing_values(leaves, missing, rows, 
     trees = Trees.from_lightgbm(booster.model_to_string())
     assert trees.sizes.max() == leaves
     new = np.vstack([table(rng, rows, missing=0.2), X[:1]])
-    assert_allclose(trees.predict(new[:-1]), booster.predict(new)[:-1], rtol=0, atol=1e-12)
+    assert_allclose(trees.predict(new[:-1]), booster.predict(new)[:-1], rtol=0, atol=1e-6)
 
 
 def test_values_on_and_beside_each_threshold():
@@ -48,7 +48,7 @@ def test_values_on_and_beside_each_threshold():
     beside = [np.nextafter(trees.thresholds, np.float32(way)) for way in (-np.inf, np.inf)]
     new = np.concatenate([trees.thresholds, *beside, np.float32([-1e30, 1e30])])[:, None]
     new[abs(new) < 1e-30] = 0  # LightGBM reads values this small as zero.
-    assert_allclose(trees.predict(new), booster.predict(new), rtol=0, atol=1e-12)
+    assert_allclose(trees.predict(new), booster.predict(new), rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("noise", [0, 1])
@@ -57,4 +57,4 @@ def test_the_average_of_boosters_even_of_one_with_no_split(noise):
     X = table(rng, 200, missing=0.1)
     boosters = [train(X, 3 + size * rng.normal(size=200), leaves=6) for size in (0, noise)]
     mean = Trees.average([Trees.from_lightgbm(each.model_to_string()) for each in boosters])
-    assert_allclose(mean.predict(X), np.mean([each.predict(X) for each in boosters], axis=0))
+    assert_allclose(mean.predict(X), np.mean([each.predict(X) for each in boosters], axis=0), 1e-6)

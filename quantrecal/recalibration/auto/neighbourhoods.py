@@ -1,0 +1,115 @@
+"""Learn which rows have errors of like shape, with a forest on the residuals and their size."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from quantrecal.blocks import in_threads
+from quantrecal.checks import Array
+from quantrecal.corrections.blend.candidates import Candidate
+from quantrecal.corrections.blend.forest import Forest
+from quantrecal.corrections.blend.neighbourhoods import Binned, Neighbourhoods
+from quantrecal.neighbors.rule import END_OF_95
+from quantrecal.recalibration.auto.forests import grow_tree
+from quantrecal.recalibration.auto.location import learn_winsoriser
+from quantrecal.recalibration.pooling import pooled_quantiles
+from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.sample.splits import Folds, evenly_spaced
+
+#: In pairs, which split the folds between them. So each row is left out of half the trees.
+_TREES = 40
+#: A leaf's number then fits in one byte.
+_LEAST_LEAF, _MOST_LEAVES = 5, 256
+#: More calibration rows would enlarge the file, and hardly sharpen leaves as large as these.
+_MOST_MEMBERS = 12_000
+#: The probabilities between the bins, which lie closer in the tails.
+_EDGES = np.sin(np.linspace(0, np.pi / 2, 65)) ** 2
+#: See `Neighbourhoods`. Skewed or two-humped errors stay within these.
+_LARGEST_SHIFT, _LARGEST_STRETCH = 1.5, 2.5
+#: Enough rows to say how many neighbours one typically has.
+_PROBES = 15
+
+
+class LearnedNeighbourhoods(NamedTuple):
+    model: Neighbourhoods
+    #: Each candidate's knots for each row, from the trees and the neighbours that lack its fold.
+    knots: dict[str, Array]
+    #: How many rows share a leaf with a typical one.
+    count: int
+
+
+def learn_neighbourhoods(
+    table: Array,
+    scaled: Candidate,
+    rows: ScoredSample,
+    levels: Array,
+    seed: int,
+    n_jobs: int | None,
+) -> LearnedNeighbourhoods:
+    """`scaled` holds the rows' locations and scales, out of fold."""
+    errors = rows.scores - scaled.location
+    residuals, folds = errors / scaled.scale, Folds.deal(rows)
+    members = evenly_spaced(len(rows), _MOST_MEMBERS)
+    rng = np.random.default_rng(seed)
+    halves = rng.permuted(np.tile(np.arange(len(folds)) % 2 == 0, (_TREES // 2, 1)), axis=1)
+    saw_fold = np.vstack([halves, ~halves])
+    target = _centre_and_size(errors)
+
+    def grow(tree: int) -> Forest:
+        bag = members[saw_fold[tree, folds.labels[members]]]
+        least_leaf = max(_LEAST_LEAF, len(bag) // _MOST_LEAVES)
+        sample = table[bag], target[bag], rows.weights[bag]
+        return grow_tree(*sample, seed + tree, least_leaf, _MOST_LEAVES)
+
+    trees = in_threads(grow, _TREES, n_jobs)
+    forest, reads_y = Forest.join(trees), not rows.dist.has_atoms
+    values = {"shape": residuals, "neighbours": rows.y if reads_y else rows.scores}
+    model = Neighbourhoods(
+        forest=forest,
+        members=forest.leaves(table[members]).astype(np.uint8),
+        weights=rows.weights[members].astype(np.float32),
+        values={name: _binned(each[members]) for name, each in values.items()},
+        reads_y=reads_y,
+        pooled=pooled_quantiles(residuals, rows.weights, levels),
+        outer=int(np.sum(levels > END_OF_95 + 1e-9)),
+        largest_shift=_LARGEST_SHIFT,
+        largest_stretch=_LARGEST_STRETCH,
+    )
+
+    def left_out(fold: int, own: Array) -> Array:
+        blind = np.flatnonzero(~saw_fold[:, fold])
+        without = replace(
+            model,
+            forest=Forest.join([trees[tree] for tree in blind]),
+            members=model.members[blind],
+            weights=model.weights * folds.training(fold)[members],
+        )
+        candidate = Candidate(np.asarray(scaled.location)[own], np.asarray(scaled.scale)[own])
+        return np.array([*without.knots(rows.dist[own], table[own], candidate, levels).values()])
+
+    knots = dict(zip(values, folds.predict(left_out, n_jobs), strict=True))
+    return LearnedNeighbourhoods(model, knots, _typical_count(model.members))
+
+
+def _centre_and_size(errors: Array) -> Array:
+    """Two targets of equal variance, so that a split may part rows by either."""
+    tame = learn_winsoriser(errors).apply(errors)
+    targets = np.column_stack([tame, np.sqrt(abs(tame))])
+    return targets / targets.std(axis=0).clip(1e-12)
+
+
+def _binned(values: Array) -> Binned:
+    limits = learn_winsoriser(values)
+    values = values.clip(limits.low, limits.high)
+    edges = np.quantile(values, _EDGES, method="nearest")
+    # A value that many rows share goes between two equal edges, and so stays exact.
+    bins = (
+        edges[1:-1].searchsorted(values, "left") + edges[1:-1].searchsorted(values, "right")
+    ) // 2
+    return Binned(bins.astype(np.uint8), edges)
+
+
+def _typical_count(members: Array) -> int:
+    probes = members[:, evenly_spaced(members.shape[1], _PROBES)].T
+    return int(np.median([(members == own[:, None]).any(axis=0).sum() for own in probes]))
