@@ -68,7 +68,8 @@ class Neighbourhoods(Record):
         """Other rows' y cannot follow a base that extrapolates, as its scores do."""
         found = found.clip(-1e30, 1e30)
         shift = abs((found - usual).mean(axis=0)) / scale
-        stretch = abs(np.log((found[-1] - found[0] + 1e-300) / (usual[-1] - usual[0])))
+        widths = np.maximum([found[-1] - found[0], usual[-1] - usual[0]], 1e-300)
+        stretch = abs(np.log(widths[0]) - np.log(widths[1]))
         off = np.maximum(shift / self.largest_shift, stretch / np.log(self.largest_stretch))
         return usual + (2 - off).clip(0, 1) * (found - usual)
 

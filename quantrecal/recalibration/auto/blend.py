@@ -59,7 +59,9 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBl
     }
     scaled = fit.candidates["scale"]
     local = learn_neighbourhoods(fit.forest_inputs, scaled, judges, levels, fit.folds.seed, n_jobs)
-    proposals |= {name: Proposal(None, knots, local.count) for name, knots in local.knots.items()}
+    proposals |= {
+        name: Proposal(None, knots, local.neighbours) for name, knots in local.knots.items()
+    }
     found = forward_stagewise(proposals, judges, levels)
     if all(part.candidate == "global" for part in found.parts):
         is_trusted = not found.parts and rows.effective_size >= _FEWEST_TO_TRUST

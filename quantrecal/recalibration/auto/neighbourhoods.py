@@ -36,7 +36,7 @@ class LearnedNeighbourhoods(NamedTuple):
     #: Each candidate's knots for each row, from the trees and the neighbours that lack its fold.
     knots: dict[str, Array]
     #: How many rows share a leaf with a typical one.
-    count: int
+    neighbours: int
 
 
 def learn_neighbourhoods(

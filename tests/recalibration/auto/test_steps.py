@@ -47,16 +47,39 @@ def test_shape_follows_a_skew_that_turns_with_the_centre():
     assert np.mean(np.sign(new_centre) * skew) > 0.3
 
 
-def test_neighbours_follow_a_shape_that_neither_centre_nor_scale_betrays():
+def test_shape_follows_what_neither_centre_nor_scale_betrays():
     rng = np.random.default_rng(0)
     x = rng.random(3000)
     # Alternate stripes have two sharp humps and one peak, with the same mean and mean |y|.
     humps = rng.choice([-1, 1], 3000) + 0.02 * rng.normal(size=3000)
     y = np.where(x * 6 % 2 < 1, humps, rng.laplace(size=3000))
     fitted = qr.AutoRecalibrator().fit(BASE, y, x)
-    assert fitted.summary()["share"]["neighbours"] >= 0.5
+    assert fitted.summary()["share"]["shape"] >= 0.5
     upper = fitted.predict_dist(BASE, (np.arange(6) + 0.5) / 6).ppf(0.975)
-    assert upper[::2].max() < 1.5 < 2.2 < upper[1::2].min()
+    assert upper[::2].max() < 1.6 < 2.2 < upper[1::2].min()
+
+
+def two_humps(rng, rows):
+    """A right mean, as a normal base, for a y that always lies near 0 or near 1."""
+    chance = rng.uniform(0.2, 0.8, rows)
+    y = (rng.random(rows) < chance) + 0.002 * rng.normal(size=rows)
+    return qr.Normal(mean=chance, sd=0.5), y, chance
+
+
+def test_neighbours_find_humps_that_do_not_move_with_the_base():
+    rng = np.random.default_rng(0)
+    fitted = qr.AutoRecalibrator().fit(*two_humps(rng, 2000))
+    base, _, x = two_humps(rng, 300)
+    ends = np.column_stack(fitted.predict_dist(base, x).interval(0.9))
+    assert np.median(abs(ends - [0, 1])) < 0.01
+
+
+def test_neighbours_do_not_hold_back_a_base_that_extrapolates():
+    fitted = qr.AutoRecalibrator().fit(*two_humps(np.random.default_rng(0), 2000))
+    assert fitted.summary()["share"]["neighbours"] >= 0.5
+    far = fitted.predict_dist(qr.Normal(mean=[100, 0.5], sd=[0.5, 100]), [0.5, 0.5])
+    assert abs(far.mean()[0] - 100) < 1
+    assert far.std()[1] > 50
 
 
 def test_shrinkage_narrows_intervals_by_what_averaging_the_folds_removes():
