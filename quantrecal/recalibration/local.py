@@ -68,6 +68,21 @@ class LocalRecalibrator(Recalibrator):
         The count in use. With a radius, the count around a typical calibration row.
     search_
         The back end in use.
+
+    Notes
+    -----
+    The bandwidth is the distance to the (k+1)-th nearest row, so k rows get weight. At k = n it is
+    the farthest distance × (n+1)/n. Rows at equal distance get equal weight. Where that leaves
+    none, or five effective rows or fewer with `smooth=True`, the nearest tied rows share it.
+
+    With `smooth=False`, the quantile at p is the smallest sample whose cumulative weight reaches p.
+
+    With `smooth=True`, knots are the neighbours' quantiles at the plotting positions
+    (Wᵢ − wᵢ/2 + w̄/2)/(W + w̄), where Wᵢ is the cumulative weight and w̄ = Σw²/Σw. Equal weights
+    give i/(n+1). The ends of the 95% interval are always knots, and knots lie up to four times
+    closer where the pooled scores bend sharply. Each tail starts linear in the normal score, with
+    a slope from a wide span on its own side. From ten effective rows on, no knot rests on the most
+    extreme row. Below about 80, that row can steepen its tail by 2.5 times at most.
     """
 
     def __init__(

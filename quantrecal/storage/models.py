@@ -25,7 +25,22 @@ _ANSWER_LEVEL = 0.8
 
 
 def describe(recalibrated: RecalibratedModel) -> dict[str, Any]:
-    """Everything but the model, as values that a file can hold."""
+    """Everything but the model, as values that a file can hold. The keys are part of the format.
+
+    recalibrator
+        The fitted recalibrator.
+    model, column
+        The name of the model's class, and that of the column if the model is one.
+    labels
+        Those of `groups`, `time`, `cutoff` and `strata` that calibration had, each with its
+        column's name or None.
+    settings, options
+        The family, dispersion, bounds, row inputs and columns, and the adapter's keywords.
+    withheld
+        The names of the arguments that `load` needs back.
+    example, inputs, answers
+        A few calibration rows, their row inputs, and the model's forecasts for them.
+    """
     kind = type(recalibrated.model).__name__
     settings = _settings(recalibrated.reader)
     options = dict(recalibrated.reader.forecaster.options)

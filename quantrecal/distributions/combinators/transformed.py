@@ -36,7 +36,8 @@ class Transformed(Mapped):
     `forward` is strictly increasing or strictly decreasing, and `inverse` undoes it. Both act
     on each value of an array alike. `log_derivative` is log|d inverse / dy|, found numerically
     if it is left out. Where `forward` turns back or is undefined, as a square does below zero,
-    Y stops: the probability beyond that point is an atom at the end of the support.
+    Y stops: the probability beyond that point is an atom at the end of the support. Both maps
+    must accept infinite values.
 
     >>> from quantrecal import Normal
     >>> Transformed(Normal(mean=1, sd=1), np.square, np.sqrt).quantiles([0.1, 0.5])

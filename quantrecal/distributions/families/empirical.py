@@ -24,7 +24,11 @@ class Empirical(Piecewise):
 
     The i-th smallest of n draws is the quantile at i / (n + 1), and tied draws make an atom.
     Normal tails hold the rest, so an ensemble that is too narrow can be widened. A row of five
-    draws or more that are all whole numbers is rounded to whole numbers.
+    draws or more that are all whole numbers is rounded to whole numbers. A recalibrator rounds all
+    rows if the calibration draws and outcomes were whole, and otherwise none.
+
+    The moments include the tails, so with few draws they differ from the draws' own. Equal draws
+    get tails with an sd of 0.1% of their value (0.001 at zero), until a recalibrator learns one.
 
     >>> Empirical([[3, 1, 2]]).cdf([1, 2, 3, 4]).round(3)
     array([0.25 , 0.5  , 0.75 , 0.911])

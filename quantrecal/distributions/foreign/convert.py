@@ -16,7 +16,8 @@ def as_distribution(obj: Any) -> Distribution:
 
     It may come from SciPy (frozen, or a random variable), torch, TensorFlow Probability or
     NGBoost, or be the forecast of a statsmodels time series model. Where there is a built-in
-    family for it, that is what comes back.
+    family for it, that is what comes back. An ETS model's simulated intervals give a
+    `QuantileGrid`.
 
     >>> from scipy import stats
     >>> as_distribution(stats.gamma(2, scale=[1, 5]))
