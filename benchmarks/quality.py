@@ -1,13 +1,14 @@
-"""Forecast quality beside crepes, MAPIE and quantile-forest, printed as Markdown.
+"""Forecast quality beside crepes, MAPIE, quantile-forest and CatBoost, printed as Markdown.
 
-    python benchmarks/quality.py FOLDER [--skip TABLE ...]
+    python benchmarks/quality.py [FOLDER] [--skip TABLE ...]
 
-FOLDER holds Parquet tables with the response in column `y`. Without it, only the
-simulations run.
+FOLDER holds Parquet tables with the response in column `y`. Without it, the tables are those of
+`held_out.py`.
 """
 
 import argparse
 import logging
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -16,12 +17,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostRegressor
 from crepes import ConformalPredictiveSystem
 from crepes.extras import DifficultyEstimator, binning
-from lightgbm import LGBMRegressor
+from held_out import held_out_tables
+from joblib import Parallel, delayed
+from lightgbm import LGBMClassifier, LGBMRegressor
 from mapie.regression import ConformalizedQuantileRegressor
 from quantile_forest import RandomForestQuantileRegressor
-from scipy.stats import norm
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import StandardScaler
@@ -34,6 +37,7 @@ SEEDS, MOST_ROWS = (0, 1, 2), 10_000
 PROBS = np.r_[0.025, 0.975, np.arange(1, 20) / 20]
 BASES = {"linear": RidgeCV, "boosted": partial(HistGradientBoostingRegressor, random_state=0)}
 DEFAULT = "**quantrecal, default**"
+RESIDUAL_FOREST = "quantile-forest on the residuals"
 
 
 class Split:
@@ -51,6 +55,19 @@ class Split:
     def retrained_forest(self) -> Array:
         known = np.vstack([self.X_train, self.X]), np.append(self.y_train, self.y)
         return forest(*known, self.X_test)
+
+    @cached_property
+    def catboost(self) -> Array:
+        """The last 15% of the known rows stop it early, and give its standardised errors."""
+        X, y = np.vstack([self.X_train, self.X]), np.append(self.y_train, self.y)
+        cut, quiet = int(0.85 * len(y)), {"verbose": False, "allow_writing_files": False}
+        model = CatBoostRegressor(loss_function="RMSEWithUncertainty", thread_count=1, **quiet)
+        model.fit(X[:cut], y[:cut], eval_set=(X[cut:], y[cut:]), early_stopping_rounds=50)
+        (mean, variance), (new_mean, new_variance) = (
+            model.predict(rows).T for rows in (X[cut:], self.X_test)
+        )
+        errors = np.quantile((y[cut:] - mean) / np.sqrt(variance), PROBS)
+        return new_mean[:, None] + np.sqrt(new_variance)[:, None] * errors
 
     @cached_property
     def mapie(self) -> Array:
@@ -121,12 +138,13 @@ PEERS: dict[str, Callable[[Case], Array]] = {
     "crepes, normalised Mondrian": partial(crepes, mondrian=True),
     "MAPIE, CQR on its own LightGBM": lambda case: case.split.mapie,
     "quantile-forest, retrained": lambda case: case.split.retrained_forest,
-    "quantile-forest on the residuals": residual_forest,
+    RESIDUAL_FOREST: residual_forest,
+    "CatBoost with uncertainty, retrained": lambda case: case.split.catboost,
 }
 OURS: dict[str, Callable[[Case], Array]] = {
     "quantrecal, global": partial(ours, qr.GlobalRecalibrator()),
     "quantrecal, local at 10%": partial(ours, qr.LocalRecalibrator(fraction=0.1)),
-    DEFAULT: partial(ours, qr.AutoRecalibrator()),
+    DEFAULT: partial(ours, qr.AutoRecalibrator(n_jobs=1)),
 }
 
 
@@ -138,71 +156,59 @@ def score(y: Array, quantiles: Array) -> Array:
     return np.array([2 * pinball[2:].mean(), 40 * pinball[:2].sum(), covered.mean()])
 
 
-def measure(file: Path, seed: int, methods: dict[str, Callable[[Case], Array]]) -> Iterator[tuple]:
-    """Each base's and method's scores, as ratios to the base's own."""
-    split = Split(pd.read_parquet(file), seed)
+def cases(table: pd.DataFrame, seed: int) -> Iterator[tuple[str, Case, Array]]:
+    """Each base's name and case, and what turns a method's scores into ratios to the base's."""
+    split = Split(table, seed)
     for base, make in BASES.items():
         model = make().fit(split.X_train, split.y_train)
         case = Case(split, model.predict(split.X), model.predict(split.X_test))
         own = score(split.y_test, case.normal(case.new_mean).quantiles(PROBS))
-        for name, method in methods.items():
-            yield file.stem, base, name, *score(split.y_test, method(case)) / [*own[:2], 1]
+        yield base, case, np.array([*own[:2], 1])
 
 
-def report(records: list[tuple]) -> None:
-    results = pd.DataFrame(records, columns=["table", "base", "method", "CRPS", "IS", "coverage"])
+def miscoverage(case: Case, quantiles: Array) -> float:
+    """covmetrics' L1 excess risk of the target coverage: a lower bound on E|coverage(x) − 95%|."""
+    from covmetrics import ERT
 
-    def average(*by: str) -> pd.DataFrame:
-        logs = results.assign(CRPS=np.log(results["CRPS"]), IS=np.log(results["IS"]))
-        means = logs.groupby([*by, "base"], sort=False)[["CRPS", "IS", "coverage"]].mean()
-        means[["CRPS", "IS"]] = np.exp(means[["CRPS", "IS"]])
-        return pd.concat({b: means.xs(b, level="base") for b in BASES}, axis=1).pipe(flat)
-
-    def flat(frame: pd.DataFrame) -> pd.DataFrame:
-        return frame.set_axis([": ".join(column) for column in frame.columns], axis=1)
-
-    show("All tables", average("method"))
-    each = average("method", "table")
-    default = each.loc[DEFAULT]
-    show("The default on each table", default)
-    peers = each.loc[list(PEERS)].filter(regex="CRPS|IS")
-    best = peers.groupby("table", sort=False).min()
-    show("The default over the best peer for that table and score", default[best.columns] / best)
+    X, y = np.c_[case.split.X_test, case.new_mean], case.split.y_test
+    covered = ((quantiles[:, 0] <= y) & (y <= quantiles[:, 1])).astype(int)
+    trees = {"n_estimators": 40, "num_leaves": 8, "max_bin": 63, "n_jobs": 1, "verbosity": -1}
+    return float(ERT(LGBMClassifier, **trees).evaluate(X, covered, alpha=0.05))
 
 
-def exact_scores(dist: Any, truth: Any) -> Array:
-    """The expected 95% interval score and coverage of `dist` under a normal `truth`."""
-    low, high = (truth.to_scores(end) for end in dist.interval())
-    misses = norm.pdf(low) + low * norm.cdf(low) + norm.pdf(high) - high * norm.sf(high)
-    return np.mean([truth.std() * (high - low + 40 * misses), norm.cdf(high) - norm.cdf(low)], 1)
+def measure(name: str, table: pd.DataFrame, seed: int) -> list[tuple]:
+    logging.disable(logging.INFO)  # MAPIE reports every pair of crossed quantiles.
+    warnings.filterwarnings("ignore", "X does not have valid feature names")
+    records = []
+    for base, case, own in cases(table, seed):
+        for method, forecast in (PEERS | OURS).items():
+            quantiles = forecast(case)
+            ert = miscoverage(case, quantiles) if seed == SEEDS[0] else np.nan
+            records.append((name, base, method, *score(case.split.y_test, quantiles) / own, ert))
+    return records
 
 
-def simulate(rows: int, runs: int, right: bool, guarantee: bool = False) -> dict[str, float]:
-    """The quadratic problem, from the true model or from a straight line with a constant sd."""
-
-    def base(data: Any) -> Any:
-        return data.truth if right else qr.Normal(mean=110 * data.X["x"] - 460, sd=380)
-
-    found = []
-    for rng in map(np.random.default_rng, range(runs)):
-        known, new = (qr.datasets.simulate_quadratic(size, rng) for size in (rows, 500))
-        fitted = qr.AutoRecalibrator(guarantee=guarantee).fit(base(known), known.y, known.X)
-        scores = exact_scores(fitted.predict_dist(base(new), new.X), new.truth)
-        found.append(scores / [exact_scores(new.truth, new.truth)[0], 1])
-    (ratio, coverage), error = np.mean(found, axis=0), np.std(found, axis=0)[1] / np.sqrt(runs)
-    return {"runs": runs, "IS over the truth's": ratio, "coverage": coverage, "its s.e.": error}
-
-
-def simulations() -> None:
-    results = {
-        "right, 400": simulate(400, 40, right=True),
-        "right, 2,000": simulate(2000, 15, right=True),
-        "biased, 15": simulate(15, 400, right=False),
-        "biased, 40": simulate(40, 200, right=False),
-        "biased, 400": simulate(400, 40, right=False),
-        "biased, 400, guaranteed": simulate(400, 200, right=False, guarantee=True),
+def averaged(results: pd.DataFrame, *by: str) -> pd.DataFrame:
+    """Each base's scores as geometric means, and the plain means of the other figures."""
+    logs = results.assign(CRPS=np.log(results["CRPS"]), IS=np.log(results["IS"]))
+    scores = np.exp(logs.groupby([*by, "base"], sort=False)[["CRPS", "IS"]].mean())
+    columns = {
+        f"{base}: {name}": scores[name].xs(base, level="base") for base in BASES for name in scores
     }
-    show("Simulations", pd.DataFrame(results.values(), pd.Index(results, name="base, rows")))
+    others = results.drop(columns=["CRPS", "IS"]).groupby([*by], sort=False)
+    return pd.DataFrame(columns).join(others.mean(numeric_only=True))
+
+
+def report(records: list[tuple], skipped: list[str]) -> None:
+    names = ["table", "base", "method", "CRPS", "IS", "coverage", "ERT"]
+    results = pd.DataFrame(records, columns=names)
+    show("All tables", averaged(results[~results["table"].isin(skipped)], "method"))
+    each = averaged(results, "method", "table")
+    show("The default on each table", each.loc[DEFAULT])
+    each = each.filter(regex="CRPS|IS")
+    best = each.loc[list(PEERS)].groupby("table", sort=False).min()
+    show("The default over the best peer for that table and score", each.loc[DEFAULT] / best)
+    show(f"The default over {RESIDUAL_FOREST}", each.loc[DEFAULT] / each.loc[RESIDUAL_FOREST])
 
 
 def show(title: str, table: pd.DataFrame) -> None:
@@ -217,15 +223,17 @@ def show(title: str, table: pd.DataFrame) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
-    parser.add_argument("--skip", nargs="*", default=[], help="tables to leave out, by name")
+    parser.add_argument("--skip", nargs="*", default=[], help="tables to leave out of the means")
     given = parser.parse_args()
-    logging.disable(logging.INFO)  # MAPIE reports every pair of crossed quantiles.
-    if given.folder:
-        files = [f for f in sorted(given.folder.glob("*.parquet")) if f.stem not in given.skip]
-        if not files:
-            parser.error(f"{given.folder} holds no Parquet tables.")
-        report([r for f in files for seed in SEEDS for r in measure(f, seed, PEERS | OURS)])
-    simulations()
+    if given.folder is None:
+        tables = held_out_tables()
+    else:
+        files = sorted(given.folder.glob("*.parquet"))
+        tables = {file.stem: pd.read_parquet(file) for file in files}
+    if not tables:
+        parser.error(f"{given.folder} holds no Parquet tables.")
+    jobs = (delayed(measure)(*named, seed) for named in tables.items() for seed in SEEDS)
+    report([record for part in Parallel(-1)(jobs) for record in part], given.skip)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPTS = ["engine", "scale", "approximate", "calls", "scores", "adapters", "diagnosis --time"]
+SCRIPTS = [
+    "default",
+    "engine",
+    "scale",
+    "approximate",
+    "calls",
+    "scores",
+    "adapters",
+    "diagnosis --time",
+]
 
 if __name__ == "__main__":
     for name, *options in map(str.split, sys.argv[1:] or SCRIPTS):

@@ -1,0 +1,131 @@
+"""What each part of the default gains and costs on held-out tables: python benchmarks/ablation.py
+
+A gain is the rise in a score when the method is fitted without the part. A cost is the part's
+share of the processor time of a whole fit, and of a prediction.
+"""
+
+import time
+from collections import Counter
+from contextlib import ExitStack
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from held_out import held_out_tables
+from joblib import Parallel, delayed
+from quality import PROBS, averaged, cases, score, show
+
+import quantrecal as qr
+from quantrecal.corrections.blend.familiarity import Familiarity
+from quantrecal.corrections.blend.forest import RotationForest
+from quantrecal.corrections.blend.gaussian_process import GaussianProcess
+from quantrecal.corrections.blend.location import ResponseTrees
+from quantrecal.corrections.blend.neighbourhoods import Neighbourhoods
+from quantrecal.corrections.blend.scale import Scale
+from quantrecal.recalibration.auto import blend, location, scale
+
+WHOLE = "nothing"
+#: Where each part is learned, and where it predicts.
+LEARNERS = {
+    "Gaussian process": (location, "learn_process"),
+    "rotation forest": (location, "learn_forests"),
+    "trees on y": (location, "_response_trees"),
+    "scale": (scale, "learn_scale"),
+    "shape and neighbours": (blend, "learn_neighbourhoods"),
+    "fallback": (blend, "learn_fallback"),
+}
+PREDICTORS = {
+    "Gaussian process": (GaussianProcess, "predict"),
+    "rotation forest": (RotationForest, "predict"),
+    "trees on y": (ResponseTrees, "predict"),
+    "scale": (Scale, "predict"),
+    "shape and neighbours": (Neighbourhoods, "knots"),
+    "fallback": (Familiarity, "doubt"),
+}
+
+
+def without_estimates(*dropped):
+    """Leaves these of the location's four estimates out of its stack."""
+    stack, kept = location._stack, ~np.isin(np.arange(4), dropped)[:, None]
+    return patch.object(location, "_stack", lambda found, *rest: stack(found * kept, *rest))
+
+
+def without_candidates(*dropped):
+    stagewise = blend.forward_stagewise
+
+    def fewer(proposals, *rest):
+        return stagewise({k: v for k, v in proposals.items() if k not in dropped}, *rest)
+
+    return patch.object(blend, "forward_stagewise", fewer)
+
+
+def without_scale():
+    learn = scale.learn_scale
+    return patch.object(scale, "learn_scale", lambda table, *rest: learn(0 * table, *rest))
+
+
+REMOVALS = {
+    WHOLE: ExitStack,
+    "Gaussian process": lambda: without_estimates(0, 2),
+    "rotation forest": lambda: without_estimates(1, 2),
+    "trees on y": lambda: without_estimates(3),
+    "scale": without_scale,
+    "shape": lambda: without_candidates("shape"),
+    "neighbours": lambda: without_candidates("neighbours"),
+    "shape and neighbours": lambda: without_candidates("shape", "neighbours"),
+    "fallback": lambda: patch.object(blend, "learn_fallback", lambda *_: None),
+}
+
+
+def timed(job, parts, seconds):
+    """`job()`, with its processor time and that of its `parts` added to `seconds`."""
+
+    def clocked(name, function):
+        def run(*arguments):
+            start = time.process_time()
+            result = function(*arguments)
+            seconds[name] += time.process_time() - start
+            return result
+
+        return run
+
+    with ExitStack() as stack:
+        for name, (owner, attribute) in parts.items():
+            function = clocked(name, getattr(owner, attribute))
+            stack.enter_context(patch.object(owner, attribute, function))
+        return clocked(WHOLE, job)()
+
+
+def measure(table):
+    records, fitting, predicting = [], Counter(), Counter()
+    for base, case, own in cases(table, seed=0):
+        split, method = case.split, qr.AutoRecalibrator(n_jobs=1)
+
+        def fit(case=case, split=split, method=method):
+            method.fit(case.normal(case.mean), split.y, split.X)
+
+        def predict(case=case, split=split, method=method):
+            return method.predict_dist(case.normal(case.new_mean), split.X_test).quantiles(PROBS)
+
+        for name, removal in reversed(REMOVALS.items()):
+            with removal():
+                timed(fit, LEARNERS, fitting if name == WHOLE else Counter())
+            records.append((name, base, *(score(split.y_test, predict()) / own)[:2]))
+        timed(predict, PREDICTORS, predicting)
+    return records, fitting, predicting
+
+
+def main():
+    found = Parallel(-1)(delayed(measure)(table) for table in held_out_tables().values())
+    records, fitting, predicting = zip(*found, strict=True)
+    rows = [record for part in records for record in part]
+    scores = averaged(pd.DataFrame(rows, columns=["without", "base", "CRPS", "IS"]), "without")
+    table = (scores / scores.loc[WHOLE] - 1).loc[list(REMOVALS)[1:]].map("{:+.1%}".format)
+    for name, seconds in {"fit": fitting, "prediction": predicting}.items():
+        total = pd.DataFrame(seconds).sum()
+        table[name] = (total / total[WHOLE]).map("{:.0%}".format)
+    show("Each part's gain and cost", table)
+
+
+if __name__ == "__main__":
+    main()
