@@ -50,7 +50,11 @@ class ResponseTrees(Record):
         y = y.round() if dist.is_count else y
         scores = dist.to_scores(y)
         if dist.has_atoms:
-            scores = score_between(dist.to_scores_below(y), scores, np.array(0.5))
+            # A prediction meets an atom only if it is a count, or at an end of the support.
+            low, high = dist.support()
+            rows = np.flatnonzero(dist.is_count | (y <= low) | (y >= high))
+            below = dist[rows].to_scores_below(y[rows])
+            scores[rows] = score_between(below, scores[rows], np.array(0.5))
         return scores.clip(self.score.low, self.score.high)
 
 
