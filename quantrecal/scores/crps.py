@@ -25,6 +25,10 @@ _NODES_OVER_GAPS = 12
 def crps(y: ArrayLike, dist: Any, n_jobs: int | None = -1) -> Array:
     """∫ (F(x) − 1{y ≤ x})² dx for each row, in the units of y. Lower is better.
 
+    The normal, log-normal, Gamma, t, Poisson and negative binomial have a closed form, and so have
+    censored normals and mixtures of normals. Weighted samples are exact, other counts are summed,
+    and the rest take Gauss–Legendre quadrature between their quantiles, to within 0.3%.
+
     `Empirical` is scored by its draws, as ensembles usually are, without the tails that it adds.
     `n_jobs` threads share a long batch; -1 is every core.
 

@@ -27,6 +27,11 @@ def kl_divergence(p: Any, q: Any) -> Array:
     It is infinite where p has probability and q has none: outside q's support, at an atom where
     q has only a density, and between q's atoms.
 
+    Two normal, log-normal, Gamma, inverse Gaussian or Poisson forecasts have a closed form, and so
+    have two binomials with the same trials. Otherwise it is a sum or a quadrature, to within 0.3%,
+    over all but 10⁻¹² of each tail of p. So a divergence that is infinite only through heavy tails
+    comes out large and finite.
+
     >>> kl_divergence(Normal(mean=0, sd=1), Normal(mean=[0, 1], sd=1))
     array([0. , 0.5])
     """
