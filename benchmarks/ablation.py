@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from held_out import held_out_tables
 from joblib import Parallel, delayed
-from quality import PROBS, averaged, cases, score, show
+from methods import PROBS, cases, score
+from quality import averaged, show
 
 import quantrecal as qr
 from quantrecal.corrections.blend.familiarity import Familiarity

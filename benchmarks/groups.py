@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from quality import BASES, PROBS, score, show
+from methods import BASES, PROBS, score
+from quality import show
 from sklearn.preprocessing import StandardScaler
 
 import quantrecal as qr

@@ -25,7 +25,7 @@ import pandas as pd
 import stream_cases
 from joblib import Parallel, delayed
 from mapie.regression import TimeSeriesRegressor
-from quality import BASES, PROBS, score
+from methods import BASES, PROBS, score
 from scipy.optimize import isotonic_regression
 from sklearn.preprocessing import StandardScaler
 

@@ -45,6 +45,8 @@ class Fitted(Record):
     findings: tuple[str, ...] = ()
     #: Which of "time", "cutoff" and "strata" new rows must bring.
     needs: tuple[str, ...] = ()
+    #: Whether the time came as plain numbers, rather than as dates or durations.
+    time_is_number: bool = True
     #: What a fit with `time` knows of the past, and uses to adjust `correction`.
     stream: Stream | None = None
     #: The form in which `correction` takes its base.

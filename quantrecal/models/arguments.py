@@ -11,7 +11,7 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.keywords import RowInput
-from quantrecal.sample.labels import read_labels, read_times
+from quantrecal.sample.labels import holds_numbers, read_labels, read_times
 
 
 def read_response(X: Table, y: ArrayLike | str) -> Array:
@@ -40,10 +40,11 @@ def read_label(name: str, X: Table, values: RowInput) -> Table:
 
 
 def read_plain_label(name: str, X: Table, values: RowInput) -> Array:
-    """`read_label` as numbers or text, which a file can hold."""
+    """`read_label` as numbers, durations or text, which a file can hold."""
     labels, rows = read_label(name, X, values), frames.count_rows(X)
     if name in ("time", "cutoff"):
-        return read_times(name, labels, rows)
+        times = read_times(name, labels, rows)
+        return times if holds_numbers(labels) else (1e6 * times).round().astype("timedelta64[us]")
     codes, names = read_labels(name, labels, rows)
     return np.array(names)[codes]
 

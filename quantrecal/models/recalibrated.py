@@ -22,7 +22,6 @@ from quantrecal.frames import Table
 from quantrecal.models.arguments import (
     read_column,
     read_label,
-    read_plain_label,
     read_response,
     remembered,
     required,
@@ -38,7 +37,7 @@ from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
 from quantrecal.response.guarantee import allow_any_outcome, learn_without_split
-from quantrecal.sample.labels import read_labels, sorted_codes
+from quantrecal.sample.labels import read_labels, read_times, sorted_codes
 
 #: Enough rows to tell two models apart, and few enough to add little to a file.
 _EXAMPLE_ROWS = 16
@@ -173,11 +172,14 @@ class RecalibratedModel:
                 "learn how the rows of one depend on each other.",
                 argument="groups",
             )
+
+        def clock(name: str) -> Array:
+            return read_times(name, read_label(name, X, required(name, given.get(name))), rows)
+
         if "time" in self.labels:
-            time = read_plain_label("time", X, required("time", given.get("time")))
+            time = clock("time")
         if "cutoff" in self.labels:
-            cutoff = read_plain_label("cutoff", X, required("cutoff", given.get("cutoff")))
-            groups = forecast_paths(groups, cutoff)
+            groups = forecast_paths(groups, clock("cutoff"))
         dist, _ = self.read(X, inputs)
         fitted = self.recalibrator.fitted_
         copula = fitted.copula or Copula(fitted.effective_rows)

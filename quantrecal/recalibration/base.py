@@ -28,7 +28,7 @@ from quantrecal.recalibration.online.starting import for_first_fit, start_stream
 from quantrecal.recalibration.online.updating import advance
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.calibration import Sample
-from quantrecal.sample.labels import read_cutoffs, read_labels, read_times
+from quantrecal.sample.labels import holds_numbers, read_cutoffs, read_labels, read_times
 from quantrecal.sample.overlap import row_keys
 from quantrecal.sample.splits import Seed, set_aside
 
@@ -224,6 +224,10 @@ class Recalibrator(BaseEstimator, ABC):
             dist = dist.broadcast(len(table))
             checks.same_length(dist=len(dist), features=len(table))
         times = None if time is None else read_times("time", time, len(dist))
+        for name, values in {"time": time, "cutoff": cutoff}.items():
+            if values is not None and len(dist) and holds_numbers(values) != fitted.time_is_number:
+                wanted = "numbers" if fitted.time_is_number else "dates or durations"
+                raise InputError(f"{name} must hold {wanted}, as in calibration.", argument=name)
         return dist, NewRows(
             features=table,
             strata=None if strata is None else read_labels("strata", strata, len(dist)),
@@ -289,6 +293,7 @@ class Recalibrator(BaseEstimator, ABC):
             steps=learned.steps,
             findings=(*rows.declared(), *learned.findings),
             needs=tuple(name for name in needs if getattr(rows, name) is not None),
+            time_is_number=sample.time_is_number,
             stream=stream,
             base_form=form,
             copula=copula or learn_copula(judged, learned.residuals or judged, learned.correction),

@@ -11,10 +11,10 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.errors import InputError
 from quantrecal.sample.encoding import Encoder
-from quantrecal.sample.labels import read_cutoffs, read_labels, read_times
+from quantrecal.sample.labels import holds_numbers, read_cutoffs, read_labels, read_times
 from quantrecal.sample.serial import time_blocks
 
-_SHARED = ("group_names", "stratum_names", "known_support", "table", "encoder")
+_SHARED = ("group_names", "stratum_names", "known_support", "time_is_number", "table", "encoder")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +43,8 @@ class Sample:
     stratum_names: tuple[str, ...] = ()
     #: For each end of the forecast's support that was inferred, how far y is known to reach.
     known_support: tuple[float | None, float | None] = (None, None)
+    #: Whether `time` came as plain numbers, rather than as dates or durations.
+    time_is_number: bool = True
     #: The encoded features in the user's order, since a wide table is costly to copy.
     table: Array
     #: None where there are no features, and `table` has no columns.
@@ -79,6 +81,7 @@ class Sample:
             strata=None if stratum is None else stratum.codes,
             group_names=() if group is None else group.names,
             stratum_names=() if stratum is None else stratum.names,
+            time_is_number=time is None or holds_numbers(time),
             table=table,
             encoder=encoder,
         )

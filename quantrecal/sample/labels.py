@@ -53,6 +53,13 @@ def read_times(argument: str, values: Any, rows: int) -> Array:
     return checks.finite(argument, as_numbers(argument, column))
 
 
+def holds_numbers(times: Any) -> bool:
+    """Whether times that `read_times` accepts are plain numbers, and so have no known unit."""
+    array = np.asarray(times)
+    kind = pd.api.types.infer_dtype(array.ravel()[:1]) if array.dtype == object else None
+    return array.dtype.kind in "biuf" or kind in ("integer", "floating", "decimal")
+
+
 def _plain_times(values: Any, rows: int) -> Array | None:
     """Known numbers, read without pandas' cost on each update."""
     if not isinstance(values, np.ndarray | pd.Series | pd.DataFrame):

@@ -294,3 +294,16 @@ def test_late_outcomes_alone_can_bring_a_refit():
     model.update(late, "y")
     assert model.recalibrator.fitted_.rows > len(panel().query("day < 40"))
     assert np.isfinite(model.predict(later)).all()
+
+
+@pytest.mark.parametrize(("known", "other"), [("day", "date"), ("date", "day")])
+def test_time_cannot_change_between_numbers_and_dates(known, other):
+    table = panel().assign(date=lambda rows: pd.to_datetime(rows["day"], unit="D"))
+    past, later = table[table["day"] < 50], table[table["day"] >= 50]
+    model = qr.recalibrate("x", past, "y", GLOBAL, time=known)
+    with pytest.raises(ValueError, match=r"time must hold .* as in calibration"):
+        model.update(later, "y", time=other)
+    # A second recalibration hands the first its time in the right kind, also after saving.
+    twice, file = qr.recalibrate(model, later, "y", GLOBAL), io.BytesIO()
+    qr.save(twice, file)
+    assert_array_equal(qr.load(file, model).predict(later), twice.predict(later))
