@@ -20,8 +20,9 @@ from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.distributions.families.student import StudentT
 from quantrecal.distributions.families.tweedie import Tweedie
 from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.models.calibration import recalibrate
 from quantrecal.models.reader import predict_dist
-from quantrecal.models.recalibrated import RecalibratedModel, recalibrate
+from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.global_ import GlobalRecalibrator

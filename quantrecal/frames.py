@@ -158,10 +158,11 @@ def reorder_columns(table: Any, names: Collection[Hashable], order: Array) -> An
     if isinstance(table, Mapping):
         return {**table, **{name: _reordered(table[name], order) for name in names}}
     if isinstance(table, np.ndarray):
-        records = table.copy()
-        for name in map(str, names):
-            records[name] = table[name][order]
-        return records
+        array = table.copy()
+        for name in names:
+            column: Any = name if table.dtype.names else np.s_[:, name]
+            array[column] = table[column][order]
+        return array
     frame = nw.from_native(table)
     return frame.with_columns(*(frame[name][order] for name in names)).to_native()
 

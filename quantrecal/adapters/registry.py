@@ -40,7 +40,9 @@ def register_adapter(kind: type | str, adapter: Callable[..., Adapter]) -> None:
 
 
 def adapter_for(model: Model, **options: Any) -> Adapter:
-    """The adapter registered for the nearest of the model's classes."""
+    """The adapter registered for the nearest of the model's classes, or the adapter given."""
+    if isinstance(model, Adapter):
+        return model
     entry = next(_ADAPTERS[key] for key in _keys(model) if key in _ADAPTERS)
     read = resolve_name(entry) if isinstance(entry, str) else entry
     if options:

@@ -49,7 +49,8 @@ def read_model(
     forecaster = Forecaster.of(model, given, layout, call)
     # A model that was recalibrated in time needs the time to forecast.
     inputs = given.inputs | with_values({"time": labels.get("time")})
-    forecaster = forecaster.fitted_to(X, y, labels, forecaster.read_inputs(X, inputs))
+    forecaster = forecaster.fitted_to(X, labels, forecaster.read_inputs(X, inputs))
+    forecaster = forecaster.with_best_reading(X, y, inputs, weights > 0)
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     settings = given.settings
     if "bounds" not in keywords and forecast.prediction.own_distribution is None:

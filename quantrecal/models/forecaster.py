@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,6 +14,7 @@ from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
 from quantrecal.adapters.categories import with_levels
 from quantrecal.adapters.registry import UnknownOptionError, adapter_for
+from quantrecal.adapters.version_1 import version_1_adapter
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
@@ -39,10 +40,10 @@ from quantrecal.models.offsets import (
     Reading,
     apply_offsets,
     best_reading,
+    columns_holding,
     counted_twice,
     possible_readings,
     reading_without_outcomes,
-    refuse_exposure_among,
     with_offsets,
 )
 from quantrecal.response.links import LINKS, Link
@@ -98,6 +99,8 @@ class Forecaster:
     reading: Reading = field(default_factory=Reading)
     #: Whether a family or a dispersion is given, which only a point prediction can use.
     has_family: bool = False
+    #: Whether the model must be read as the first release read it.
+    is_version_1: bool = False
 
     @classmethod
     def of(
@@ -130,40 +133,54 @@ class Forecaster:
         return forecaster
 
     def fitted_to(
-        self, X: Table, y: Array, labels: Mapping[str, RowInput], inputs: Mapping[str, Array]
+        self, X: Table, labels: Mapping[str, RowInput], inputs: Mapping[str, Array]
     ) -> Forecaster:
-        """A copy that has learned from these rows what to hand the model, and how to read it."""
+        """A copy that has learned from these rows what to hand the model."""
         forecaster = self._with_levels(X)._withholding(labels, X, inputs)
-        if not self._offsets:
-            return forecaster
         column = self._offsets.get("exposure")
         if self.adapter.is_opaque and column and column not in forecaster.layout.withheld:
             raise counted_twice(column)
         forecaster.check_exposure(X, inputs)
+        return forecaster
+
+    def readings(self) -> list[Reading]:
+        """The ways in which the model may take its exposure and offset, the likeliest first."""
+        if not self._offsets:
+            return [self.reading]
+        is_transformed = self.transform != IDENTITY
+        return possible_readings(self.reading, self.adapter, self._offsets, is_transformed)
+
+    def with_best_reading(
+        self, X: Table, y: Array, inputs: Mapping[str, RowInput], judged: Array
+    ) -> Forecaster:
+        """A copy with the reading that suits y best on the rows of the mask `judged`."""
+        if not self._offsets:
+            return self
 
         def predict(reading: Reading) -> Prediction:
-            return replace(forecaster, reading=reading).forecast(X, inputs).prediction
+            return replace(self, reading=reading).forecast(X, inputs).prediction
 
-        reading = best_reading(self._readings(), predict, y, self.adapter.quantile)
-        return replace(forecaster, reading=reading)
+        rows = np.flatnonzero(judged)
+        reading = best_reading(self.readings(), predict, y, rows, self.adapter.quantile)
+        return replace(self, reading=reading)
 
     def without_outcomes(self, family: str | None) -> Forecaster:
         """A copy that reads an exposure or offset with no y to go by."""
         if not self._offsets:
             return self
-        return replace(self, reading=reading_without_outcomes(self._readings(), family))
+        return replace(self, reading=reading_without_outcomes(self.readings(), family))
 
     def check_exposure(self, X: Table, given: Mapping[str, RowInput]) -> None:
-        """Refuse an exposure that the model is known to read already."""
-        knows_columns = self.layout.read or not self.adapter.is_opaque
-        if "exposure" in self._offsets and knows_columns:
-            inputs = self.read_inputs(X, given)
-            own = self._own_forecast(self._arrange(X), inputs)
-            refuse_exposure_among(self._default_features(own, X), inputs["exposure"])
-
-    def _readings(self) -> list[Reading]:
-        is_transformed = self.transform != IDENTITY
-        return possible_readings(self.reading, self.adapter, self._offsets, is_transformed)
+        """Refuse an exposure that the model reads already."""
+        if "exposure" not in self._offsets:
+            return
+        arranged, inputs = self._arrange(X), self.read_inputs(X, given)
+        covariates = self._own_forecast(arranged, inputs).features
+        columns: Sequence[Hashable] = columns_holding(inputs["exposure"], covariates)
+        if self.adapter.is_opaque:
+            columns = self._columns_read(arranged, columns, inputs) or ()
+        if columns:
+            raise counted_twice(columns[0])
 
     def _with_levels(self, X: Table) -> Forecaster:
         if not self.adapter.coded_columns:
@@ -194,28 +211,33 @@ class Forecaster:
         if not (self.features is None and self.adapter.is_opaque and names) or frames.is_series(X):
             return self
         arranged = self._arrange(X)
+        read = self._columns_read(arranged, names, inputs)
+        if read is None:
+            return self
+        if not read and not self.layout.response:
+            centres = self._own_forecast(arranged, inputs).prediction.as_feature()
+            if np.ptp(centres) == 0:
+                # Beside a constant model and a separate y, X can only be meant as the features.
+                read = names
+        return replace(self, layout=replace(self.layout, read=read))
+
+    def _columns_read(
+        self, arranged: Table, names: Sequence[Hashable], inputs: Mapping[str, Array]
+    ) -> tuple[Hashable, ...] | None:
+        """Those of the named columns that change the forecast, or None if that cannot be told."""
 
         def predict(rows: Array, columns: list[int], order: Array) -> Prediction:
             shuffled = [names[column] for column in columns]
             table = frames.reorder_columns(frames.take_rows(arranged, rows), shuffled, order)
             return self._own_forecast(table, _take(inputs, rows)).prediction
 
-        found = columns_read(predict, frames.count_rows(X), len(names))
-        if found is None:
-            return self
-        read = tuple(names[column] for column in found)
-        if not read and not self.layout.response:
-            centres = self._own_forecast(arranged, inputs).prediction.as_feature()
-            if np.ptp(centres) == 0:
-                # Beside a constant model and a separate y, X can only be meant as the features.
-                read = names
-        forecaster = replace(self, layout=replace(self.layout, read=read))
-        forecaster.check_exposure(X, inputs)
-        return forecaster
+        found = columns_read(predict, frames.count_rows(arranged), len(names))
+        return None if found is None else tuple(names[column] for column in found)
 
     @cached_property
     def adapter(self) -> Adapter:
-        adapter = adapter_for(self.model, **self.options)
+        read = version_1_adapter if self.is_version_1 else adapter_for
+        adapter = read(self.model, **self.options)
         return adapter.as_point() if self.has_family else adapter
 
     @cached_property

@@ -5,7 +5,7 @@ the model does not say which link that is, or whether they were its margin in tr
 calibration outcomes do.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -28,7 +28,9 @@ OFFSETS = ("exposure", "offset")
 #: A later reading must gain this much log quasi-likelihood: odds of about 12 to 1.
 _CLEAR_GAIN = 2.5
 #: A feature counts as the exposure within this relative error, which allows for single precision.
-_ROUNDING = 1e-6
+_ROUNDING = 1e-5
+#: A feature may be proportional to fewer distinct exposures by chance.
+_FEWEST_FOR_UNITS = 5
 
 
 class Reading(NamedTuple):
@@ -64,17 +66,24 @@ def with_offsets(features: Table, inputs: Mapping[str, Array]) -> Table:
     return np.column_stack([*own, *added.values()])
 
 
-def refuse_exposure_among(features: Table, exposure: Array) -> None:
-    """Refuse an exposure that the model reads, as it is or as its log."""
-    if features is None or np.ptp(exposure) == 0:
-        return
-    frame = frames.as_pandas(features)
-    for name, column in (pd.DataFrame(_dense(features)) if frame is None else frame).items():
+def columns_holding(exposure: Array, table: Table) -> list[Hashable]:
+    """The columns that hold the exposure or its log, in any units. An array's are positions."""
+    if table is None or np.ptp(exposure) == 0:
+        return []
+    frame = frames.as_pandas(table)
+    if frame is None:
+        frame = pd.DataFrame(_dense(table))
+    has_other_units = len(np.unique(exposure)) >= _FEWEST_FOR_UNITS
+    found = []
+    for name, column in frame.items():
         if column.dtype.kind in "iuf":
             values = checks.numbers("features", column)
-            forms = (exposure, np.log(exposure))
-            if any(np.allclose(values, form, rtol=_ROUNDING, atol=0) for form in forms):
-                raise counted_twice(name)
+            with np.errstate(all="ignore"):
+                log_units = np.log(values / exposure), values - np.log(exposure)
+                errors = [each - each[0] if has_other_units else each for each in log_units]
+            if any((abs(each) < _ROUNDING).all() for each in errors):
+                found.append(name)
+    return found
 
 
 def counted_twice(column: object) -> ValueError:
@@ -116,29 +125,31 @@ def best_reading(
     readings: list[Reading],
     predict: Callable[[Reading], Prediction],
     y: Array,
+    rows: Array,
     quantile: float | None,
 ) -> Reading:
-    """The reading whose prediction suits y best, or the first where none is clearly better."""
+    """The reading that suits y best at the positions `rows`, or the first if none clearly does."""
     first, *others = readings
-    if not others:
+    if not others or len(rows) == 0:
         return first
     predictions = {first: predict(first)}
     for reading in others:
         # A link may have no place for the model's predictions.
         with suppress(InputError):
             predictions[reading] = predict(reading)
-    losses = _losses(list(predictions.values()), y, quantile).mean(axis=1)
+    losses = _losses(list(predictions.values()), y[rows], rows, quantile).mean(axis=1)
     best = int(losses.argmin())
     # The least mean loss stands for the dispersion.
-    is_clear = len(y) * (losses[0] - losses[best]) / 2 > _CLEAR_GAIN * losses[best]
+    is_clear = len(rows) * (losses[0] - losses[best]) / 2 > _CLEAR_GAIN * losses[best]
     return list(predictions)[best] if is_clear else first
 
 
-def _losses(predictions: list[Prediction], y: Array, quantile: float | None) -> Array:
-    """Each prediction's loss on each row, by a loss that its kind of model minimises."""
-    if predictions[0].own_distribution is not None:
-        return np.array([crps(y, each.own_distribution) for each in predictions])
-    centres = np.array([each.centre() for each in predictions])
+def _losses(predictions: list[Prediction], y: Array, rows: Array, quantile: float | None) -> Array:
+    """Each prediction's loss on the `rows`, whose outcomes are y, by a loss that suits its kind."""
+    dists = [dist for each in predictions if (dist := each.own_distribution) is not None]
+    if dists:
+        return np.array([crps(y, dist[rows]) for dist in dists])
+    centres = np.array([each.centre()[rows] for each in predictions])
     if quantile is not None:
         return (y - centres) * (quantile - (y < centres))
     # Poisson's deviance tells a wrong factor even where a few large amounts swamp squared errors.

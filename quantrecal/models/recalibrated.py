@@ -1,4 +1,4 @@
-"""`recalibrate`, and the model that it returns."""
+"""`RecalibratedModel`: what `recalibrate` returns."""
 
 from __future__ import annotations
 
@@ -6,37 +6,30 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from quantrecal import checks, frames
-from quantrecal.adapters.base import ROW_INPUTS, Forecast, Model
+from quantrecal.adapters.base import ROW_INPUTS, Model
 from quantrecal.checks import Array
 from quantrecal.corrections.copula import Copula, forecast_paths
 from quantrecal.distributions.base import Distribution, Seed, Side
-from quantrecal.errors import DATA_HOLD, InputError
+from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
-    read_column,
     read_label,
     read_response,
-    remembered,
     required,
     with_values,
 )
 from quantrecal.models.dask import predict_lazily
-from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.joint import Joint
-from quantrecal.models.keywords import LABELS, Keywords, RowInput, Settings, unknown_keyword_of
+from quantrecal.models.keywords import LABELS, RowInput, unknown_keyword_of
 from quantrecal.models.reader import Reader
 from quantrecal.models.updating import Advanced, advance_model
-from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.response.bounds import GivenBounds
-from quantrecal.response.guarantee import allow_any_outcome, learn_without_split
 from quantrecal.sample.labels import read_labels, read_times, sorted_codes
 
 #: Enough rows to tell two models apart, and few enough to add little to a file.
@@ -252,130 +245,3 @@ class RecalibratedModel:
         if (read := self.reader.forecaster.layout.read) is not None:
             parts.append(f"features={list(read)}")
         return f"RecalibratedModel({', '.join(parts)})"
-
-
-def recalibrate(
-    model: Model,
-    X: Table,
-    y: ArrayLike | str,
-    recalibrator: Recalibrator | None = None,
-    *,
-    sample_weight: ArrayLike | str | None = None,
-    groups: RowInput = None,
-    time: RowInput = None,
-    cutoff: RowInput = None,
-    strata: RowInput = None,
-    bounds: GivenBounds = "auto",
-    **keywords: Any,
-) -> RecalibratedModel:
-    """Recalibrate a fitted model on rows that it was **not** trained on.
-
-    Neither `model` nor `recalibrator` is changed.
-
-    Parameters
-    ----------
-    model
-        A fitted model, a function of X, or the name of a column of X that holds predictions.
-    X, y
-        The calibration rows. y is on the response's own scale, or names a column of X.
-    recalibrator
-        The method; `AutoRecalibrator()` by default.
-    sample_weight
-        Importance weights, for surveys and covariate shift, as an array or a column's name.
-    groups
-        Rows that share a label are dependent, and new rows come from other groups. With `time`
-        it names each row's series. A mixed model's or a GEE's own column is the default. This and
-        the next three are arrays or column names, and a name serves new rows too. Such a column is
-        no feature, unless the model or `features` uses it.
-    time
-        When each outcome occurred, as numbers, dates or periods. New rows come later, and
-        `update` takes in their outcomes.
-    cutoff
-        When each forecast was made, if several steps ahead. A row's correction uses only the
-        outcomes up to its cutoff, and each horizon is calibrated.
-    strata
-        With `guarantee=True`, the guarantee holds within each label.
-    bounds
-        `(low, high)` keeps the forecast within them, and None leaves it open. By default a bound
-        is set where y piles up, or where an open forecast expects many y beyond it and none is.
-    family, dispersion, power
-        What a point prediction is the mean of (by default from the model's loss, or else from y),
-        its dispersion (estimated from y by default), and Tweedie's power (1.5 by default).
-    target_transform
-        What was done to y before training: a name such as `"log"` or `"sqrt"`, a fitted
-        scikit-learn transformer, or a pair of functions `(forward, inverse)`.
-    features
-        Columns of X, or a function of X, to use in place of the model's own covariates. Those of
-        a function of a frame are the columns that change its forecast.
-    exposure, offset, var_weights, trials
-        The model's row inputs, as arrays or column names. Where it has none of its own, an exposure
-        multiplies its prediction, an offset is added on its link's scale, and both are features.
-    offset_link, trained_with_margin
-        That link (`"identity"`, `"log"` or `"logit"`), and whether XGBoost was trained with them as
-        its `base_margin`. By default y decides what the model does not say.
-    **keywords
-        Any other goes to the model's adapter, such as `layer` for a network.
-    """
-    recalibrator = new_recalibrator(recalibrator)
-    y = read_response(X, y)
-    given = Keywords.sort(keywords | {"bounds": bounds})
-    layout = Layout.of(X, y, given.settings.features)
-    forecaster = Forecaster.of(model, given, layout, call=recalibrate)
-
-    if sample_weight is None:
-        sample_weight = forecaster.adapter.default_weights(X)
-    if sample_weight is not None:
-        sample_weight = read_column("sample_weight", X, sample_weight)
-    weights = checks.sample_weights(sample_weight, len(y))
-    if groups is None:
-        groups = forecaster.adapter.default_groups(X)
-    if suited := forecaster.adapter.default_options(X, groups if isinstance(groups, str) else None):
-        forecaster = replace(forecaster, options=suited | dict(forecaster.options))
-    labels = with_values({"groups": groups, "time": time, "cutoff": cutoff, "strata": strata})
-    label_values = {name: read_label(name, X, value) for name, value in labels.items()}
-
-    inputs = forecaster.read_inputs(X, given.inputs | labels)
-    forecaster = forecaster.fitted_to(X, y, labels, inputs).with_columns_read(X, inputs)
-    forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
-    if trained_on:
-        raise InputError(
-            DATA_HOLD,
-            " rows that the model was trained on. Its errors there are too small, so "
-            "the intervals would be too narrow. Calibrate on held-out rows.",
-        )
-    reader = calibrate(recalibrator, forecaster, given.settings, forecast, y, weights, label_values)
-    return RecalibratedModel(reader, recalibrator, Example.take(X, inputs), remembered(labels))
-
-
-def new_recalibrator(recalibrator: Recalibrator | None) -> Recalibrator:
-    """An unfitted copy of the user's recalibrator, or the default one."""
-    if not isinstance(recalibrator, Recalibrator | None):
-        raise TypeError(
-            f"recalibrator must be an object such as LocalRecalibrator(), not {recalibrator!r}."
-        )
-    return AutoRecalibrator() if recalibrator is None else clone(recalibrator)
-
-
-def calibrate(
-    recalibrator: Recalibrator,
-    forecaster: Forecaster,
-    settings: Settings,
-    forecast: Forecast,
-    y: Array,
-    weights: Array,
-    labels: Mapping[str, Table],
-    is_dated: bool = True,
-) -> Reader:
-    """Fit `recalibrator` to a forecast of held-out rows, and give the reader that it corrects."""
-    ties = forecast.prediction.tie_breakers(y) if recalibrator.guarantee else []
-    sample = recalibrator.read_sample(y, forecast.features, weights, ties, **labels)
-    given = settings.description
-    if recalibrator.guarantee and sample.set_aside is None:
-        description, sample = learn_without_split(given, forecast.prediction, sample, ties)
-        reader = Reader(forecaster, description)
-    else:
-        reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights)
-    dist = reader.distribution(forecast)
-    sample = allow_any_outcome(given.bounds, reader.description, dist, sample)
-    recalibrator.fit_sample(dist, sample, is_dated)
-    return reader

@@ -21,10 +21,11 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Side
 from quantrecal.frames import Table
 from quantrecal.models.arguments import read_label, read_response
+from quantrecal.models.calibration import calibrate, new_recalibrator
 from quantrecal.models.fit_params import for_rows, route
 from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.keywords import Features, Keywords, RowInput
-from quantrecal.models.recalibrated import Example, RecalibratedModel, calibrate, new_recalibrator
+from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
 from quantrecal.sample.cross_validation import CV, Seed, cross_validation
@@ -128,7 +129,7 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         estimator = clone(self.estimator).fit(X, y, **params)
         layout = Layout.of(X, y, given.settings.features)
         forecaster = Forecaster.of(estimator, given, layout, call=self.fit)
-        forecaster = forecaster.fitted_to(X, y, labels={}, inputs={})
+        forecaster = forecaster.fitted_to(X, labels={}, inputs={})
         folds, is_forward = cross_validation(self.cv, X, y, groups, weights > 0, self.random_state)
         parts = Parallel(self.n_jobs)(
             delayed(self._forecast_fold)(given, X, y, params, train, test) for train, test in folds

@@ -25,13 +25,19 @@ _SCALE_FAMILIES = ("normal", "gamma", "lognormal")
 
 
 def learn_without_split(
-    given: Description, prediction: Prediction, sample: Sample, ties: Sequence[Array]
+    given: Description,
+    prediction: Prediction,
+    sample: Sample,
+    ties: Sequence[Array],
+    spare: Array | None,
 ) -> tuple[Description, Sample]:
     """Only the dispersion, for a method that ranks every row.
 
-    One that could reorder the scores comes from a few rows, which then lose their weight.
+    One that could reorder the scores comes from a few `spare` rows, which then lose their weight.
+    They are drawn here, unless some were spent on the prediction already.
     """
-    spare = spare_rows(sample, ties) if _dispersion_reorders(given, prediction) else None
+    if spare is None and _dispersion_reorders(given, prediction):
+        spare = spare_rows(sample, ties)
     if spare is None or not spare.any():
         return learn_dispersion(given, prediction, sample.y, sample.weights), sample
     learned = learn_dispersion(given, prediction, sample.y, sample.weights * spare)

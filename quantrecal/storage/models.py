@@ -119,6 +119,7 @@ def _settings(reader: Reader) -> dict[str, Any]:
         "levels": dict(forecaster.layout.levels),
         "offset_link": forecaster.reading.offset_link,
         "trained_with_margin": forecaster.reading.trained_with_margin,
+        "read_as_version_1": forecaster.is_version_1,
     }
 
 
@@ -140,6 +141,7 @@ def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> 
         layout=layout,
         reading=Reading(settings.get("offset_link"), settings.get("trained_with_margin")),
         has_family=settings["family"] is not None or settings["dispersion"] is not None,
+        is_version_1=settings.get("read_as_version_1", True),
     )
     description = Description(
         family=settings["family"],

@@ -206,6 +206,43 @@ def test_an_exposure_that_the_model_reads_is_refused(model, exposure):
         calibrate(model, exposure=exposure)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model: calibrate(model, exposure=HELD["years"] * 365),
+        lambda model: calibrate(model, exposure=HELD["years"], features=["age"]),
+        lambda model: qr.diagnose(model, HELD, "claims", exposure=HELD["years"]),
+        lambda model: qr.predict_dist(model, HELD, exposure="years", family="poisson"),
+    ],
+)
+def test_a_function_that_reads_the_exposure_is_refused_however_it_comes(call):
+    for model in (lambda X: X["age"] * X["years"], lambda X: np.exp(X["age"] + X["log_years"])):
+        with pytest.raises(ValueError, match="exposure would count twice"):
+            call(model)
+
+
+def test_a_function_of_an_array_may_be_handed_the_exposure_but_not_read_it():
+    array, years = HELD[["age", "years"]].to_numpy(), HELD["years"].to_numpy()
+    model = calibrate(lambda X: X[:, 0], X=array, exposure=years, family="poisson")
+    assert means(model, array, exposure=years) == pytest.approx(array.prod(axis=1))
+    with pytest.raises(ValueError, match="reads it as the column 1"):
+        calibrate(lambda X: X[:, 0] * X[:, 1], X=array, exposure=years)
+
+
+@pytest.mark.parametrize("method", [qr.GlobalRecalibrator, qr.AutoRecalibrator])
+def test_a_guarantees_ranked_outcomes_have_no_say_in_the_link(method, monkeypatch):
+    """Every row's y adds the offset, but for those that are not ranked."""
+    unranked = np.arange(len(HELD)) < 80
+    monkeypatch.setattr("quantrecal.models.calibration._draw_unranked", lambda *_: unranked)
+    rows = HELD.assign(start=HELD["age"] + 3)
+    scaled = rows["start"] * rows["years"]
+    y = np.where(unranked, scaled, rows["start"] + rows["log_years"]) + rows["level"] / 1000
+    model = qr.recalibrate("start", rows, y, method(guarantee=True), offset="log_years")
+    assert model.base_dist(rows).ppf(0.5) == pytest.approx(scaled, rel=0.05)
+    (ranking,) = model.recalibrator.fitted_.correction.rankings
+    assert len(ranking.scores) == np.count_nonzero(~unranked)
+
+
 def test_training_rows_of_a_rate_are_refused():
     model = KNeighborsRegressor().fit(X, RATE)
     with pytest.raises(ValueError, match="trained on"):

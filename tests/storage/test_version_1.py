@@ -1,12 +1,19 @@
 """Files from the first release open, and forecast as they did then."""
 
+import io
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
+from catboost import CatBoost
+from glum import GeneralizedLinearRegressor
+from quantile_forest import RandomForestQuantileRegressor
 
+import quantrecal as qr
+from quantrecal.storage import models
 from tests.saved import kinds
-from tests.saved.cases import CASES
+from tests.saved.cases import CASES, X
 
 FOLDER = Path(__file__).parents[1] / "saved" / "version_1"
 
@@ -41,3 +48,29 @@ def test_totals_take_the_rows_as_independent_but_for_the_calibrations_error():
     each = model.predict_dist(rows).std()
     expected = each @ each + each.sum() ** 2 / 400
     assert model.predict_total(rows).var() == pytest.approx(expected, rel=0.05)
+
+
+def catboost(loss):
+    return CatBoost(
+        {"loss_function": loss, "iterations": 3, "verbose": 0, "allow_writing_files": False}
+    )
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        [catboost("Poisson"), catboost("Quantile:alpha=0.9")],
+        [GeneralizedLinearRegressor(family="negative.binomial", alpha=a) for a in (0, 1)],
+        [RandomForestQuantileRegressor(3, default_quantiles=p) for p in (0.1, 0.9)],
+    ],
+)
+def test_libraries_that_the_release_did_not_know_keep_their_plain_predictions(members):
+    rows, y = X[["x", "w"]], CASES["global_counts"].y
+    members = [pickle.loads(pickle.dumps(each.fit(rows, y))) for each in members]
+    plain = qr.recalibrate([each.predict for each in members], rows, y, qr.LocalRecalibrator())
+    saved = models.describe(plain)
+    del saved["settings"]["read_as_version_1"]
+
+    file = io.BytesIO()
+    qr.save(models.restore(saved, "old.qr", members, {}), file)
+    assert qr.load(file, members).predict_interval(rows).equals(plain.predict_interval(rows))

@@ -28,8 +28,8 @@ class FittedColumns:
         #: A transformer or another package's model may run code written for one library's frames.
         self.keeps_library = not (first.is_sklearn and hasattr(estimator, "predict"))
         self.takes_arrow = not isinstance(estimator, ColumnTransformer)
-        #: Another package's model that knows no names may have been fitted on a frame all the same.
-        self.may_need_frame = self.names is None and not (first.is_sklearn or self.converts)
+        #: Whether it is unknown which kinds of table the estimator takes.
+        self.is_unknown = not (first.is_sklearn or self.converts)
         self.by_position = self.names is None and (self.width is not None or first.takes_matrix)
 
     def match(self, X: Table) -> tuple[Table, Table]:
@@ -52,6 +52,17 @@ class FittedColumns:
         if self.used != self.names:
             return covariates.reindex(columns=self.names), covariates
         return covariates, covariates
+
+    def second_choice(self, X: Table, table: Table, covariates: Table) -> Table | None:
+        """What to hand an estimator that fails on `match`'s table, if anything.
+
+        One without names may have been fitted on a frame all the same, and one with names may
+        take only pandas.
+        """
+        if not (self.is_unknown and frames.column_names(X)):
+            return None
+        other = X if self.names is None else covariates
+        return None if other is table else other
 
     def _keeps(self, X: Table) -> bool:
         """Whether X is another library's frame, and is better handed on as one."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from functools import cache
@@ -48,12 +48,12 @@ class PredictorAdapter(Adapter):
 
     row_inputs = ("trials",)
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, read: Callable[[Model], Regressor] = regressor_for) -> None:
         super().__init__(model)
         #: The transformers that X passes through on its way to `regressor`.
         self.steps: list[TransformerMixin] = []
         self.transform: Transform = IDENTITY
-        self.regressor = regressor_for(self._unwrap(model))
+        self.regressor = read(self._unwrap(model))
         self.regressor.check()
         first = Regressor(self.steps[0]) if self.steps else self.regressor
         self.columns = FittedColumns(first)
@@ -84,9 +84,10 @@ class PredictorAdapter(Adapter):
         try:
             base = self._predict(table)
         except Exception:  # A foreign model can fail in any way.
-            if not (self.columns.may_need_frame and table is not X and frames.column_names(X)):
+            other = self.columns.second_choice(X, table, covariates)
+            if other is None:
                 raise
-            base = self._predict(X)
+            base = self._predict(other)
         return plain_forecast(as_prediction(base).transformed(self.transform), covariates, inputs)
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
