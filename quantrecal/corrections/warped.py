@@ -12,6 +12,7 @@ from quantrecal.distributions.base import Distribution, Rows
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.numerics.moments import normal_rule, numerical_moments
 from quantrecal.distributions.numerics.normal_scores import log_normal_mass, log_phi, with_atoms
+from quantrecal.distributions.numerics.ranks import knots_below
 from quantrecal.distributions.wrapper import Wrapper
 
 #: The `reach` of the kinds "global/1", "local/1" and "blend/1". It is part of what they mean in
@@ -80,11 +81,9 @@ class Warped(Wrapper):
 
     def warp(self, inner: Array) -> tuple[Array, Array]:
         """The recalibrated score for the base's score `inner`, and the map's slope there."""
-        piece = np.zeros(np.broadcast_shapes(inner.shape, self.knots.shape[1:]), dtype=np.intp)
-        for knot in self.knots[1:-1]:
-            piece += knot <= inner
-        start, end = _ends(self.knots, piece)
-        slope = np.diff(self.levels)[piece] / (end - start)
+        piece = knots_below(inner, self.knots[1:-1], inclusive=True)
+        start, rise = _piece_of(self.knots, piece)
+        slope = np.diff(self.levels)[piece] / rise
         return self.levels[piece] + slope * (inner - start), slope
 
     def unwarp(self, z: Array) -> Array:
@@ -103,20 +102,25 @@ def _moment_rule(levels: tuple[float, ...], reach: float) -> tuple[tuple[float, 
 
 
 def _interpolate(levels: Array, knots: Array, z: Array) -> Array:
-    piece = levels[1:-1].searchsorted(z)
-    start, end = _ends(knots, piece)
-    values = end - start
+    piece = knots_below(z, levels[1:-1, None])
+    start, values = _piece_of(knots, piece)
     values *= (z - levels[piece]) / np.diff(levels)[piece]
     values += start
     return values
 
 
-def _ends(knots: Array, piece: Array) -> tuple[Array, Array]:
-    """The knots at both ends of each `piece`, for each row."""
+def _piece_of(knots: Array, piece: Array) -> tuple[Array, Array]:
+    """The knot at the start of each `piece`, and the rise over it, for each row."""
     if piece.shape[-1] == 1:
-        return knots[piece[..., 0]], knots[piece[..., 0] + 1]
-    rows = np.arange(knots.shape[1])
-    return knots[piece, rows], knots[piece + 1, rows]
+        start = knots[piece[..., 0]]
+        return start, knots[piece[..., 0] + 1] - start
+    rows = knots.shape[1]
+    if piece.size < len(knots) * rows:  # Flattening the knots may copy more than is read.
+        start = knots[piece, np.arange(rows)]
+        return start, knots[piece + 1, np.arange(rows)] - start
+    flat, places = knots.ravel(), piece * rows + np.arange(rows)
+    start = flat[places]
+    return start, flat[rows:][places] - start
 
 
 def widened(knots: Array, factor: float) -> Array:

@@ -97,6 +97,9 @@ class Distribution(ABC):
     is_weighted: bool = False
     #: Whether the quantile function may jump or be nearly vertical, as a mixture's is.
     has_gaps: bool = False
+    #: Whether its quantiles cost far less than its cdf, and are smooth but for `kinks` and for
+    #: atoms at the ends of the support.
+    has_cheap_quantiles: bool = False
     #: Whether its intervals carry a coverage guarantee, and so are not its quantiles.
     is_guaranteed: bool = False
     #: Normal scores, shared by all rows, at which the density jumps.

@@ -21,6 +21,7 @@ class Wrapper(Scored):
         self.base = base
         self.has_atoms = base.has_atoms
         self.has_gaps = base.has_gaps
+        self.has_cheap_quantiles = base.has_cheap_quantiles
         self.is_count = base.is_count
         self.is_guaranteed = base.is_guaranteed
         self.is_weighted = base.is_weighted

@@ -10,8 +10,10 @@ from scipy.special import ndtr
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, sample_blocks
+from quantrecal.distributions.numerics.count_runs import CountRuns
 from quantrecal.distributions.numerics.normal_scores import log_phi
 from quantrecal.distributions.numerics.quadrature import gauss_rule
+from quantrecal.distributions.numerics.support import scores_between_atoms
 from quantrecal.scores import quadrature
 from quantrecal.scores.crps_formulas import closed_form
 from quantrecal.scores.pit import by_blocks, paired
@@ -20,6 +22,8 @@ from quantrecal.scores.pit import by_blocks, paired
 _NODES = 3
 #: A piece that spans the gap between two modes has all its change at its ends, and needs more.
 _NODES_OVER_GAPS = 12
+#: Quantiles may rise from an atom like a root, so pieces shrink towards it. In normal scores.
+_BEYOND_ATOM = np.array([0, 0.003, 0.015, 0.06, 0.2])[:, None]
 
 
 def crps(y: ArrayLike, dist: Any, n_jobs: int | None = -1) -> Array:
@@ -52,6 +56,8 @@ def _numerical_method(dist: Distribution) -> Callable[[Array, Distribution], Arr
         return _sum_over_samples
     if dist.is_count:
         return _sum_over_counts
+    if dist.has_cheap_quantiles:
+        return _pinball_between_atoms
     # One that has kinks is defined by its quantiles, which then cost far less than its cdf.
     return _pinball if dist.kinks and not (dist.has_atoms or dist.has_gaps) else _integrate
 
@@ -75,6 +81,21 @@ def _pinball(y: Array, dist: Distribution) -> Array:
         near, shares = gauss_rule(np.array([edges[own, 0], z, edges[own + 1, 0]]), _NODES)
         split = np.where(near > z, *_pinball_weights(near, shares))
         result[rows] = whole + (split * (part.from_scores(near) - outcome)).sum(axis=0)
+    return result
+
+
+def _pinball_between_atoms(y: Array, dist: Distribution) -> Array:
+    """`_pinball` on each row's own nodes, whose pieces also end where its atoms do."""
+    shared, result = quadrature.score_edges(dist), np.empty(len(y))
+    for rows in row_blocks(len(y), 4 * _NODES * len(shared)):
+        part, outcome = dist.block(rows), y[rows]
+        floor, ceiling = scores_between_atoms(part).clip(shared[0], shared[-1])
+        own = part.to_scores(outcome)
+        edges = np.vstack([shared.repeat(len(own), axis=1), floor + _BEYOND_ATOM, own, ceiling])
+        z, weights = gauss_rule(np.sort(edges.clip(shared[0], shared[-1]), axis=0), _NODES)
+        side = np.where(z > own, 1, -1)
+        weights *= 2 * side * ndtr(-side * z) * np.exp(log_phi(z))
+        result[rows] = (weights * (part.from_scores(z) - outcome)).sum(axis=0)
     return result
 
 
@@ -102,6 +123,20 @@ def _integrate(y: Array, dist: Distribution) -> Array:
 
 
 def _sum_over_counts(y: Array, dist: Distribution) -> Array:
+    runs, result = CountRuns.of(dist), np.empty(len(y))
+    for rows, above in runs.survival(dist):
+        excess, width = y[rows] - runs.first[rows], len(above)
+        before = (excess - np.arange(width)[:, None]).clip(0, 1)
+        inside = (before * (1 - above) ** 2 + (1 - before) * above**2).sum(axis=0)
+        # Beyond the likely counts the cdf is 0 or 1, so the integrand is 1 as far as the outcome.
+        result[rows] = inside + abs(excess - excess.clip(0, width))
+    if (wide := runs.is_wide).any():
+        result[wide] = _sum_over_cells(y[wide], dist[wide])
+    return result
+
+
+def _sum_over_cells(y: Array, dist: Distribution) -> Array:
+    """`_sum_over_counts`, with each run of counts scored at its middle."""
     result = np.empty(len(y))
     for rows, row, first, length in quadrature.count_cells(dist):
         outcome = y[rows]
@@ -110,7 +145,6 @@ def _sum_over_counts(y: Array, dist: Distribution) -> Array:
         inside = np.bincount(row, before * below**2 + (length - before) * (1 - below) ** 2)
         start = first[row.searchsorted(np.arange(len(outcome)))]
         stop = start + np.bincount(row, length)
-        # Beyond the likely counts the cdf is 0 or 1, so the integrand is 1 as far as the outcome.
         result[rows] = inside + abs(outcome - outcome.clip(start, stop))
     return result
 

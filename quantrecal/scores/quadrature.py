@@ -7,6 +7,8 @@ import numpy as np
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.numerics.count_runs import SHORT_SUPPORT
+from quantrecal.distributions.numerics.support import support_by_row
 
 #: Normal scores that cut an integral into pieces, narrowest where the probability is.
 _EDGES = np.array([-7, -6, -5, -4.25, *np.arange(-3.5, 4, 0.5), 4.25, 5, 6, 7])
@@ -17,8 +19,6 @@ _NEAR_KINK = 0.2
 _COUNT_EDGES = np.array([-7, -3.5, 0, 2, 3.5, 5, 7])[:, None]
 #: A stretch of counts between two edges is summed in steps when it is longer than this.
 _MOST_CELLS = 200
-#: Summing a support this short costs less than finding its likely part.
-_SHORT_SUPPORT = 50
 
 
 def score_edges(dist: Distribution) -> Array:
@@ -36,8 +36,8 @@ def count_cells(dist: Distribution) -> Iterator[tuple[slice, Array, Array, Array
     """
     for block in row_blocks(len(dist), 4 * len(_COUNT_EDGES)):
         part = dist.block(block)
-        edges = np.vstack([np.full(len(part), end) for end in part.support()])
-        if np.diff(edges, axis=0).max() > _SHORT_SUPPORT:
+        edges = support_by_row(part)
+        if np.diff(edges, axis=0).max() > SHORT_SUPPORT:
             edges = np.broadcast_to(part.from_scores(_COUNT_EDGES), (len(_COUNT_EDGES), len(part)))
         starts = edges[:-1].T
         stops = np.column_stack([starts[:, 1:], edges[-1] + 1])

@@ -3,9 +3,11 @@ import pytest
 import scoringrules as sr
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import integrate, stats
+from scipy.special import ndtr
 
 import quantrecal as qr
+from quantrecal.corrections.warped import Warped
 
 RNG = np.random.default_rng(0)
 MEAN, SD = RNG.uniform(0.3, 30, 40), RNG.uniform(0.2, 1.5, 40)
@@ -112,6 +114,62 @@ def test_recalibrated_forecasts(family, smooth):
     dist, outcomes = fitted.predict_dist(base, [0.1, 0.5, 0.9]), np.array([0.0, 2, 11])
     expected = literal(outcomes, dist, -10, 50, 1 / 512)
     np.testing.assert_allclose(qr.crps(outcomes, dist), expected, rtol=2e-3)
+
+
+LEVELS = np.linspace(-3, 3, 13)
+#: Shifted, skewed, and steeper in both tails.
+KNOTS = 0.3 + LEVELS + 0.05 * LEVELS**2 + 0.02 * LEVELS**3
+
+
+def by_quadrature(y, cdf, sf, points):
+    """The definition, by SciPy's quadrature between `points`, beyond which the cdf is 0 or 1."""
+    edges = np.union1d(points, y)
+    below, above = edges[edges <= y], edges[edges >= y]
+    left = integrate.tanhsinh(lambda x: cdf(x) ** 2, below[:-1], below[1:], rtol=1e-8)
+    right = integrate.tanhsinh(lambda x: sf(x) ** 2, above[:-1], above[1:], rtol=1e-8)
+    return left.integral.sum() + right.integral.sum()
+
+
+@pytest.mark.parametrize(
+    ("base", "reference"),
+    [
+        (qr.Normal(mean=1, sd=2), stats.norm(1, 2)),
+        (qr.StudentT(loc=1, scale=2, df=8), stats.t(8, 1, 2)),
+        (qr.LogNormal(meanlog=0, sdlog=1), stats.lognorm(1)),
+    ],
+)
+def test_recalibrated_heavy_tails_and_far_outcomes(base, reference):
+    levels = np.array([-9, *LEVELS, 9])
+    slopes = np.diff(KNOTS) / np.diff(LEVELS)
+    knots = np.array([KNOTS[0] - 6 * slopes[0], *KNOTS, KNOTS[-1] + 6 * slopes[-1]])
+
+    def score(x):
+        lower, upper = reference.cdf(x), reference.sf(x)
+        inner = np.sign(lower - upper) * stats.norm.isf(np.minimum(lower, upper))
+        return np.interp(inner, knots, levels)
+
+    grid = np.union1d(KNOTS, np.linspace(-14, 14, 15) + 0.01)
+    points = np.where(grid > 0, reference.isf(ndtr(-grid)), reference.ppf(ndtr(grid)))
+    y = [-1e4, -3, 1.1, 9, 300, 1e7]
+    expected = [
+        by_quadrature(each, lambda x: ndtr(score(x)), lambda x: ndtr(-score(x)), points)
+        for each in y
+    ]
+    np.testing.assert_allclose(qr.crps(y, Warped(base, LEVELS, KNOTS[:, None])), expected, 1e-5)
+
+
+@pytest.mark.parametrize("mean", [0.2, 6])
+def test_tweedie_from_its_quantiles_agrees_with_its_cdf(mean):
+    dist = qr.Tweedie(mean=mean, dispersion=1.5, power=1.5)
+    # With this power the amounts are exponential, and their total is a noncentral χ² with df 0.
+    rate, scale = mean**0.5 / 0.75, 0.75 * mean**0.5
+
+    def cdf(x):
+        return stats.ncx2.sf(2 * rate, 2, 2 * x / scale)
+
+    y = [0, 0.01, 4, 500]
+    expected = [by_quadrature(each, cdf, lambda x: 1 - cdf(x), [0, 1, 10, 150]) for each in y]
+    np.testing.assert_allclose(qr.crps(y, dist), expected, rtol=1e-5)
 
 
 def test_counts_too_many_to_sum_one_by_one():

@@ -14,6 +14,7 @@ from quantrecal.distributions.families.gamma import Gamma
 from quantrecal.distributions.mean_family import MeanFamily, MeanForm
 from quantrecal.distributions.numerics.batch import Support
 from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ
+from quantrecal.distributions.numerics.ranks import knots_below
 
 #: Tail probabilities below this are about to underflow.
 _LAST_TAIL = 1e-280
@@ -76,10 +77,8 @@ class CountFamily(MeanFamily):
             # Where a column's answers span few counts, scoring them all beats a search for each.
             most = min(_SCORES_A_SEARCH * len(z), _LONGEST_TABLE)
             if np.isfinite(last).all() and (span := (last - first).max(initial=0)) <= most:
-                passed, wanted = np.zeros((len(z), len(first)), dtype=np.int32), z - SCORE_FUZZ
-                for scores in self.to_scores(first + np.arange(span)[:, None]):
-                    passed += scores < wanted
-                return first + passed
+                scores = self.to_scores(first + np.arange(span)[:, None])
+                return first + knots_below(z - SCORE_FUZZ, scores)
         return self._invert(z)
 
     def log_density(self, y: Array) -> Array:

@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
+from numpy.polynomial.polynomial import polyvander
 from scipy.special import log_ndtr, ndtri_exp
 
 from quantrecal.blocks import row_blocks
@@ -20,7 +21,9 @@ from quantrecal.distributions.numerics.normal_scores import log_phi
 #: The degree of a patch's Chebyshev polynomial, in each direction.
 _DEGREE = 11
 _NODES = chebpts1(_DEGREE + 1)
-_TO_COEFFICIENTS = np.linalg.inv(chebvander(_NODES, _DEGREE))
+_TO_CHEBYSHEV = np.linalg.inv(chebvander(_NODES, _DEGREE))
+#: From Chebyshev coefficients to those of plain powers, which are whole multiples of them.
+_TO_POWERS = np.linalg.solve(polyvander(_NODES, _DEGREE), chebvander(_NODES, _DEGREE)).round()
 #: The sides of the largest patch, in log(rate) and in asinh(score), and of the smallest.
 _WIDEST, _NARROWEST = 1.0, 1 / 8
 #: The error in log(total) that a patch may have.
@@ -117,9 +120,10 @@ def _read_patches(x: Array, y: Array, shape: float, side: float) -> Array:
     if side < _NARROWEST:
         return _solve(np.sinh(y), np.exp(x), np.full(len(x), shape))
     column, row = np.floor(x / side), np.floor(y / side)
-    # One number for each square, to sort the points by.
-    square = column * 2**14 + row
-    order = square.argsort()
+    # One number for each square, to sort the points by. Small integers sort in linear time.
+    square = (column - column.min()) * (np.ptp(row) + 1) + (row - row.min())
+    square = square.astype(np.min_scalar_type(int(square.max())))
+    order = square.argsort(kind="stable")
     result, bumpy = np.empty(len(x)), np.zeros(len(x), dtype=bool)
     for at in np.split(order, np.flatnonzero(np.diff(square[order])) + 1):
         left, bottom = side * column[at[0]], side * row[at[0]]
@@ -127,20 +131,32 @@ def _read_patches(x: Array, y: Array, shape: float, side: float) -> Array:
         if coefficients is None:
             bumpy[at] = True
             continue
-        across = chebvander(2 * (x[at] - left) / side - 1, _DEGREE).T
-        up = chebvander(2 * (y[at] - bottom) / side - 1, _DEGREE).T
-        result[at] = np.einsum("kp,kp->p", coefficients @ up, across)
+        across, up = (x[at] - left) * (2 / side) - 1, (y[at] - bottom) * (2 / side) - 1
+        result[at] = _polynomial(coefficients, across, up)
     if bumpy.any():
         result[bumpy] = _read_patches(x[bumpy], y[bumpy], shape, side / 2)
     return result
 
 
+def _polynomial(coefficients: Array, x: Array, y: Array) -> Array:
+    """NumPy's `polyval2d`, several times as fast: a matrix product in y, and Horner's rule in x."""
+    powers = np.empty((_DEGREE + 1, len(y)))
+    powers[0] = 1
+    for degree in range(_DEGREE):
+        np.multiply(powers[degree], y, out=powers[degree + 1])
+    result, *lower_terms = (coefficients @ powers)[::-1]
+    for term in lower_terms:
+        result *= x
+        result += term
+    return result
+
+
 @lru_cache(maxsize=2**13)
 def _patch(shape: float, left: float, bottom: float, side: float) -> Array | None:
-    """Chebyshev coefficients of log(total) on a square, or None where they do not die away."""
+    """log(total) on a square, as a polynomial. None if its Chebyshev series does not die away."""
     offsets = side * (1 + _NODES) / 2
     rate, z = np.meshgrid(np.exp(left + offsets), np.sinh(bottom + offsets), indexing="ij")
     values = _solve(z.ravel(), rate.ravel(), np.full(z.size, shape)).reshape(z.shape)
-    coefficients = _TO_COEFFICIENTS @ values @ _TO_COEFFICIENTS.T
+    coefficients = _TO_CHEBYSHEV @ values @ _TO_CHEBYSHEV.T
     error = max(abs(coefficients[-1]).max(), abs(coefficients[:, -1]).max())
-    return coefficients if error < _TOLERANCE else None
+    return _TO_POWERS @ coefficients @ _TO_POWERS.T if error < _TOLERANCE else None

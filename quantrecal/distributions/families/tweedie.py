@@ -13,6 +13,9 @@ from quantrecal.distributions.families import poisson_gamma
 from quantrecal.distributions.mean_family import MeanFamily, MeanForm
 from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ
 
+#: Below this power the density has a bump for each number of amounts.
+_SMOOTH_FROM = 1.2
+
 
 class Tweedie(MeanFamily):
     """Tweedie distributions, with variance `dispersion * mean**power` and 1 < power < 2.
@@ -42,6 +45,11 @@ class Tweedie(MeanFamily):
     def _from_mean(cls, given: MeanForm) -> Self:
         return cls(mean=given.mean, dispersion=given.dispersion, power=given.power)
 
+    @property
+    def has_cheap_quantiles(self) -> bool:  # type: ignore[override]
+        """Rows that share a power read their quantiles from a table, and the cdf is a series."""
+        return len(self._par.power) == 1 and self._par.power[0] >= _SMOOTH_FROM
+
     def support(self) -> tuple[float, float]:
         return 0.0, np.inf
 
@@ -60,13 +68,8 @@ class Tweedie(MeanFamily):
     @np.errstate(all="ignore")
     def from_scores(self, z: Array) -> Array:
         rate, shape, scale = self._compound()
-        # The smaller tail, less the zeros if it is the lower one, as a share of the positive part.
-        log_tail = log_ndtr(-abs(z))
-        without_zeros = np.where(z > 0, log_tail, log_tail + np.log(-np.expm1(-rate - log_tail)))
-        given = ndtri_exp(without_zeros - _log_positive(rate))
-        given = np.where(z > 0, -given, given)
         positive = z - SCORE_FUZZ > ndtri_exp(-rate)
-        amounts = _where(positive, poisson_gamma.quantiles, given, rate, shape, otherwise=0)
+        amounts = _where(positive, _amounts, z, rate, _log_positive(rate), shape, otherwise=0)
         return np.where(z == np.inf, np.inf, scale * amounts)
 
     def log_density(self, y: Array) -> Array:
@@ -91,6 +94,15 @@ class Tweedie(MeanFamily):
 def _log_positive(rate: Array) -> Array:
     """log P(Y > 0)."""
     return np.log(-np.expm1(-rate))
+
+
+def _amounts(z: Array, rate: Array, log_positive: Array, shape: Array) -> Array:
+    """The quantiles, in units of the scale, at scores z that lie beyond the zeros."""
+    # The smaller tail, less the zeros if it is the lower one, as a share of the positive part.
+    log_tail, is_lower = log_ndtr(-abs(z)), z <= 0
+    log_tail[is_lower] += np.log(-np.expm1(-rate[is_lower] - log_tail[is_lower]))
+    given = ndtri_exp(log_tail - log_positive)
+    return poisson_gamma.quantiles(np.where(is_lower, given, -given), rate, shape)
 
 
 def _where(

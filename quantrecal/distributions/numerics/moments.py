@@ -10,8 +10,10 @@ from scipy.special import log_ndtr, ndtr, ndtri_exp
 from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.numerics.batch import Batch
+from quantrecal.distributions.numerics.count_runs import COUNT_REACH, CountRuns
 from quantrecal.distributions.numerics.normal_scores import log_phi
 from quantrecal.distributions.numerics.quadrature import legendre_rule
+from quantrecal.distributions.numerics.support import scores_between_atoms, support_by_row
 
 #: Three Gauss–Legendre nodes are enough for a piece this wide, in normal scores.
 _WIDEST_PIECE = 0.7
@@ -19,22 +21,23 @@ _NODES, _WEIGHTS = legendre_rule(3)
 #: Beyond this normal score a tail probability underflows.
 _LAST_SCORE = 37
 
-#: Counts are summed between the quantiles at this normal score and its negative.
-_COUNT_REACH = 6.5
-#: Beyond this many counts a row, integrating is cheaper than summing.
-_MOST_TERMS = 2048
-#: Rows are summed together if their numbers of counts are within this ratio.
-_GROUP_RATIO = 1.3
-
 # Lobatto's 4-point rule and its 7-point extension (Gander and Gautschi, 2000). Their nodes
 # include a panel's ends, so no jump escapes them, but lie a hair inside it.
 _OUTER, _INNER = np.sqrt([2 / 3, 1 / 5])
 _PANEL_NODES = (1 - 1e-8) * np.array([-1, -_OUTER, -_INNER, 0, _INNER, _OUTER, 1])
 _FINE = np.array([77, 432, 625, 672, 625, 432, 77]) / 1470
 _COARSE = np.array([1, 0, 5, 0, 5, 0, 1]) / 6
+#: The weights of an integral, and of its error.
+_RULES = np.array([_FINE, _FINE - _COARSE])
 #: A row's panels are halved until its relative error is this small, or this many times.
 _TOLERANCE = 1e-5
 _MOST_SPLITS = 60
+#: A row starts with at least this many panels.
+_FEWEST_PANELS = 6
+#: In normal scores. An edge this far beyond the outer kinks spares most rows a split.
+_BEYOND_KINKS = 0.9
+#: A node holds about this many temporary values.
+_VALUES_A_NODE = 6
 
 
 @lru_cache(maxsize=64)
@@ -77,23 +80,16 @@ def _smooth_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Arra
 
 
 def _count_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Array]:
-    """Sums over all the likely counts, for rows in groups with about as many."""
-    ends = dist.from_scores(np.array([[-_COUNT_REACH], [_COUNT_REACH]]))
-    first, last = np.broadcast_to(ends, (2, len(dist)))
-    terms = last - first + 1
-    rounded_up = np.ceil(_GROUP_RATIO ** np.ceil(np.log(terms) / np.log(_GROUP_RATIO)))
-    widths = np.where(terms > _MOST_TERMS, 0, rounded_up)
+    """Sums over all the likely counts, unless there are very many."""
+    runs = CountRuns.of(dist)
     mean, variance = np.empty((2, len(dist)))
-    for width in np.unique(widths[widths > 0]).astype(int):
-        group, steps = np.flatnonzero(widths == width), np.arange(width)
-        for rows in (group[part] for part in row_blocks(len(group), width)):
-            above = ndtr(-dist[rows].to_scores(first[rows] + steps[:, None]))
-            excess = above.sum(axis=0)
-            # For a count K ≥ 0, E K = Σ P(K > k) and E K² = Σ (2k + 1) P(K > k).
-            mean[rows] = first[rows] + excess
-            variance[rows] = (2 * steps + 1) @ above - excess**2
-    if (wide := widths == 0).any():
-        breaks = (-_COUNT_REACH, *breaks[1:-1], _COUNT_REACH)
+    for rows, above in runs.survival(dist):
+        excess = above.sum(axis=0)
+        # For a count K ≥ 0, E K = Σ P(K > k) and E K² = Σ (2k + 1) P(K > k).
+        mean[rows] = runs.first[rows] + excess
+        variance[rows] = (2 * np.arange(len(above)) + 1) @ above - excess**2
+    if (wide := runs.is_wide).any():
+        breaks = (-COUNT_REACH, *breaks[1:-1], COUNT_REACH)
         mean[wide], variance[wide] = _uneven_moments(dist[wide], breaks)
     return mean, variance.clip(0)
 
@@ -104,26 +100,31 @@ def _uneven_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Arra
     Atoms at the ends of the support count exactly. The winsorised share is a share of what such
     an atom leaves, so a rare event keeps its mean.
     """
-    least, greatest = (np.full(len(dist), end, dtype=np.float64) for end in dist.support())
-    # The scores at which the atom at each end of the support stops.
-    floor = np.where(least > -np.inf, dist.to_scores(least), -np.inf)
-    ceiling = np.where(greatest < np.inf, dist.to_scores_below(greatest), np.inf)
-    floor, ceiling = np.clip([floor, ceiling], -_LAST_SCORE, _LAST_SCORE)
+    floor, ceiling = scores_between_atoms(dist).clip(-_LAST_SCORE, _LAST_SCORE)
     # The scores between which to integrate. Each tail beyond them counts as one value.
     low = np.maximum(floor, ndtri_exp(log_ndtr(breaks[0]) + log_ndtr(ceiling)))
     high = np.minimum(ceiling, -ndtri_exp(log_ndtr(-breaks[-1]) + log_ndtr(-floor))).clip(low)
     first, centre, last = dist.from_scores(np.array([low, 0 * low, high]))
-    bounds = np.array([least, greatest])
+    bounds = support_by_row(dist)
     reached = np.array([low == floor, high == ceiling]) & np.isfinite(bounds)
     ends = np.where(reached, bounds, [first, last]) - centre
     tails = ndtr([low, -high])
 
-    kinks = np.array(breaks[1:-1])[:, None].clip(low, high)
-    edges = np.sort(np.concatenate([np.linspace(low, high, 7), kinks]), axis=0)
-    shift, square = _integrate(dist, edges, centre)
+    shift, square = _integrate(dist, _first_edges(low, high, breaks[1:-1]), centre)
     shift = shift + (tails * ends).sum(axis=0)
     square = square + (tails * ends**2).sum(axis=0)
     return centre + shift, (square - shift**2).clip(0)
+
+
+def _first_edges(low: Array, high: Array, kinks: tuple[float, ...]) -> Array:
+    """Each row's sorted edges, which are padded with `high`: its kinks, and more if it has few."""
+    if kinks:
+        kinks = (kinks[0] - _BEYOND_KINKS, *kinks, kinks[-1] + _BEYOND_KINKS)
+    column = np.array(kinks)[:, None]
+    inside = (low < column) & (column < high)
+    even = np.linspace(low, high, _FEWEST_PANELS + 1)[1:]
+    even = np.where(inside.sum(axis=0) < _FEWEST_PANELS, even, high)
+    return np.sort(np.vstack([low, np.where(inside, column, high), even]), axis=0)
 
 
 def _integrate(dist: Batch, edges: Array, centre: Array) -> Array:
@@ -131,7 +132,7 @@ def _integrate(dist: Batch, edges: Array, centre: Array) -> Array:
 
     Each row halves its worst panel until its estimated error is small.
     """
-    panels = _panels(dist, edges, centre)
+    panels = _first_panels(dist, edges, centre)
     result, rows = np.empty((2, len(dist))), np.arange(len(dist))
     for _ in range(_MOST_SPLITS):
         bounds, sums, errors = panels
@@ -148,17 +149,31 @@ def _integrate(dist: Batch, edges: Array, centre: Array) -> Array:
     return result
 
 
+def _first_panels(dist: Batch, edges: Array, centre: Array) -> Array:
+    """`_panels`, for blocks of rows with about as many, so that little padding is evaluated."""
+    needed = (edges < edges[-1]).sum(axis=0).clip(1)
+    order, most = needed.argsort(kind="stable"), needed.max()
+    panels = np.zeros((3, 2, most, len(dist)))
+    for block in row_blocks(len(dist), _VALUES_A_NODE * len(_PANEL_NODES) * most):
+        rows = order[block]
+        count = needed[rows[-1]]
+        panels[:, :, :count, rows] = _panels(dist[rows], edges[: count + 1, rows], centre[rows])
+    return panels
+
+
 def _panels(dist: Batch, edges: Array, centre: Array) -> Array:
     """Each panel's two bounds, two integrals and their two errors, as (3, 2, panels, rows)."""
     half = np.diff(edges, axis=0) / 2
     z = edges[:-1] + half * (1 + _PANEL_NODES[:, None, None])
     y = dist.from_scores(z.reshape(-1, len(dist))).reshape(z.shape)
-    spread = 0.0
     if dist.is_count:
-        y, spread = y + _place_in_atom(dist, y, z), 1 / 12
-    weights = half * np.exp(log_phi(z))
-    powers = weights * np.array([y - centre, np.square(y - centre) - spread])
-    sums, errors = np.tensordot([_FINE, _FINE - _COARSE], powers, axes=(1, 1))
+        y = y + _place_in_atom(dist, y, z)
+    weights, deviations = np.exp(log_phi(z)), y - centre
+    first = weights * deviations
+    second = first * deviations
+    if dist.is_count:
+        second -= weights / 12
+    sums, errors = half * np.stack([np.tensordot(_RULES, part, 1) for part in (first, second)], 1)
     return np.array([[edges[:-1], edges[1:]], sums, abs(errors)])
 
 
