@@ -44,6 +44,7 @@ class Fit:
             )
         self._model = call(_reader()["describe_fit"], fit)
         self._is_checked = False
+        self._imputed = list(items(self._model).get("imputed", ()))
         self.is_opaque: bool = call(_reader()["is_opaque"], self._model)[0]
         self.transform: dict[str, Any] | None = None
         if left := items(items(self._model).get("transform", ())):
@@ -62,7 +63,7 @@ class Fit:
         given = named_list(map(doubles, inputs.values()), inputs)
         if not self.is_opaque:
             rows = _among(rows, call(_reader()["columns_used"], self._model, given))
-            _require_complete(rows)
+            _require_complete(rows.loc[:, ~rows.columns.isin(self._imputed)])
         model = self._model
         if as_new:
             model = call(function("`[[<-`"), model, "as_new", _texts(as_new))

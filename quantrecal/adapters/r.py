@@ -151,7 +151,7 @@ def read_forecast(
     <LogNormal(meanlog=0, sdlog=1): 1 rows>
     """
     if family == "point":
-        return PointPrediction(params["mean"], _transform(side))
+        return PointPrediction(params["mean"], _transform(side), params.get("trials"))
     return _transform(side).restore(read_distribution(family, params))
 
 

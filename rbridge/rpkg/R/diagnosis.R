@@ -5,6 +5,8 @@
 #' Without `newdata` that shows what was wrong with the original model on the calibration rows,
 #' since those rows cannot also judge the correction.
 #'
+#' glmmTMB has a `diagnose()` too. If that is attached later, write `quantrecal::diagnose()`.
+#'
 #' @param object,x Any model that [recalibrate()] accepts, its result, or
 #'   [distributions][distribution], such as those of [backtest()]. `plot()` takes a recalibrated
 #'   model or a diagnosis.

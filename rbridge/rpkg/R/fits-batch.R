@@ -26,22 +26,22 @@ depends_on_batch <- function(expression, rows, home) {
 differs_alone <- function(compute, rows, tolerance = 1e-8) {
   on <- function(rows) or_null(as.matrix(suppressWarnings(compute(rows))))
   tried <- rows[unique(round(seq(1, nrow(rows), length.out = rows_to_try))), , drop = FALSE]
-  batch <- with_extremes(tried)
-  together <- on(batch)
-  if (is.null(together)) {
-    batch <- tried
+  # NA if the batch cannot be computed.
+  differs_in <- function(batch, compared = seq_len(nrow(batch))) {
     together <- on(batch)
-  }
-  if (is.null(together) || nrow(together) != nrow(batch)) {
-    return(!is.null(together))
-  }
-  for (row in seq_len(nrow(batch))) {
-    alone <- on(batch[row, , drop = FALSE])
-    if (!is.null(alone) && !are_close(bare(alone), bare(together[row, ]), tolerance)) {
-      return(TRUE)
+    if (is.null(together)) {
+      return(NA)
     }
+    differs <- function(row) {
+      alone <- on(batch[row, , drop = FALSE])
+      !is.null(alone) && !are_close(bare(alone), bare(together[row, ]), tolerance)
+    }
+    nrow(together) != nrow(batch) || any(vapply(compared, differs, TRUE))
   }
-  FALSE
+  extremes <- with_extremes(tried)
+  found <- differs_in(extremes)
+  if (is.na(found)) found <- differs_in(tried)
+  isTRUE(found) || (ncol(rows) > 1 && isTRUE(differs_in(with_relatives(extremes), 1)))
 }
 
 are_close <- function(x, y, tolerance) {
@@ -67,4 +67,15 @@ with_extremes <- function(rows) {
     `oldClass<-`(numbers, oldClass(values))
   })
   rows
+}
+
+# The rows, and for each column a copy of the first row with the last row's value there. The first
+# row then has company in its own group, which a term such as x - ave(x, id) notices.
+with_relatives <- function(rows) {
+  size <- nrow(rows)
+  longer <- rows[c(seq_len(size), rep(1, ncol(rows))), , drop = FALSE]
+  for (column in which(!vapply(rows, is.matrix, TRUE))) {
+    longer[[column]][size + column] <- rows[[column]][size]
+  }
+  longer
 }

@@ -64,7 +64,7 @@ as_type <- function(values, prototype, name) {
   } else if (is.numeric(prototype)) {
     if (is_number) as_number(values, prototype)
   } else if (is.logical(prototype)) {
-    if (all(values %in% c(TRUE, FALSE))) as.logical(values)
+    if (all(values %in% c(TRUE, FALSE, NA))) as.logical(values)
   } else {
     values
   }
@@ -103,7 +103,7 @@ as_time <- function(values, prototype) {
 
 # The prototype with a level for each of `values` that it lacks.
 widened <- function(prototype, values) {
-  values <- unique(values)
+  values <- unique(values[!is.na(values)])
   new <- as.character(values[is.na(level_codes(values, levels(prototype)))])
   structure(integer(), levels = union(levels(prototype), new), class = class(prototype))
 }
@@ -123,9 +123,10 @@ level_codes <- function(values, known) {
 as_levels <- function(values, prototype, name) {
   known <- levels(prototype)
   codes <- level_codes(values, known)
-  if (anyNA(codes)) {
+  is_new <- is.na(codes) & !is.na(values)
+  if (any(is_new)) {
     refuse(
-      "The column ", listed(name), " has the new level ", listed(unique(values[is.na(codes)])),
+      "The column ", listed(name), " has the new level ", listed(unique(values[is_new])),
       ", which the fit never saw. Its levels are ", listed(known), "."
     )
   }

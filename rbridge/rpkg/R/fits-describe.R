@@ -9,6 +9,7 @@ describe_fit <- function(fit, outcome = NULL) {
   formula <- reading[["formula"]]
   model <- list(fit = fit, family = list(name = reading[["family"]]), packages = packages_of(fit))
   model$groups <- outermost_grouping(reading)
+  model$imputed <- reading[["imputed"]]
   model$groupings <- grouping_columns(reading)
   if (is.null(formula)) {
     response <- if (!is.null(outcome)) list(outcome = as.name(outcome))

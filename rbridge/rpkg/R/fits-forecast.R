@@ -13,7 +13,7 @@ forecast_rows <- function(model, rows, inputs = list(), check = TRUE, convert = 
   run <- function(data) convert(run_forecast(model, reading, data, values), nrow(rows))
   forecast <- run(data)
   renewed <- model[["as_new"]]
-  if (!is.null(renewed)) {
+  if (!are_all_new(data, renewed, reading[["frame"]])) {
     # A training row is still known by its fitted value in its own group.
     fitted <- forecast$fitted
     forecast <- run(in_new_groups(data, renewed, reading$frame))

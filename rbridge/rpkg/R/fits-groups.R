@@ -11,6 +11,11 @@ group_labels <- function(grouping, rows) {
   as.character(rows[[deparse1(grouping)]] %||% eval(grouping, rows, baseenv()))
 }
 
+# For each row, the first training row of its group, or NA.
+training_twins <- function(grouping, rows, training) {
+  match(group_labels(grouping, rows), group_labels(grouping, training))
+}
+
 # The grouping in which all the others are nested, NA if they are crossed, or NULL if there is none.
 outermost_grouping <- function(reading) {
   groupings <- unique(reading[["groups"]])
@@ -59,8 +64,14 @@ is_known_group <- function(model, rows, columns) {
   is_labelled <- stats::complete.cases(rows)
   rows <- conform(rows[is_labelled, , drop = FALSE], model$prototypes, open = names(rows))
   rows <- with_group_types(rows, groupings, training)
-  is_seen <- function(grouping) group_labels(grouping, rows) %in% group_labels(grouping, training)
+  is_seen <- function(grouping) !is.na(training_twins(grouping, rows, training))
   replace(is_labelled, is_labelled, Reduce(`&`, lapply(groupings, is_seen)))
+}
+
+# Whether every label in `columns` is one that the `training` rows lack.
+are_all_new <- function(rows, columns, training) {
+  is_new <- function(name) name %in% names(training) && !any(rows[[name]] %in% training[[name]])
+  all(vapply(columns, is_new, TRUE))
 }
 
 # The rows with a label in each of `columns` that the `training` rows lack.

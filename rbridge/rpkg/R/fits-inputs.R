@@ -60,7 +60,7 @@ read_inputs <- function(model, rows, inputs, reading = reading_of(model), check 
     if (has_offset) "offset",
     if (has_offset && identical(reading[["link"]], "log")) "exposure",
     if (identical(reading[["weighting"]], "variance")) "var_weights",
-    if (identical(reading[["family"]], "binomial")) "trials"
+    if (identical(reading[["family"]], "binomial") || is.character(model$fit)) "trials"
   )
   for (name in setdiff(names(inputs), allowed)) {
     refuse(

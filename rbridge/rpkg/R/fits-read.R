@@ -33,7 +33,7 @@
 #' @param fit A fitted model.
 #' @return A list. Only `forecast` is required.
 #' \describe{
-#'   \item{`forecast`}{A function of `rows`, a data frame with no NA, and `inputs`, a list that may
+#'   \item{`forecast`}{A function of `rows`, a data frame of complete rows, and `inputs`, which may
 #'     hold their `offset`, `var_weights` and `trials`. It gives a number for each row, or
 #'     `list(family =, params =)` with the names that [distribution()] takes, on the scale of the
 #'     formula's left side. `zero_prob` among the parameters adds zeros to any family.}
@@ -49,6 +49,7 @@
 #'   \item{`link`}{The link's name. `"log"` lets `exposure` stand for the offset.}
 #'   \item{`groups`}{A list of the groupings, such as `quote(school)` or `quote(school:class)`.}
 #'   \item{`covariates`}{With `groups`: the names of the variables that are not just labels.}
+#'   \item{`imputed`}{The columns whose NA the fit fills in itself, and so is given.}
 #'   \item{`leaves`}{For a forest: a function of rows that gives each tree's prediction in a
 #'     column. It reveals training rows where there is no `frame`.}
 #'   \item{`fit`}{A copy of the fit to keep in its place.}
@@ -74,7 +75,14 @@ read_fit.function <- function(fit) {
 #' @export
 read_fit.character <- function(fit) {
   if (length(fit) != 1) refuse("fit must be a model or one column's name, but it is a text vector.")
-  list(forecast = function(rows, inputs) take_columns(rows, fit)[[1]])
+  list(forecast = function(rows, inputs) {
+    values <- take_columns(rows, fit)[[1]]
+    if (is.null(inputs$trials)) {
+      return(values)
+    }
+    params <- list(mean = as_points(values, nrow(rows)), trials = inputs$trials)
+    list(family = "point", params = params)
+  })
 }
 
 #' @export

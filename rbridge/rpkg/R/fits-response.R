@@ -2,6 +2,9 @@
 
 # `outcome` is the expression for the outcome, and `columns` are those that it reads.
 describe_response <- function(reading, left, scope) {
+  if (is_call_to(left, c("$", "[["))) {
+    refuse("The response ", shown(left), " is tied to the training rows. Refit with data =.")
+  }
   is_binomial <- identical(reading[["family"]], "binomial")
   response <- if (is_binomial) {
     describe_successes(reading, left)

@@ -1,7 +1,7 @@
 #' Predict from a recalibrated model
 #'
 #' Everything is on the response's own scale. A row with NA in a column that the model uses
-#' gives NA.
+#' gives NA, unless a recipe imputes it.
 #'
 #' @section The calibration rows:
 #' Without `newdata` the forecasts are for the calibration rows, which cannot judge their own

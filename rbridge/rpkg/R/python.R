@@ -68,7 +68,9 @@ to_covariates <- function(frame) {
     if (!is.factor(x)) {
       return(as.array(unclass(x)))
     }
-    list(codes = as.array(as.integer(x) - 1L), levels = as.list(levels(x)), ordered = is.ordered(x))
+    # pandas counts from 0, and has -1 for NA.
+    codes <- replace(as.integer(x), is.na(x), 0L) - 1L
+    list(codes = as.array(codes), levels = as.list(levels(x)), ordered = is.ordered(x))
   })
   list(rows = nrow(frame), columns = columns)
 }

@@ -28,7 +28,7 @@ read_fit.glmmTMB <- function(fit) {
     new <- frame_like(frame, rows, groupings)
     variance <- random_variance(effects, new, frame, tmb_precision(fit, given))
     own <- function(mean) given(mean, dispersion, inputs$trials %||% 1)
-    forecast <- marginal_forecast(own, part("link"), variance, family$linkinv)
+    forecast <- marginal_forecast(own, part("link"), variance, family)
     if (name != family$family) forecast$family <- paste0("truncated_", forecast$family)
     if (has_zeros) forecast$params$zero_prob <- part("zprob")
     forecast

@@ -8,18 +8,18 @@ read_fit.merMod <- function(fit) {
   glm_family <- stats::family(fit)
   family <- read_family(glm_family)
   frame <- fit@frame
-  covariances <- lme4::VarCorr(fit)
-  effects <- bar_effects(stats::formula(fit), covariances, names(lme4::getME(fit, "cnms")))
-  groupings <- lapply(effects, `[[`, "grouping")
+  formula <- stats::formula(fit)
+  groupings <- lapply(reformulas::findbars(formula), `[[`, 3)
   forecast <- function(rows, inputs) {
-    rows <- with_group_types(rows, groupings, frame)
-    link <- bare(stats::predict(fit, rows, allow.new.levels = TRUE)) + (inputs$offset %||% 0)
+    effects <- lme4_effects(fit)
+    new <- frame_like(frame, with_group_types(rows, groupings, frame), groupings)
+    # predict() would take several times as long, since it builds a sparse matrix.
+    link <- lme4_fixed(fit, new) + random_mean(effects, new, frame) + (inputs$offset %||% 0)
     dispersion <- stats::sigma(fit)^2
     working <- if (lme4::isGLMM(fit)) fit@resp$sqrtWrkWt()^2 else fit@resp$weights
-    new <- frame_like(frame, rows, groupings)
     variance <- random_variance(effects, new, frame, working / dispersion)
     given <- function(mean) family$forecast(mean, dispersion, inputs)
-    marginal_forecast(given, link, variance, glm_family$linkinv)
+    marginal_forecast(given, bare(link), variance, glm_family)
   }
   list(
     formula = stats::terms(frame),
@@ -32,6 +32,26 @@ read_fit.merMod <- function(fit) {
     weighting = family$weighting,
     link = glm_family$link,
     groups = groupings,
-    covariates = bar_covariates(list(stats::formula(fit)))
+    covariates = bar_covariates(list(formula))
   )
+}
+
+# The fixed effects' part of the linear predictor, with the formula's offsets, for a model frame.
+lme4_fixed <- function(fit, frame) {
+  terms <- stats::delete.response(stats::terms(fit, fixed.only = TRUE))
+  design <- stats::model.matrix(terms, frame, attr(fit@pp$X, "contrasts"))
+  beta <- lme4::fixef(fit)
+  c(design[, names(beta), drop = FALSE] %*% beta) + (stats::model.offset(frame) %||% 0)
+}
+
+lme4_effects <- function(fit) {
+  effects <- bar_effects(stats::formula(fit), lme4::VarCorr(fit), names(fit@cnms))
+  # b holds one term after another, and within a term one group after another.
+  b <- split(as.vector(lme4::getME(fit, "b")), rep(seq_along(effects), diff(fit@Gp)))
+  groups <- as.list(fit@flist)[attr(fit@flist, "assign")]
+  with_predicted <- function(effect, b, group) {
+    by_group <- matrix(b, nlevels(group), byrow = TRUE)
+    c(effect, list(predicted = by_group[as.integer(group), , drop = FALSE]))
+  }
+  Map(with_predicted, effects, b, groups)
 }

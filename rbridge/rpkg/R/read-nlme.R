@@ -1,5 +1,4 @@
-# nlme's lme and gls. Every row gets the typical residual variance: the shape of a variance
-# function is left for the recalibration to learn.
+# nlme's lme and gls.
 #
 # Their predict() methods take a factor's levels from the batch, so the means are computed here.
 
@@ -23,19 +22,19 @@ read_fit.lme <- function(fit) {
     )
   }
   effects <- Map(effect, groupings, names(fit$groups))
-  sd <- attr(fit$residuals, "std")
+  columns <- unique(unlist(lapply(groupings, all.vars)))
+  spread <- read_spread(fit, columns)
+  precision <- 1 / as.vector(attr(fit$residuals, "std"))^2
   forecast <- function(rows, inputs) {
     rows <- with_group_types(rows, groupings, training)
-    fixed <- design(fit$terms, rows) %*% nlme::fixef(fit)
-    mean <- Reduce(`+`, lapply(effects, random_part, rows, training), c(fixed))
-    variance <- mean(sd^2) + random_variance(effects, rows, training, 1 / sd^2)
+    mean <- c(design(fit$terms, rows) %*% nlme::fixef(fit)) + random_mean(effects, rows, training)
+    variance <- spread$sd(rows, mean)^2 + random_variance(effects, rows, training, precision)
     list(family = "normal", params = list(mean = mean, sd = sqrt(variance)))
   }
-  columns <- unique(unlist(lapply(groupings, all.vars)))
-  slopes <- unlist(lapply(effects, `[[`, "slopes"))
+  further <- c(unlist(lapply(effects, `[[`, "slopes")), spread$terms)
   frame <- stats::model.frame(fit$terms, training)
   list(
-    formula = with_variables(fit$terms, c(slopes, lapply(columns, as.name))),
+    formula = with_variables(fit$terms, c(further, lapply(columns, as.name))),
     forecast = forecast,
     family = "normal",
     frame = replace(frame, columns, training[columns]),
@@ -43,23 +42,23 @@ read_fit.lme <- function(fit) {
     data = training,
     levels = stats::.getXlevels(fit$terms, frame),
     groups = groupings,
-    covariates = unlist(lapply(c(fit$terms, slopes), all.vars))
+    covariates = unlist(lapply(c(fit$terms, further), all.vars))
   )
 }
 
 #' @export
 read_fit.gls <- function(fit) {
   loadNamespace("nlme")
-  forecast <- function(rows, inputs) {
-    coefficients <- stats::coef(fit)
-    mean <- nlme_design(fit, fit$terms, rows)[, names(coefficients), drop = FALSE] %*% coefficients
-    sd <- sqrt(mean(attr(fit$residuals, "std")^2))
-    list(family = "normal", params = list(mean = c(mean), sd = sd))
-  }
   correlation <- fit$modelStruct$corStruct
   groups <- if (!is.null(correlation)) nlme::getGroupsFormula(correlation, asList = TRUE)
+  spread <- read_spread(fit, unlist(lapply(groups, all.vars)))
+  forecast <- function(rows, inputs) {
+    beta <- stats::coef(fit)
+    mean <- c(nlme_design(fit, fit$terms, rows)[, names(beta), drop = FALSE] %*% beta)
+    list(family = "normal", params = list(mean = mean, sd = spread$sd(rows, mean)))
+  }
   list(
-    formula = fit$terms,
+    formula = with_variables(fit$terms, spread$terms),
     forecast = forecast,
     family = "normal",
     frame = response_frame(round(as.vector(fit$fitted + fit$residuals), 10)),
@@ -116,16 +115,10 @@ nlme_design <- function(fit, formula, rows, training = NULL) {
   stats::model.matrix(terms, frame, fit$contrasts[intersect(names(fit$contrasts), variables)])
 }
 
-# An effect's part of each row's mean, which is zero in a new group.
-random_part <- function(effect, rows, training) {
-  twin <- match(group_labels(effect$grouping, rows), group_labels(effect$grouping, training))
-  rowSums(effect$design(rows) * effect$predicted[twin, , drop = FALSE], na.rm = TRUE)
-}
-
 # `terms` with further variables, and with what poly() and scale() remember of the training rows.
 with_variables <- function(terms, further) {
   longer <- stats::terms(formula_of(terms[[2]], c(terms[[3]], further), environment(terms)))
   own <- as.list(attr(terms, "predvars") %||% attr(terms, "variables"))
   attr(longer, "predvars") <- as.call(c(own, as.list(attr(longer, "variables"))[-seq_along(own)]))
-  longer
+  structure(longer, dataClasses = attr(terms, "dataClasses"))
 }

@@ -42,6 +42,7 @@ read_fit.glm <- function(fit) {
 # What lm, glm and gam have in common. `y()` and `weights` stand in for a frame that was not kept.
 read_linear <- function(fit, y, weights) {
   list(
+    fit = with_contrast_matrices(fit),
     formula = fit$terms,
     frame = fit[["model"]] %||% response_frame(y(), weights, fit[["offset"]]),
     fitted = function() fit$fitted.values,
@@ -50,6 +51,16 @@ read_linear <- function(fit, y, weights) {
     offset = fit[["call"]][["offset"]],
     weights = fit[["call"]][["weights"]]
   )
+}
+
+# predict() would compute an ordered factor's polynomials at every call, which one row notices.
+with_contrast_matrices <- function(fit) {
+  for (name in intersect(names(fit[["contrasts"]]), names(fit[["xlevels"]]))) {
+    if (identical(fit$contrasts[[name]], "contr.poly")) {
+      fit$contrasts[[name]] <- stats::contr.poly(length(fit$xlevels[[name]]))
+    }
+  }
+  fit
 }
 
 response_of_glm <- function(fit) {

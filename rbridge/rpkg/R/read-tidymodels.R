@@ -34,8 +34,9 @@ read_fit.workflow <- function(fit) {
   list(
     formula = formula,
     forecast = function(rows, inputs) stats::predict(fit, rows, type = "numeric")$.pred,
-    frame = response_frame(mold$outcomes[[1]]),
+    frame = response_frame(eval(model_response(fit, mold), mold$outcomes, globalenv())),
     data = columns,
+    imputed = unlist(lapply(Filter(imputes, mold$blueprint$recipe$steps), step_columns)),
     fitted = function() or_null(stats::predict(model, mold$predictors, type = "numeric")$.pred)
   )
 }
@@ -60,18 +61,31 @@ roles_needed <- function(mold) {
 
 # The response as a formula would write it, after any steps of a recipe that change it.
 workflow_response <- function(fit, mold) {
-  preprocessor <- workflows::extract_preprocessor(fit)
-  if (inherits(preprocessor, "formula")) {
-    return(preprocessor[[2]])
-  }
   name <- names(mold$blueprint$ptypes$outcomes)
   if (length(name) != 1) refuse("The workflow must have one outcome, not ", length(name), ".")
-  left <- as.name(name)
+  preprocessor <- workflows::extract_preprocessor(fit)
+  left <- if (inherits(preprocessor, "formula")) preprocessor[[2]] else as.name(name)
   for (step in mold$blueprint$recipe$steps) {
-    if (name %in% or_null(recipes::tidy(step))[["terms"]]) left <- after_step(left, step, name)
+    if (touches_outcome(step, name)) left <- after_step(left, step, name)
   }
-  left
+  prepared <- stats::setNames(list(left), names(mold$outcomes)[[1]])
+  do.call(substitute, list(model_response(fit, mold), prepared))
 }
+
+# The response in terms of the prepared outcome, which the formula of add_model() may transform.
+model_response <- function(fit, mold) {
+  fit$fit$actions$model$formula[[2]] %||% as.name(names(mold$outcomes)[[1]])
+}
+
+touches_outcome <- function(step, name) {
+  # A step that new rows skip cannot be for the predictors, and across() hides its columns.
+  is_hidden <- inherits(step, "step_mutate") && step$skip
+  is_hidden || name %in% step_columns(step)
+}
+
+step_columns <- function(step) or_null(recipes::tidy(step))[["terms"]]
+
+imputes <- function(step) grepl("^step_(impute_|unknown)", class(step)[[1]]) && !step$skip
 
 # Steps that may name the outcome without changing it.
 harmless_steps <- c("step_naomit", "step_filter_missing", "step_zv", "step_nzv", "step_select")

@@ -43,7 +43,8 @@ base_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
   inputs <- input_values(inputs, rows)
   labels <- label_values(labels, rows)
   take_columns(rows, c(model$columns, model$features))
-  used <- rows[names(rows) %in% c(columns_used(model, inputs), model$features)]
+  needed <- c(columns_used(model, inputs), model$features)
+  used <- as.list(rows)[names(rows) %in% needed & !names(rows) %in% model[["imputed"]]]
   # The row numbers give complete.cases() its length when the model uses no column.
   columns <- c(list(seq_len(nrow(rows))), used, inputs, labels)
   complete <- wanted & do.call(stats::complete.cases, columns)
@@ -139,10 +140,9 @@ outcomes <- function(model, rows, inputs) {
   )
   y <- eval(response$outcome, take_columns(rows, names), home_of(model))
   if (!is.null(response$levels)) {
-    seen <- !is.na(y)
-    codes <- as_levels(y[seen], factor(character(), response$levels), names[[1]])
+    codes <- as_levels(y, factor(character(), response$levels), names[[1]])
     # As in glm(), the first level is a failure and every other is a success.
-    y <- replace(rep(NA, length(y)), seen, as.integer(codes) > 1)
+    y <- as.integer(codes) > 1
   }
   y <- as.vector(to_array(y, "The response"))
   if (isTRUE(response$proportion)) {

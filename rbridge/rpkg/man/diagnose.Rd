@@ -124,6 +124,9 @@ recalibrated one is shown beside the model as it was, and its \code{summary()} i
 Without \code{newdata} that shows what was wrong with the original model on the calibration rows,
 since those rows cannot also judge the correction.
 }
+\details{
+glmmTMB has a \code{diagnose()} too. If that is attached later, write \code{quantrecal::diagnose()}.
+}
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}
 fit <- lm(stations ~ mag, quakes[1:300, ])

@@ -71,7 +71,7 @@ they are randomised, and \code{\link[=set.seed]{set.seed()}} governs them.
 }
 \description{
 Everything is on the response's own scale. A row with NA in a column that the model uses
-gives NA.
+gives NA, unless a recipe imputes it.
 }
 \section{The calibration rows}{
 

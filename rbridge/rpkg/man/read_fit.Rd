@@ -12,7 +12,7 @@ read_fit(fit)
 \value{
 A list. Only \code{forecast} is required.
 \describe{
-\item{\code{forecast}}{A function of \code{rows}, a data frame with no NA, and \code{inputs}, a list that may
+\item{\code{forecast}}{A function of \code{rows}, a data frame of complete rows, and \code{inputs}, which may
 hold their \code{offset}, \code{var_weights} and \code{trials}. It gives a number for each row, or
 \code{list(family =, params =)} with the names that \code{\link[=distribution]{distribution()}} takes, on the scale of the
 formula's left side. \code{zero_prob} among the parameters adds zeros to any family.}
@@ -28,6 +28,7 @@ many rows a row stands for.}
 \item{\code{link}}{The link's name. \code{"log"} lets \code{exposure} stand for the offset.}
 \item{\code{groups}}{A list of the groupings, such as \code{quote(school)} or \code{quote(school:class)}.}
 \item{\code{covariates}}{With \code{groups}: the names of the variables that are not just labels.}
+\item{\code{imputed}}{The columns whose NA the fit fills in itself, and so is given.}
 \item{\code{leaves}}{For a forest: a function of rows that gives each tree's prediction in a
 column. It reveals training rows where there is no \code{frame}.}
 \item{\code{fit}}{A copy of the fit to keep in its place.}

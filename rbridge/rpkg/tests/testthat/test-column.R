@@ -25,3 +25,13 @@ test_that("a point prediction takes a family, which updates and totals keep", {
   expect_error(global(calibration, family = "gamma"), "describe a point prediction")
   expect_error(global(calibration, family = poisson), "family must be a single value")
 })
+
+test_that("a column of probabilities takes trials", {
+  rows <- transform(calibration, chance = plogis(x - 3))
+  wins <- recalibrate("chance", rows, "global",
+    response = "wins", family = "binomial", trials = "size"
+  )
+  new <- data.frame(chance = 0.5, size = c(4, 10))
+  expect_equal(unname(predict(wins, new)), c(2, 5), tolerance = 0.05)
+  expect_equal(unname(predict(wins, new, type = "probability", at = new$size)), c(1, 1))
+})

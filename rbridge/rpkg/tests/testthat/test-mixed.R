@@ -171,3 +171,41 @@ test_that("gls gives its own mean and spread, and its correlation's groups", {
   expect_identical(recalibrate(one, unknown, "global")$labels$groups, "school")
   expect_error(recalibrate(one, schools), "trained on")
 })
+
+test_that("lme4's linear predictor is its own, whatever the formula", {
+  rows <- transform(schools, twice = 2 * x, grade = ordered(pupil), is_high = w > 1.5)
+  formulas <- c(
+    y ~ poly(x, 2) + grade + offset(w) + (scale(x) || school),
+    y ~ x + twice + class + (is_high | school) + (0 + class | pupil),
+    y ~ 0 + (1 | school / class)
+  )
+  for (formula in formulas) {
+    one <- suppressMessages(lme4::lmer(formula, rows, offset = x))
+    expect_equal(mean_of(one, rows[c(200, 7), ]), unname(fitted(one)[c(200, 7)]))
+  }
+  summed <- lme4::lmer(y ~ class + (1 | school), rows, contrasts = list(class = "contr.sum"))
+  expect_equal(mean_of(summed), unname(predict(summed, both, allow.new.levels = TRUE)))
+})
+
+test_that("nlme's variance functions give each row its own spread", {
+  spreads <- list(
+    nlme::varFixed(~ I(1 / w)),
+    nlme::varIdent(form = ~ 1 | group * is_large),
+    nlme::varPower(),
+    nlme::varComb(nlme::varExp(form = ~ x | group), nlme::varPower(form = ~w))
+  )
+  rows <- transform(train, is_large = size > 6)
+  for (spread in spreads) {
+    one <- nlme::gls(y ~ x, rows, weights = spread)
+    expected <- as.vector(attr(one$residuals, "std"))[1:9]
+    expect_equal(sd_of(predict_dist(one, rows[1:9, ])), expected, tolerance = 1e-4)
+  }
+  one <- nlme::lme(y ~ x, schools, ~ 1 | school, weights = ~ I(1 / w))
+  same <- lme4::lmer(y ~ x + (1 | school), schools, weights = w)
+  expect_equal(sd_of(predict_dist(one, both)), sd_of(predict_dist(same, both)), tolerance = 1e-4)
+})
+
+test_that("a term that is centred within groups is refused", {
+  one <- lme4::lmer(y ~ I(x - ave(x, school)) + (1 | school), schools)
+  expect_error(recalibrate(one, known), "depends on the other rows")
+})

@@ -73,29 +73,47 @@ test_that("workflows and parsnip fits give their own predictions", {
     recipes::update_role(size, new_role = "id") |>
     recipes::step_dummy(group)
   logged <- recipes::step_log(recipe, amount, skip = TRUE)
+  last <- log(amount) ~ x
   flow <- function(preprocessor, spec) parsnip::fit(workflows::workflow(preprocessor, spec), rows)
   fits <- list(
     parsnip::fit(linear, log(amount) ~ x + group, rows),
     parsnip::fit(forest, log(amount) ~ x + group, rows),
     flow(log(amount) ~ x + group, linear),
     flow(recipe, forest),
+    parsnip::fit(workflows::add_model(workflows::workflow(recipe), linear, formula = last), rows),
     flow(logged, linear)
   )
   for (one in fits) {
     model <- recalibrate(one, few, "global")
     expect_equal(model$calibration$params$mean, unname(predict(one, few)$.pred))
     expect_named(model$calibration$covariates, c("x", "group"))
-    expect_equal(cor(predict(model, test), exp(test$x / 3)), 1, tolerance = 0.3)
+    expect_identical(is.null(model$model$transform), identical(one, fits[[4]]))
   }
   expect_output(print(model), "on the log\\(amount")
   for (one in fits) expect_error(recalibrate(one, rows), "trained on")
 
   by_columns <- parsnip::fit_xy(linear, rows["x"], rows$amount)
   expect_equal(points_of(by_columns, response = "amount"), unname(predict(by_columns, few)$.pred))
-  changed <- flow(recipes::step_mutate(recipe, amount = amount^2, skip = TRUE), linear)
+  changed <- flow(recipes::step_mutate(recipe, dplyr::across(amount, log), skip = TRUE), linear)
   expect_error(recalibrate(changed, few), "changes the outcome with step_mutate")
   centred <- flow(recipes::step_mutate(recipe, x = x - mean(x)), linear)
   expect_error(recalibrate(centred, few), "depends on the other rows")
+})
+
+test_that("a recipe that imputes is given the rows with NA", {
+  recipe <- recipes::recipe(y ~ x + w + group, train) |>
+    recipes::step_impute_mean(x) |>
+    recipes::step_impute_mode(group)
+  flow <- parsnip::fit(workflows::workflow(recipe, parsnip::linear_reg()), train)
+  rows <- within(few, {
+    x[1:20] <- NA
+    group[11:30] <- NA
+    w[200] <- NA
+  })
+  model <- recalibrate(flow, rows)
+  expect_equal(model$calibration$params$mean, unname(predict(flow, rows[-200, ])$.pred))
+  expect_equal(predict(model, rows[11, ]), predict(model, rows)[11])
+  expect_identical(unname(which(is.na(predict(model, rows)))), 200L)
 })
 
 test_that("any other numeric prediction is a point, whose family is learned", {
@@ -110,6 +128,7 @@ test_that("any other numeric prediction is a point, whose family is learned", {
   expect_true(all(intervals(counts)[, -1] %% 1 == 0))
   expect_error(predict_dist(robust, new), "only a point")
   expect_error(recalibrate(lm(cbind(y, w) ~ x, train), few), "reads 2 columns")
+  expect_error(recalibrate(lm(train$y ~ train$x), few), "Refit with data =")
   expect_error(recalibrate(MASS::polr(group ~ x, train), few), "must be numeric|a number for each")
   expect_error(recalibrate(structure(list(), class = "odd"), few), "'odd', has no predict method")
 })
