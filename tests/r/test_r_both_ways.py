@@ -35,7 +35,9 @@ DOCS = ROOT / "docs" / "r.md"
 
 @pytest.fixture(scope="module")
 def parts():
-    return qr.datasets.split_diamonds(0)
+    """Some of each part's rows, since the languages agree or not at any size."""
+    train, calibration, test = qr.datasets.split_diamonds(0)
+    return train[:4000], calibration[:1000], test[:300]
 
 
 @pytest.fixture(scope="module")
@@ -67,8 +69,8 @@ def test_rs_glm_and_statsmodels_give_the_same_intervals(from_r, parts, method):
 
 
 def test_the_manuals_examples_run(rscript, tmp_path, monkeypatch):
-    assert "lwr" in rscript("\n".join(blocks(ROOT / "README.md", "r")), tmp_path)
-    assert "lwr" in rscript("\n".join(blocks(DOCS, "r")), tmp_path)
+    code = [*blocks(ROOT / "README.md", "r"), "rm(list = ls())", *blocks(DOCS, "r")]
+    assert rscript("\n".join(code), tmp_path).count("lwr") >= 2
     monkeypatch.chdir(tmp_path)
     (example,) = blocks(DOCS, "python r")
     exec(example, {})

@@ -19,6 +19,9 @@ read_spread <- function(fit, group_columns) {
   terms <- unlist(lapply(parts, `[[`, "terms"))
   is_unknown <- function(part) is.null(part$factor)
   variables <- unlist(lapply(terms, all.vars))
+  for (outcome in intersect(variables, all.vars(fit$terms[[2]]))) {
+    refuse_term(paste("variance function of", outcome))
+  }
   if (any(vapply(parts, is_unknown, TRUE)) || any(variables %in% c(".", group_columns))) {
     return(list(sd = function(rows, mean) sqrt(mean(attr(fit$residuals, "std")^2))))
   }

@@ -200,6 +200,8 @@ test_that("nlme's variance functions give each row its own spread", {
     expected <- as.vector(attr(one$residuals, "std"))[1:9]
     expect_equal(sd_of(predict_dist(one, rows[1:9, ])), expected, tolerance = 1e-4)
   }
+  leaking <- nlme::gls(amount ~ x, train, weights = ~amount)
+  expect_error(recalibrate(leaking, calibration), "reads the outcome")
   one <- nlme::lme(y ~ x, schools, ~ 1 | school, weights = ~ I(1 / w))
   same <- lme4::lmer(y ~ x + (1 | school), schools, weights = w)
   expect_equal(sd_of(predict_dist(one, both)), sd_of(predict_dist(same, both)), tolerance = 1e-4)
