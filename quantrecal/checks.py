@@ -1,6 +1,7 @@
 """Argument checks. Each error names the argument, the rule and the first row that breaks it."""
 
 import math
+from collections.abc import Collection
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -10,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from quantrecal.errors import InputError, InputTypeError, Part, Row, Term, literal
 
 Array: TypeAlias = NDArray[Any]
+
+#: Up to this many bytes, asking how much memory is free would cost more than it saves.
+_SURELY_FITS = 2**28
 
 
 def require(name: str, values: Array, valid: Array, rule: str, *advice: Part) -> Array:
@@ -85,7 +89,7 @@ def probability(name: str, values: ArrayLike) -> Array:
     return require(name, array, (array >= 0) & (array <= 1), "between 0 and 1")
 
 
-def number(name: str, value: Any) -> float:
+def number(name: str, value: object) -> float:
     """A single finite number."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise refusal(name, "a single finite number", value)
@@ -100,7 +104,7 @@ def whole_number(name: str, value: Any, minimum: int = 1) -> int:
     return int(value)
 
 
-def miss_rate(level: Any) -> float:
+def miss_rate(level: float) -> float:
     """α, the share of outcomes that an interval at `level` should miss."""
     if not 0 < number("level", level) < 1:
         message = f"level must be between 0 and 1, such as 0.95, but it is {level}."
@@ -108,7 +112,7 @@ def miss_rate(level: Any) -> float:
     return 1 - float(level)
 
 
-def choice(name: str, value: Any, options: Any) -> str:
+def choice(name: str, value: object, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         listed = ", ".join(map(repr, options))
         raise refusal(name, f"one of {listed}", value)
@@ -144,7 +148,7 @@ def sample_weights(values: ArrayLike | None, rows: int) -> Array:
 def fits_in_memory(request: str, values: int) -> None:
     """Refuse a result of `values` floats that this machine cannot hold, before any is made."""
     size = 8 * values
-    if size > 2**28:
+    if size > _SURELY_FITS:
         import psutil
 
         free = psutil.virtual_memory().available

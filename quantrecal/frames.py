@@ -15,7 +15,7 @@ from quantrecal.checks import Array
 Table: TypeAlias = Any
 
 
-def as_pandas(table: Any) -> pd.DataFrame | None:
+def as_pandas(table: Table) -> pd.DataFrame | None:
     """`table` as a pandas frame with its categories' order kept, or None if it has no names."""
     if isinstance(table, np.ndarray):
         return pd.DataFrame(table) if table.dtype.names else None
@@ -47,17 +47,17 @@ def select(frame: pd.DataFrame, names: Iterable[Hashable], argument: str = "X") 
     return frame.take([positions[name] for name in names], axis=1)
 
 
-def select_native(table: Any, names: Iterable[Hashable]) -> Any:
+def select_native(table: Table, names: Iterable[Hashable]) -> Table:
     """The named columns of a frame from any library, in that library."""
     return nw.from_native(table).select(list(names)).to_native()
 
 
-def is_foreign(table: Any) -> bool:
+def is_foreign(table: Table) -> bool:
     """Whether the table is a frame from a library other than pandas."""
     return not isinstance(table, pd.DataFrame) and nw.dependencies.is_into_dataframe(table)
 
 
-def is_number(dtype: Any) -> bool:
+def is_number(dtype: object) -> bool:
     """Whether a column's type is one of NumPy's for real numbers or Booleans."""
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
@@ -71,7 +71,7 @@ def without_arrow(column: pd.Series) -> pd.Series:
     return pyarrow.array(column).to_pandas().set_axis(column.index).rename(column.name)
 
 
-def declared_levels(table: Any) -> dict[Hashable, list[Hashable]]:
+def declared_levels(table: Table) -> dict[Hashable, list[Hashable]]:
     """The levels of each column whose type lists them in order. polars' `Categorical` does not."""
     frame = as_pandas(table)
     if frame is None:
@@ -84,20 +84,20 @@ def declared_levels(table: Any) -> dict[Hashable, list[Hashable]]:
     return {c.name: c.cat.categories.tolist() for c in columns if c.dtype == "category"}
 
 
-def is_series(table: Any) -> bool:
+def is_series(table: Table) -> bool:
     return len(getattr(table, "shape", ())) == 1 and not isinstance(table, np.ndarray)
 
 
-def is_dask(table: Any) -> bool:
+def is_dask(table: Table) -> bool:
     return hasattr(type(table), "__dask_graph__")
 
 
-def require_in_memory(table: Any) -> None:
+def require_in_memory(table: Table) -> None:
     if is_dask(table) or hasattr(type(table), "collect"):
         raise TypeError("This call needs rows in memory: collect or compute the lazy table first.")
 
 
-def count_rows(table: Any) -> int:
+def count_rows(table: Table) -> int:
     require_in_memory(table)
     if isinstance(table, Mapping):
         columns = [values for values in table.values() if not pd.api.types.is_scalar(values)]
@@ -108,7 +108,7 @@ def count_rows(table: Any) -> int:
     return int(table.shape[0]) if getattr(table, "shape", ()) else len(table)
 
 
-def take_rows(table: Any, rows: slice | Array) -> Any:
+def take_rows(table: Table, rows: slice | Array) -> Table:
     """Rows by position, in the table's own type. A tensor gives an array."""
     if isinstance(table, pd.DataFrame | pd.Series):
         return table.iloc[rows]
@@ -125,7 +125,7 @@ def take_rows(table: Any, rows: slice | Array) -> Any:
     return as_numpy(table)[rows] if wrapped is table else wrapped[rows].to_native()
 
 
-def column_names(table: Any) -> list[Hashable]:
+def column_names(table: Table) -> list[Hashable]:
     """Empty for a table that has no names."""
     if isinstance(table, Mapping | pd.DataFrame):
         return list(table)
@@ -133,7 +133,7 @@ def column_names(table: Any) -> list[Hashable]:
     return [] if frame is None else frame.columns.tolist()
 
 
-def drop_columns(table: Any, names: Collection[Hashable]) -> Any:
+def drop_columns(table: Table, names: Collection[Hashable]) -> Table:
     """The table in its own type, without any column of these names."""
     present = column_names(table)
     kept = [name for name in present if name not in names]
@@ -148,7 +148,7 @@ def drop_columns(table: Any, names: Collection[Hashable]) -> Any:
     return select_native(table, kept)
 
 
-def reorder_columns(table: Any, names: Collection[Hashable], order: Array) -> Any:
+def reorder_columns(table: Table, names: Collection[Hashable], order: Array) -> Table:
     """A copy of the table in its own type, with only the named columns' values in that order."""
     if isinstance(table, pd.DataFrame):
         result = table.copy()
@@ -167,7 +167,7 @@ def reorder_columns(table: Any, names: Collection[Hashable], order: Array) -> An
     return frame.with_columns(*(frame[name][order] for name in names)).to_native()
 
 
-def _reordered(values: Any, order: Array) -> Any:
+def _reordered(values: Table, order: Array) -> Table:
     moved = values if pd.api.types.is_scalar(values) else take_rows(values, order)
     return moved.set_axis(values.index) if isinstance(values, pd.Series) else moved
 
@@ -177,7 +177,7 @@ def spread_rows(count: int, most: int) -> Array:
     return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
 
 
-def as_numpy(tensor: Any) -> Array:
+def as_numpy(tensor: Table) -> Array:
     """Any framework's tensor as an array, which may share its memory."""
     if hasattr(tensor, "detach"):
         tensor = tensor.detach().cpu()
@@ -188,7 +188,7 @@ def as_numpy(tensor: Any) -> Array:
     return np.asarray(tensor)
 
 
-def like(table: Any, **columns: Array) -> Any:
+def like(table: Table, **columns: Array) -> Table:
     """`columns` in the library of `table`, with pandas' index. One column gives a series."""
     if len(columns) > 1:
         return table_like(table, columns)
@@ -199,7 +199,7 @@ def like(table: Any, **columns: Array) -> Any:
     return result[:, 0] if isinstance(result, np.ndarray) else result[name]
 
 
-def table_like(table: Any, columns: dict[str, Array]) -> Any:
+def table_like(table: Table, columns: dict[str, Array]) -> Table:
     """`like`, but a frame or a matrix however few the columns."""
     if isinstance(table, pd.DataFrame | pd.Series):
         # One block is several times as quick to build as a frame from a dict.
@@ -216,7 +216,7 @@ def _header(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names)
 
 
-def _wrap(table: Any) -> nw.DataFrame[Any] | None:
+def _wrap(table: Table) -> nw.DataFrame[Any] | None:
     require_in_memory(table)
     wrapped = nw.from_native(table, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.Series):
@@ -224,12 +224,12 @@ def _wrap(table: Any) -> nw.DataFrame[Any] | None:
     return wrapped if isinstance(wrapped, nw.DataFrame) else None
 
 
-def _one_cell_a_row(values: Any) -> Any:
+def _one_cell_a_row(values: Table) -> Table:
     """A dict may hold a matrix under one name. Each of its rows becomes a cell."""
     return list(as_numpy(values)) if len(getattr(values, "shape", ())) > 1 else values
 
 
-def _pandas_column(series: Any) -> Any:
+def _pandas_column(series: Table) -> Table:
     if series.dtype.is_nested():
         return pd.Series(series.to_list(), dtype=object)
     if series.dtype in (nw.Int128, nw.UInt128):

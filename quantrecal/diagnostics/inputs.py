@@ -18,8 +18,9 @@ from quantrecal.diagnostics.timeline import Timeline
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 from quantrecal.models.arguments import read_label, with_values
-from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import LABELS, SETTINGS, Keywords, RowInput, unknown_keyword_of
+from quantrecal.models.layout import Layout
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor

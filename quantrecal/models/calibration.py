@@ -19,8 +19,9 @@ from quantrecal.models.arguments import (
     remembered,
     with_values,
 )
-from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Keywords, RowInput, Settings
+from quantrecal.models.layout import Layout
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator

@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
@@ -35,6 +34,7 @@ from quantrecal.models.keywords import (
     unknown_keyword_of,
 )
 from quantrecal.models.label_columns import spare_labels
+from quantrecal.models.layout import Layout
 from quantrecal.models.offsets import (
     OFFSETS,
     Reading,
@@ -44,44 +44,13 @@ from quantrecal.models.offsets import (
     counted_twice,
     possible_readings,
     reading_without_outcomes,
+    refuse_log_exposure,
     with_offsets,
 )
 from quantrecal.response.links import LINKS, Link
 from quantrecal.response.prediction import Prediction
 from quantrecal.response.target_transform import read_transform
 from quantrecal.response.transforms import IDENTITY, Transform
-
-#: A column counts as y within this share of y's range, which allows for single precision.
-_SAME_AS_Y = 1e-6
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The columns of the calibration frame. There are none where X was not a frame."""
-
-    #: Those that hold y.
-    response: tuple[Hashable, ...] = ()
-    #: The others in their order, for models that know no column names of their own.
-    columns: tuple[Hashable, ...] = ()
-    #: Those that only label the rows, which the model is never handed.
-    withheld: tuple[Hashable, ...] = ()
-    #: Those that an opaque model was found to read. None leaves the features to the adapter.
-    read: tuple[Hashable, ...] | None = None
-    #: The levels of those that the model knows only by their codes.
-    levels: Mapping[Hashable, list[Hashable]] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, X: Table, y: Array, features: Features | None) -> Layout:
-        """X's layout. Features that include y itself are refused."""
-        frame = frames.as_pandas(X)
-        if frame is None:
-            return cls()
-        response = tuple(name for name, values in frame.items() if _holds(values, y))
-        if not (features is None or callable(features)):
-            for name in set(response) & set(pick_columns(frame, features)):
-                raise ValueError(f"features must be known before y is, but {name!r} is y itself.")
-        columns = tuple(name for name in frame.columns.tolist() if name not in response)
-        return cls(response, columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,10 +140,15 @@ class Forecaster:
         return replace(self, reading=reading_without_outcomes(self.readings(), family))
 
     def check_exposure(self, X: Table, given: Mapping[str, RowInput]) -> None:
-        """Refuse an exposure that the model reads already."""
+        """Refuse an exposure that the model reads already, or that the offset holds."""
+        if "exposure" not in self.inputs:
+            return
+        inputs = self.read_inputs(X, given)
+        if "offset" in inputs:
+            refuse_log_exposure(inputs["offset"], inputs["exposure"])
         if "exposure" not in self._offsets:
             return
-        arranged, inputs = self._arrange(X), self.read_inputs(X, given)
+        arranged = self._arrange(X)
         covariates = self._own_forecast(arranged, inputs).features
         columns: Sequence[Hashable] = columns_holding(inputs["exposure"], covariates)
         if self.adapter.is_opaque:
@@ -372,10 +346,3 @@ class Forecaster:
 
 def _take(inputs: Mapping[str, Array], rows: Array) -> dict[str, Array]:
     return {name: values[rows] for name, values in inputs.items()}
-
-
-def _holds(column: pd.Series, y: Array) -> bool:
-    if column.dtype.kind not in "biuf":
-        return False
-    values = column.to_numpy(np.float64, na_value=np.nan)
-    return np.allclose(values, y, rtol=0, atol=_SAME_AS_Y * np.ptp(y))

@@ -86,6 +86,12 @@ def columns_holding(exposure: Array, table: Table) -> list[Hashable]:
     return found
 
 
+@np.errstate(over="ignore")
+def refuse_log_exposure(offset: Array, exposure: Array) -> None:
+    if offset.any() and np.allclose(np.exp(offset), exposure, rtol=_ROUNDING, atol=0):
+        raise ValueError("exposure would count twice, since offset is its log. Pass only one.")
+
+
 def counted_twice(column: object) -> ValueError:
     return ValueError(
         f"exposure would count twice, since the model already reads it as the column {column!r}. "

@@ -10,8 +10,9 @@ from quantrecal.adapters.base import Forecast, Model
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
-from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Keywords, RowInput, Settings
+from quantrecal.models.layout import Layout
 from quantrecal.response.description import Description
 from quantrecal.response.learning import learn_description
 from quantrecal.response.point import PointPrediction, family_of_loss

@@ -23,8 +23,9 @@ from quantrecal.frames import Table
 from quantrecal.models.arguments import read_label, read_response
 from quantrecal.models.calibration import calibrate, new_recalibrator
 from quantrecal.models.fit_params import for_rows, route
-from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Features, Keywords, RowInput
+from quantrecal.models.layout import Layout
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds

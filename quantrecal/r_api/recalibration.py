@@ -11,7 +11,8 @@ import quantrecal as qr
 from quantrecal.adapters.r import Training
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
-from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.forecaster import Forecaster
+from quantrecal.models.layout import Layout
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.r_api.bases import Base, as_model, read_base

@@ -1,7 +1,6 @@
 """Read what a user gives as `target_transform`, or a model holds as its own."""
 
 from functools import partial, reduce
-from typing import Any
 
 from sklearn import preprocessing
 from sklearn.base import BaseEstimator
@@ -20,7 +19,7 @@ _SCALERS = (
 )
 
 
-def read_transform(transform: Any) -> Transform:
+def read_transform(transform: object) -> Transform:
     """The transform for a name, a fitted scikit-learn transformer or `(forward, inverse)`.
 
     >>> from quantrecal import Normal

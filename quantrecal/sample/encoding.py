@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import time
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pandas as pd
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.errors import AUTO_METHOD
+from quantrecal.frames import Table
 from quantrecal.records import Record
 
 #: Only this many of a column's commonest categories get an indicator, so that a column of
@@ -44,8 +45,9 @@ class Column(Record):
             # Lists and structs have no distances, so they get no indicator.
             return cls(name, "category")
         counts = values.value_counts()
-        commonest = sorted((-count, level_text(level)) for level, count in counts.items() if count)
-        return cls(name, "category", tuple(sorted({v for _, v in commonest[:MOST_CATEGORIES]})))
+        ranked = sorted((-count, level_text(level)) for level, count in counts.items() if count)
+        commonest = {level for _, level in ranked[:MOST_CATEGORIES]}
+        return cls(name, "category", tuple(sorted(commonest)))
 
     def encode(self, values: pd.Series) -> Array:
         if self.form == "number":
@@ -54,9 +56,12 @@ class Column(Record):
             return np.empty((len(values), 0))
         codes, found = pd.factorize(frames.without_arrow(values))
         known = {level: rank for rank, level in enumerate(self.levels)}
-        ranks = np.array([known.get(level_text(level), -1) for level in found] + [np.nan])[:, None]
+        # An unknown level has the rank −1. A missing one has the code −1, and so gets the NaN.
+        places = [known.get(level_text(level), -1) for level in found]
+        ranks = np.array([*places, np.nan])[:, None]
         if self.form == "category":
-            return np.where(np.isnan(ranks), np.nan, ranks == np.arange(len(self.levels)))[codes]
+            indicators = ranks == np.arange(len(self.levels))
+            return np.where(np.isnan(ranks), np.nan, indicators)[codes]
         if (ranks < 0).any():
             raise ValueError(
                 f"The ordered column {self.name!r} has the level {found[np.nanargmin(ranks)]!r}, "
@@ -78,7 +83,7 @@ class Encoder(Record):
     named: bool
 
     @classmethod
-    def learn(cls, features: Any) -> Encoder:
+    def learn(cls, features: Table) -> Encoder:
         table, named = _read(features)
         if isinstance(table, np.ndarray):
             return cls(tuple(Column(j, "number") for j in range(table.shape[1])), named)
@@ -95,7 +100,7 @@ class Encoder(Record):
     def _is_numeric(self) -> bool:
         return all(column.form == "number" for column in self.columns)
 
-    def encode(self, features: Any, allow_missing: bool = False) -> Array:
+    def encode(self, features: Table, allow_missing: bool = False) -> Array:
         """A (rows, width) float matrix."""
         table, named = _read(features)
         if named and self.named:
@@ -122,7 +127,7 @@ class Encoder(Record):
         return matrix
 
 
-def _read(features: Any) -> tuple[Any, bool]:
+def _read(features: Table) -> tuple[Table, bool]:
     """A frame or a float matrix, and whether its columns have names."""
     frame = frames.as_pandas(features)
     if frame is not None:
@@ -160,7 +165,8 @@ def _since_midnight(clock: time) -> float:
     return 3600 * clock.hour + 60 * clock.minute + clock.second + clock.microsecond / 1e6
 
 
-def level_text(level: Any) -> str:
+def level_text(level: Hashable) -> str:
     """A level as text, so that 3, 3.0 and "3" are the same category."""
-    whole = isinstance(level, float | np.floating) and float(level).is_integer()
-    return str(int(level) if whole else level)
+    if isinstance(level, float | np.floating) and float(level).is_integer():
+        return str(int(level))
+    return str(level)

@@ -12,6 +12,13 @@ from quantrecal.sample.rounding import is_continuous
 _FEWEST_UNCOMMON = 3
 #: A fresh outcome that often equals an earlier one also falls this few places from it.
 _NEAR_OUTCOMES = (-2, -1, 1, 2)
+#: Modest evidence that rows are replicates clears them, since a refusal stops the user's work.
+_CLEARING_P_VALUE = 0.05
+#: Reused rows must be this share of those that chance leaves unmatched, at this p-value.
+_LEAST_SHARE = 0.25
+_ACCUSING_P_VALUE = 1e-6
+#: Two samples with this many distinct rows are not the same by chance.
+_FEWEST_DISTINCT = 10
 
 
 def row_keys(y: Array, forecast: Array) -> Array:
@@ -31,9 +38,9 @@ def outcomes_of(keys: Array) -> Array:
 def reused(keys: Array, seen: Array) -> bool:
     """Whether rows with these `keys` are among `seen`, where no key's number depends on y."""
     numbers = keys.view(np.float32)[1::2]
-    return match_beyond_chance(keys, seen) and not may_be_replicates(
-        outcomes_of(keys), lambda y: row_keys(y, numbers), seen
-    )
+    if not match_beyond_chance(keys, seen):
+        return False
+    return not may_be_replicates(outcomes_of(keys), lambda y: row_keys(y, numbers), seen)
 
 
 def may_be_replicates(y: Array, keys_at: Callable[[Array], Array], seen: Array) -> bool:
@@ -63,20 +70,20 @@ def may_be_replicates(y: Array, keys_at: Callable[[Array], Array], seen: Array) 
     fisher = hypergeom.sf(
         contradicted[unmatched].sum() - 1, len(y), contradicted.sum(), unmatched.sum()
     )
-    return bool(fisher < 0.05)
+    return bool(fisher < _CLEARING_P_VALUE)
 
 
 def match_beyond_chance(keys: Array, seen: Array) -> bool:
     """Whether far more of `keys` are among `seen` than honest duplicates would explain."""
     distinct, counts = np.unique(seen, return_counts=True)
-    if len(distinct) >= 10 and np.array_equal(np.sort(keys), np.sort(seen)):
+    if len(distinct) >= _FEWEST_DISTINCT and np.array_equal(np.sort(keys), np.sort(seen)):
         return True
     nearest = np.searchsorted(distinct, keys).clip(max=len(distinct) - 1)
     matches = np.count_nonzero(distinct[nearest] == keys)
     # A fresh row matches about as often as a seen row has a twin (Good and Turing).
     twins = counts[counts > 1].sum()
     chance = twins / len(seen)
-    if matches <= len(keys) * (chance + 0.25 * (1 - chance)):
+    if matches <= len(keys) * (chance + _LEAST_SHARE * (1 - chance)):
         return False
     fisher = hypergeom.sf(matches - 1, len(keys) + len(seen), matches + twins, len(keys))
-    return bool(fisher < 1e-6)
+    return bool(fisher < _ACCUSING_P_VALUE)

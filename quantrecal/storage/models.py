@@ -7,8 +7,9 @@ import numpy as np
 
 from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
-from quantrecal.models.forecaster import Forecaster, Layout
+from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import unknown_keyword
+from quantrecal.models.layout import Layout
 from quantrecal.models.offsets import Reading
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel

@@ -221,6 +221,11 @@ def test_a_function_that_reads_the_exposure_is_refused_however_it_comes(call):
             call(model)
 
 
+def test_an_exposure_is_not_taken_beside_its_own_log():
+    with pytest.raises(ValueError, match="offset is its log"):
+        calibrate("age", exposure="years", offset="log_years")
+
+
 def test_a_function_of_an_array_may_be_handed_the_exposure_but_not_read_it():
     array, years = HELD[["age", "years"]].to_numpy(), HELD["years"].to_numpy()
     model = calibrate(lambda X: X[:, 0], X=array, exposure=years, family="poisson")

@@ -36,7 +36,9 @@ class CatBoost(Booster):
 
     @cached_property
     def _loss_text(self) -> str:
-        """The loss, which reads like "Quantile:alpha=0.9;delta=1e-6"."""
+        """The loss, which reads like "Quantile:alpha=0.9;delta=1e-6". A sum of models has none."""
+        if "params" not in self.model.get_metadata():
+            return ""
         return self.model.get_all_params()["loss_function"]
 
     @property
@@ -102,8 +104,8 @@ class CatBoost(Booster):
         return grown_on(lambda count: self._first_means(inputs()), y, predict)
 
     def last_trees(self, table: Table, count: int) -> Trees | None:
-        if self.has_spread:
-            # With several outputs, `get_leaf_weights` fails.
+        if self.has_spread or not self._loss_text:
+            # With several outputs `get_leaf_weights` fails, and a sum has no learning rate.
             return None
         end = self.model.tree_count_
         trees = self._read(table, max(0, end - count), end)

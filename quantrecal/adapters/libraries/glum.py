@@ -14,8 +14,10 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.counts import NegativeBinomial
 from quantrecal.frames import Table
+from quantrecal.response.formula import from_formula
 from quantrecal.response.links import Link
 from quantrecal.response.point import PointPrediction
+from quantrecal.response.transforms import IDENTITY, Transform
 
 _POWERS = {"PoissonDistribution": 1.0, "GammaDistribution": 2.0, "InverseGaussianDistribution": 3.0}
 
@@ -47,6 +49,16 @@ class Glum(Regressor):
     def loss_power(self) -> float | None:
         family = self.model.family_instance
         return getattr(family, "power", _POWERS.get(type(family).__name__))
+
+    def response_transform(self) -> Transform:
+        """A left side of several columns, such as claims over years, is itself the prediction."""
+        spec = getattr(self.model, "y_model_spec_", None)
+        if spec is None:
+            return IDENTITY
+        side, columns = spec.column_names[0], spec.variables_by_source.get("data", ())
+        if side in columns or len(columns) != 1:
+            return IDENTITY
+        return from_formula(side).transform
 
     def link(self) -> Link:
         link = self.model.link_instance

@@ -55,6 +55,7 @@ class PredictorAdapter(Adapter):
         self.transform: Transform = IDENTITY
         self.regressor = read(self._unwrap(model))
         self.regressor.check()
+        self.transform = self.transform.then(self.regressor.response_transform())
         first = Regressor(self.steps[0]) if self.steps else self.regressor
         self.columns = FittedColumns(first)
         self.coded_columns = first.coded_columns()

@@ -25,6 +25,7 @@ from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.frames import Table
 from quantrecal.response.links import LINKS, Link
 from quantrecal.response.point import PointPrediction
+from quantrecal.response.transforms import IDENTITY, Transform
 
 #: A Gaussian process rounds its sd to zero at a training point. It gets this share of the mean.
 _LEAST_SD = 1e-8
@@ -97,6 +98,10 @@ class Regressor:
         if isinstance(self.model, TweedieRegressor) and self.model.link != "auto":
             return LINKS[self.model.link]
         return LINKS["log"] if self.loss_power else None
+
+    def response_transform(self) -> Transform:
+        """What the model itself did to y before it was fitted."""
+        return IDENTITY
 
     def as_point(self) -> Regressor:
         """The model as its plain `predict` shows it, where a family is to replace its own."""

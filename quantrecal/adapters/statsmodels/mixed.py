@@ -19,8 +19,8 @@ from quantrecal.sample.labels import read_labels
 class MixedAdapter(Regression):
     """Every row as one of a new group: the fixed effects, and the random effects' variance.
 
-    That is statsmodels' own prediction. It means the same for a known group as for a new one, so
-    calibration on either serves both. The second matrix is that of the random effects.
+    That is statsmodels' own prediction. The variance includes the fixed effects' own error, which
+    calibration on the fit's groups cannot show. The second matrix is that of the random effects.
     """
 
     def __init__(self, model: Model) -> None:
@@ -28,11 +28,14 @@ class MixedAdapter(Regression):
         self.params = np.asarray(model.fe_params)
         self.second = SecondDesign(model.model, "exog_re", _random_columns(model.model))
         self.covariance = linalg.block_diag(np.asarray(model.cov_re), np.diag(model.vcomp))
+        self.fixed_covariance = np.asarray(model.cov_params())[: model.k_fe, : model.k_fe]
 
     def _base(self, matrix: Array, inputs: Inputs) -> Distribution:
         fixed, random = self._split(matrix)
         of_effects = np.einsum("rj,rj->r", random @ self.covariance, random)
-        return self._normal(fixed @ self.params, of_effects)
+        of_mean = np.einsum("rj,rj->r", fixed @ self.fixed_covariance, fixed)
+        # At a variance of zero, the fit's Hessian may not be definite.
+        return self._normal(fixed @ self.params, of_effects + np.fmax(of_mean, 0))
 
     def _normal(self, mean: Array, of_effects: Array) -> Distribution:
         return self.transform.restore(Normal(mean=mean, sd=np.sqrt(self.model.scale + of_effects)))

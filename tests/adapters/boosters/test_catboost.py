@@ -96,3 +96,9 @@ def test_training_rows_are_refused_with_categories():
     model = fit(one_hot_max_size=3)
     with pytest.raises(ValueError, match="trained on"):
         qr.recalibrate(model, X[:200], y[:200])
+
+
+def test_a_sum_of_models_has_no_parameters_but_predicts():
+    model = catboost.sum_models([fit(), fit(depth=2)], weights=[0.5, 0.5])
+    recalibrated = qr.recalibrate(model, X[200:], y[200:], qr.GlobalRecalibrator(), bounds=None)
+    assert recalibrated.base_dist(X).mean() == pytest.approx(model.predict(X))

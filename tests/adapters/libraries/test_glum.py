@@ -75,3 +75,19 @@ def test_a_category_may_lose_its_only_level():
 def test_an_unfitted_model_is_refused():
     with pytest.raises(ValueError, match="not fitted"):
         calibrate(glum.GeneralizedLinearRegressor(), claims)
+
+
+@pytest.mark.parametrize(
+    ("side", "undo"),
+    [
+        ("np.log(years)", np.exp),
+        ("I(`all years` / 10)", lambda t: 10 * t),
+        ("`all years`", np.array),
+        ("I(claims / years)", np.array),
+    ],
+)
+def test_a_formulas_left_side_is_undone(side, undo):
+    table = X.assign(years=years, claims=claims, **{"all years": years})
+    model = glum.GeneralizedLinearRegressor(formula=f"{side} ~ age").fit(table)
+    median = qr.predict_dist(model, X, dispersion=1).ppf(0.5)
+    assert median == pytest.approx(undo(model.predict(X)))

@@ -318,3 +318,14 @@ def test_a_private_name_that_is_gone_costs_only_the_check_for_training_rows():
     model = Renamed().fit(X, y)
     del model._fit_X
     assert calibrate(model).base_dist(HELD).mean() == pytest.approx(HELD["a"])
+
+
+def test_a_model_that_takes_only_pandas_gets_it():
+    class ByLabel(Ridge):
+        def predict(self, X):
+            return super().predict(X.loc[:, self.feature_names_in_])
+
+    table = pd.DataFrame({"a": [1.0, 2.0, 4.0]})
+    model = ByLabel(alpha=0).fit(table, [3, 5, 9])
+    found = qr.predict_dist(model, pl.from_pandas(table), dispersion=1)
+    assert found.mean() == pytest.approx([3, 5, 9])

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import patsy
 import polars as pl
 import pytest
 import statsmodels.api as sm
@@ -111,13 +112,19 @@ def test_each_spread_is_the_fits_own():
         qr.predict_dist(fit, NEW.assign(kind="d"))
 
 
-def test_a_new_group_gets_the_variance_of_the_random_effects():
+def variance_of_mean(fit):
+    """statsmodels' own, for the linear combination of fixed effects that each new row has."""
+    design = patsy.dmatrix(fit.model.formula.partition("~")[2], NEW)
+    return fit.t_test(design).sd.ravel() ** 2
+
+
+def test_a_new_group_gets_the_variance_of_the_random_and_fixed_effects():
     fit = fitted("slopes")
     (intercept, both), (_, slope) = np.asarray(fit.cov_re)
-    variance = fit.scale + intercept + 2 * both * NEW.z + slope * NEW.z**2
+    variance = fit.scale + intercept + 2 * both * NEW.z + slope * NEW.z**2 + variance_of_mean(fit)
     assert_allclose(qr.predict_dist(fit, NEW).var(), variance)
     fit = fitted("components")
-    variance = fit.scale + fit.vcomp[0] + fit.vcomp[1] * NEW.z**2
+    variance = fit.scale + fit.vcomp[0] + fit.vcomp[1] * NEW.z**2 + variance_of_mean(fit)
     assert_allclose(qr.predict_dist(fit, NEW).var(), variance)
 
 

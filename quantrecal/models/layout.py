@@ -1,0 +1,58 @@
+"""`Layout`: what each column of the calibration frame is for."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from quantrecal import frames
+from quantrecal.checks import Array
+from quantrecal.frames import Table
+from quantrecal.models.arguments import (
+    pick_columns,
+)
+from quantrecal.models.keywords import (
+    Features,
+)
+
+#: A column counts as y within this share of y's range, which allows for single precision.
+_SAME_AS_Y = 1e-6
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of the calibration frame. There are none where X was not a frame."""
+
+    #: Those that hold y.
+    response: tuple[Hashable, ...] = ()
+    #: The others in their order, for models that know no column names of their own.
+    columns: tuple[Hashable, ...] = ()
+    #: Those that only label the rows, which the model is never handed.
+    withheld: tuple[Hashable, ...] = ()
+    #: Those that an opaque model was found to read. None leaves the features to the adapter.
+    read: tuple[Hashable, ...] | None = None
+    #: The levels of those that the model knows only by their codes.
+    levels: Mapping[Hashable, list[Hashable]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, X: Table, y: Array, features: Features | None) -> Layout:
+        """X's layout. Features that include y itself are refused."""
+        frame = frames.as_pandas(X)
+        if frame is None:
+            return cls()
+        response = tuple(name for name, values in frame.items() if _holds(values, y))
+        if not (features is None or callable(features)):
+            for name in set(response) & set(pick_columns(frame, features)):
+                raise ValueError(f"features must be known before y is, but {name!r} is y itself.")
+        columns = tuple(name for name in frame.columns.tolist() if name not in response)
+        return cls(response, columns)
+
+
+def _holds(column: pd.Series, y: Array) -> bool:
+    if column.dtype.kind not in "biuf":
+        return False
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    return np.allclose(values, y, rtol=0, atol=_SAME_AS_Y * np.ptp(y))
