@@ -1,12 +1,12 @@
 """The synthetic problems of Torres (2023), each with its true distribution."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from quantrecal.checks import Array, whole_number
-from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.base import Distribution, Seed
 from quantrecal.distributions.families.gamma import Gamma
 from quantrecal.distributions.families.normal import Normal
 
@@ -18,14 +18,14 @@ class Simulation(NamedTuple):
     truth: Distribution
 
 
-def simulate_quadratic(n: int, rng: Any = None) -> Simulation:
+def simulate_quadratic(n: int, rng: Seed = None) -> Simulation:
     """Section 3.1: x is uniform on (2, 20), and y is normal with mean 10 + 5x² and sd 30x."""
     rng = np.random.default_rng(rng)
     x = rng.uniform(2, 20, whole_number("n", n))
     return _draw(pd.DataFrame({"x": x}), Normal(mean=10 + 5 * x**2, sd=30 * x), rng)
 
 
-def simulate_rosenbrock(n: int, rng: Any = None) -> Simulation:
+def simulate_rosenbrock(n: int, rng: Seed = None) -> Simulation:
     """Section 3.2: y is Gamma with shape 100 and mean (1 − x₁)² + 10 (x₂ − x₁²)²."""
     rng = np.random.default_rng(rng)
     x1, x2 = rng.uniform([-2, -1], [2, 5], (whole_number("n", n), 2)).T
@@ -33,7 +33,7 @@ def simulate_rosenbrock(n: int, rng: Any = None) -> Simulation:
     return _draw(pd.DataFrame({"x1": x1, "x2": x2}), truth, rng)
 
 
-def simulate_nonlinear(n: int, rng: Any = None) -> Simulation:
+def simulate_nonlinear(n: int, rng: Seed = None) -> Simulation:
     """Chapter 4: twenty correlated normal features, ten of them idle, and unit normal noise."""
     rng = np.random.default_rng(rng)
     lags = abs(np.subtract.outer(np.arange(20), np.arange(20)))

@@ -28,7 +28,7 @@ from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
 from quantrecal.response.guarantee import allow_any_outcome, learn_without_split
-from quantrecal.sample.splits import spare_rows
+from quantrecal.sample.aside import spare_rows
 
 
 def recalibrate(

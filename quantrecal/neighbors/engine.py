@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -21,7 +20,7 @@ from quantrecal.records import read_only
 class Engine:
     """Calibration rows, in order of their normal `scores`, ready to be searched.
 
-    `points` and queries come from one `Space`. Their type sets the precision: float32 for
+    `points` and queries come from one `Metric`. Their type sets the precision: float32 for
     `knots`, and float64 for `atoms`. An engine never changes, so threads can share it.
     """
 
@@ -38,7 +37,12 @@ class Engine:
             _ = self._search
 
     def knots(
-        self, queries: Array, rule: Rule, levels: Array, n_jobs: Any = 1, own: Array | None = None
+        self,
+        queries: Array,
+        rule: Rule,
+        levels: Array,
+        n_jobs: int | None = 1,
+        own: Array | None = None,
     ) -> Array:
         """The neighbours' score quantiles at `levels`, as (levels, queries).
 

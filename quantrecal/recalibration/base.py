@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +18,9 @@ from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.distributions.base import Distribution, Origin
-from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.errors import InputError
+from quantrecal.frames import Table
 from quantrecal.recalibration.copula import learn_copula
 from quantrecal.recalibration.flat_rows import learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
@@ -27,10 +28,11 @@ from quantrecal.recalibration.online.refitting import for_refit, stream_copula, 
 from quantrecal.recalibration.online.starting import for_first_fit, start_stream, with_horizon
 from quantrecal.recalibration.online.updating import advance
 from quantrecal.recalibration.scoring import ScoredSample, score
+from quantrecal.sample.aside import set_aside
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.labels import holds_numbers, read_cutoffs, read_labels, read_times
 from quantrecal.sample.overlap import row_keys
-from quantrecal.sample.splits import Seed, set_aside
+from quantrecal.sample.splits import Seed
 
 
 class Learned(NamedTuple):
@@ -69,9 +71,9 @@ class Recalibrator(BaseEstimator, ABC):
 
     def fit(
         self,
-        dist: Any,
+        dist: DistributionLike,
         y: ArrayLike,
-        features: Any = None,
+        features: Table = None,
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
@@ -92,8 +94,7 @@ class Recalibrator(BaseEstimator, ABC):
         y = checks.finite("y", y)
         if len(y) == 0:
             raise ValueError("y is empty: recalibration needs at least one calibration row.")
-        dist = as_distribution(dist).broadcast(len(y))
-        checks.same_length(dist=len(dist), y=len(y))
+        dist = _one_for_each(dist, y)
         splits = self.guarantee and self.splits_for_guarantee
         ties = [dist.to_scores(y), dist.to_scores_below(y)] if splits else []
         labels = {"groups": groups, "time": time, "cutoff": cutoff, "strata": strata}
@@ -101,8 +102,8 @@ class Recalibrator(BaseEstimator, ABC):
 
     def predict_dist(
         self,
-        dist: Any,
-        features: Any = None,
+        dist: DistributionLike,
+        features: Table = None,
         *,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
@@ -126,9 +127,9 @@ class Recalibrator(BaseEstimator, ABC):
 
     def update(
         self,
-        dist: Any,
+        dist: DistributionLike,
         y: ArrayLike,
-        features: Any = None,
+        features: Table = None,
         *,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
@@ -143,9 +144,9 @@ class Recalibrator(BaseEstimator, ABC):
 
     def backtest(
         self,
-        dist: Any,
+        dist: DistributionLike,
         y: ArrayLike,
-        features: Any = None,
+        features: Table = None,
         *,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
@@ -159,9 +160,9 @@ class Recalibrator(BaseEstimator, ABC):
 
     def advance(
         self,
-        dist: Any,
+        dist: DistributionLike,
         y: ArrayLike,
-        features: Any,
+        features: Table,
         *,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
@@ -175,8 +176,7 @@ class Recalibrator(BaseEstimator, ABC):
         _require_as_in_fit("groups", groups is not None, bool(self.require_stream().names))
         if len(y) == 0:
             raise ValueError("y is empty: at least one new outcome is needed.")
-        dist = as_distribution(dist).broadcast(len(y))
-        checks.same_length(dist=len(dist), y=len(y))
+        dist = _one_for_each(dist, y)
         dist, rows = self._read_new(dist, features, groups, time, cutoff, strata=None)
         checks.same_length(y=len(y), features=len(rows.features))
         formed = fitted.base_form.apply(dist)
@@ -199,8 +199,8 @@ class Recalibrator(BaseEstimator, ABC):
 
     def _read_new(
         self,
-        dist: Any,
-        features: Any,
+        dist: DistributionLike,
+        features: Table,
         groups: ArrayLike | None,
         time: ArrayLike | None,
         cutoff: ArrayLike | None,
@@ -239,7 +239,7 @@ class Recalibrator(BaseEstimator, ABC):
     def read_sample(
         self,
         y: Array,
-        features: Any,
+        features: Table,
         sample_weight: ArrayLike | None,
         ties: Sequence[Array] = (),
         *,
@@ -340,6 +340,13 @@ class Recalibrator(BaseEstimator, ABC):
         if not hasattr(self, "fitted_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         return self.fitted_
+
+
+def _one_for_each(dist: DistributionLike, y: Array) -> Distribution:
+    """A forecast for each outcome. A single one stands for all."""
+    batch = as_distribution(dist).broadcast(len(y))
+    checks.same_length(dist=len(batch), y=len(y))
+    return batch
 
 
 def _require_as_in_fit(name: str, is_given: bool, is_needed: bool) -> None:

@@ -15,8 +15,9 @@ from quantrecal.distributions.combinators.stacked import Stacked
 from quantrecal.distributions.combinators.truncated import Truncated
 from quantrecal.distributions.families.piecewise import Piecewise
 from quantrecal.distributions.wrapper import Mapped
+from quantrecal.sample.aside import set_aside
 from quantrecal.sample.calibration import Sample
-from quantrecal.sample.splits import Seed, set_aside
+from quantrecal.sample.splits import Seed
 
 #: A row is flat if its own scale is below this share of the one that outcomes show it to need.
 _FLAT = 0.05

@@ -1,6 +1,8 @@
 """The local method: Algorithm 1 of Torres (2023)."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import cast
 
 import numpy as np
@@ -133,7 +135,17 @@ class LocalRecalibrator(Recalibrator):
         metric, unit = learn_metric(rows.table, rows.position, self.standardize, self.n_jobs)
         precision = np.float32 if self.smooth else np.float64
         points = metric.place(rows.table, precision, rows.position, self.n_jobs)
-        rule = self._rule(rows, points, unit)
+        power = KERNEL_POWERS[self.kernel]
+
+        @cache
+        def left_out() -> LeftOut:
+            """Built only where it is needed, and then once."""
+            return LeftOut(points.astype(np.float32), rows.scores, rows, power, self.n_jobs)
+
+        if self.radius is None:
+            rule = Rule(self._given_count(len(rows)) or left_out().best_count(), 0.0, power)
+        else:
+            rule = Rule(min(len(rows), FEWEST_IN_RADIUS), float(self.radius) * unit, power)
         count = max(rule.k, _typical_count(points, rule.radius)) if rule.radius else rule.k
 
         search, eps = self.search, float(self.eps)
@@ -145,22 +157,12 @@ class LocalRecalibrator(Recalibrator):
         effective = _KERNEL_EFFICIENCY * count * rows.effective_size / len(rows)
         levels = resolving_levels(rows.ecdf, effective) if self.smooth else None
         local = Local(metric, neighbors, count, levels, _widening(points, rows, count))
-        residuals = _left_out_scores(points, rows, count, rule.power, self.n_jobs)
+        residuals = _left_out_scores(left_out, rows, count)
         if levels is None:
             return Learned(local, residuals=residuals)
         slight = _SLIGHT_TAIL if rows.effective_size >= _ROWS_FOR_SLIGHT_TAIL else 0
         refined = refine(local, rows, self.n_jobs, is_plain(rows, levels, effective, slight))
         return Learned(refined, residuals=residuals)
-
-    def _rule(self, rows: ScoredSample, points: Array, unit: float) -> Rule:
-        power = KERNEL_POWERS[self.kernel]
-        if self.radius is not None:
-            return Rule(min(len(rows), FEWEST_IN_RADIUS), float(self.radius) * unit, power)
-        count = self._given_count(len(rows))
-        if count is None:
-            left_out = LeftOut(points.astype(np.float32), rows.scores, rows, power, self.n_jobs)
-            count = left_out.best_count()
-        return Rule(count, 0.0, power)
 
     def _check_options(self) -> None:
         given = [self.n_neighbors != "auto", self.fraction is not None, self.radius is not None]
@@ -191,15 +193,14 @@ class LocalRecalibrator(Recalibrator):
 
 
 def _left_out_scores(
-    points: Array, rows: ScoredSample, count: int, power: int, n_jobs: int | None
+    left_out: Callable[[], LeftOut], rows: ScoredSample, count: int
 ) -> ScoredSample | None:
     """The latest rows or the last groups, each scored without its own. Only a copula needs them."""
     units = rows.groups if rows.time is None else rows.time
     if units is None or rows.clusters is None:
         return None
     judges = np.sort(units.argsort(kind="stable")[-_MOST_LEFT_OUT:])
-    left_out = LeftOut(points.astype(np.float32), rows.scores, rows, power, n_jobs)
-    knots = left_out.knots(judges, count, _QUARTILES)
+    knots = left_out().knots(judges, count, _QUARTILES)
     judged = rows[judges]
     spread = np.maximum(knots[2] - knots[0], np.finfo(np.float32).eps)
     return replace(judged, scores=(judged.scores - knots[1]) / spread)
@@ -207,9 +208,7 @@ def _left_out_scores(
 
 def _typical_count(points: Array, radius: float) -> int:
     """The median number of rows within `radius` of a few of the `points`."""
-    probes = points[:: max(1, len(points) // _PROBES)]
-    counts = [(np.linalg.norm(points - probe, axis=1) < radius).sum() for probe in probes]
-    return int(np.median(counts))
+    return int(np.median([(each < radius).sum() for each in _distances_from_probes(points)]))
 
 
 def _widening(points: Array, rows: ScoredSample, count: int) -> float:
@@ -217,9 +216,15 @@ def _widening(points: Array, rows: ScoredSample, count: int) -> float:
     if rows.clusters is None:
         return 1.0
     factors = []
-    for probe in points[evenly_spaced(len(points), _PROBES)]:
-        near = np.linalg.norm(points - probe, axis=1).argpartition(count - 1)[:count]
+    for distances in _distances_from_probes(points):
+        near = distances.argpartition(count - 1)[:count]
         factors.append(
             rows.likeness.widening(rows.scores[near], rows.weights[near], rows.clusters[near])
         )
     return float(np.median(factors))
+
+
+def _distances_from_probes(points: Array) -> Iterator[Array]:
+    """From each of a few of the `points` to them all."""
+    for probe in points[evenly_spaced(len(points), _PROBES)]:
+        yield np.linalg.norm(points - probe, axis=1)

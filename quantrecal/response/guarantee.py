@@ -17,8 +17,8 @@ from quantrecal.response.description import Description
 from quantrecal.response.learning import learn_dispersion
 from quantrecal.response.point import DEFAULT_FAMILY
 from quantrecal.response.prediction import Prediction
+from quantrecal.sample.aside import spare_rows
 from quantrecal.sample.calibration import Sample
-from quantrecal.sample.splits import spare_rows
 
 #: Their scores are in the order of y − μ or y / μ, whatever the dispersion.
 _SCALE_FAMILIES = ("normal", "gamma", "lognormal")

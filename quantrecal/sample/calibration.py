@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.errors import InputError
+from quantrecal.frames import Table
 from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.labels import holds_numbers, read_cutoffs, read_labels, read_times
 from quantrecal.sample.serial import time_blocks
@@ -54,7 +55,7 @@ class Sample:
     def read(
         cls,
         y: Array,
-        features: Any,
+        features: Table,
         allow_missing: bool,
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,

@@ -8,6 +8,7 @@ import pandas as pd
 from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.errors import InputError, InputTypeError, Row
+from quantrecal.frames import Table
 from quantrecal.sample.encoding import as_numbers, level_text
 
 
@@ -23,19 +24,19 @@ class Labels(NamedTuple):
         return np.array([places.get(name, -1) for name in self.names], np.intp)[self.codes]
 
 
-def read_labels(argument: str, values: Any, rows: int) -> Labels:
+def read_labels(argument: str, values: Table, rows: int) -> Labels:
     """One label a row, of any type. As in features, 3, 3.0 and "3" are the same label."""
     codes, levels = pd.factorize(as_column(argument, values, rows))
     names, places = np.unique([level_text(level) for level in levels], return_inverse=True)
     return Labels(places[codes], tuple(names.tolist()))
 
 
-def sorted_codes(argument: str, values: Any, rows: int) -> Array:
+def sorted_codes(argument: str, values: Table, rows: int) -> Array:
     """Each row's place among the distinct labels in their own order, in which 9 precedes 10."""
     return pd.factorize(as_column(argument, values, rows), sort=True)[0]
 
 
-def read_times(argument: str, values: Any, rows: int) -> Array:
+def read_times(argument: str, values: Table, rows: int) -> Array:
     """One number a row, from numbers, dates (as seconds), durations or periods."""
     if (plain := _plain_times(values, rows)) is not None:
         return plain
@@ -60,7 +61,7 @@ def holds_numbers(times: Any) -> bool:
     return array.dtype.kind in "biuf" or kind in ("integer", "floating", "decimal")
 
 
-def _plain_times(values: Any, rows: int) -> Array | None:
+def _plain_times(values: Table, rows: int) -> Array | None:
     """Known numbers, read without pandas' cost on each update."""
     if not isinstance(values, np.ndarray | pd.Series | pd.DataFrame):
         return None
@@ -71,7 +72,7 @@ def _plain_times(values: Any, rows: int) -> Array | None:
     return times if np.isfinite(times).all() and not np.ma.is_masked(values) else None
 
 
-def read_cutoffs(values: Any, time: Array | None) -> Array:
+def read_cutoffs(values: Table, time: Array | None) -> Array:
     """When each row's forecast was made, which is before its `time`."""
     if time is None:
         raise InputError("cutoff needs time, to tell how far ahead a row is.", argument="cutoff")
@@ -80,7 +81,7 @@ def read_cutoffs(values: Any, time: Array | None) -> Array:
     return cutoff
 
 
-def as_column(argument: str, values: Any, rows: int) -> pd.Series:
+def as_column(argument: str, values: Table, rows: int) -> pd.Series:
     """One known value a row, in its own type."""
     frame = frames.as_pandas(values)
     if frame is None and np.ndim(values) in (1, 2):

@@ -62,8 +62,14 @@ def intraclass_correlation(values: Array, clusters: Array, cautious: bool = Fals
 
 def normal_ranks(values: Array) -> Array:
     """Normal scores with the ranks of `values`, in which no outlier counts for much."""
+    ranks, places = midranks(values)
+    return ndtri(ranks)[places]
+
+
+def midranks(values: Array) -> tuple[Array, Array]:
+    """The middle rank of each distinct value, from 0 to 1, and each value's place among those."""
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ndtri((counts.cumsum() - counts / 2) / len(values))[places]
+    return (counts.cumsum() - counts / 2) / len(values), places
 
 
 class Likeness(NamedTuple):
@@ -104,9 +110,9 @@ class Likeness(NamedTuple):
 def _tail_shortfall(values: Array) -> float:
     """A normal's 95% range over that of `values`, at equal winsorised sd, or 1 if that is more."""
     low, high = np.quantile(values, [0.025, 0.975])
-    return (
-        max(1.0, _NORMAL_RANGE * values.clip(low, high).std() / (high - low)) if high > low else 1.0
-    )
+    if high == low:
+        return 1.0
+    return max(1.0, _NORMAL_RANGE * values.clip(low, high).std() / (high - low))
 
 
 def _half_width(for_centre: float, for_spread: float) -> float:

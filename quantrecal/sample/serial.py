@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.sample.precision import normal_ranks
+from quantrecal.sample.precision import midranks, normal_ranks
 
 #: Few enough that most dependence stays within a block, and enough for a standard error.
 BLOCKS = 20
@@ -28,8 +28,7 @@ class Serial(NamedTuple):
 
 def time_blocks(time: Array, blocks: int = BLOCKS) -> Array:
     """Contiguous blocks of about equal size, numbered in order. Rows of one time share one."""
-    _, places, counts = np.unique(time, return_inverse=True, return_counts=True)
-    middles = (counts.cumsum() - counts / 2) / len(time)
+    middles, places = midranks(time)
     return np.unique((blocks * middles).astype(np.intp), return_inverse=True)[1][places]
 
 

@@ -1,7 +1,6 @@
 """The continuous ranked probability score of any distribution."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +9,7 @@ from scipy.special import ndtr
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, sample_blocks
+from quantrecal.distributions.foreign.convert import DistributionLike
 from quantrecal.distributions.numerics.count_runs import CountRuns
 from quantrecal.distributions.numerics.normal_scores import log_phi
 from quantrecal.distributions.numerics.quadrature import gauss_rule
@@ -26,7 +26,7 @@ _NODES_OVER_GAPS = 12
 _BEYOND_ATOM = np.array([0, 0.003, 0.015, 0.06, 0.2])[:, None]
 
 
-def crps(y: ArrayLike, dist: Any, n_jobs: int | None = -1) -> Array:
+def crps(y: ArrayLike, dist: DistributionLike, n_jobs: int | None = -1) -> Array:
     """∫ (F(x) − 1{y ≤ x})² dx for each row, in the units of y. Lower is better.
 
     The normal, log-normal, Gamma, t, Poisson and negative binomial have a closed form, and so have

@@ -1,7 +1,6 @@
 """The Kullback–Leibler divergence between two forecasts of the same rows."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.special import digamma, gammaln, kl_div, rel_entr
@@ -15,13 +14,13 @@ from quantrecal.distributions.families.gamma import Gamma
 from quantrecal.distributions.families.inverse_gaussian import InverseGaussian
 from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.families.normal import Normal
-from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.distributions.numerics.normal_scores import is_atom, log_normal_mass, log_phi
 from quantrecal.distributions.numerics.quadrature import gauss_rule
 from quantrecal.scores import quadrature
 
 
-def kl_divergence(p: Any, q: Any) -> Array:
+def kl_divergence(p: DistributionLike, q: DistributionLike) -> Array:
     """KL(p ‖ q) = E log(p(Y) / q(Y)) for each row, with Y drawn from p.
 
     It is infinite where p has probability and q has none: outside q's support, at an atom where

@@ -1,7 +1,6 @@
 """The probability integral transform: where each outcome falls in its forecast."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +10,14 @@ from quantrecal import checks
 from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Seed
-from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
 
 # Not a seed that people pick: draws from the stream that simulated the data would follow them.
 _SEED = 0x5C0_4E5_917
 
 
-def pit(y: ArrayLike, dist: Any, rng: Seed = None) -> Array:
+def pit(y: ArrayLike, dist: DistributionLike, rng: Seed = None) -> Array:
     """F(y) for each row, which is uniform if the forecasts are right.
 
     Where y is an atom, as a count is, the PIT is drawn uniformly between P(Y < y) and P(Y ≤ y).
@@ -32,7 +31,7 @@ def pit(y: ArrayLike, dist: Any, rng: Seed = None) -> Array:
     return ndtr(normal_scores(y, dist, rng))
 
 
-def normal_scores(y: ArrayLike, dist: Any, rng: Seed = None) -> Array:
+def normal_scores(y: ArrayLike, dist: DistributionLike, rng: Seed = None) -> Array:
     """Φ⁻¹ of `pit`, accurate where the PIT rounds to 0 or 1, and infinite outside the support."""
     y, dist = paired(y, dist)
 
@@ -60,7 +59,7 @@ def randomised_scores(
     return score_between(below, at, draws(below, at) if callable(draws) else draws)
 
 
-def paired(y: ArrayLike, dist: Any) -> tuple[Array, Distribution]:
+def paired(y: ArrayLike, dist: DistributionLike) -> tuple[Array, Distribution]:
     """Finite outcomes and their forecasts, at one length."""
     if isinstance(y, Distribution):
         raise TypeError("y is a Distribution, but the outcome comes first and the forecast second.")

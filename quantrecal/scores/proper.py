@@ -1,7 +1,5 @@
 """Scores of intervals and densities. The outcome comes first, and lower is better."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
@@ -9,13 +7,14 @@ from scipy.special import ndtr
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.foreign.convert import DistributionLike
 from quantrecal.scores.pit import by_blocks, paired, score_span
 
 #: The central intervals of the COVID-19 and influenza forecast hubs: 23 quantiles with the median.
 HUB_LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 
 
-def interval_score(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
+def interval_score(y: ArrayLike, dist: DistributionLike, level: float = 0.95) -> Array:
     """(u − l) + (2/α)(l − y)₊ + (2/α)(y − u)₊ for each row's interval (l, u), α = 1 − `level`.
 
     >>> from quantrecal import Normal
@@ -27,7 +26,9 @@ def interval_score(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
     return upper - lower + 2 / checks.miss_rate(level) * abs(y - y.clip(lower, upper))
 
 
-def weighted_interval_score(y: ArrayLike, dist: Any, levels: ArrayLike = HUB_LEVELS) -> Array:
+def weighted_interval_score(
+    y: ArrayLike, dist: DistributionLike, levels: ArrayLike = HUB_LEVELS
+) -> Array:
     """(½|y − median| + Σₖ (αₖ/2) `interval_score`ₖ) / (K + ½) for each row, over K `levels`.
 
     This is twice the mean pinball loss of the 2K + 1 quantiles, and is close to the CRPS
@@ -50,7 +51,9 @@ def weighted_interval_score(y: ArrayLike, dist: Any, levels: ArrayLike = HUB_LEV
     return by_blocks(score, y, dist, n_jobs=1)
 
 
-def smis(y: ArrayLike, dist: Any, level: float = 0.95, scale: float | None = None) -> float:
+def smis(
+    y: ArrayLike, dist: DistributionLike, level: float = 0.95, scale: float | None = None
+) -> float:
     """The scaled mean interval score: the mean `interval_score` over `scale`, or the mean |y|."""
     y, dist = paired(y, dist)
     score = _average(interval_score(y, dist, level))
@@ -60,7 +63,7 @@ def smis(y: ArrayLike, dist: Any, level: float = 0.95, scale: float | None = Non
     return float(score / checks.positive("scale", scale)[0])
 
 
-def coverage(y: ArrayLike, dist: Any, level: float = 0.95) -> float:
+def coverage(y: ArrayLike, dist: DistributionLike, level: float = 0.95) -> float:
     """The share of outcomes inside their intervals, which is `level` for a right forecast.
 
     An outcome at an atom counts in part: see `covered`.
@@ -68,7 +71,7 @@ def coverage(y: ArrayLike, dist: Any, level: float = 0.95) -> float:
     return _average(covered(y, dist, level))
 
 
-def covered(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
+def covered(y: ArrayLike, dist: DistributionLike, level: float = 0.95) -> Array:
     """1 for each y inside its interval, and 0 for each outside.
 
     An interval that ends on an atom holds more than `level`: a right Poisson(0.5) would cover
@@ -88,7 +91,7 @@ def covered(y: ArrayLike, dist: Any, level: float = 0.95) -> Array:
     return np.divide(share, mass, out=inside, where=mass > 0)
 
 
-def log_score(y: ArrayLike, dist: Any, n_jobs: int | None = -1) -> Array:
+def log_score(y: ArrayLike, dist: DistributionLike, n_jobs: int | None = -1) -> Array:
     """Minus the log density at y, or the log mass at an atom. It is infinite off the support.
 
     `n_jobs` threads share a long batch; -1 is every core.

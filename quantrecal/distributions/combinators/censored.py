@@ -1,6 +1,6 @@
 """A distribution whose probability beyond a bound lands on that bound."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows
-from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.distributions.numerics.normal_scores import with_atoms
 from quantrecal.distributions.wrapper import Mapped
 
@@ -24,7 +24,9 @@ class Censored(Mapped):
     (array([0.5]), array([0.3989]))
     """
 
-    def __init__(self, dist: Any, low: ArrayLike | None = None, high: ArrayLike | None = None):
+    def __init__(
+        self, dist: DistributionLike, low: ArrayLike | None = None, high: ArrayLike | None = None
+    ) -> None:
         base = as_distribution(dist)
         self.low = checks.column("low", -np.inf if low is None else low)
         self.high = checks.column("high", np.inf if high is None else high)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import reduce
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Rows, Scored
 from quantrecal.distributions.families.counts import Poisson
-from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.distributions.numerics.batch import Support
 from quantrecal.distributions.numerics.bisection import bisect_floats
 from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ, with_atoms
@@ -40,7 +40,9 @@ class Mixture(Scored):
 
     has_gaps = True
 
-    def __init__(self, components: Iterable[Any], weights: ArrayLike | None = None) -> None:
+    def __init__(
+        self, components: Iterable[DistributionLike], weights: ArrayLike | None = None
+    ) -> None:
         if not isinstance(components, Iterable):
             raise TypeError(f"components must be a list of distributions, not {components!r}.")
         parts = [as_distribution(part) for part in components]
@@ -151,7 +153,7 @@ class ZeroInflated(Mixture):
     array([0.3947])
     """
 
-    def __init__(self, dist: Any, zero_prob: ArrayLike) -> None:
+    def __init__(self, dist: DistributionLike, zero_prob: ArrayLike) -> None:
         dist, zero = as_distribution(dist), checks.probability("zero_prob", zero_prob)
         checks.broadcast_length(dist=len(dist), zero_prob=len(zero))
         super().__init__([dist, Poisson(mean=0)], np.column_stack([1 - zero, zero]))

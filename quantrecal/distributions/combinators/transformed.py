@@ -1,7 +1,7 @@
 """A monotone map of the response."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
-from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.distributions.numerics.bisection import float_rank, ranked_float
 from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ, with_atoms
 from quantrecal.distributions.wrapper import Mapped
@@ -45,7 +45,7 @@ class Transformed(Mapped):
     """
 
     def __init__(
-        self, dist: Any, forward: Map, inverse: Map, log_derivative: Map | None = None
+        self, dist: DistributionLike, forward: Map, inverse: Map, log_derivative: Map | None = None
     ) -> None:
         for name, function in {"forward": forward, "inverse": inverse}.items():
             if not callable(function):

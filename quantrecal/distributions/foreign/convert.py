@@ -1,17 +1,20 @@
 """Other libraries' distribution objects as `Distribution`s."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.scipy_stats import from_scipy
+
+#: A `Distribution`, or another library's object that `as_distribution` takes.
+DistributionLike: TypeAlias = Any
 
 #: Readers by top-level package. They build mixtures and transforms, which convert their own
 #: arguments here, so this module cannot import them: `distributions/__init__.py` fills it in.
 READERS: dict[str, Callable[[Any], Distribution]] = {}
 
 
-def as_distribution(obj: Any) -> Distribution:
+def as_distribution(obj: DistributionLike) -> Distribution:
     """`obj` as a `Distribution`, with one row for each value of its parameters.
 
     It may come from SciPy (frozen, or a random variable), torch, TensorFlow Probability or
