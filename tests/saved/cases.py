@@ -1,7 +1,7 @@
 """Small fits that reach every class and branch of a saved file, on data that never changes.
 
-`python -m tests.saved.cases FOLDER` saves them, with the quantiles that they give. The files of
-a released format are never written again: a new format version gets a folder of its own.
+`python -m tests.saved.cases FOLDER` saves them, with the quantiles that they give. Once released,
+a file is never written again: a later release's files get a folder of their own.
 """
 
 import sys
@@ -85,6 +85,13 @@ def two_columns(rows):
     return rows[["x", "w"]]
 
 
+def labelled(rows, tries, start=0):
+    """With columns of trials, of twenty sites, and of each outcome's time and cutoff."""
+    places = start + np.arange(len(rows))
+    step = places // 20
+    return rows.assign(tries=tries, site=places % 20, step=step, made=step - 1 - places % 2)
+
+
 @dataclass
 class Case:
     """A recalibrator on the distribution `base(rows)`, or with `keywords` a recalibrated model."""
@@ -104,7 +111,7 @@ class Case:
         if self.keywords is None:
             return self.method.fit(self.base(rows), y, self._features(rows), self.weights)
         keywords = {"features": list(self.columns)} | self.keywords | self.functions
-        return qr.recalibrate(self.base, rows.assign(tries=5), y, self.method, **keywords)
+        return qr.recalibrate(self.base, labelled(rows, tries=5), y, self.method, **keywords)
 
     def load(self, file):
         return qr.load(file, None if self.keywords is None else self.base, **self.functions)
@@ -115,7 +122,7 @@ class Case:
         if self.keywords is None:
             dist = fitted.predict_dist(self.base(rows), self._features(rows))
         else:
-            dist = fitted.predict_dist(rows.assign(tries=7))
+            dist = fitted.predict_dist(labelled(rows, tries=7, start=ROWS))
         return np.column_stack([dist.quantiles(PROBS), *dist.interval(0.9)])
 
     def _features(self, rows):
@@ -123,7 +130,7 @@ class Case:
 
 
 Auto, Local, Global = qr.AutoRecalibrator, qr.LocalRecalibrator, qr.GlobalRecalibrator
-CASES = {
+VERSION_1 = {
     "auto_scale": Case(Auto(), _GAPPY, columns=("x", "w", "shop", "grade", "gappy")),
     "auto_shape": Case(Auto(), _SKEWED, columns=("x",)),
     "auto_neighbours": Case(Auto(), _HUMPS, columns=("w",), weights=1 + evenly(23)[:ROWS]),
@@ -155,6 +162,22 @@ CASES = {
         keywords={"family": "binomial", "trials": "tries"},
     ),
 }
+_CLUSTERED = _CURVED + 2 * np.sin(np.arange(ROWS) % 20)
+_DRIFTING = _CLUSTERED + np.arange(ROWS) / 100
+CASES = VERSION_1 | {
+    "model_groups": Case(Auto(), _CLUSTERED, line, ("x", "w"), keywords={"groups": "site"}),
+    "model_strata": Case(Global(guarantee=True), _CURVED, line, keywords={"strata": "grade"}),
+    "model_exposure": Case(Global(), _COUNTS, chance, keywords={"exposure": "days"}),
+    "model_column": Case(Local(60), _CURVED, "x", ("w",), keywords={}),
+    "stream": Case(Global(), _DRIFTING, line, keywords={"time": "step"}),
+    "stream_panel": Case(
+        Auto(),
+        _DRIFTING,
+        line,
+        ("x", "w"),
+        keywords={"time": "step", "groups": "site", "cutoff": "made"},
+    ),
+}
 
 
 def fit(name):
@@ -166,6 +189,7 @@ def fit(name):
 
 if __name__ == "__main__":
     folder, found = Path(sys.argv[1]), {}
+    folder.mkdir(exist_ok=True)
     for name, case in CASES.items():
         qr.save(fit(name), folder / f"{name}.qr")
         found[name] = case.predict(case.load(folder / f"{name}.qr"))

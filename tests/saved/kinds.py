@@ -1,4 +1,4 @@
-"""One fitted object of each kind that can be saved, on data that no library version changes.
+"""One fitted object of each method, on data that no library version changes.
 
 The files in `version_1` came from `python -m tests.saved.kinds tests/saved/version_1`. They are
 never written again: a new format version gets a folder of its own.

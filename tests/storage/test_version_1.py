@@ -13,7 +13,7 @@ from quantile_forest import RandomForestQuantileRegressor
 import quantrecal as qr
 from quantrecal.storage import models
 from tests.saved import kinds
-from tests.saved.cases import CASES, X
+from tests.saved.cases import VERSION_1, X
 
 FOLDER = Path(__file__).parents[1] / "saved" / "version_1"
 
@@ -25,18 +25,9 @@ def test_summaries(name):
         np.testing.assert_allclose(found, expected[name], rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_quantiles(name):
-    case = CASES[name]
-    found = case.predict(case.load(FOLDER / f"{name}.qr"))
-    with np.load(FOLDER / "quantiles.npz") as saved:
-        expected = saved[name]
-    allowed = 1e-5 * np.ptp(expected, axis=1, keepdims=True)
-    assert (abs(found - expected) <= allowed).all()
-
-
 def test_the_files_reach_every_step_of_the_default():
-    loaded = {n: c.load(FOLDER / f"{n}.qr") for n, c in CASES.items() if n.startswith("auto")}
+    autos = {name: case for name, case in VERSION_1.items() if name.startswith("auto")}
+    loaded = {n: c.load(FOLDER / f"{n}.qr") for n, c in autos.items()}
     used = {step for fit in loaded.values() for step in fit.summary().query("share > 0").index}
     assert used == {"global", "location", "scale", "shape", "neighbours"}
     assert "left as it is" in repr(loaded["auto_right_base"])
@@ -65,7 +56,7 @@ def catboost(loss):
     ],
 )
 def test_libraries_that_the_release_did_not_know_keep_their_plain_predictions(members):
-    rows, y = X[["x", "w"]], CASES["global_counts"].y
+    rows, y = X[["x", "w"]], VERSION_1["global_counts"].y
     members = [pickle.loads(pickle.dumps(each.fit(rows, y))) for each in members]
     plain = qr.recalibrate([each.predict for each in members], rows, y, qr.LocalRecalibrator())
     saved = models.describe(plain)

@@ -1,5 +1,7 @@
-# Files that version 0.1.0 saved, each with the forecasts that it gave then.
-read_saved <- function(name) readRDS(testthat::test_path("version_1", paste0(name, ".rds")))
+# Files that each release saved, with the forecasts that they gave then.
+read_saved <- function(name, folder = "version_1") {
+  readRDS(testthat::test_path(folder, paste0(name, ".rds")))
+}
 
 # Each row's numbers must agree to 1 part in 100,000 of the range of that row's forecast.
 expect_as_saved <- function(dist, saved) {
@@ -38,3 +40,10 @@ test_that("a saved distribution keeps its forecasts and its methods", {
   draws <- simulate(saved$object, nsim = 200, seed = 1)
   expect_equal(rowMeans(draws), saved$intervals[, "fit"], tolerance = 0.05)
 })
+
+for (name in c("groups", "stream")) {
+  test_that(paste("a saved model of dependent rows keeps its forecasts:", name), {
+    saved <- read_saved(name, "version_2")
+    expect_as_saved(predict_dist(saved$object, saved$new), saved)
+  })
+}
