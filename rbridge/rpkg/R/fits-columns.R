@@ -1,11 +1,12 @@
 # The columns of new rows, in the types that the fit was trained on.
 
 take_columns <- function(rows, names) {
-  missing <- unique(names[!names %in% names(rows)])
-  if (length(missing) > 0) {
+  held <- names(rows)
+  if (!all(names %in% held)) {
+    missing <- setdiff(names, held)
     refuse("The data are missing the column ", listed(missing), ", which the model needs.")
   }
-  twice <- unique(names[names %in% names(rows)[duplicated(names(rows))]])
+  twice <- if (anyDuplicated(held)) intersect(names, held[duplicated(held)])
   if (length(twice) > 0) refuse("The data have more than one column named ", listed(twice), ".")
   rows[names]
 }

@@ -6,9 +6,10 @@ read_fit.lm <- function(fit) {
   if (!class(fit)[[1]] %in% c("lm", "aov")) {
     return(read_fit.default(fit))
   }
+  fit <- precomputed(fit)
   forecast <- function(rows, inputs) {
-    mean <- predict_linear(fit, rows, se.fit = TRUE)
-    variance <- mean$se.fit^2 + mean$residual.scale^2 / (inputs$var_weights %||% 1)
+    mean <- predict_linear(fit, rows, se.fit = TRUE, scale = sqrt(fit$sig2), df = fit$df.residual)
+    variance <- mean$se.fit^2 + fit$sig2 / (inputs$var_weights %||% 1)
     loc <- bare(mean$fit) + (inputs$offset %||% 0)
     list(family = "student_t", params = list(loc = loc, scale = sqrt(variance), df = mean$df))
   }
@@ -27,12 +28,10 @@ read_fit.glm <- function(fit) {
     refuse_unconverged("For theta: ", fit$th.warn, ". If theta is huge, fit a Poisson model.")
   }
   family <- read_family(fit$family)
+  fit <- precomputed(fit)
   forecast <- function(rows, inputs) {
     mean <- mean_with_offset(predict_linear(fit, rows, type = "link"), fit$family$linkinv, inputs)
-    # This is summary(fit)$dispersion, without the rest of the summary.
-    dispersion <- fit[["sig2"]] %||%
-      (sum(fit$weights * fit$residuals^2, na.rm = TRUE) / fit$df.residual)
-    family$forecast(mean, dispersion, inputs)
+    family$forecast(mean, fit$sig2, inputs)
   }
   c(read_linear(fit, function() response_of_glm(fit), fit$prior.weights), list(
     family = family$name, weighting = family$weighting, link = fit$family$link, forecast = forecast
@@ -42,7 +41,7 @@ read_fit.glm <- function(fit) {
 # What lm, glm and gam have in common. `y()` and `weights` stand in for a frame that was not kept.
 read_linear <- function(fit, y, weights) {
   list(
-    fit = with_contrast_matrices(fit),
+    fit = fit,
     formula = fit$terms,
     frame = fit[["model"]] %||% response_frame(y(), weights, fit[["offset"]]),
     fitted = function() fit$fitted.values,
@@ -53,9 +52,14 @@ read_linear <- function(fit, y, weights) {
   )
 }
 
-# predict() would compute an ordered factor's polynomials at every call, which one row notices.
-with_contrast_matrices <- function(fit) {
-  for (name in intersect(names(fit[["contrasts"]]), names(fit[["xlevels"]]))) {
+# The fit with what each prediction would otherwise compute again: its dispersion, under mgcv's
+# name for it, and the polynomials of its ordered factors.
+precomputed <- function(fit) {
+  if (!is.null(fit[["sig2"]])) {
+    return(fit)
+  }
+  fit$sig2 <- sum((fit[["weights"]] %||% 1) * fit$residuals^2, na.rm = TRUE) / fit$df.residual
+  for (name in names(fit[["xlevels"]])) {
     if (identical(fit$contrasts[[name]], "contr.poly")) {
       fit$contrasts[[name]] <- stats::contr.poly(length(fit$xlevels[[name]]))
     }

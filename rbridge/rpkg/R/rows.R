@@ -9,6 +9,8 @@ as_rows <- function(newdata) {
   if (!is.list(newdata)) {
     refuse("newdata must be a data frame, but it is ", class(newdata)[[1]], ".")
   }
+  # as.data.frame() takes long over a tibble.
+  if (inherits(newdata, "tbl_df")) class(newdata) <- "data.frame"
   if (is.data.frame(newdata)) as.data.frame(newdata) else data.frame(newdata, check.names = FALSE)
 }
 
