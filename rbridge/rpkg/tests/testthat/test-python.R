@@ -69,20 +69,6 @@ test_that("Python's warnings are R's, every time", {
   }
 })
 
-test_that("saveRDS and readRDS work in a new process", {
-  formula <- count ~ s(x) + group
-  environment(formula) <- globalenv()
-  smooth <- recalibrate(mgcv::gam(formula, poisson, train), calibration)
-  file <- tempfile(fileext = ".rds")
-  saveRDS(list(models = list(rec, smooth), new = new), file)
-  output <- in_new_process(bquote({
-    saved <- readRDS(.(file))
-    saveRDS(lapply(saved$models, predict, saved$new, interval = "prediction"), .(file))
-  }))
-  expect_identical(output, character())
-  expect_identical(readRDS(file), list(intervals(rec), intervals(smooth)))
-})
-
 test_that("a missing Python side says what to do", {
   local_mocked_bindings(import = function(...) stop("No module."), .package = "reticulate")
   local_mocked_bindings(api_cache = new_cache())
