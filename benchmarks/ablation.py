@@ -9,10 +9,10 @@ from collections import Counter
 from contextlib import ExitStack
 from unittest.mock import patch
 
+import joblib
 import numpy as np
 import pandas as pd
 from held_out import held_out_tables
-from joblib import Parallel, delayed
 from methods import PROBS, cases, score
 from quality import averaged, show
 
@@ -78,6 +78,19 @@ REMOVALS = {
 }
 
 
+def remembering(learn):
+    """No removal changes the location's learners, so each is fitted only once."""
+    known = {}
+
+    def run(*arguments):
+        key = joblib.hash([getattr(a, "labels", a) for a in arguments if not hasattr(a, "dist")])
+        if key not in known:
+            known[key] = learn(*arguments)
+        return known[key]
+
+    return run
+
+
 def timed(job, parts, seconds):
     """`job()`, with its processor time and that of its `parts` added to `seconds`."""
 
@@ -108,16 +121,18 @@ def measure(table):
         def predict(case=case, split=split, method=method):
             return method.predict_dist(case.normal(case.new_mean), split.X_test).quantiles(PROBS)
 
-        for name, removal in reversed(REMOVALS.items()):
-            with removal():
+        names = [name for owner, name in LEARNERS.values() if owner is location]
+        once = {name: remembering(getattr(location, name)) for name in names}
+        for name, removal in REMOVALS.items():
+            with removal(), patch.multiple(location, **once):
                 timed(fit, LEARNERS, fitting if name == WHOLE else Counter())
             records.append((name, base, *(score(split.y_test, predict()) / own)[:2]))
-        timed(predict, PREDICTORS, predicting)
+            timed(predict, PREDICTORS, predicting if name == WHOLE else Counter())
     return records, fitting, predicting
 
 
 def main():
-    found = Parallel(-1)(delayed(measure)(table) for table in held_out_tables().values())
+    found = joblib.Parallel(-1)(map(joblib.delayed(measure), held_out_tables().values()))
     records, fitting, predicting = zip(*found, strict=True)
     rows = [record for part in records for record in part]
     scores = averaged(pd.DataFrame(rows, columns=["without", "base", "CRPS", "IS"]), "without")

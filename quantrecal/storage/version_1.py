@@ -55,7 +55,7 @@ def convert(name: str, state: dict[str, Any]) -> Any:
         case "Viewer":
             return LocationScale(old.covariates, old.location, old.scale, old.quantiles, old.shrink)
         case "Covariates":
-            return Inputs(**state, spread_decimals=5, reach=5.0, uncensored=False)
+            return Inputs(**state, spread_decimals=5, reach=5.0, rule="moments with atoms")
         case "Location":
             on_response = ResponseTrees(old.on_response, old.response, old.score)
             on_scores = old.surfaces, old.score, old.on_rest, old.rest

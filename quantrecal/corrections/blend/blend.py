@@ -47,7 +47,7 @@ class Blend(Correction):
 
     def _knots(self, dist: Distribution, features: Array) -> Array:
         model, levels = self.model, self.levels
-        base = BaseSummary.of(dist, model.inputs.uncensored)
+        base = BaseSummary.by(model.inputs.rule, dist)
         table = model.inputs.table(features, base)
         points = model.inputs.points(table)
         estimates = model.estimate(dist, base, table, points)

@@ -1,7 +1,7 @@
 """What the default method sees of a row: its features and its base forecast, free of units."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,16 @@ from quantrecal.records import Record
 #: Far inside what single precision holds, so that nothing overflows.
 _LARGEST = 1e30
 
+#: How a base is summarised. The quantiles are those before any censoring. The last rule is that of
+#: files of format version 1.
+Rule: TypeAlias = Literal["quantiles", "moments", "moments with atoms"]
+
+
+def summary_rule(dist: Distribution) -> Rule:
+    """With atoms, quantiles would be the same few values for all rows."""
+    uncensored = dist.base if isinstance(dist, Censored) else dist
+    return "moments" if uncensored.has_atoms else "quantiles"
+
 
 class BaseSummary(NamedTuple):
     """Each row's typical y under the base, and how far one normal score moves it."""
@@ -21,10 +31,14 @@ class BaseSummary(NamedTuple):
     spread: Array
 
     @classmethod
-    def of(cls, dist: Distribution, uncensored: bool = True) -> Self:
-        if uncensored and isinstance(dist, Censored):
+    def of(cls, dist: Distribution) -> Self:
+        return cls.by(summary_rule(dist), dist)
+
+    @classmethod
+    def by(cls, rule: Rule, dist: Distribution) -> Self:
+        if rule == "quantiles" and isinstance(dist, Censored):
             dist = dist.base
-        if dist.has_atoms:  # Quantiles would be the same few values for all rows.
+        if rule == "moments" or (rule == "moments with atoms" and dist.has_atoms):
             return cls(dist.mean(), dist.std())
         quantiles = dist.from_scores(np.array([[-1.0], [0.0], [1.0]]))
         low, centre, high = np.broadcast_to(quantiles, (3, len(dist)))
@@ -50,8 +64,8 @@ class Inputs(Record):
     scale: Array
     #: For distances, a value counts as at most this many scales from its column's centre.
     reach: float
-    #: Whether a censored base is summarised as it is before its bounds apply.
-    uncensored: bool
+    #: Settled in calibration, since one row with tied draws gives its whole batch atoms.
+    rule: Rule
 
     def table(self, features: Array, base: BaseSummary) -> Array:
         """In single precision, which hides the rounding that a change of units brings."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.candidates import Candidate, Estimates, LocationScale, candidates
-from quantrecal.corrections.blend.inputs import BaseSummary
+from quantrecal.corrections.blend.inputs import BaseSummary, summary_rule
 from quantrecal.corrections.blend.location import Location
 from quantrecal.corrections.blend.scale import with_centres
 from quantrecal.recalibration.auto import location, scale
@@ -41,7 +41,7 @@ class CrossFit(NamedTuple):
 def cross_fit(rows: ScoredSample, rng: np.random.Generator, n_jobs: int | None) -> CrossFit | None:
     """None where the rows differ in nothing but y."""
     base = BaseSummary.of(rows.dist)
-    inputs = learn_inputs(rows.features, base)
+    inputs = learn_inputs(rows.features, base, summary_rule(rows.dist))
     table = inputs.table(rows.features, base)
     if table.shape[1] == 0:
         return None

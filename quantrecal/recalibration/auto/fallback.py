@@ -9,7 +9,7 @@ from quantrecal.checks import Array
 from quantrecal.corrections.blend.fallback import Fallback, fallback_candidates, give_way
 from quantrecal.corrections.blend.familiarity import Familiarity, project, ramp
 from quantrecal.recalibration.auto.candidates import RANK_GRID, CrossFit
-from quantrecal.recalibration.auto.isolation import Isolation, learn_projection
+from quantrecal.recalibration.auto.isolation import Isolation, learn_projection, may_hold_units
 from quantrecal.recalibration.auto.known_values import forgive_if_costly, learn_known_values
 from quantrecal.recalibration.auto.residuals import propose
 from quantrecal.recalibration.auto.stagewise import forward_stagewise, learn_finish
@@ -20,7 +20,7 @@ from quantrecal.sample.splits import FEWEST_CLUSTERS, evenly_spaced
 #: The share of the loss that falling back may cost rows that are just like the calibration rows.
 _BUDGET = 0.005
 #: Where doubt may begin, as quantiles of the calibration rows' own isolation. The first that keeps
-#: within the budget is taken.
+#: within the budget is taken. With no sign of units, only the last two are tried.
 _ONSETS = [0.5, 0.6, 0.7, 0.8, 0.87, 0.92, 0.95, 0.98, 0.99, 0.997, 1]
 #: In spacings. Where most rows have twins, any real distance is further than this.
 _LEAST_ONSET = 0.05
@@ -68,7 +68,8 @@ def learn_fallback(
         losses = pinball_loss(rows.scores, levels, give_way(knots, safe, doubt, powers))
         return float(losses @ rows.weights / least_loss - 1)
 
-    onsets = np.quantile(isolation.own, _ONSETS).clip(min=_LEAST_ONSET).tolist()
+    shares = _ONSETS if may_hold_units(points, fit.rows.scores, isolation, n_jobs) else _ONSETS[-2:]
+    onsets = np.quantile(isolation.own, shares).clip(min=_LEAST_ONSET).tolist()
     affordable = (at for at in onsets if cost(ramp(own, at, _RAMP * at)) <= _BUDGET)
     onset = next(affordable, onsets[-1])
     full_cost = cost(np.ones(len(rows)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.blend.inputs import BaseSummary, Inputs, join
+from quantrecal.corrections.blend.inputs import BaseSummary, Inputs, Rule, join
 
 #: This many rows are plenty to find a column's centre and scale.
 _ENOUGH_ROWS = 20_000
@@ -15,7 +15,7 @@ _SPREAD_DECIMALS = 5
 _LEAST_SCALE = 0.25
 
 
-def learn_inputs(features: Array, base: BaseSummary) -> Inputs:
+def learn_inputs(features: Array, base: BaseSummary, rule: Rule) -> Inputs:
     typical_spread = float(np.median(base.spread)) or 1.0
     some = slice(None, None, 1 + len(features) // _ENOUGH_ROWS)
     table = join(features[some], base.take(some), typical_spread, _SPREAD_DECIMALS)
@@ -31,7 +31,7 @@ def learn_inputs(features: Array, base: BaseSummary) -> Inputs:
         middle=middle,
         scale=np.where(scale > 0, scale, 1),
         reach=_REACH,
-        uncensored=True,
+        rule=rule,
     )
 
 

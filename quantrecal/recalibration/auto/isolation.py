@@ -22,6 +22,11 @@ _PAIRS = 1000
 _AROUND = 12
 #: No spacing is less than this share of the usual distance to the last of those points.
 _LEAST_SPACING = 1e-3
+#: Units show as scores that are more alike between nearest rows than this many rows apart, by this
+#: many standard errors.
+_BEYOND_A_UNIT, _ERRORS = 30, 2
+#: Rows that fall at random have a median isolation of 0.7 or more, and repeated ones have none.
+_LEAST_RANDOM_ISOLATION = 0.3
 
 
 def learn_projection(coordinates: Array, reliance: Array, n_jobs: int | None) -> Array:
@@ -79,3 +84,13 @@ class Isolation(NamedTuple):
             return found / spacing[known[among]]
 
         return cls(points, spacing, folds.predict(left_out, n_jobs))
+
+
+def may_hold_units(points: Array, scores: Array, isolation: Isolation, n_jobs: int | None) -> bool:
+    """Whether a row may have twins that share its error, which the learners would memorise."""
+    if np.median(isolation.own) < _LEAST_RANDOM_ISOLATION or len(points) < 4 * _BEYOND_A_UNIT:
+        return True
+    some, ranks = evenly_spaced(len(points), 2 * _PAIRS), scores.argsort().argsort()
+    others = cKDTree(points).query(points[some], [2, _BEYOND_A_UNIT], workers=thread_count(n_jobs))
+    near, far = abs(ranks[others[1].T] - ranks[some])
+    return bool(np.mean(far - near) > _ERRORS * np.std(far - near) / np.sqrt(len(some)))

@@ -50,10 +50,10 @@ def learn_neighbourhoods(
     """`scaled` holds the rows' locations and scales, out of fold."""
     errors = rows.scores - scaled.location
     residuals, folds = errors / scaled.scale, Folds.deal(rows)
-    members = evenly_spaced(len(rows), _MOST_MEMBERS)
     rng = np.random.default_rng(seed)
     halves = rng.permuted(np.tile(np.arange(len(folds)) % 2 == 0, (_TREES // 2, 1)), axis=1)
     saw_fold = np.vstack([halves, ~halves])
+    members = np.sort(rng.permutation(len(rows))[:_MOST_MEMBERS])
     target = _centre_and_size(errors)
 
     def grow(tree: int) -> Forest:

@@ -229,3 +229,31 @@ def test_options_are_checked_and_a_whole_float_is_a_seed(fitted):
     for name, value in {"guarantee": "no", "n_jobs": 0, "random_state": 0.5}.items():
         with pytest.raises(ValueError, match=name):
             qr.AutoRecalibrator(**{name: value}).fit(line(X_KNOWN), Y_KNOWN)
+
+
+def test_a_table_so_large_that_one_fold_judges():
+    rng = np.random.default_rng(0)
+    x, base = rng.uniform(-1, 1, 120_000).round(1), qr.Normal(mean=0, sd=1)
+    fitted = qr.AutoRecalibrator().fit(base, rng.normal(x, 2 + x), x)
+    found = fitted.predict_dist(base, [-0.5, 0.5])
+    np.testing.assert_allclose([found.mean(), found.std()], [[-0.5, 0.5], [1.5, 2.5]], atol=0.15)
+
+
+def test_rows_that_fall_between_independent_ones_keep_the_whole_correction():
+    base, lost = qr.Normal(mean=0, sd=1), []
+    for rng in map(np.random.default_rng, range(3)):
+        x = rng.uniform(-1, 1, 3000)
+        fitted = qr.AutoRecalibrator().fit(base, rng.normal(x, 2), x)
+        lost.append(np.mean(fitted.predict_dist(base, np.linspace(0.7, 0.9, 500)).mean() < 0.4))
+    # One sample in twenty shows a false sign of units.
+    assert np.median(lost) < 0.005
+
+
+def test_a_row_of_tied_draws_leaves_the_rest_of_its_batch_alone():
+    rng = np.random.default_rng(0)
+    centre = rng.normal(size=(605, 1))
+    draws, y = centre + rng.exponential(size=(605, 40)), rng.normal(3 * centre[:, 0])
+    fitted = qr.AutoRecalibrator().fit(qr.Empirical(draws[:600]), y[:600])
+    draws[-1] = draws[-1].round()
+    alone, beside = (fitted.predict_dist(qr.Empirical(draws[600:end])) for end in (-1, None))
+    np.testing.assert_allclose(beside.ppf(0.9)[:-1], alone.ppf(0.9))
