@@ -5,9 +5,10 @@ beside scikit-learn, and took any other regressor's plain `predict` for its mean
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from quantrecal.adapters.base import Adapter, Model
+from quantrecal.adapters.base import Adapter, Forecast, Model
 from quantrecal.adapters.boosters.lightgbm import LightGBM
 from quantrecal.adapters.boosters.xgboost import XGBoost
 from quantrecal.adapters.by_package import regressor_for
@@ -15,6 +16,7 @@ from quantrecal.adapters.libraries.ngboost import NGBoost
 from quantrecal.adapters.registry import adapter_for
 from quantrecal.adapters.sklearn.predictors import PredictorAdapter
 from quantrecal.adapters.sklearn.regressor import Regressor
+from quantrecal.corrections.base_form import BaseForm
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 
@@ -26,6 +28,12 @@ def version_1_adapter(model: Model, **options: Any) -> Adapter:
         return adapter_for([version_1_adapter(each, **options) for each in model])
     adapter = adapter_for(model, **options)
     return PredictorAdapter(model, _regressor) if type(adapter) is PredictorAdapter else adapter
+
+
+def unrounded(forecast: Forecast) -> Forecast:
+    """Draws that are all whole numbers gave a continuous distribution too."""
+    dist = forecast.prediction.own_distribution
+    return forecast if dist is None else replace(forecast, base=BaseForm().apply(dist))
 
 
 def _regressor(model: Model) -> Regressor:

@@ -110,8 +110,10 @@ def _describe(prediction: Prediction) -> Array:
     if dist is None:
         return prediction.as_feature().copy()
     quantiles = dist.quantiles(_PROBS)
-    # A count's quantiles are coarse, so the mean is compared as well.
-    return np.column_stack([quantiles, dist.mean()]) if dist.has_atoms else quantiles
+    # A count's quantiles are coarse, so the mean is compared as well. Shuffling may bring atoms or
+    # remove them, so the width is the same either way.
+    centre = dist.mean() if dist.has_atoms else np.median(quantiles, axis=1)
+    return np.column_stack([quantiles, centre])
 
 
 def _distance(first: Array | None, second: Array | None) -> float:

@@ -13,7 +13,7 @@ from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
 from quantrecal.adapters.categories import with_levels
 from quantrecal.adapters.registry import UnknownOptionError, adapter_for
-from quantrecal.adapters.version_1 import version_1_adapter
+from quantrecal.adapters.version_1 import unrounded, version_1_adapter
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
@@ -107,7 +107,9 @@ class Forecaster:
         """A copy that has learned from these rows what to hand the model."""
         forecaster = self._with_levels(X)._withholding(labels, X, inputs)
         column = self._offsets.get("exposure")
-        if self.adapter.is_opaque and column and column not in forecaster.layout.withheld:
+        is_needed = column is not None and column not in forecaster.layout.withheld
+        # Shuffling cannot show whether a function reads an exposure that never varies.
+        if self.adapter.is_opaque and is_needed and np.ptp(inputs["exposure"]) == 0:
             raise counted_twice(column)
         forecaster.check_exposure(X, inputs)
         return forecaster
@@ -249,10 +251,16 @@ class Forecaster:
         """`forecast` for rows with outcomes, and whether the model was trained on them."""
         arranged, values = self._arrange(X), self.read_inputs(X, inputs)
         own = self._own_forecast(arranged, values)
-        if "exposure" in self._offsets:
-            y = y / values["exposure"]
-        trained_on = self.adapter.was_trained_on(arranged, self.transform.of_response(y), own)
-        return self._complete(own, X, values), trained_on
+        forecast = self._complete(own, X, values)
+        per_unit = y / values["exposure"] if "exposure" in self._offsets else y
+        target = self.transform.of_response(per_unit)
+        trained_on = self.adapter.was_trained_on(arranged, target, own)
+        if self._offsets and not trained_on:
+            # A model that had the offsets as its margin was fitted to y itself. So, in effect,
+            # was a Poisson model of rates that had the exposures as weights.
+            whole = replace(own, base=forecast.base)
+            trained_on = self.adapter.was_trained_on(arranged, self.transform.of_response(y), whole)
+        return forecast, trained_on
 
     def _own_forecast(self, arranged: Table, inputs: Mapping[str, Array]) -> Forecast:
         """The adapter's forecast, given the inputs that it takes."""
@@ -260,7 +268,8 @@ class Forecaster:
         if self._offsets and self.reading.trained_with_margin:
             adapter = self._bare_adapter or adapter
         taken = {name: values for name, values in inputs.items() if name not in self._offsets}
-        return adapter.forecast(arranged, **taken)
+        own = adapter.forecast(arranged, **taken)
+        return unrounded(own) if self.is_version_1 else own
 
     def read_inputs(self, X: Table, given: Mapping[str, RowInput]) -> dict[str, Array]:
         """Each row input as one float a row, and any labels that the model itself needs.

@@ -107,6 +107,13 @@ def test_a_constant_beside_a_table_of_features_is_nearest_neighbour_regression()
     assert_allclose(model.predict(pd.DataFrame({"a": [-1.0, 1.0]})), [-1, 1], atol=0.15)
 
 
+def test_draws_may_tie_only_until_they_are_shuffled():
+    table = TABLE.assign(b=TABLE["a"])
+    members = [lambda X: X["a"], lambda X: X["b"]]
+    model = qr.recalibrate(members, table, "y", qr.GlobalRecalibrator())
+    assert "features=['a', 'b']" in repr(model)
+
+
 def test_features_says_more():
     model = qr.recalibrate(
         lambda X: X["a"], TABLE, "y", qr.LocalRecalibrator(), features=["a", "b"]

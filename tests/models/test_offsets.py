@@ -36,8 +36,8 @@ def xgb(**params):
     return xgboost.XGBRegressor(**params, n_jobs=1)
 
 
-def lgbm(objective):
-    return lightgbm.LGBMRegressor(objective=objective, num_leaves=4, verbose=-1, n_jobs=1)
+def lgbm(objective, leaves=4):
+    return lightgbm.LGBMRegressor(objective=objective, num_leaves=leaves, verbose=-1, n_jobs=1)
 
 
 def lightgbm_margin():
@@ -252,6 +252,31 @@ def test_training_rows_of_a_rate_are_refused():
     model = KNeighborsRegressor().fit(X, RATE)
     with pytest.raises(ValueError, match="trained on"):
         qr.recalibrate(model, TRAIN, "claims", exposure="years")
+
+
+@pytest.mark.parametrize("given", BY_NAME)
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda: lgbm("poisson", 31).fit(X, TRAIN["claims"], init_score=TRAIN["log_years"]),
+        lambda: lgbm("poisson", 31).fit(X, RATE, sample_weight=TRAIN["years"]),
+        lambda: xgb(max_depth=6).fit(X, TRAIN["claims"], base_margin=TRAIN["log_years"]),
+    ],
+)
+def test_a_boosters_training_rows_are_refused_with_their_exposure(fit, given):
+    model = fit()
+    with pytest.raises(ValueError, match="trained on"):
+        qr.recalibrate(model, TRAIN, "claims", qr.GlobalRecalibrator(), **given)
+
+
+def test_a_function_may_need_the_exposures_column_without_reading_it():
+    def model(X):
+        return X[["age", "years"]].to_numpy()[:, 0]
+
+    found = calibrate(model, exposure="years", family="poisson")
+    assert means(found) == pytest.approx(HELD["age"] * HELD["years"])
+    with pytest.raises(ValueError, match="exposure would count twice"):
+        calibrate(lambda X: X["age"] * X["years"], X=HELD.assign(years=2), exposure="years")
 
 
 def test_new_rows_need_what_calibration_had_and_nothing_else():

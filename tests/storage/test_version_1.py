@@ -52,7 +52,7 @@ def catboost(loss):
     [
         [catboost("Poisson"), catboost("Quantile:alpha=0.9")],
         [GeneralizedLinearRegressor(family="negative.binomial", alpha=a) for a in (0, 1)],
-        [RandomForestQuantileRegressor(3, default_quantiles=p) for p in (0.1, 0.9)],
+        [RandomForestQuantileRegressor(3, default_quantiles=p, random_state=0) for p in (0.1, 0.9)],
     ],
 )
 def test_libraries_that_the_release_did_not_know_keep_their_plain_predictions(members):
@@ -65,3 +65,13 @@ def test_libraries_that_the_release_did_not_know_keep_their_plain_predictions(me
     file = io.BytesIO()
     qr.save(models.restore(saved, "old.qr", members, {}), file)
     assert qr.load(file, members).predict_interval(rows).equals(plain.predict_interval(rows))
+
+
+def test_whole_draws_stay_continuous():
+    draws = [1.0, 2.0, 4.0, 7.0, 8.0]
+    grid = qr.QuantileGrid(np.arange(1, 6) / 6, [draws])
+    y = VERSION_1["global_counts"].y
+    saved = models.describe(qr.recalibrate(lambda _: grid, X, y, qr.GlobalRecalibrator()))
+    del saved["settings"]["read_as_version_1"]
+    model = models.restore(saved, "old.qr", lambda rows: np.tile(draws, (len(rows), 1)), {})
+    assert model.base_dist(X[:1]).ppf(0.6) == pytest.approx(grid.ppf(0.6))
