@@ -23,6 +23,8 @@ _ANCHORS_A_DEGREE, _ANCHOR_STEP = 4, 32
 #: Directions are dropped that together hold this share of the squared distances, or of the
 #: kernel's unit of length if that is less.
 _IDLE_SHARE = 0.01
+#: Below this log penalty, even those directions explain much of what is left.
+_NEARLY_NOISELESS = -7
 #: The share of a typical residual that a prediction's rounding may reach.
 _MOST_ROUNDING = 0.01
 #: A metric has the square of this number to learn.
@@ -47,7 +49,8 @@ def learn_process(points: Array, target: Array, weights: Array, seed: int) -> Ga
 
     pilot = table[:_PILOT_ROWS], target[:_PILOT_ROWS], weights[:_PILOT_ROWS]
     metric, log_penalty = _learn_metric(*pilot)
-    metric = _without_idle_directions(metric, pilot[0])
+    if log_penalty > _NEARLY_NOISELESS:
+        metric = _without_idle_directions(metric, pilot[0])
     few = table[:_PILOT_ANCHORS]
     small = _Ridge(*pilot, metric, few)
     rough = small.solve(log_penalty)
