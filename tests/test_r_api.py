@@ -22,5 +22,5 @@ def test_the_r_package_reaches_python_only_through_r_api():
 
 def test_r_asks_for_every_task_and_for_no_other():
     callers = "in_python|per_row|overall|on_rows|read_rows|score_rows|score_overall"
-    asked = re.findall(rf'\b(?:{callers})\(\s*(?:batch, )?"(\w+)"', r_code())
+    asked = re.findall(rf'\b(?:{callers})(?:\(|, c\(list\()\s*(?:batch, )?"(\w+)"', r_code())
     assert set(asked) == set(r_api.TASKS)

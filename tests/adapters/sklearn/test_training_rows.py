@@ -305,7 +305,10 @@ HAS_CATEGORIES = "categorical_features" in forest().get_params()
     [
         pytest.param(
             partial(forest, categorical_features="from_dtype"),
-            marks=pytest.mark.skipif(not HAS_CATEGORIES, reason="needs scikit-learn 1.10"),
+            marks=[
+                pytest.mark.recent,
+                pytest.mark.skipif(not HAS_CATEGORIES, reason="needs scikit-learn 1.10"),
+            ],
         ),
         histogram,
         lgbm,

@@ -52,7 +52,6 @@ def test_a_frozen_distribution_keeps_its_answers(frozen, name):
         stats.make_distribution(stats.gamma)(a=A),
         stats.truncate(stats.Normal(mu=A), lb=1),
         2 * stats.exp(stats.Normal(mu=A)),
-        stats.Binomial(n=A, p=0.3),
         stats.Mixture([stats.Normal(), stats.Normal(mu=3)]),
     ],
     ids=lambda variable: type(variable).__name__,
@@ -64,6 +63,11 @@ def test_a_random_variable_keeps_its_answers_in_any_row_order(variable):
     assert_allclose(dist.sf(y[order]), variable.ccdf(y)[order])
     assert_allclose(dist.mean(), mean[order])
     assert_array_equal(variable.mean(), mean)
+
+
+@pytest.mark.recent
+def test_a_discrete_random_variable_does_too():
+    test_a_random_variable_keeps_its_answers_in_any_row_order(stats.Binomial(n=A, p=0.3))
 
 
 def test_scipys_log_tails_carry_the_scores_past_underflow():

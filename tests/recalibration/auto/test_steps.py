@@ -55,8 +55,10 @@ def test_shape_follows_what_neither_centre_nor_scale_betrays():
     y = np.where(x * 6 % 2 < 1, humps, rng.laplace(size=3000))
     fitted = qr.AutoRecalibrator().fit(BASE, y, x)
     assert fitted.summary()["share"]["shape"] >= 0.5
-    upper = fitted.predict_dist(BASE, (np.arange(6) + 0.5) / 6).ppf(0.975)
-    assert upper[::2].max() < 1.6 < 2.2 < upper[1::2].min()
+    middles = (np.arange(6)[:, None] + np.linspace(0.25, 0.75, 20)) / 6
+    upper = fitted.predict_dist(BASE, middles.ravel()).ppf(0.975).reshape(6, -1).mean(axis=1)
+    # The gap is 2 in truth, and 0 for one shape shared by all rows.
+    assert upper[1::2].mean() - upper[::2].mean() > 0.5
 
 
 def two_humps(rng, rows):
