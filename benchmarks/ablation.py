@@ -1,20 +1,22 @@
-"""What each part of the default gains and costs on held-out tables: python benchmarks/ablation.py
+"""What each part of the default gains and costs: python benchmarks/ablation.py [FOLDER]
 
 A gain is the rise in a score when the method is fitted without the part. A cost is the part's
-share of the processor time of a whole fit, and of a prediction.
+share of the processor time of a whole fit, and of a prediction. The tables are those of
+`quality.py`.
 """
 
+import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
+from pathlib import Path
 from unittest.mock import patch
 
 import joblib
 import numpy as np
 import pandas as pd
-from held_out import held_out_tables
 from methods import PROBS, cases, score
-from quality import averaged, show
+from quality import averaged, read_tables, show
 
 import quantrecal as qr
 from quantrecal.corrections.blend.familiarity import Familiarity
@@ -131,8 +133,8 @@ def measure(table):
     return records, fitting, predicting
 
 
-def main():
-    found = joblib.Parallel(-1)(map(joblib.delayed(measure), held_out_tables().values()))
+def main(folder=None):
+    found = joblib.Parallel(-1)(map(joblib.delayed(measure), read_tables(folder).values()))
     records, fitting, predicting = zip(*found, strict=True)
     rows = [record for part in records for record in part]
     scores = averaged(pd.DataFrame(rows, columns=["without", "base", "CRPS", "IS"]), "without")
@@ -144,4 +146,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(Path, sys.argv[1:]))

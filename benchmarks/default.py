@@ -48,10 +48,13 @@ def beside_peers(name, table, rows, scratch):
     def with_prediction(X):
         return np.column_stack([X, ridge.predict(X)])
 
-    def fit_forest():
+    def fit_forest(kept_in_a_leaf=1):
         options = {"min_samples_leaf": 5, "max_features": 0.5, "n_jobs": -1, "random_state": 0}
-        forest = RandomForestQuantileRegressor(**options)
+        forest = RandomForestQuantileRegressor(max_samples_leaf=kept_in_a_leaf, **options)
         return forest.fit(with_prediction(X), y - ridge.predict(X))
+
+    def interval_time(forest):
+        return best_time(lambda: forest.predict(with_prediction(new), quantiles=PROBS[::2]))[1]
 
     model, our_fit = best_time(lambda: qr.recalibrate(ridge, X, y), 3)
     forest, forest_fit = best_time(fit_forest, 3)
@@ -59,7 +62,7 @@ def beside_peers(name, table, rows, scratch):
         LGBMRegressor(objective="quantile", alpha=prob, verbosity=-1).fit(X, y) for prob in PROBS
     ]
     ours = best_time(lambda: model.predict_interval(new), 2)[1]
-    theirs = best_time(lambda: forest.predict(with_prediction(new), quantiles=PROBS[::2]), 2)[1]
+    theirs, whole_leaves = interval_time(forest), interval_time(fit_forest(None))
     boosted = best_time(lambda: [booster.predict(new) for booster in boosters])[1]
 
     row, file = new[:1], scratch / "model.qr"
@@ -72,7 +75,7 @@ def beside_peers(name, table, rows, scratch):
         f"{name}, {rows:,}",
         f"{duration(our_fit)}, {duration(forest_fit)}",
         f"{duration(ours)}, {duration(theirs)}, {duration(boosted)}",
-        f"**{theirs / ours:.1f}×**",
+        f"**{theirs / ours:.1f}×**, {whole_leaves / ours:.1f}×",
         f"{duration(one_row)}, {duration(ridge_row)}",
         f"{file.stat().st_size / 1e6:.1f} MB",
         duration(min(in_new_process(code)[0] for _ in range(2))),
@@ -114,7 +117,10 @@ def each_call(rows, width, kind):
 def main(folder=None):
     diamonds = qr.datasets.load_diamonds().rename(columns={"price": "y"})
     header = ["table, calibration rows", "fit: ours, forest"]
-    header += ["100,000 intervals: ours, forest, LightGBMs", "over the forest"]
+    header += [
+        "100,000 intervals: ours, forest, LightGBMs",
+        "over the forest, and with whole leaves",
+    ]
     header += ["one row: ours, ridge", "file", "load and first row"]
     cases = [
         (name, pd.read_parquet(Path(folder, f"{name}.parquet")), rows)

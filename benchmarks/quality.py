@@ -76,17 +76,18 @@ def show(title: str, table: pd.DataFrame) -> None:
     print(f"### {title}\n", *(f"| {' | '.join(map(cell, line))} |" for line in lines), "", sep="\n")
 
 
+def read_tables(folder: Path | None) -> dict[str, pd.DataFrame]:
+    if folder is None:
+        return held_out_tables()
+    return {file.stem: pd.read_parquet(file) for file in sorted(folder.glob("*.parquet"))}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--skip", nargs="*", default=[], help="tables to leave out of the means")
     given = parser.parse_args()
-    if given.folder is None:
-        tables = held_out_tables()
-    else:
-        files = sorted(given.folder.glob("*.parquet"))
-        tables = {file.stem: pd.read_parquet(file) for file in files}
-    if not tables:
+    if not (tables := read_tables(given.folder)):
         parser.error(f"{given.folder} holds no Parquet tables.")
     jobs = (delayed(measure)(*named, seed) for named in tables.items() for seed in SEEDS)
     report([record for part in Parallel(-1)(jobs) for record in part], given.skip)

@@ -16,6 +16,7 @@ SCRIPTS = [
     "scores",
     "adapters",
     "diagnosis --time",
+    "streams --parts timings",
 ]
 
 if __name__ == "__main__":

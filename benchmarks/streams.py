@@ -1,6 +1,6 @@
 """Forecasts that are updated over time, beside online conformal methods, printed as Markdown.
 
-    python benchmarks/streams.py FOLDER [--parts default peers simulated timings] [--jobs 2]
+    python benchmarks/streams.py [FOLDER] [--parts default peers simulated timings] [--jobs 2]
 
 `default` is the default method on the tables, `peers` is every other method on them, `simulated`
 has the cases of stream_cases.py, and `timings` has its costs. The default is only compared with
@@ -10,6 +10,8 @@ FOLDER holds Parquet tables with the response in `y` and a whole step in `time`.
 that names each of a time's rows makes the table a panel. The first 40% of the times train the base,
 the next 30% calibrate, and the rest are forecast one time after another.
 """
+
+from __future__ import annotations
 
 import argparse
 import warnings
@@ -54,7 +56,7 @@ class Case:
     known: int
 
     @classmethod
-    def of(cls, table: pd.DataFrame, model: Any) -> "Case":
+    def of(cls, table: pd.DataFrame, model: Any) -> Case:
         table = table.sort_values("time", kind="stable")
         time, y = table["time"].to_numpy(), table["y"].to_numpy(float)
         times = np.unique(time)
@@ -219,11 +221,11 @@ def markdown(table: pd.DataFrame) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
     arguments = parser.parse_args()
-    files = sorted(arguments.folder.glob("*.parquet"))
+    files = sorted(arguments.folder.glob("*.parquet")) if arguments.folder else []
     on_tables = [part for part in ("peers", "default") if part in arguments.parts]
     jobs = [delayed(measure)(*each) for each in product(files, BASES, on_tables)]
     if rows := list(chain.from_iterable(Parallel(arguments.jobs)(jobs))):
