@@ -12,6 +12,8 @@ from PIL import Image
 QUICK = bool(os.environ.get("QUANTRECAL_QUICK"))
 RESULTS = Path(__file__).with_name("results")
 
+# Where numexpr is installed, `query` would warn that it cannot take text columns.
+pd.set_option("compute.use_numexpr", False)
 plt.rcParams.update(
     {
         "figure.figsize": (8, 3.2),
