@@ -9,9 +9,10 @@ from threading import Lock
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from quantrecal.checks import number
+from quantrecal.checks import Array, number
 
 T = TypeVar("T")
 
@@ -28,6 +29,11 @@ def row_blocks(rows: int, values_per_row: int = 1) -> Iterator[slice]:
 
 def slices(rows: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def counting_within(sizes: Array) -> Array:
+    """Each item's place in its own block, for blocks of these `sizes` laid end to end."""
+    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
 
 
 def thread_count(n_jobs: Any) -> int:

@@ -1,7 +1,8 @@
 """`Record`: an immutable value that a saved file can hold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -27,6 +28,12 @@ class Record:
 
     def state(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """For records that hold only arrays: those of all the `parts`, end to end."""
+        states = [part.state() for part in parts]
+        return cls(**{key: np.concatenate([state[key] for state in states]) for key in states[0]})
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return type(self), tuple(self.state().values())

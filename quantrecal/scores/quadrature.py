@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from quantrecal.blocks import row_blocks
+from quantrecal.blocks import counting_within, row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.numerics.count_runs import SHORT_SUPPORT
@@ -48,7 +48,7 @@ def count_cells(dist: Distribution) -> Iterator[tuple[slice, Array, Array, Array
             # For each cell: the stretch between two edges that it lies in, and its place there.
             stretch = np.arange(len(counts)).repeat(counts)
             start, stop, step = (v[rows].ravel()[stretch] for v in (starts, stops, steps))
-            within = np.arange(len(stretch)) - (counts.cumsum() - counts)[stretch]
+            within = counting_within(counts)
             first = start + step * within
             place = slice(block.start + rows.start, block.start + rows.stop)
             yield place, stretch // starts.shape[1], first, np.minimum(step, stop - first)

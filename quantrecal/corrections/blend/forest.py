@@ -1,8 +1,5 @@
 """Deep trees as flat arrays."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,11 +22,6 @@ class Forest(Record):
     thresholds: Array
     #: (splits, 2). Each tree numbers its splits from 0, and its leaves after those.
     children: Array
-
-    @classmethod
-    def join(cls, parts: Sequence[Forest]) -> Forest:
-        states = [part.state() for part in parts]
-        return cls(**{key: np.concatenate([state[key] for state in states]) for key in states[0]})
 
     @cached_property
     def first_leaves(self) -> Array:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from quantrecal.blocks import counting_within
 from quantrecal.checks import Array
 from quantrecal.records import Record
 
@@ -65,8 +66,7 @@ class Trees(Record):
     @classmethod
     def average(cls, parts: Sequence[Trees]) -> Trees:
         """The trees whose prediction is the mean of those of `parts`."""
-        states = [part.state() for part in parts]
-        total = cls(**{key: np.concatenate([state[key] for state in states]) for key in states[0]})
+        total = cls.join(parts)
         return replace(total, values=total.values / len(parts))
 
     def predict(self, table: Array) -> Array:
@@ -89,25 +89,20 @@ class Trees(Record):
         low, high = self.left_leaves.T.astype(np.int64)
         touched = (high - 1) // WORD - low // WORD + 1
         split = np.arange(len(low)).repeat(touched)
-        word = low[split] // WORD + _counting_within(touched)
+        word = low[split] // WORD + counting_within(touched)
         start, stop = (np.clip(end[split] - WORD * word, 0, WORD) for end in (low, high))
         mask = (words.cumsum() - words).repeat(self.sizes - 1)[split] + word
 
         counts, order = np.bincount(mask, minlength=words.sum()), mask.argsort(kind="stable")
         passes = (counts + PASS - 1) // PASS
         # Splits that clear nothing fill each mask's last pass.
-        places = PASS * (passes.cumsum() - passes).repeat(counts) + _counting_within(counts)
+        places = PASS * (passes.cumsum() - passes).repeat(counts) + counting_within(counts)
         columns, kept = np.zeros(PASS * passes.sum(), np.uint32), np.full(PASS * passes.sum(), ALL)
         thresholds = np.zeros(len(columns), np.float32)
         columns[places] = (2 * self.columns.astype(int) + self.missing_goes_right)[split[order]]
         thresholds[places] = self.thresholds[split[order]]
         kept[places] = (ALL - (2**stop - 2**start))[order]
         return passes, columns, thresholds, kept
-
-
-def _counting_within(sizes: Array) -> Array:
-    """0, 1, … up to each of `sizes` in turn."""
-    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
 
 
 def _round_down(exact: Array) -> Array:
