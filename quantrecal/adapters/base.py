@@ -29,6 +29,8 @@ class Forecast:
     base: Distribution | Prediction
     #: The model's own covariates or a layer's outputs, as a frame or an array.
     features: Table = None
+    #: For a mixed model, a mask of the rows whose groups it was fitted to.
+    is_known: Array | None = None
 
     @property
     def prediction(self) -> Prediction:
@@ -45,8 +47,10 @@ class Adapter(ABC):
     #: Which of `ROW_INPUTS` `forecast` takes. An exposure or offset that it does not take is
     #: applied to its result.
     row_inputs: tuple[str, ...] = ()
-    #: The labels that a recalibrated model needs as inputs, each with its column's name or None.
+    #: The labels that the model takes as inputs, each with its column's name or None.
     labels: Mapping[str, str | None] = MappingProxyType({})
+    #: Those of `labels` that rows may lack.
+    optional_labels: tuple[str, ...] = ()
     #: The column that labelled the model's own groups in training. It is the default `groups`.
     groups: str | None = None
     #: Whether the model knows no column names. It then gets a frame's columns in the order that
@@ -88,6 +92,10 @@ class Adapter(ABC):
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         """Whether these are training rows, where the model keeps enough to tell."""
         return False
+
+    def for_new_groups(self) -> Adapter:
+        """A mixed model that takes every row for one of a new group."""
+        return self
 
     def as_point(self) -> Self:
         """The adapter to use where the user gives a family or a dispersion."""

@@ -45,16 +45,24 @@ class EnsembleAdapter(Adapter):
         self.by_position = all(member.by_position for member in self.members)
         self.is_opaque = any(member.is_opaque for member in self.members)
         self.coded_columns = tuple({name for each in self.members for name in each.coded_columns})
+        self.labels = {name: own for each in self.members for name, own in each.labels.items()}
+        self.optional_labels = tuple(self.labels)
+        self.groups = next((each.groups for each in self.members if each.groups), None)
         links = {member.link for member in self.members}
         self.link = links.pop() if len(links) == 1 else None
         #: Each member's probability, or None for one that is not a quantile regressor.
         self.levels: list[Any] = [member.quantile for member in self.members]
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
-        forecasts = [member.forecast(X, **inputs) for member in self.members]
+        forecasts = [member.forecast(X, **_taken_by(member, inputs)) for member in self.members]
         features = _union([forecast.features for forecast in forecasts])
         base = self._combine([forecast.prediction for forecast in forecasts])
-        return _JointForecast(base, features, parts=forecasts)
+        masks = [each.is_known for each in forecasts if each.is_known is not None]
+        is_known = np.any(masks, axis=0) if masks else None
+        return _JointForecast(base, features, is_known, parts=forecasts)
+
+    def for_new_groups(self) -> Self:
+        return self._with([member.for_new_groups() for member in self.members])
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         assert isinstance(forecast, _JointForecast)
@@ -63,8 +71,9 @@ class EnsembleAdapter(Adapter):
 
     def without_base_score(self) -> Self | None:
         members = [member.without_base_score() or member for member in self.members]
-        if members == self.members:
-            return None
+        return None if members == self.members else self._with(members)
+
+    def _with(self, members: list[Adapter]) -> Self:
         ensemble = copy(self)
         ensemble.members = members
         return ensemble
@@ -101,6 +110,10 @@ class QuantileSetAdapter(EnsembleAdapter):
             if own is not None and not np.isclose(level, own):
                 raise ValueError(f"model[{level:g}] was trained for the quantile at {own:g}.")
         self.model, self.levels = model, levels
+
+
+def _taken_by(member: Adapter, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    return {name: inputs[name] for name in (*member.row_inputs, *member.labels) if name in inputs}
 
 
 def _union(features: list[Table]) -> Table:

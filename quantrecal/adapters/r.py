@@ -5,8 +5,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -67,51 +68,40 @@ class _WithFitted(Forecast):
 class RAdapter(Adapter):
     """Any fit or function that the R package reads, from rpy2 or `rbridge.read_rds`.
 
-    A mixed model uses the effects of the groups that it knows. `random_effects=True` refuses any
-    other group, and False forecasts every group as a new one. `grouping` says which of several
-    crossed effects that is about.
+    `grouping` says by which of several crossed effects a group is known or new.
     """
 
     row_inputs = ROW_INPUTS
 
-    def __init__(
-        self, model: Model, random_effects: bool | None = None, grouping: str | None = None
-    ) -> None:
+    def __init__(self, model: Model, grouping: str | None = None) -> None:
         from rbridge import Fit
 
         super().__init__(model)
         self.fit = model if isinstance(model, Fit) else Fit(model)
         self.by_position = self.is_opaque = self.fit.is_opaque
-        self.random_effects = random_effects
         self.group_columns = self.fit.new_group_columns(grouping)
-        if random_effects is not None and not self.group_columns:
-            raise TypeError("random_effects is for a mixed model, which this fit is not.")
+        #: The columns whose groups are taken to be new, whatever their labels.
+        self.as_new: list[str] = []
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
         rows = _as_frame(X)
-        as_new = self.group_columns if self.random_effects is False else ()
-        made = self.fit.forecast(rows, inputs, as_new)
-        if (
-            self.random_effects
-            and not (known := self.fit.is_known_group(rows, self.group_columns)).all()
-        ):
-            raise ValueError(
-                f"Row {known.argmin()} is from a new group, but the model is calibrated for those "
-                "that the fit knows. To forecast any group, recalibrate with random_effects=False."
-            )
+        made = self.fit.forecast(rows, inputs, self.as_new)
         base = read_forecast(made.family, made.params, self.fit.transform)
-        return _WithFitted(base, rows if self.is_opaque else made.covariates, made.fitted)
+        is_known = None
+        if self.group_columns:
+            is_known = self.fit.is_known_group(rows, self.group_columns) & (not self.as_new)
+        return _WithFitted(base, rows if self.is_opaque else made.covariates, is_known, made.fitted)
+
+    def for_new_groups(self) -> Self:
+        adapter = copy(self)
+        adapter.as_new = self.group_columns
+        return adapter
 
     def default_groups(self, X: Table) -> Array | str | None:
         return self.fit.groups(_as_frame(X))
 
     def default_options(self, X: Table, groups: str | None) -> dict[str, Any]:
-        """What calibration learns of errors within groups does not hold between them."""
-        columns = self.fit.new_group_columns(groups)
-        if not columns:
-            return {}
-        are_known = self.fit.is_known_group(_as_frame(X), columns).all()
-        return {"random_effects": bool(are_known), "grouping": groups}
+        return {"grouping": groups} if self.group_columns else {}
 
     def default_weights(self, X: Table) -> Array | None:
         return self.fit.case_weights(_as_frame(X))
@@ -124,16 +114,31 @@ class RAdapter(Adapter):
 
 
 class Computed(Adapter):
-    """The forecast that R has already made for the calibration rows, whose X is the covariates."""
+    """The forecast that R has already made for some rows, whose X is the covariates.
 
-    def __init__(self, base: Distribution | Prediction, side: LeftSide, training: Training) -> None:
+    A mixed model adds `is_known`, and in calibration the forecast of every row `as_new`.
+    """
+
+    def __init__(
+        self,
+        base: Distribution | Prediction,
+        side: LeftSide,
+        training: Training,
+        is_known: Array | None = None,
+        as_new: Adapter | None = None,
+    ) -> None:
         super().__init__(None)
         self.base = base
         self.side = side
         self.training = training
+        self.is_known = is_known
+        self.as_new = as_new
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
-        return Forecast(self.base, X)
+        return Forecast(self.base, X, self.is_known)
+
+    def for_new_groups(self) -> Adapter:
+        return self.as_new or self
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         return are_training_rows(y, self.side, self.training)

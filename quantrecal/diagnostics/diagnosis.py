@@ -187,8 +187,8 @@ def diagnose(
         More places to look: names of columns of X, one label a row, or a dict of such labels.
     clusters, time
         The rows' dependence, as arrays or column names. Rows that share a label are dependent,
-        and so are rows near in time. A recalibrated model supplies the columns of its own `groups`
-        and `time`. Without either, dependence is allowed for where it is plain from the rows:
+        and so are rows near in time. A mixed model, a GEE or a recalibrated model supplies its
+        own. Without either, dependence is allowed for where it is plain from the rows:
         copies, units that share their features, or like errors in successive rows.
         `time` is also a column to look along, and the verdict says when any drift began.
     level
@@ -231,12 +231,14 @@ def diagnose(
     if (size := effective_size(weights) if len(y) else 0) < FEWEST_ROWS:
         raise ValueError(f"y must have at least {FEWEST_ROWS} effective rows, but has {size:.3g}.")
     labels = dependence_labels(model, X, clusters, time)
-    declared = read_declared(labels, X, weights)
     if given_dist:
         refuse_keywords(keywords, call=diagnose)
         subject = Subject(model.broadcast(len(y)), X)
     else:
         subject = read_model(model, X, y, weights, labels, keywords, call=diagnose)
+    if subject.clusters is not None:
+        labels["clusters"] = subject.clusters
+    declared = read_declared(labels, X, weights)
     checks.same_length(dist=len(subject.dist), y=len(y))
     columns = read_columns(subject.features, groups, X, y)
     timeline = read_timeline(labels.get("time"), X, len(y), columns)

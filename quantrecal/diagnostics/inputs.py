@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -33,6 +34,8 @@ class Subject(NamedTuple):
     #: How the model was read, and what should make any reader wary of the verdict.
     notes: Sequence[str] = ()
     caveats: Sequence[str] = ()
+    #: The rows' clusters, if they were given or the model knows them.
+    clusters: RowInput = None
 
 
 def read_model(
@@ -48,8 +51,13 @@ def read_model(
     given = Keywords.sort(keywords)
     layout = Layout.of(X, y, given.settings.features)
     forecaster = Forecaster.of(model, given, layout, call)
-    # A model that was recalibrated in time needs the time to forecast.
-    inputs = given.inputs | with_values({"time": labels.get("time")})
+    clusters = labels.get("clusters")
+    if clusters is None:
+        # Crossed effects have no one grouping, which leaves the dependence to be found.
+        with suppress(ValueError):
+            clusters = forecaster.adapter.default_groups(X)
+    # A mixed model reads the groups, and a model that was recalibrated in time needs the time.
+    inputs = with_values({"groups": clusters, "time": labels.get("time")}) | given.inputs
     forecaster = forecaster.fitted_to(X, labels, forecaster.read_inputs(X, inputs))
     forecaster = forecaster.with_best_reading(X, y, inputs, weights > 0)
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
@@ -69,7 +77,7 @@ def read_model(
     caveats = []
     if trained_on:
         caveats.append("The model was trained on these rows, so new rows may well fare worse.")
-    return Subject(reader.distribution(forecast), forecast.features, notes, caveats)
+    return Subject(reader.distribution(forecast), forecast.features, notes, caveats, clusters)
 
 
 def response_name(y: object) -> str | None:

@@ -49,6 +49,11 @@ def read_plain_label(name: str, X: Table, values: RowInput) -> Array:
     return np.array(names)[codes]
 
 
+def is_at_hand(X: Table, values: RowInput) -> bool:
+    """Whether there are values, or X has the column that is named."""
+    return values in frames.column_names(X) if isinstance(values, str) else values is not None
+
+
 def with_values(given: Mapping[str, RowInput]) -> dict[str, RowInput]:
     return {name: value for name, value in given.items() if value is not None}
 

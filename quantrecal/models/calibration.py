@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -22,8 +23,10 @@ from quantrecal.models.arguments import (
 from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Keywords, RowInput, Settings
 from quantrecal.models.layout import Layout
+from quantrecal.models.mixed import calibrate_by_kind, kind_of_rows
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
+from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
@@ -127,10 +130,16 @@ def recalibrate(
             " rows that the model was trained on. Its errors there are too small, so "
             "the intervals would be too narrow. Calibrate on held-out rows.",
         )
-    reader = calibrate(
-        recalibrator, forecaster, given.settings, forecast, y, weights, label_values, unranked
-    )
-    return RecalibratedModel(reader, recalibrator, Example.take(X, inputs), remembered(labels))
+    if forecast.is_known is None or recalibrator.guarantee:
+        reader = calibrate(
+            recalibrator, forecaster, given.settings, forecast, y, weights, label_values, unranked
+        )
+        fitted = Recalibrators({kind_of_rows(forecast.is_known): recalibrator})
+    else:
+        reader = Reader.learn(forecaster, given.settings, forecast, y, weights)
+        as_new = partial(forecaster.for_new_groups().forecast, X, inputs)
+        fitted = calibrate_by_kind(recalibrator, reader, forecast, as_new, y, weights, label_values)
+    return RecalibratedModel(reader, fitted, Example.take(X, inputs), remembered(labels))
 
 
 def new_recalibrator(recalibrator: Recalibrator | None) -> Recalibrator:

@@ -17,6 +17,7 @@ from quantrecal.adapters.version_1 import unrounded, version_1_adapter
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
+    is_at_hand,
     pick_columns,
     read_column,
     read_plain_label,
@@ -114,6 +115,10 @@ class Forecaster:
         forecaster.check_exposure(X, inputs)
         return forecaster
 
+    def for_new_groups(self) -> Forecaster:
+        """A copy whose mixed model takes every row for one of a new group."""
+        return replace(self, model=self.adapter.for_new_groups(), options={})
+
     def readings(self) -> list[Reading]:
         """The ways in which the model may take its exposure and offset, the likeliest first."""
         if not self._offsets:
@@ -176,7 +181,7 @@ class Forecaster:
         if not columns:
             return self
         rows = frames.spread_rows(frames.count_rows(X), FEW_ROWS)
-        predict = partial(self._own_forecast, inputs=_take(inputs, rows))
+        predict = partial(self._own_forecast, inputs=frames.take_rows(inputs, rows))
         withheld = spare_labels(predict, self._arrange(frames.take_rows(X, rows)), columns)
         others = tuple(name for name in self.layout.columns if name not in withheld)
         return replace(self, layout=replace(self.layout, columns=others, withheld=withheld))
@@ -205,7 +210,7 @@ class Forecaster:
         def predict(rows: Array, columns: list[int], order: Array) -> Prediction:
             shuffled = [names[column] for column in columns]
             table = frames.reorder_columns(frames.take_rows(arranged, rows), shuffled, order)
-            return self._own_forecast(table, _take(inputs, rows)).prediction
+            return self._own_forecast(table, frames.take_rows(inputs, rows)).prediction
 
         found = columns_read(predict, frames.count_rows(arranged), len(names))
         return None if found is None else tuple(names[column] for column in found)
@@ -292,11 +297,14 @@ class Forecaster:
         return inputs
 
     def _read_labels(self, X: Table, given: Mapping[str, RowInput]) -> dict[str, Array]:
-        """A recalibrated model's own column comes first, since its strata may differ from ours."""
+        """The model's own column comes first, since its groups or strata may differ from ours."""
         labels = {}
         for name, own in self.adapter.labels.items():
-            value = own if own in frames.column_names(X) else given.get(name, own)
-            labels[name] = read_plain_label(name, X, required(name, value))
+            value = own if is_at_hand(X, own) else given.get(name)
+            if value is None and name in self.adapter.optional_labels:
+                continue
+            value = required(name, own if value is None else value)
+            labels[name] = read_plain_label(name, X, value)
         return labels
 
     def _not_an_input(self, name: str) -> TypeError:
@@ -332,7 +340,7 @@ class Forecaster:
             prediction = apply_offsets(prediction, offsets, self._link)
             if self.features is None:
                 features = with_offsets(features, offsets)
-        return Forecast(prediction, features)
+        return Forecast(prediction, features, own.is_known)
 
     def _default_features(self, own: Forecast, X: Table) -> Table:
         read = self.layout.read
@@ -351,7 +359,3 @@ class Forecaster:
     def __getstate__(self) -> dict[str, Any]:
         """The fields alone. An adapter may hold what cannot be pickled, so it is built again."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
-
-
-def _take(inputs: Mapping[str, Array], rows: Array) -> dict[str, Array]:
-    return {name: values[rows] for name, values in inputs.items()}

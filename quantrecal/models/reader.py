@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 from quantrecal.models.forecaster import Forecaster
-from quantrecal.models.keywords import Keywords, RowInput, Settings
+from quantrecal.models.keywords import Keywords, Settings
 from quantrecal.models.layout import Layout
 from quantrecal.response.description import Description
 from quantrecal.response.learning import learn_description
@@ -41,11 +40,6 @@ class Reader:
 
     def distribution(self, forecast: Forecast) -> Distribution:
         return self.description.distribution(forecast.prediction)
-
-    def read(self, X: Table, inputs: Mapping[str, RowInput]) -> tuple[Distribution, Table]:
-        """The distribution and the features of the rows X."""
-        forecast = self.forecaster.forecast(X, inputs)
-        return self.distribution(forecast), forecast.features
 
 
 def predict_dist(model: Model, X: Table, **keywords: Any) -> Distribution:

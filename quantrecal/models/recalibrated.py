@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import get_args
@@ -12,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quantrecal import checks, frames
-from quantrecal.adapters.base import ROW_INPUTS, Model
+from quantrecal.adapters.base import ROW_INPUTS, Forecast, Model
 from quantrecal.checks import Array
 from quantrecal.corrections.copula import Copula, forecast_paths
 from quantrecal.distributions.base import Distribution, Seed, Side
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
+    is_at_hand,
     read_label,
     read_response,
     required,
@@ -28,6 +28,7 @@ from quantrecal.models.dask import predict_lazily
 from quantrecal.models.joint import Joint
 from quantrecal.models.keywords import LABELS, RowInput, unknown_keyword_of
 from quantrecal.models.reader import Reader
+from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.models.updating import Advanced, advance_model
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.sample.labels import read_labels, read_times, sorted_codes
@@ -60,11 +61,11 @@ class RecalibratedModel:
     Every method takes the model's row inputs (`exposure`, `offset`, `var_weights`, `trials`)
     and the rows' labels (`groups`, `time`, `cutoff`, `strata`), as arrays or column names. New
     rows need the labels that calibration had, but their `groups` only for updates, totals and joint
-    draws. With `time`, rows without them are forecast as a new series.
+    draws. Rows without them are a new series in `time`, and a new group to a mixed model.
     """
 
     reader: Reader
-    recalibrator: Recalibrator
+    recalibrators: Recalibrators
     example: Example
     #: Which labels calibration had: a column's name, or None for values.
     labels: Mapping[str, str | None]
@@ -75,16 +76,22 @@ class RecalibratedModel:
         return self.reader.forecaster.model
 
     @property
-    def needs(self) -> dict[str, str | None]:
-        """The `labels` that new rows must bring, those of a recalibrated inner model included."""
+    def recalibrator(self) -> Recalibrator:
+        """The fitted method. Of a mixed model's two, it is that for most calibration rows."""
+        return self.recalibrators.main
+
+    @property
+    def takes(self) -> dict[str, str | None]:
+        """The labels that a forecast uses, those of the model itself included."""
         own = {name: self.labels[name] for name in self.recalibrator.fitted_.needs}
-        return {**self.reader.forecaster.adapter.labels, **own}
+        inner = self.reader.forecaster.adapter.labels
+        return {name: column or self.labels.get(name) for name, column in inner.items()} | own
 
     def base_dist(self, X: Table, **inputs: RowInput) -> Distribution:
         """The forecast before recalibration."""
         self._check_keywords(self.base_dist, inputs)
-        dist, _ = self.reader.read(X, self._with_remembered(inputs))
-        return dist
+        forecast = self.reader.forecaster.forecast(X, self._with_remembered(X, inputs))
+        return self.reader.distribution(forecast)
 
     def predict_dist(self, X: Table, **inputs: RowInput) -> Distribution:
         """The recalibrated forecast."""
@@ -159,7 +166,7 @@ class RecalibratedModel:
         if "groups" in self.labels:
             values = read_label("groups", X, required("groups", given.get("groups")))
             groups = read_labels("groups", values, rows).codes
-        elif "groups" in given and "groups" not in self.needs:
+        elif "groups" in given and "groups" not in self.takes:
             raise InputError(
                 "groups has no use here, since calibration had none. Recalibrate with groups to "
                 "learn how the rows of one depend on each other.",
@@ -173,8 +180,8 @@ class RecalibratedModel:
             time = clock("time")
         if "cutoff" in self.labels:
             groups = forecast_paths(groups, clock("cutoff"))
-        dist, _ = self.read(X, inputs)
-        fitted = self.recalibrator.fitted_
+        dist, base = self.read(X, inputs)
+        fitted = self.recalibrators.for_joint(base.is_known).fitted_
         copula = fitted.copula or Copula(fitted.effective_rows)
         return Joint(dist, copula, groups, time, self.recalibrator.n_jobs)
 
@@ -185,9 +192,9 @@ class RecalibratedModel:
         bound removes the bound. A failed update changes nothing.
         """
         self._check_keywords(self.update, inputs)
-        reader, recalibrator, _ = self._advance(X, y, inputs)
+        reader, recalibrators, _ = self._advance(X, y, inputs)
         # One call changes both, so that no interruption can come between them.
-        vars(self).update(reader=reader, recalibrator=recalibrator)
+        vars(self).update(reader=reader, recalibrators=recalibrators)
         return self
 
     def backtest(self, X: Table, y: ArrayLike | str, **inputs: RowInput) -> Distribution:
@@ -200,30 +207,37 @@ class RecalibratedModel:
 
     def _advance(self, X: Table, y: ArrayLike | str, inputs: Mapping[str, RowInput]) -> Advanced:
         self.recalibrator.require_stream()
-        y, inputs = read_response(X, y), self._with_remembered(inputs)
+        y, inputs = read_response(X, y), self._with_remembered(X, inputs)
         labels = self._read_labels(X, inputs)
         forecast = self.reader.forecaster.forecast(X, inputs)
-        return advance_model(self.reader, self.recalibrator, forecast, y, labels)
+        return advance_model(self.reader, self.recalibrators, forecast, y, labels)
 
-    def read(self, X: Table, inputs: Mapping[str, RowInput]) -> tuple[Distribution, Table]:
-        """The recalibrated distribution and the features of the rows X."""
-        inputs = self._with_remembered(inputs)
+    def read(self, X: Table, inputs: Mapping[str, RowInput]) -> tuple[Distribution, Forecast]:
+        """The recalibrated distribution of the rows X, and the model's own forecast."""
+        inputs = self._with_remembered(X, inputs)
         labels = self._read_labels(X, inputs)
-        dist, features = self.reader.read(X, inputs)
-        return self.recalibrator.predict_dist(dist, features, **labels), features
+        base = self.reader.forecaster.forecast(X, inputs)
+        dist = self.recalibrators.predict_dist(
+            self.reader.distribution(base), base.is_known, features=base.features, **labels
+        )
+        return dist, base
 
-    def _with_remembered(self, inputs: Mapping[str, RowInput]) -> dict[str, RowInput]:
-        return with_values(self.needs) | with_values(inputs)
+    def _with_remembered(self, X: Table, inputs: Mapping[str, RowInput]) -> dict[str, RowInput]:
+        remembered = with_values(self.takes)
+        if not is_at_hand(X, remembered.get("groups")):
+            remembered.pop("groups", None)
+        return remembered | with_values(inputs)
 
     def _read_labels(self, X: Table, inputs: Mapping[str, RowInput]) -> dict[str, Table]:
-        """The labels for the recalibrator: all but those that only an inner model needs."""
+        """The labels for the recalibrator: all but those that only the model itself takes."""
         own = self.recalibrator.fitted_.needs
-        others = [name for name in LABELS if name in inputs and name not in self.needs]
+        others = [name for name in LABELS if name in inputs and name not in self.takes]
         names = [*own, *others]
         labels = {name: read_label(name, X, required(name, inputs.get(name))) for name in names}
-        series = self.labels.get("groups")
-        if series and self.recalibrator.fitted_.stream and series in frames.column_names(X):
-            labels.setdefault("groups", read_label("groups", X, series))
+        if self.recalibrator.fitted_.stream and "groups" in self.labels:
+            series = inputs.get("groups", self.labels["groups"])
+            if "groups" not in labels and is_at_hand(X, series):
+                labels["groups"] = read_label("groups", X, series)
         return labels
 
     def _check_keywords(self, call: Callable[..., object], inputs: Mapping[str, RowInput]) -> None:
@@ -234,14 +248,15 @@ class RecalibratedModel:
 
     def _on_one_thread(self) -> RecalibratedModel:
         """A copy for Dask, whose workers fill the cores already."""
-        recalibrator = copy(self.recalibrator)
-        if "n_jobs" in recalibrator.get_params():
-            recalibrator.set_params(n_jobs=1)
-        return replace(self, recalibrator=recalibrator)
+        recalibrators = self.recalibrators.copies()
+        for recalibrator in recalibrators.by_kind.values():
+            if "n_jobs" in recalibrator.get_params():
+                recalibrator.set_params(n_jobs=1)
+        return replace(self, recalibrators=recalibrators)
 
     def __repr__(self) -> str:
         name = repr(self.model) if isinstance(self.model, str) else type(self.model).__name__
-        parts = [name, str(self.reader.description), repr(self.recalibrator)]
+        parts = [name, str(self.reader.description), str(self.recalibrators)]
         if (read := self.reader.forecaster.layout.read) is not None:
             parts.append(f"features={list(read)}")
         return f"RecalibratedModel({', '.join(parts)})"

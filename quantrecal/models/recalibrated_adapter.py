@@ -1,5 +1,7 @@
 """A recalibrated model as a model like any other, to be judged or recalibrated again."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,11 +35,24 @@ class RecalibratedAdapter(Adapter):
     def __init__(self, model: RecalibratedModel) -> None:
         super().__init__(model)
         self.row_inputs = model.reader.forecaster.row_inputs
-        self.labels = model.needs
+        self.labels = model.takes
+        self.optional_labels = model.reader.forecaster.adapter.optional_labels
+        if model.recalibrator.fitted_.stream and "groups" in model.labels:
+            self.labels = {"groups": model.labels["groups"], **self.labels}
+            self.optional_labels = ("groups",)
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
-        dist, features = self.model.read(X, inputs)
-        return Forecast(dist, features)
+        dist, base = self.model.read(X, inputs)
+        return Forecast(dist, base.features, base.is_known)
+
+    def default_groups(self, X: Table) -> Array | str | None:
+        groups: Array | str | None = self.model.reader.forecaster.adapter.default_groups(X)
+        return groups
+
+    def for_new_groups(self) -> Adapter:
+        forecaster = self.model.reader.forecaster.for_new_groups()
+        reader = replace(self.model.reader, forecaster=forecaster)
+        return RecalibratedAdapter(replace(self.model, reader=reader))
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         origin = forecast.prediction.distribution(family=None, dispersion=None).origin

@@ -27,6 +27,7 @@ from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Features, Keywords, RowInput
 from quantrecal.models.layout import Layout
 from quantrecal.models.recalibrated import Example, RecalibratedModel
+from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
 from quantrecal.sample.cross_validation import CV, Seed, cross_validation
@@ -164,7 +165,8 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         self.estimator_ = estimator
         self.recalibrator_ = recalibrator
         known = {} if groups is None else {"groups": None}
-        self.recalibrated_ = RecalibratedModel(reader, recalibrator, Example.take(X, {}), known)
+        fitted = Recalibrators({"all": recalibrator})
+        self.recalibrated_ = RecalibratedModel(reader, fitted, Example.take(X, {}), known)
         return self
 
     def predict_dist(self, X: Table) -> Distribution:

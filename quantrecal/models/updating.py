@@ -1,7 +1,6 @@
 """New outcomes for a recalibrated model, some of which may lie beyond its bounds or its family."""
 
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.stacked import Stacked
 from quantrecal.frames import Table
 from quantrecal.models.reader import Reader
-from quantrecal.recalibration.base import Recalibrator
+from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.sample.labels import read_cutoffs, read_times
 
 
@@ -22,22 +21,23 @@ class Advanced(NamedTuple):
     """A model's parts after some outcomes, and how it forecast each of them."""
 
     reader: Reader
-    recalibrator: Recalibrator
+    recalibrators: Recalibrators
     forecast: Distribution
 
 
 def advance_model(
     reader: Reader,
-    recalibrator: Recalibrator,
+    recalibrators: Recalibrators,
     forecast: Forecast,
     y: Array,
     labels: Mapping[str, Table],
 ) -> Advanced:
     """Neither argument is changed. A bound holds until the time of the first outcome beyond it."""
-    recalibrator, prediction = copy(recalibrator), forecast.prediction
+    recalibrators, prediction = recalibrators.copies(), forecast.prediction
+    tables = {"is_known": forecast.is_known, "features": forecast.features, **labels}
     if not reader.description.rules_out(prediction, y).any():
-        dist = recalibrator.advance(reader.distribution(forecast), y, forecast.features, **labels)
-        return Advanced(reader, recalibrator, dist)
+        dist = recalibrators.advance(reader.distribution(forecast), y=y, **tables)
+        return Advanced(reader, recalibrators, dist)
 
     time = read_times("time", labels["time"], len(y))
     cutoff = np.nextafter(time, -np.inf)
@@ -49,9 +49,7 @@ def advance_model(
 
     def arguments(chosen: Array) -> dict[str, Table]:
         rows = np.flatnonzero(chosen)
-        tables = {"features": forecast.features, **labels}
-        taken = {name: frames.take_rows(table, rows) for name, table in tables.items()}
-        return {"dist": reader.distribution(forecast)[rows], **taken}
+        return {"dist": reader.distribution(forecast)[rows], **frames.take_rows(tables, rows)}
 
     def keep(chosen: Array, dist: Distribution) -> None:
         """The first forecast of a row is the one that was made at its cutoff."""
@@ -63,10 +61,10 @@ def advance_model(
     while waiting.any():
         breach = time[waiting & reader.description.rules_out(prediction, y)].min(initial=np.inf)
         if (before := waiting & (time < breach)).any():
-            keep(before, recalibrator.advance(y=y[before], **arguments(before)))
+            keep(before, recalibrators.advance(y=y[before], **arguments(before)))
             waiting &= ~before
         if (unaware := waiting & (cutoff < breach)).any():
-            keep(unaware, recalibrator.predict_dist(**arguments(unaware)))
+            keep(unaware, recalibrators.predict_dist(**arguments(unaware)))
             description = reader.description.admitting(prediction, y, time == breach)
             reader = replace(reader, description=description)
-    return Advanced(reader, recalibrator, Stacked(parts, part, position))
+    return Advanced(reader, recalibrators, Stacked(parts, part, position))

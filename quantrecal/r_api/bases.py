@@ -20,6 +20,7 @@ from quantrecal.response.prediction import Prediction, as_prediction
 
 #: A model's forecast from R. It has a `family`, its `params`, any `transform` of y, and the number
 #: of rows, `size`. Or it has the `parts`, `part` and `position` of rows picked from others.
+#: A mixed model's adds the mask `is_known`.
 Base: TypeAlias = Mapping[str, Any]
 
 
@@ -40,9 +41,11 @@ def distribution(family: str, params: Mapping[str, Array]) -> dict[str, Any]:
     return {"dist": dist, "size": len(dist)}
 
 
-def as_model(base: Base, training: Training = None) -> Computed:
-    """A model whose forecast is `base`, and whose X is the covariates."""
-    return Computed(read_base(base), base.get("transform"), training)
+def as_model(base: Base, training: Training = None, as_new: Base | None = None) -> Computed:
+    """A model whose forecast is `base`, or `as_new` in new groups. Its X is the covariates."""
+    in_new_groups = None if as_new is None else as_model(as_new)
+    side, is_known = base.get("transform"), base.get("is_known")
+    return Computed(read_base(base), side, training, is_known, in_new_groups)
 
 
 def holds_training_rows(y: Array, base: Base, training: Training) -> bool:

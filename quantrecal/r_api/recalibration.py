@@ -15,6 +15,7 @@ from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.layout import Layout
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
+from quantrecal.models.recalibrators import Kind, Recalibrators
 from quantrecal.r_api.bases import Base, as_model, read_base
 from quantrecal.r_api.tables import Covariates, to_columns, to_frame
 from quantrecal.recalibration.base import Recalibrator
@@ -35,7 +36,7 @@ class Recalibration:
     Its methods take the model's forecast for some rows, and those rows' covariates and labels.
     """
 
-    recalibrator: Recalibrator
+    recalibrators: Recalibrators
     description: Description
     #: Which labels calibration had.
     labels: Sequence[str]
@@ -50,38 +51,39 @@ class Recalibration:
         method: str,
         options: Mapping[str, Any],
         training: Training,
+        as_new: Base | None,
         **keywords: Any,
     ) -> Recalibration:
         """`keywords` go to `quantrecal.recalibrate`."""
         recalibrator = METHODS[method](**dict(options))
         keywords |= to_columns(labels)
-        model = as_model(base, training)
+        model = as_model(base, training, as_new)
         return cls._of(qr.recalibrate(model, to_frame(covariates), y, recalibrator, **keywords))
 
     def save(self) -> dict[str, Any]:
         """Plain values for `saveRDS`: the arguments of `load`, and the `findings` to print."""
-        stream = io.BytesIO()
-        qr.save(self.recalibrator, stream)
         description = dict(vars(self.description))
         return {
-            "bytes": bytearray(stream.getbuffer()),
+            "bytes": {kind: _as_bytes(each) for kind, each in self.recalibrators.by_kind.items()},
             "bounds": tuple(description.pop("bounds")),
             "description": description,
             "labels": list(self.labels),
-            "findings": list(self.recalibrator.fitted_.findings),
+            "findings": list(self.recalibrators.main.fitted_.findings),
         }
 
     @classmethod
     def load(
         cls,
-        saved: bytearray,
+        saved: Mapping[Kind, bytearray] | bytearray,
         bounds: Sequence[Any],
         description: Mapping[str, Any] | None,
         labels: Sequence[str],
     ) -> Recalibration:
-        """What `save` was given. Version 0.1.0 kept no description."""
+        """What `save` was given. Version 0.1.0 kept no description, and one recalibrator."""
         described = Description(bounds=Bounds(*bounds), **(description or {}))
-        return cls(qr.load(io.BytesIO(saved)), described, labels)
+        files: Mapping[Kind, bytearray] = saved if isinstance(saved, Mapping) else {"all": saved}
+        by_kind = {kind: qr.load(io.BytesIO(file)) for kind, file in files.items()}
+        return cls(Recalibrators(by_kind), described, labels)
 
     def base_forecast(self, base: Base) -> Distribution:
         """With the family and the bounds that were learned, but no correction."""
@@ -91,7 +93,8 @@ class Recalibration:
         self, base: Base, covariates: Covariates, labels: Covariates | None
     ) -> Distribution:
         dist = self.base_forecast(base)
-        return self.recalibrator.predict_dist(dist, to_frame(covariates), **to_columns(labels))
+        tables = {"features": to_frame(covariates), **to_columns(labels)}
+        return self.recalibrators.predict_dist(dist, base.get("is_known"), **tables)
 
     def update(
         self, base: Base, covariates: Covariates, labels: Covariates | None, y: Array
@@ -99,8 +102,9 @@ class Recalibration:
         """The new `recalibration`, and whether it `has_learned` more than its filters hold."""
         model = self._around(base).update(to_frame(covariates), y, **to_columns(labels))
         new = self._of(model)
-        is_refitted = (
-            new.recalibrator.fitted_.correction is not self.recalibrator.fitted_.correction
+        is_refitted = any(
+            each.fitted_.correction is not new.recalibrators.by_kind[kind].fitted_.correction
+            for kind, each in self.recalibrators.by_kind.items()
         )
         has_learned = is_refitted or new.description != self.description
         return {"recalibration": new, "has_learned": has_learned}
@@ -122,7 +126,7 @@ class Recalibration:
 
     @classmethod
     def _of(cls, model: RecalibratedModel) -> Recalibration:
-        return cls(model.recalibrator, model.reader.description, list(model.labels))
+        return cls(model.recalibrators, model.reader.description, list(model.labels))
 
     def _around(self, base: Base) -> RecalibratedModel:
         forecaster = Forecaster(
@@ -130,4 +134,10 @@ class Recalibration:
         )
         reader = Reader(forecaster, self.description)
         labels = dict.fromkeys(self.labels)
-        return RecalibratedModel(reader, self.recalibrator, Example(None, {}), labels)
+        return RecalibratedModel(reader, self.recalibrators, Example(None, {}), labels)
+
+
+def _as_bytes(recalibrator: Recalibrator) -> bytearray:
+    stream = io.BytesIO()
+    qr.save(recalibrator, stream)
+    return bytearray(stream.getbuffer())

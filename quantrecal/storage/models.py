@@ -13,6 +13,7 @@ from quantrecal.models.layout import Layout
 from quantrecal.models.offsets import Reading
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
+from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.response.bounds import Bounds
 from quantrecal.response.description import Description
 from quantrecal.storage import tables, values
@@ -28,8 +29,8 @@ _ANSWER_LEVEL = 0.8
 def describe(recalibrated: RecalibratedModel) -> dict[str, Any]:
     """Everything but the model, as values that a file can hold. The keys are part of the format.
 
-    recalibrator
-        The fitted recalibrator.
+    recalibrator, kind, others
+        The fitted recalibrator, the kind of rows that it serves, and those for any other kind.
     model, column
         The name of the model's class, and that of the column if the model is one.
     labels
@@ -54,8 +55,11 @@ def describe(recalibrated: RecalibratedModel) -> dict[str, Any]:
             f"load could not recognise this {kind}, since {fault}. Either it is "
             "random, or it reads values that a file holds only as text. Use pickle or joblib."
         )
+    (served, recalibrator), *others = recalibrated.recalibrators.by_kind.items()
     return {
-        "recalibrator": recalibrated.recalibrator,
+        "recalibrator": recalibrator,
+        "kind": served,
+        "others": dict(others),
         "model": kind,
         "column": recalibrated.model if isinstance(recalibrated.model, str) else None,
         "labels": dict(recalibrated.labels),
@@ -88,9 +92,10 @@ def restore(
     options = _overridden(saved["options"], functions)
     example = Example(tables.from_plain(saved["example"]), saved["inputs"])
     reader = _reader(model, settings, options)
-    # Version 1 had no labels.
+    # Version 1 had no labels, and one recalibrator.
     labels = saved.get("labels", {})
-    recalibrated = RecalibratedModel(reader, saved["recalibrator"], example, labels)
+    by_kind = {saved.get("kind", "all"): saved["recalibrator"], **saved.get("others", {})}
+    recalibrated = RecalibratedModel(reader, Recalibrators(by_kind), example, labels)
     if fault := _disagreement(recalibrated, saved["answers"]):
         raise ValueError(
             f"model is not the {saved['model']} that {file} was calibrated for: {fault}."

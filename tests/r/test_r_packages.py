@@ -94,19 +94,15 @@ def test_an_r_function_is_a_point_model_of_the_columns_that_it_reads(r, frame):
     assert_allclose(model.base_dist(new).mean(), 2 * new["x"] + (new["group"] == "a"))
 
 
-def test_a_mixed_model_is_calibrated_for_the_kind_of_group_that_it_was_shown(r, frame, tmp_path):
+def test_a_mixed_model_that_was_shown_known_groups_forecasts_new_ones(r, frame, tmp_path):
     r("train$y <- train$y + train$size; new$y <- new$y + new$size")
     fit, known = r("fit <- lme4::lmer(y ~ x + (1 | size), train)"), frame("new")
-    unknown = known.assign(size=99)
     model = qr.recalibrate(fit, known, "y", qr.GlobalRecalibrator())
     assert_allclose(model.base_dist(known).mean(), r("predict(fit, new)"))
     qr.save(model, tmp_path / "model")
-    with pytest.raises(ValueError, match=r"new group.*random_effects=False"):
-        qr.load(tmp_path / "model", fit).predict(unknown)
-
-    model = qr.recalibrate(fit, known, "y", qr.GlobalRecalibrator(), random_effects=False)
-    for rows in (known, unknown):
-        assert_allclose(model.base_dist(rows).mean(), r("predict(fit, new, re.form = NA)"))
+    dist = qr.load(tmp_path / "model", fit).predict_dist(known.assign(size=99))
+    assert_allclose(dist.mean(), r("predict(fit, new, re.form = NA)"))
+    assert_allclose(dist.var(), r("sum(as.data.frame(lme4::VarCorr(fit))$vcov)")[0], rtol=1e-3)
 
 
 def test_a_forest_that_has_lost_its_rows_still_knows_them(r, frame):

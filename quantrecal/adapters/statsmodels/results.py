@@ -16,7 +16,7 @@ from quantrecal.adapters.statsmodels.linear import (
     QuantileAdapter,
     RobustAdapter,
 )
-from quantrecal.adapters.statsmodels.mixed import KnownGroupsAdapter, MixedAdapter
+from quantrecal.adapters.statsmodels.mixed import MixedAdapter
 from quantrecal.adapters.statsmodels.point import FUNCTION_ADVICE, PointAdapter
 from quantrecal.adapters.statsmodels.regression import Regression
 from quantrecal.adapters.statsmodels.second_design import UntracedColumnError
@@ -43,17 +43,10 @@ _ADAPTERS: dict[str, type[Regression]] = {
 }
 
 
-def read_statsmodels(model: Model, random_effects: bool = False) -> Adapter:
-    """The adapter for the results of a statsmodels fit.
-
-    With `random_effects`, a `MixedLM` forecasts only the groups that it knows, with their effects.
-    """
+def read_statsmodels(model: Model) -> Adapter:
+    """The adapter for the results of a statsmodels fit."""
     _check_fit(model)
     name = type(model.model).__name__
-    if random_effects:
-        if name != "MixedLM":
-            raise TypeError(f"random_effects is for a MixedLM, but this is a fit of {name}.")
-        return KnownGroupsAdapter(model)
     # A penalised fit keeps only its coefficients.
     if name not in _ADAPTERS or _is_penalised(model):
         return PointAdapter(model)

@@ -68,10 +68,6 @@ recalibrated_dist <- function(object, rows, dots, needs_groups = FALSE, wanted =
     check_no_inputs(dots)
     return(with_recalibration(object$calibration, object$recalibration))
   }
-  if (!is.null(object[["other"]])) {
-    forecast <- function(kind, own) recalibrated_dist(kind, rows, dots, needs_groups, wanted & own)
-    return(dist_by_kind(object, rows, forecast, is_joint = needs_groups))
-  }
   given <- new_arguments(object, rows, dots, needs_groups)
   dist <- base_dist(object$model, rows, given$inputs, given$labels, wanted)
   check_one_clock(dist$labels, object$calibration$labels)
@@ -94,10 +90,10 @@ outcomes_of <- function(object, rows, dots) {
   outcomes(object$model, rows, new_arguments(object, rows, dots)$inputs)
 }
 
-# The model's own forecast for the `wanted` rows whose outcome is known, with those `outcomes`.
-observed_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
+# The model's own forecast for the rows whose outcome is known, with those `outcomes`.
+observed_dist <- function(model, rows, inputs, labels = list()) {
   y <- outcomes(model, rows, inputs)
-  dist <- base_dist(model, rows, inputs, labels, wanted & !is.na(y))
+  dist <- base_dist(model, rows, inputs, labels, !is.na(y))
   dist$outcomes <- y[dist$complete]
   dist$outcome_name <- outcome_name(model)
   dist
@@ -150,7 +146,7 @@ to_base <- function(dist) {
   if (is.null(dist$picked)) {
     return(list(
       family = dist$family, params = to_params(dist$params), transform = dist$transform,
-      size = sum(dist$complete)
+      size = sum(dist$complete), is_known = dist$is_known
     ))
   }
   places <- picked_places(dist)

@@ -91,10 +91,8 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
     dispersion = dispersion,
     power = power
   )
-  calibrate <- function(model, wanted = TRUE, na_action = na.action) {
-    calibrate_model(model, rows, inputs, labels, sample_weight, settings, wanted, na_action)
-  }
-  object <- calibrate_by_kind(calibrate, model, rows, labels)
+  model$group_columns <- new_group_columns(model, groups)
+  object <- calibrate_model(model, rows, inputs, labels, sample_weight, settings, na.action)
   structure(class = "recalibrated", c(object, list(
     method = method,
     options = options,
@@ -103,21 +101,25 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
   )))
 }
 
-# What the `wanted` rows teach about the model. `settings` go to Python as they are.
-calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings, wanted,
-                            na_action) {
+# What the rows teach about the model. `settings` go to Python as they are.
+calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings, na_action) {
   y <- outcomes(model, rows, inputs)
   weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
-  base <- base_dist(model, rows, inputs, labels, wanted & !is.na(y) & !is.na(weights))
+  base <- base_dist(model, rows, inputs, labels, !is.na(y) & !is.na(weights))
   check_one_clock(base$labels)
   kept <- base$complete
   dropped <- dropped_rows(kept, na_action)
   if (!any(kept)) refuse("newdata has no complete rows to calibrate on.")
+  as_new <- if (any(base$is_known)) {
+    renewed <- replace(model, c("as_new", "is_checked"), list(model$group_columns, TRUE))
+    to_base(base_dist(renewed, rows, inputs, wanted = kept))
+  }
 
   handle <- do.call(in_python, c(list(
     "recalibrate", to_base(base), to_covariates(base$covariates), to_labels(base$labels),
     y = as.array(y[kept]),
     training = to_training(model, base, rows),
+    as_new = as_new,
     sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
     row_names = kept_names(kept)
   ), settings))

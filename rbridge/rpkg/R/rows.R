@@ -65,6 +65,9 @@ base_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
     features <- conform(rows[model$features], model[["prototypes"]], open = model$features)
     forecast$covariates <- as_covariates(features)
   }
+  if (length(model[["group_columns"]]) > 0) {
+    forecast$is_known <- as.array(is_known_group(model, rows, model$group_columns))
+  }
   forecast$labels <- labels[complete, , drop = FALSE]
   new_distribution(forecast, complete)
 }

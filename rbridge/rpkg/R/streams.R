@@ -26,15 +26,11 @@
 #' @export
 backtest <- function(object, newdata = NULL, ..., new_data = NULL) {
   rows <- later_rows(object, newdata, new_data)
-  dots <- list(...)
-  forecast <- function(object, wanted) {
-    observed <- new_outcomes(object, rows, dots, wanted)
-    dist <- with_recalibration(observed, object$recalibration, stage = "backtest")
-    # The work is done now, so that its errors and its progress show here.
-    python_dist(dist)
-    dist
-  }
-  if (is.null(object[["other"]])) forecast(object, TRUE) else dist_by_kind(object, rows, forecast)
+  observed <- new_outcomes(object, rows, list(...))
+  dist <- with_recalibration(observed, object$recalibration, stage = "backtest")
+  # The work is done now, so that its errors and its progress show here.
+  python_dist(dist)
+  dist
 }
 
 #' @rdname backtest
@@ -42,15 +38,11 @@ backtest <- function(object, newdata = NULL, ..., new_data = NULL) {
 update.recalibrated <- function(object, newdata = NULL, ..., new_data = NULL,
                                 na.action = getOption("na.action")) { # nolint: object_name_linter.
   rows <- later_rows(object, newdata, new_data)
-  dots <- list(...)
-  learn <- function(object, wanted) {
-    observed <- new_outcomes(object, rows, dots, wanted)
-    dropped_rows(observed$complete | !wanted, na.action)
-    object$recalibration <- updated_recalibration(object$recalibration, observed)
-    object$updated <- sum(object$updated, observed$complete)
-    object
-  }
-  if (is.null(object[["other"]])) learn(object, TRUE) else update_by_kind(object, rows, learn)
+  observed <- new_outcomes(object, rows, list(...))
+  dropped_rows(observed$complete, na.action)
+  object$recalibration <- updated_recalibration(object$recalibration, observed)
+  object$updated <- sum(object$updated, observed$complete)
+  object
 }
 
 later_rows <- function(object, newdata, new_data) {
@@ -61,9 +53,9 @@ later_rows <- function(object, newdata, new_data) {
   rows_needed(newdata, new_data, "later rows, with their outcomes")
 }
 
-new_outcomes <- function(object, rows, dots, wanted) {
+new_outcomes <- function(object, rows, dots) {
   given <- new_arguments(object, rows, dots, needs_groups = TRUE)
-  observed <- observed_dist(object$model, rows, given$inputs, given$labels, wanted)
+  observed <- observed_dist(object$model, rows, given$inputs, given$labels)
   if (!any(observed$complete)) refuse("newdata has no complete rows.")
   check_one_clock(observed$labels, object$calibration$labels)
   observed

@@ -46,7 +46,7 @@ picked_places <- function(dist) {
 # The `covariates`, `labels` and any `outcomes` of the complete rows. Rows that were picked from
 # several sources have none.
 known_of_rows <- function(dist) {
-  if (is.null(dist$picked) || !is.null(dist$covariates)) {
+  if (is.null(dist$picked)) {
     return(list(covariates = dist$covariates, labels = dist$labels, outcomes = dist$outcomes))
   }
   places <- picked_places(dist)

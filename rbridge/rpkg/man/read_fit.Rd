@@ -68,8 +68,8 @@ variance. The outermost grouping is the default of \code{groups} in \code{\link[
 have no outermost, so \code{groups} must be given.
 
 Known and new groups get separate corrections, and can share a data frame. Known groups need 100
-calibration rows, or half of them all, and are otherwise forecast as new ones. So they are in a
-total or joint draws that include a new group.
+calibration rows, or half of them all. New ones need 8 new groups, or 50 of any kind, or \code{time}.
+A kind that has too few keeps the fit's own forecast.
 }
 
 \examples{

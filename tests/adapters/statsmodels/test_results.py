@@ -128,24 +128,17 @@ def test_a_new_group_gets_the_variance_of_the_random_and_fixed_effects():
     assert_allclose(qr.predict_dist(fit, NEW).var(), variance)
 
 
-def test_a_known_group_can_get_its_own_effects(tmp_path):
+def test_a_known_group_gets_its_own_effects():
     fit = fitted("slopes")
-    dist = qr.predict_dist(fit, TRAIN, random_effects=True)
+    dist = qr.predict_dist(fit, TRAIN)
     assert_allclose(dist.mean(), fit.fittedvalues)
     z = np.array([1, TRAIN.z.iloc[0]])
     assert_allclose(dist.var()[0], fit.scale + z @ fit.random_effects_cov["0-0"] @ z)
+    unlabelled = TRAIN.drop(columns="unit")
+    assert_allclose(qr.predict_dist(fit, unlabelled).mean(), fit.predict(TRAIN))
+    assert_allclose(qr.predict_dist(fit, unlabelled, groups=TRAIN.unit).mean(), fit.fittedvalues)
     with pytest.raises(ValueError, match="trained on"):
-        qr.recalibrate(fit, TRAIN, "y", random_effects=True)
-
-    later = TRAIN.assign(y=dist.sample(1, 0)[:, 0])
-    model = qr.recalibrate(fit, later, "y", qr.GlobalRecalibrator(), random_effects=True)
-    qr.save(model, tmp_path / "model")
-    assert_allclose(qr.load(tmp_path / "model", model=fit).predict(TRAIN), model.predict(TRAIN))
-    with pytest.raises(ValueError, match="row 0 has '2-0'"):
-        model.predict(NEW)
-    for other in ("gee", "components"):
-        with pytest.raises((TypeError, ValueError), match="random_effects"):
-            qr.predict_dist(fitted(other), NEW, random_effects=True)
+        qr.recalibrate(fit, unlabelled, "y")
 
 
 def test_calibration_on_known_groups_holds_for_new_ones():

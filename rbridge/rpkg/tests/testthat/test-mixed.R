@@ -71,7 +71,7 @@ test_that("what is learned within groups is not applied between them", {
     covered <- rows$y > found[, "lwr"] & rows$y < found[, "upr"]
     expect_gt(min(tapply(covered, list(is_known, rows$x < 0.3), mean)), 0.88)
     widths <- tapply(found[, "upr"] - found[, "lwr"], is_known, mean)
-    expect_identical(widths[["TRUE"]] < 0.7 * widths[["FALSE"]], ids[[1]] <= 100)
+    expect_lt(widths[["TRUE"]], 0.7 * widths[["FALSE"]])
     expect_equal(intervals(model, rows[1, ]), found[1, , drop = FALSE])
     expect_equal(intervals(model, rows[2000, ]), found[2000, , drop = FALSE])
   }
@@ -84,8 +84,16 @@ test_that("known and new groups can be judged and totalled together", {
   expect_true("x" %in% diagnose(model, rows)$coverage$along)
   expect_identical(which(is.na(predict(model, rows))), c(`2` = 2L))
   total <- predict_total(model, both)
-  as_new <- predict(model, transform(both, school = 1))
-  expect_equal(unname(mean(total)), sum(as_new), tolerance = 0.1)
+  expect_equal(unname(mean(total)), sum(predict(model, both)), tolerance = 0.1)
+})
+
+test_that("a kind of group that calibration cannot vouch for keeps the fit's own forecast", {
+  for (kinds in list(list(known, unknown), list(unknown, known))) {
+    file <- tempfile()
+    saveRDS(recalibrate(nested, transform(kinds[[1]], y = y + 1), "global"), file)
+    own <- predict(predict_dist(nested, kinds[[2]]), interval = "prediction")
+    expect_equal(intervals(readRDS(file), kinds[[2]]), own, tolerance = 1e-6)
+  }
 })
 
 test_that("a stream updates the corrections of both kinds of group", {

@@ -1,0 +1,112 @@
+"""`Recalibrators`: a model's fitted recalibrator, or a mixed model's one for each kind of group.
+
+A mixed model forecasts a group that it knows with that group's effects, and a new one without.
+What is wrong with one of those forecasts says little of the other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from quantrecal import frames
+from quantrecal.checks import Array
+from quantrecal.distributions.base import Distribution, Origin
+from quantrecal.distributions.combinators.stacked import Stacked
+from quantrecal.errors import InputError, Row, setting
+from quantrecal.frames import Table
+from quantrecal.recalibration.base import Recalibrator
+
+#: The rows that a recalibrator serves: all, those of known groups, or those of new ones.
+Kind: TypeAlias = Literal["all", "known", "new"]
+
+
+@dataclass(frozen=True)
+class Recalibrators:
+    """Hands each row to its recalibrator.
+
+    In every method, `is_known` is the `Forecast`'s, and `tables` holds the keywords of the
+    `Recalibrator`'s method of that name.
+    """
+
+    #: That for most of the calibration rows comes first. Only a guarantee leaves a kind out.
+    by_kind: Mapping[Kind, Recalibrator]
+
+    @property
+    def main(self) -> Recalibrator:
+        return next(iter(self.by_kind.values()))
+
+    def copies(self) -> Recalibrators:
+        """The same fits, in recalibrators that can be changed."""
+        return Recalibrators({kind: copy(each) for kind, each in self.by_kind.items()})
+
+    def for_joint(self, is_known: Array | None) -> Recalibrator:
+        """The one whose copula joins these rows. A new group's rows depend more on each other."""
+        kind: Kind = "known" if is_known is not None and is_known.all() else "new"
+        return self.by_kind.get(kind, self.main)
+
+    def predict_dist(
+        self, dist: Distribution, is_known: Array | None, **tables: Table
+    ) -> Distribution:
+        return self._route(_predict, dist, is_known, tables)
+
+    def advance(self, dist: Distribution, is_known: Array | None, **tables: Table) -> Distribution:
+        return self._route(_advance, dist, is_known, tables)
+
+    def __str__(self) -> str:
+        if "all" in self.by_kind:
+            return repr(self.main)
+        return ", ".join(f"{kind} groups: {each!r}" for kind, each in self.by_kind.items())
+
+    def _route(
+        self,
+        correct: Callable[..., Distribution],
+        dist: Distribution,
+        is_known: Array | None,
+        tables: Mapping[str, Table],
+    ) -> Distribution:
+        if is_known is None or "all" in self.by_kind or len(is_known) == 0:
+            return correct(self.main, dist, **tables)
+        masks: dict[Kind, Array] = {"new": ~is_known, "known": is_known}
+        places = {kind: np.flatnonzero(mask) for kind, mask in masks.items() if mask.any()}
+        used = [self._serving(kind, rows) for kind, rows in places.items()]
+        if len(used) == 1:
+            return correct(used[0], dist, **tables)
+
+        parts, position = [], np.empty(len(dist), np.intp)
+        for recalibrator, rows in zip(used, places.values(), strict=True):
+            parts.append(correct(recalibrator, dist[rows], **frames.take_rows(tables, rows)))
+            position[rows] = np.arange(len(rows))
+        result = Stacked(parts, is_known.astype(np.intp), position)
+        seen = np.concatenate([each.fitted_.seen for each in used])
+        result.origin = Origin(dist, seen, min(each.fitted_.effective_rows for each in used))
+        return result
+
+    def _serving(self, kind: Kind, rows: Array) -> Recalibrator:
+        if kind not in self.by_kind:
+            raise InputError(
+                setting("guarantee", True),
+                " holds only for rows like those of calibration, "
+                f"which had no {kind} group, but row ",
+                Row(int(rows[0])),
+                " is from one. A group is known if the model was fitted to it.",
+                count=len(rows),
+            )
+        return self.by_kind[kind]
+
+
+def _predict(recalibrator: Recalibrator, dist: Distribution, **tables: Table) -> Distribution:
+    return recalibrator.predict_dist(dist, **tables)
+
+
+def _advance(
+    recalibrator: Recalibrator, dist: Distribution, y: Array, **tables: Table
+) -> Distribution:
+    """A kind of group that calibration left uncorrected has no stream, and stays so."""
+    if recalibrator.fitted_.stream is None:
+        return recalibrator.predict_dist(dist, **tables)
+    return recalibrator.advance(dist, y, **tables)
