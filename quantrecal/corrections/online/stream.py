@@ -7,7 +7,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
-from quantrecal.corrections.blend.inputs import BaseSummary
+from quantrecal.corrections.blend.inputs import BaseSummary, Rule
 from quantrecal.corrections.online.history import Queries
 from quantrecal.corrections.online.window import Window
 from quantrecal.corrections.warped import Warped
@@ -39,12 +39,14 @@ class Stream(Record):
     calibration_fit: int
     #: Whether the later fits have the time as a last feature.
     refits_on_time: bool
-    #: No forecast reads the rest: the window's rows at the last fit, the most that it keeps, and
-    #: the copula's `latent_table`.
+    #: Only updates read these four: the window's rows at the last fit, the most that it keeps,
+    #: the copula's `latent_table`, and the seed of refits and of draws at atoms.
     fitted_rows: int
     most_rows: int
     latent: Array
     seed: int
+    #: Settled in calibration, since one row with tied draws gives its whole batch atoms.
+    summary_rule: Rule = "quantiles"
 
     @property
     def levels(self) -> Array:
@@ -76,7 +78,7 @@ class Stream(Record):
         return replace(self, names=(*self.names, *sorted(unseen))) if unseen else self
 
     def read(self, dist: Distribution, rows: NewRows) -> Queries:
-        return read_queries(dist, rows, self.window.step, self.names)
+        return read_queries(dist, rows, self.window.step, self.names, self.summary_rule)
 
     def require_in_window(self, queries: Queries) -> None:
         early = np.flatnonzero(queries.cutoff < self.earliest_cutoff)
@@ -115,7 +117,9 @@ def steps_ahead(time: Array, cutoff: Array, step: float) -> Array:
     return np.maximum(np.round((time - cutoff) / step), 1)
 
 
-def read_queries(dist: Distribution, rows: NewRows, step: float, names: tuple[str, ...]) -> Queries:
+def read_queries(
+    dist: Distribution, rows: NewRows, step: float, names: tuple[str, ...], rule: Rule
+) -> Queries:
     """The rows as a stream holds them. A horizon is a feature."""
     time, features = np.asarray(rows.time), rows.features
     if rows.cutoff is None:
@@ -124,6 +128,6 @@ def read_queries(dist: Distribution, rows: NewRows, step: float, names: tuple[st
         cutoff, horizon = rows.cutoff, steps_ahead(time, rows.cutoff, step)
         features = np.column_stack([features, horizon])
     series = np.full(len(time), len(names)) if rows.groups is None else rows.groups.among(names)
-    centre, spread = BaseSummary.of(dist)
+    centre, spread = BaseSummary.by(rule, dist)
     spread = np.maximum(spread, _LEAST_SPREAD * abs(centre) + _TINY)
     return Queries(time, cutoff, horizon, series, features, centre, spread)

@@ -1,5 +1,6 @@
 """`Window`: a stream's past rows, and the filters that they have taught."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -61,10 +62,9 @@ class Window(Record):
     def forecast(self, queries: Queries, starts: Array, series: int) -> Array:
         """The knots of rows that begin from `starts`, in a stream of this many `series`."""
         sums, known = self._checkpoint(queries.cutoff.min())
-        idle, places = self._idle(queries, self.newer), self._places(queries)
-        knots = np.empty(starts.shape)
-        for place in np.unique(places):
-            own, taught = np.flatnonzero(places == place), self._taught(known, place)
+        idle, knots = self._idle(queries, self.newer), np.empty(starts.shape)
+        for place, own in self._by_horizon(queries):
+            taught = self._taught(known, place)
             knots[own] = _run(
                 self.settings,
                 Sums(**sums[place]).writable(series),
@@ -88,10 +88,10 @@ class Window(Record):
         first = len(window.newer) - len(known)
         idle = window._idle(new, joined)
 
-        places, knots = self._places(new), np.empty(starts.shape)
+        knots = np.empty(starts.shape)
         last_sums, lessons = list(window.last_sums), joined.lessons.copy()
-        for place in np.unique(places):
-            own, taught = np.flatnonzero(places == place), self._taught(joined, place)
+        for place, own in self._by_horizon(new):
+            taught = self._taught(joined, place)
             taught = taught[taught >= first]
             running, written = Sums(**sums[place]).writable(series), lessons[taught]
             knots[own] = _run(
@@ -178,6 +178,12 @@ class Window(Record):
     def _places(self, queries: Queries) -> Array:
         """Each row's place among the `horizons`."""
         return self.horizons[:-1].searchsorted(queries.horizon)
+
+    def _by_horizon(self, queries: Queries) -> Iterator[tuple[int, Array]]:
+        """Each place among the `horizons` that has rows, and their positions."""
+        places = self._places(queries)
+        for place in np.bincount(places).nonzero()[0].tolist():
+            yield place, (places == place).nonzero()[0]
 
     def _taught(self, rows: History, place: int) -> Array:
         """The positions of the rows that a horizon's filters learn from."""

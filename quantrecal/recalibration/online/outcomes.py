@@ -22,16 +22,17 @@ _WILDEST_SCORE = 1e6
 
 def row_hashes(queries: Queries, y: Array, names: tuple[str, ...]) -> Array:
     """One number for all that was given of each row."""
-    present, places = np.unique(queries.series, return_inverse=True)
-    series = np.array([zlib.crc32(names[code].encode()) if names else 0 for code in present])
+    series = queries.series
+    if names:
+        # A series' number depends on the batches, and its name does not.
+        present, places = np.unique(series, return_inverse=True)
+        series = np.array([zlib.crc32(names[code].encode()) for code in present])[places]
     # Single precision hides the rounding by which a model's output varies with its batch.
     described = np.column_stack([queries.features, queries.centre]).clip(-1e30, 1e30)
-    table = np.column_stack(
-        [queries.time, queries.cutoff, series[places], y, described.astype(np.float32)]
-    )
-    hashes = pd.util.hash_array(np.where(np.isnan(table), np.pi, table + 0.0).ravel()).reshape(
-        table.shape
-    )
+    table = np.column_stack([queries.time, queries.cutoff, series, y, described.astype(np.float32)])
+    # Equal values must have equal bits, but NaNs vary, and −0 is not 0 until 0 is added.
+    table = np.where(np.isnan(table), np.pi, table + 0.0)
+    hashes = pd.util.hash_array(table.ravel()).reshape(table.shape)
     return hashes @ np.arange(1, 2 * table.shape[1], 2, dtype=np.uint64)
 
 
@@ -53,7 +54,7 @@ def refuse_repeats(window: Window, time: Array, keys: Array) -> None:
             )
 
 
-def uniform_draws(keys: Array, seed: int) -> Array:
+def _uniform_draws(keys: Array, seed: int) -> Array:
     """One for each row, which follows from the row alone. Identical rows get different ones."""
     order = keys.argsort(kind="stable")
     copy = np.empty(len(keys), np.uint64)
@@ -63,14 +64,15 @@ def uniform_draws(keys: Array, seed: int) -> Array:
 
 
 def outcome_scores(
-    dist: Distribution, y: Array, starts: Array, levels: Array, draws: Array
+    dist: Distribution, y: Array, starts: Array, levels: Array, keys: Array, seed: int
 ) -> Array:
     """Normal scores under the base. Within an atom they are drawn as the method forecast them."""
     scores = dist.to_scores(y)
     if dist.has_atoms:
-        start = Warped(dist, levels, starts.T)
-        low, high = start.warp(dist.to_scores_below(y))[0], start.warp(scores)[0]
-        scores = start.unwarp(score_between(low, high, draws))
+        start, below = Warped(dist, levels, starts.T), dist.to_scores_below(y)
+        low, high = start.warp(below)[0], start.warp(scores)[0]
+        drawn = start.unwarp(score_between(low, high, _uniform_draws(keys, seed)))
+        scores = np.where(below < scores, drawn, scores)
     if np.isnan(scores).any():
         raise ValueError(f"The cdf of dist is NaN at y on {np.isnan(scores).sum()} rows.")
     finite = np.where(np.isinf(scores), np.sign(scores) * LAST_SCORE, scores)
@@ -80,7 +82,7 @@ def outcome_scores(
 def as_history(queries: Queries, scores: Array, keys: Array, settings: Settings) -> History:
     """Rows of average weight that have yet to be forecast."""
     return History(
-        **queries.state(),
+        **vars(queries),
         scores=scores,
         weights=np.ones(len(keys)),
         keys=keys,

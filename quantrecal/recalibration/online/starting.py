@@ -8,6 +8,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
+from quantrecal.corrections.blend.inputs import summary_rule
 from quantrecal.corrections.online.stream import Stream, read_queries, steps_ahead
 from quantrecal.corrections.online.window import Window
 from quantrecal.recalibration.copula import latent_table
@@ -65,7 +66,8 @@ def start_stream(
     groups = None if rows.groups is None else Labels(rows.groups, rows.group_names)
     features = rows.features if rows.cutoff is None else rows.features[:, :-1]
     described = NewRows(features, time=time, cutoff=rows.cutoff, groups=groups)
-    queries = read_queries(rows.dist, described, step, rows.group_names)
+    rule = summary_rule(rows.dist)
+    queries = read_queries(rows.dist, described, step, rows.group_names, rule)
     settings = choose_settings(is_panel=groups is not None)
     keys = row_hashes(queries, rows.y, rows.group_names)
     history = as_history(queries, rows.scores, keys, settings)
@@ -92,6 +94,7 @@ def start_stream(
         most_rows=max(len(rows), _WINDOW_ROWS),
         latent=latent_table(rows, current),
         seed=seed,
+        summary_rule=rule,
     )
     if not history.is_forecast.any():
         return stream

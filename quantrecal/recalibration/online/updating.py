@@ -20,7 +20,6 @@ from quantrecal.recalibration.online.outcomes import (
     outcome_scores,
     refuse_repeats,
     row_hashes,
-    uniform_draws,
 )
 from quantrecal.recalibration.scoring import check_outcomes
 
@@ -45,10 +44,9 @@ def advance(
     keys = row_hashes(queries, y, stream.names)
     refuse_repeats(stream.window, queries.time, keys)
     stream.require_in_window(queries)
-    draws = uniform_draws(keys, stream.seed)
 
     knots = np.empty((len(y), len(stream.levels)))
-    waiting = np.lexsort([draws, keys, queries.time])
+    waiting = np.lexsort([keys, queries.time])
     with progress_bar(len(y)) as report:
         while len(waiting):
             # Up to the next refit, which waits for the last row of its time.
@@ -58,7 +56,7 @@ def advance(
             batch, waiting = waiting[:count], waiting[count:]
             asked, base = queries[batch], dist[batch]
             starts = stream.starts(asked, base, fitted.correction, n_jobs)
-            scores = outcome_scores(base, y[batch], starts, stream.levels, draws[batch])
+            scores = outcome_scores(base, y[batch], starts, stream.levels, keys[batch], stream.seed)
             new = as_history(asked, scores, keys[batch], stream.window.settings)
             window, knots[batch] = stream.window.taking(new, starts, stream.series_count)
             stream = replace(stream, window=window)

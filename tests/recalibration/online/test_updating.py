@@ -99,6 +99,20 @@ def test_batches_and_files_change_no_bit(case):
         assert_array_equal(found.knots, expected.knots)
 
 
+def test_a_row_with_tied_draws_changes_no_other_row_of_its_batch():
+    rng, day = np.random.default_rng(0), np.arange(260)
+    x = rng.normal(size=len(day))
+    draws = x[:, None] + rng.gamma(1, size=(len(day), 15))
+    draws[-1, 1] = draws[-1, 0]
+    y = x + np.sin(2 * x) + rng.normal(1, 0.3, len(day))
+    fitted = qr.AutoRecalibrator(n_jobs=1).fit(qr.Empirical(draws[:200]), y[:200], time=day[:200])
+
+    def knots(rows):
+        return fitted.backtest(qr.Empirical(draws[rows]), y[rows], time=day[rows]).knots
+
+    assert_allclose(knots(slice(200, None))[:, :-1], knots(slice(200, -1)), rtol=1e-6)
+
+
 @pytest.mark.parametrize("case", ["global", "horizons"])
 def test_no_forecast_sees_an_outcome_after_its_cutoff(case):
     model, later = calibrated(*CASES[case])
