@@ -1,4 +1,4 @@
-"""What every recalibrator shares: its public calls and their checks."""
+"""What every recalibrator shares: its public calls, and the steps of a fit."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from quantrecal import checks, frames
+from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.corrections.base import Correction, NewRows
+from quantrecal.corrections.base import Correction
 from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.distributions.base import Distribution, Origin
@@ -24,13 +24,13 @@ from quantrecal.frames import Table
 from quantrecal.recalibration.copula import learn_copula
 from quantrecal.recalibration.flat_rows import learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
+from quantrecal.recalibration.new_rows import read_new_rows, require_as_in_fit
 from quantrecal.recalibration.online.refitting import for_refit, stream_copula, window_sample
 from quantrecal.recalibration.online.starting import for_first_fit, start_stream, with_horizon
 from quantrecal.recalibration.online.updating import advance
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.aside import set_aside
 from quantrecal.sample.calibration import Sample
-from quantrecal.sample.labels import holds_numbers, read_cutoffs, read_labels, read_times
 from quantrecal.sample.overlap import row_keys
 from quantrecal.sample.splits import Seed
 
@@ -116,7 +116,8 @@ class Recalibrator(BaseEstimator, ABC):
         uses only earlier outcomes, and rows without their `groups` count as a new series.
         """
         fitted = self._fitted
-        dist, rows = self._read_new(dist, features, groups, time, cutoff, strata)
+        labels = {"groups": groups, "time": time, "cutoff": cutoff, "strata": strata}
+        dist, rows = read_new_rows(fitted, dist, features, self.allows_missing, **labels)
         formed = fitted.base_form.apply(dist)
         if fitted.stream is None:
             result = fitted.correction.apply(formed, rows, self.n_jobs)
@@ -173,11 +174,12 @@ class Recalibrator(BaseEstimator, ABC):
         :meta private:
         """
         fitted, y = self._fitted, checks.finite("y", y)
-        _require_as_in_fit("groups", groups is not None, bool(self.require_stream().names))
+        require_as_in_fit("groups", groups is not None, bool(self.require_stream().names))
         if len(y) == 0:
             raise ValueError("y is empty: at least one new outcome is needed.")
         dist = _one_for_each(dist, y)
-        dist, rows = self._read_new(dist, features, groups, time, cutoff, strata=None)
+        labels = {"groups": groups, "time": time, "cutoff": cutoff}
+        dist, rows = read_new_rows(fitted, dist, features, self.allows_missing, **labels)
         checks.same_length(y=len(y), features=len(rows.features))
         formed = fitted.base_form.apply(dist)
         advanced, result = advance(fitted, formed, y, rows, self._refit, self.n_jobs)
@@ -196,45 +198,6 @@ class Recalibrator(BaseEstimator, ABC):
                 f"update and backtest need a calibration with {lacking}.", argument="time"
             )
         return stream
-
-    def _read_new(
-        self,
-        dist: DistributionLike,
-        features: Table,
-        groups: ArrayLike | None,
-        time: ArrayLike | None,
-        cutoff: ArrayLike | None,
-        strata: ArrayLike | None,
-    ) -> tuple[Distribution, NewRows]:
-        """The base forecasts, one a row, and what else is known of those rows."""
-        fitted, dist = self._fitted, as_distribution(dist)
-        for name, values in {"time": time, "cutoff": cutoff, "strata": strata}.items():
-            _require_as_in_fit(name, values is not None, name in fitted.needs)
-        if fitted.stream is not None and groups is not None:
-            _require_as_in_fit("groups", is_given=True, is_needed=bool(fitted.stream.names))
-        if fitted.encoder is None:
-            labels = time if strata is None else strata
-            if labels is not None and np.ndim(labels):
-                dist = dist.broadcast(frames.count_rows(labels))
-            table = np.empty((len(dist), 0))
-        elif features is None:
-            raise ValueError("features is needed, since the recalibrator was fitted with features.")
-        else:
-            table = fitted.encoder.encode(features, self.allows_missing)
-            dist = dist.broadcast(len(table))
-            checks.same_length(dist=len(dist), features=len(table))
-        times = None if time is None else read_times("time", time, len(dist))
-        for name, values in {"time": time, "cutoff": cutoff}.items():
-            if values is not None and len(dist) and holds_numbers(values) != fitted.time_is_number:
-                wanted = "numbers" if fitted.time_is_number else "dates or durations"
-                raise InputError(f"{name} must hold {wanted}, as in calibration.", argument=name)
-        return dist, NewRows(
-            features=table,
-            strata=None if strata is None else read_labels("strata", strata, len(dist)),
-            time=times,
-            cutoff=None if cutoff is None else read_cutoffs(cutoff, times),
-            groups=None if groups is None else read_labels("groups", groups, len(dist)),
-        )
 
     def read_sample(
         self,
@@ -347,12 +310,3 @@ def _one_for_each(dist: DistributionLike, y: Array) -> Distribution:
     batch = as_distribution(dist).broadcast(len(y))
     checks.same_length(dist=len(batch), y=len(y))
     return batch
-
-
-def _require_as_in_fit(name: str, is_given: bool, is_needed: bool) -> None:
-    if is_needed and not is_given:
-        raise InputError(
-            f"{name} is needed for these rows, as it was in calibration.", argument=name
-        )
-    if is_given and not is_needed:
-        raise InputError(f"{name} has no use here, since calibration had none.", argument=name)
