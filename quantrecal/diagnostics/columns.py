@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from quantrecal.checks import Array
-from quantrecal.sample.encoding import MOST_CATEGORIES, Column
+from quantrecal.sample.encoding import MOST_CATEGORIES, Column, level_text
 
 _MOST_BINS = 20
 #: Faults often cost most at a feature's ends, so the end bins are halved if they have such rows.
 _ROWS_TO_HALVE = 200
 _DAY = 86_400
+#: What pandas' `infer_dtype` calls dates, and durations or times of day.
+DATES = ("date", "datetime", "datetime64", "period")
+_DURATIONS = ("timedelta", "timedelta64", "time")
+#: In seconds. Durations are told in the first unit that the longest of them holds three times.
+_UNITS = {"days": _DAY, "hours": 3600, "minutes": 60, "seconds": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,7 @@ class Binned:
     #: The boundaries between a number's bins, as text. A bin includes its upper one.
     edges: list[str] | None = None
     ordered: bool = True
-    #: Whether `values` are in the column's own units, and so can be drawn to scale.
+    #: Whether `values` are in the units of the labels, and so can be drawn to scale.
     to_scale: bool = False
     #: Whether the user named it as a place to look, in `groups`.
     is_group: bool = False
@@ -125,13 +129,24 @@ def _bin(name: str, values: pd.Series, as_group: bool) -> Binned:
         ranks = column.encode(values)[:, 0]
         codes = np.nan_to_num(ranks, nan=len(column.levels)).astype(np.intp)
         return Binned(name, codes, ranks, codes, len(pd.unique(codes)), list(column.levels))
-    if column.form != "number" or pd.api.types.infer_dtype(values) == "boolean":
+    if column.form == "category" and not column.levels:
+        # Lists and structs have no levels, and so are like a column without values.
+        return _bin_numbers(name, np.full(len(values), np.nan), _number_text)
+    content = pd.api.types.infer_dtype(values)
+    if content in ("mixed", "mixed-integer"):
+        # Values of different types have an order only as text.
+        values = values.map(level_text, na_action="ignore")
+    if column.form != "number" or content == "boolean":
         return _bin_categories(name, values, len(values) if as_group else MOST_CATEGORIES)
-    if as_group and values.dtype.kind in "iu":
-        return _bin_categories(name, values, len(values))
+    if isinstance(values.dtype, pd.DatetimeTZDtype):
+        values = values.dt.tz_localize(None)  # Dates are told in the user's own time zone.
     numbers = column.encode(values)[:, 0]
-    if pd.api.types.infer_dtype(values) in ("date", "datetime", "datetime64"):
-        return _bin_numbers(name, numbers / _DAY, _date_text)
+    if content in DATES:
+        return replace(_bin_numbers(name, numbers / _DAY, _date_text), to_scale=False)
+    if content in _DURATIONS:
+        return _bin_durations(name, numbers)
+    if as_group and np.array_equal(numbers, numbers.round(), equal_nan=True):
+        return _bin_categories(name, values, len(values))
     return _bin_numbers(name, numbers, _number_text)
 
 
@@ -139,14 +154,20 @@ def _bin_categories(name: str, values: pd.Series, most: int) -> Binned:
     codes, levels = pd.factorize(values, sort=True)
     counts = np.bincount(codes[codes >= 0])
     kept = np.sort(np.argsort(-counts, kind="stable")[:most])
-    labels = [str(level) for level in levels[kept]] + ["(any other)"] * (len(levels) > most)
+    labels = [level_text(level) for level in levels[kept]] + ["(any other)"] * (len(levels) > most)
     bins = np.full(len(levels) + 1, len(kept))
     bins[kept], bins[-1] = np.arange(len(kept)), len(labels)
     unknown, distinct = np.full(len(values), np.nan), len(levels) + int(codes.min() < 0)
     return Binned(name, bins[codes], unknown, codes, distinct, labels, ordered=False)
 
 
-def _bin_numbers(name: str, numbers: Array, text: Callable[[Any], str]) -> Binned:
+def _bin_durations(name: str, seconds: Array) -> Binned:
+    longest = np.nanmax(abs(seconds), initial=0)
+    unit = next((unit for unit, length in _UNITS.items() if longest >= 3 * length), "seconds")
+    return _bin_numbers(name, seconds / _UNITS[unit], lambda value: f"{_number_text(value)} {unit}")
+
+
+def _bin_numbers(name: str, numbers: Array, text: Callable[[float], str]) -> Binned:
     ranked = np.sort(numbers[np.isfinite(numbers)])
     # A cut at position i leaves the i smallest values below it, and never parts equal ones.
     cuts = np.flatnonzero(np.diff(ranked)) + 1
@@ -161,8 +182,7 @@ def _bin_numbers(name: str, numbers: Array, text: Callable[[Any], str]) -> Binne
     codes[np.isnan(numbers)] = len(labels)
     values = np.where(np.isfinite(numbers), numbers, np.nan)
     distinct = len(cuts) + (len(ranked) > 0) + (len(ranked) < len(numbers))
-    to_scale = text is _number_text
-    return Binned(name, codes, values, values, distinct, labels, edges, to_scale=to_scale)
+    return Binned(name, codes, values, values, distinct, labels, edges, to_scale=True)
 
 
 def _round_edges(ranked: Array, cuts: Array, bins: int) -> Array:
@@ -203,7 +223,14 @@ def _span(edges: list[str], start: int, stop: int, between: str = "between {} an
 
 
 def _number_text(value: float) -> str:
-    return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.12g}"
+    """Twelve digits hide rounding errors, but a whole number may be a label and needs them all."""
+    digits = 16 if value % 1 == 0 else 12
+    return f"{value:,.{digits}g}" if abs(value) >= 1e4 else f"{value:.{digits}g}"
+
+
+def as_dates(days: Array) -> Array:
+    """From days since 1970, to the second."""
+    return (days * _DAY).round().astype("datetime64[s]")
 
 
 def _date_text(days: float) -> str:

@@ -76,7 +76,7 @@ class HeldOut:
             bin_column(f"{name} (the model's)" if name in taken else name, pd.Series(values))
             for name, values in _predictions(centre, spread).items()
         ]
-        order = canonical_order(y, weights, *(column.codes for column in given + predicted))
+        order = canonical_order(y, weights, *(column.codes for column in given), centre, spread)
         # Simulated data often come from this very seed, and would then match the draws.
         rng = np.random.default_rng(np.random.default_rng(random_state).integers(2**63))
         draws = np.empty((2, len(y)))

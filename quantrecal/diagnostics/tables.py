@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.diagnostics.columns import Binned
+from quantrecal.diagnostics.columns import Binned, as_dates
 from quantrecal.diagnostics.comparison import log_scores
 from quantrecal.diagnostics.evidence import Evidence
 from quantrecal.diagnostics.faults import MARGIN, Measures, chance_band
@@ -176,7 +176,7 @@ class Tables:
         medians = pd.Series(column.values).groupby(column.codes).median()
         x = medians.reindex(range(column.bins)).to_numpy()
         if column.has_dates:
-            x = pd.to_datetime(x, unit="D").round("s")
+            x = as_dates(x)
         elif not column.to_scale:
             x = np.nan
         bins = {"along": column.name, "bin": [*column.labels, "missing"], "x": x}
@@ -225,7 +225,7 @@ def _band(expected: Any, rows: Array) -> dict[str, Array]:
 def _places(column: Binned) -> Any:
     """Each row's number or time, or else its bin as an ordered category."""
     if column.has_dates:
-        return pd.to_datetime(column.values, unit="D").round("s")
+        return as_dates(column.values)
     if column.to_scale:
         return column.values
     labels = np.array([*column.labels, "missing"], dtype=object)

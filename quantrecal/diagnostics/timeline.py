@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from quantrecal.checks import Array
-from quantrecal.diagnostics.columns import Binned, bin_column
+from quantrecal.diagnostics.columns import DATES, Binned, bin_column
 from quantrecal.sample.labels import as_column, read_times
 
 
@@ -24,7 +24,5 @@ class Timeline:
         numbers, values = read_times("time", time, rows), as_column("time", time, rows)
         if isinstance(values.dtype, pd.CategoricalDtype):
             values = pd.Series(values.to_numpy())
-        has_dates = pd.api.types.infer_dtype(values) in ("date", "datetime", "datetime64", "period")
-        plain = pd.to_datetime(numbers, unit="s") if has_dates else numbers
-        column = replace(bin_column(name, pd.Series(plain)), has_dates=has_dates)
-        return cls(column, numbers, values)
+        has_dates = pd.api.types.infer_dtype(values) in DATES
+        return cls(replace(bin_column(name, values), has_dates=has_dates), numbers, values)

@@ -21,6 +21,8 @@ from quantrecal.records import Record
 MOST_CATEGORIES = 100
 #: What pandas' `infer_dtype` calls the columns that hold labels.
 _LABELS = ("string", "bytes", "mixed", "mixed-integer", "interval", "unknown-array")
+#: In seconds, since pandas' usual nanoseconds do not reach a date such as 9999-12-31.
+_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,8 +156,12 @@ def as_numbers(name: str, values: pd.Series) -> Array:
         values = values.map(_since_midnight, na_action="ignore")
     elif content == "timedelta":
         values = pd.to_timedelta(values)
-    if values.dtype.kind == "M" or content in ("date", "datetime"):
-        values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
+    elif content in ("date", "datetime"):
+        # Objects are slow to convert, so each distinct one is converted once.
+        codes, dates = pd.factorize(values, use_na_sentinel=False)
+        values = pd.Series(pd.DatetimeIndex(dates, dtype="datetime64[us, UTC]")[codes])
+    if values.dtype.kind == "M":
+        values = pd.to_datetime(values, utc=True) - _EPOCH
     if values.dtype.kind == "m":
         values = values.dt.total_seconds()
     return checks.numbers(name, values)

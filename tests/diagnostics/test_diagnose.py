@@ -1,4 +1,5 @@
 import pickle
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -109,8 +110,21 @@ def test_missing_values_dates_and_ordered_levels_are_places():
         (pd.Series(odd, dtype="Int64"), "c = 1"),
         (grades, "c from high to top"),
         (days, "c above 2026-0"),
+        (days.dt.to_period("M"), "c above 2026-0"),
+        (np.where(odd, "9999-12-31", "2024-01-01").astype("datetime64[s]"), "c = 9999-12-31"),
+        (pd.Series(pd.to_datetime(1 * odd, unit="D")).dt.tz_localize("Japan"), "c = 1970-01-02"),
+        (days - days.min(), "c above 800 days"),
+        (pd.Series(odd + 10**15), "c = 1,000,000,000,000,001"),
+        (pd.Series([date(2024, 1, 1) if each else 0.5 for each in odd]), "c = 2024-01-01"),
     ]:
         assert first(qr.diagnose(STANDARD, {"c": column}, e + odd))["where"].startswith(words)
+
+
+def test_a_column_of_lists_is_no_place():
+    X, e = table()
+    y = e + (X["a"] > 8)
+    found = qr.diagnose(STANDARD, X.assign(tags=[[row] for row in range(len(X))]), y)
+    assert first(found)["where"] == first(qr.diagnose(STANDARD, X, y))["where"]
 
 
 def test_groups_come_as_labels_names_or_a_dict():
@@ -119,6 +133,7 @@ def test_groups_come_as_labels_names_or_a_dict():
     y = e + 1.5 * (store == 7)
     for groups, words in [
         (store, "group = 7"),
+        (store.astype(float), "group = 7"),
         (store.astype(str).tolist(), "group = 7"),
         ({"store": pd.Series(store)}, "store = 7"),
         ("store", "store = 7"),
@@ -154,6 +169,14 @@ def test_order_library_and_the_weights_scale_change_nothing():
     other = pl.DataFrame(X.iloc[mix].to_dict("list"))
     again = qr.diagnose(qr.Poisson(mean=rate[mix]), other, y[mix], sample_weight=8 * weights[mix])
     assert again.verdict == expected.verdict == pickle.loads(pickle.dumps(expected)).verdict
+
+
+def test_rows_that_differ_only_within_their_bins_get_the_same_draws_in_any_order():
+    rng = np.random.default_rng(0)
+    rate = rng.uniform(0.5, 3, 600)
+    y, mix = rng.poisson(rate), rng.permutation(len(rate))
+    expected = qr.diagnose(qr.Poisson(mean=rate), rate, y).frosini.statistic
+    assert qr.diagnose(qr.Poisson(mean=rate[mix]), rate[mix], y[mix]).frosini.statistic == expected
 
 
 def test_rows_without_weight_do_not_count():

@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -66,6 +68,14 @@ def test_times_are_seconds_in_any_unit():
     for frame in (days, days.astype("datetime64[s]"), days["day"].dt.date.to_frame()):
         found = Encoder.learn(days).encode(frame, allow_missing=True)
         np.testing.assert_array_equal(found, [[86_400], [np.nan]])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_dates_reach_beyond_pandas_nanoseconds(frame):
+    dates = [date(1500, 1, 1), date(9999, 12, 31)]
+    table = frame({"until": np.array(dates, "datetime64[ms]")})
+    expected = [[(each - date(1970, 1, 1)).total_seconds()] for each in dates]
+    np.testing.assert_array_equal(Encoder.learn(table).encode(table), expected)
 
 
 def test_identifiers_do_not_make_a_square_matrix():
