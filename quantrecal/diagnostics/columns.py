@@ -10,15 +10,12 @@ import numpy as np
 import pandas as pd
 
 from quantrecal.checks import Array
-from quantrecal.sample.encoding import MOST_CATEGORIES, Column, level_text
+from quantrecal.sample.encoding import DATES, DURATIONS, MOST_CATEGORIES, Column, level_text
 
 _MOST_BINS = 20
 #: Faults often cost most at a feature's ends, so the end bins are halved if they have such rows.
 _ROWS_TO_HALVE = 200
 _DAY = 86_400
-#: What pandas' `infer_dtype` calls dates, and durations or times of day.
-DATES = ("date", "datetime", "datetime64", "period")
-_DURATIONS = ("timedelta", "timedelta64", "time")
 #: In seconds. Durations are told in the first unit that the longest of them holds three times.
 _UNITS = {"days": _DAY, "hours": 3600, "minutes": 60, "seconds": 1}
 
@@ -143,7 +140,7 @@ def _bin(name: str, values: pd.Series, as_group: bool) -> Binned:
     numbers = column.encode(values)[:, 0]
     if content in DATES:
         return replace(_bin_numbers(name, numbers / _DAY, _date_text), to_scale=False)
-    if content in _DURATIONS:
+    if content in DURATIONS:
         return _bin_durations(name, numbers)
     if as_group and np.array_equal(numbers, numbers.round(), equal_nan=True):
         return _bin_categories(name, values, len(values))

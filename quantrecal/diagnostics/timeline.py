@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from quantrecal.checks import Array
-from quantrecal.diagnostics.columns import DATES, Binned, bin_column
+from quantrecal.diagnostics.columns import Binned, bin_column
+from quantrecal.sample.encoding import DATES
 from quantrecal.sample.labels import as_column, read_times
 
 

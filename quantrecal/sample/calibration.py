@@ -9,10 +9,16 @@ from numpy.typing import ArrayLike
 
 from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.sample.encoding import Encoder
-from quantrecal.sample.labels import holds_numbers, read_cutoffs, read_labels, read_times
+from quantrecal.sample.labels import (
+    holds_numbers,
+    read_cutoffs,
+    read_labels,
+    read_times,
+    require_same_kind,
+    require_two_values,
+)
 from quantrecal.sample.serial import time_blocks
 
 _SHARED = ("group_names", "stratum_names", "known_support", "time_is_number", "table", "encoder")
@@ -87,12 +93,11 @@ class Sample:
             encoder=encoder,
         )
         name = "groups" if time is None else "time"
-        if (units := getattr(sample, name)) is not None and np.ptp(units[sample.weights > 0]) == 0:
-            raise InputError(
-                f"{name} must have two values or more among the rows with weight, but it has one. "
-                "Such rows cannot show how the next ones will differ.",
-                argument=name,
-            )
+        if (units := getattr(sample, name)) is not None:
+            reason = "Such rows cannot show how the next ones will differ."
+            require_two_values(name, units[sample.weights > 0], reason)
+        if cutoff is not None:
+            require_same_kind(cutoff, time)
         return sample
 
     def declared(self) -> list[str]:

@@ -19,7 +19,9 @@ from quantrecal.records import Record
 #: Only this many of a column's commonest categories get an indicator, so that a column of
 #: identifiers cannot make a square matrix.
 MOST_CATEGORIES = 100
-#: What pandas' `infer_dtype` calls the columns that hold labels.
+#: What pandas' `infer_dtype` calls dates, durations or times of day, and labels.
+DATES = ("date", "datetime", "datetime64", "period")
+DURATIONS = ("timedelta", "timedelta64", "time")
 _LABELS = ("string", "bytes", "mixed", "mixed-integer", "interval", "unknown-array")
 #: In seconds, since pandas' usual nanoseconds do not reach a date such as 9999-12-31.
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")

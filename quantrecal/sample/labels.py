@@ -1,6 +1,6 @@
 """Read what users say about their rows: groups, times and strata."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from quantrecal import checks, frames
 from quantrecal.checks import Array
 from quantrecal.errors import InputError, InputTypeError, Row
 from quantrecal.frames import Table
-from quantrecal.sample.encoding import as_numbers, level_text
+from quantrecal.sample.encoding import DURATIONS, as_numbers, level_text
 
 
 class Labels(NamedTuple):
@@ -54,11 +54,29 @@ def read_times(argument: str, values: Table, rows: int) -> Array:
     return checks.finite(argument, as_numbers(argument, column))
 
 
-def holds_numbers(times: Any) -> bool:
+def holds_numbers(times: Table) -> bool:
     """Whether times that `read_times` accepts are plain numbers, and so have no known unit."""
     array = np.asarray(times)
     kind = pd.api.types.infer_dtype(array.ravel()[:1]) if array.dtype == object else None
     return array.dtype.kind in "biuf" or kind in ("integer", "floating", "decimal")
+
+
+def require_same_kind(cutoff: Table, time: Table) -> None:
+    """Refuse cutoffs on another scale than the times, such as durations beside dates."""
+    found, wanted = _kind_of_time(cutoff), _kind_of_time(time)
+    if found != wanted:
+        raise InputError(
+            f"cutoff says when each forecast was made, so it must hold {wanted} as time does, "
+            f"but it holds {found}.",
+            argument="cutoff",
+        )
+
+
+def _kind_of_time(times: Table) -> str:
+    if holds_numbers(times):
+        return "numbers"
+    content = pd.api.types.infer_dtype(np.asarray(times).ravel()[:1])
+    return "durations" if content in DURATIONS else "dates"
 
 
 def _plain_times(values: Table, rows: int) -> Array | None:
@@ -79,6 +97,16 @@ def read_cutoffs(values: Table, time: Array | None) -> Array:
     cutoff = read_times("cutoff", values, len(time))
     checks.require("cutoff", cutoff, cutoff < time, "before the row's time")
     return cutoff
+
+
+def require_two_values(argument: str, values: Array, reason: str) -> None:
+    """`values` are the codes or times of the rows with weight."""
+    if np.ptp(values) == 0:
+        raise InputError(
+            f"{argument} must have two values or more among the rows with weight, but it has one. "
+            f"{reason}",
+            argument=argument,
+        )
 
 
 def as_column(argument: str, values: Table, rows: int) -> pd.Series:

@@ -266,6 +266,17 @@ def test_bad_input_is_named():
         model.update(later.assign(y=0.5), "y")
 
 
+@pytest.mark.parametrize(
+    ("cutoff", "kind"),
+    [(np.arange(50), "numbers"), (pd.to_timedelta(np.arange(50) % 3, unit="D"), "durations")],
+)
+def test_cutoffs_beside_dates_must_be_dates(cutoff, kind):
+    base, y = qr.Normal(mean=0, sd=1), np.linspace(-2, 2, 50)
+    days = pd.date_range("2024-01-01", periods=50)
+    with pytest.raises(ValueError, match=f"must hold dates as time does, but it holds {kind}"):
+        qr.GlobalRecalibrator().fit(base, y, time=days, cutoff=cutoff)
+
+
 @pytest.mark.parametrize("rows", [2, 5, 45])
 def test_a_few_rows_are_enough_to_start(rows):
     base, y = qr.Normal(mean=0, sd=1), np.random.default_rng(0).normal(2, size=rows + 200)
