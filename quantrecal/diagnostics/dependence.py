@@ -11,13 +11,13 @@ from scipy.special import ndtr, stdtrit
 
 from quantrecal.checks import Array
 from quantrecal.diagnostics.faults import MARGIN
-from quantrecal.errors import InputError
-from quantrecal.sample.labels import read_labels, read_times
+from quantrecal.sample.labels import read_labels, read_times, require_two_values
 from quantrecal.sample.precision import (
     effective_size,
     intraclass_correlation,
     normal_ranks,
     standard_error,
+    within_clusters,
 )
 from quantrecal.sample.serial import BLOCKS, time_blocks
 
@@ -46,12 +46,8 @@ class Declared(NamedTuple):
         if time is not None:
             time = read_times("time", time, rows)[kept]
         name, labels = ("clusters", clusters) if time is None else ("time", time)
-        if np.ptp(labels) == 0:
-            raise InputError(
-                f"{name} must have two values or more among the rows with weight, but it has one. "
-                "Such rows cannot tell a fault from what they share by chance.",
-                argument=name,
-            )
+        reason = "Such rows cannot tell a fault from what they share by chance."
+        require_two_values(name, labels, reason)
         return cls(clusters, time)
 
     def dependence(self, scores: Array) -> Dependence:
@@ -139,8 +135,7 @@ def between_neighbours(values: Array, blocks: Array) -> float:
     sizes = np.bincount(blocks)
     if len(sizes) == len(values):
         return 0.0
-    means = np.bincount(blocks, values) / sizes
-    within = np.square(values - means[blocks]).sum() / (len(values) - len(sizes))
+    means, within = within_clusters(values, blocks, sizes)
     between = np.square(np.diff(means)).mean() / 2 - within * np.mean(1 / sizes)
     if between <= 0:
         return 0.0

@@ -17,6 +17,7 @@ from quantrecal.checks import Array
 from quantrecal.diagnostics.columns import Binned
 from quantrecal.diagnostics.dependence import crossed, renumbered
 from quantrecal.sample.copies import chance_to_share
+from quantrecal.sample.precision import within_clusters
 from quantrecal.sample.rounding import is_grid
 
 #: In standard errors. Independent rows that pass it have too slight a correlation to lose power.
@@ -183,8 +184,7 @@ def _differ_from_neighbours(
     sizes = np.bincount(codes)
     if len(sizes) == len(values):
         return False
-    means = np.bincount(codes, values) / sizes
-    within = np.square(values - means[codes]).sum() / (len(values) - len(sizes))
+    means, within = within_clusters(values, codes, sizes)
     noise = max(within, 1e-12) / sizes
     # A rough `within` moves all the differences together.
     error = np.sqrt(_CLIPPED_SD**2 / len(sizes) + 1 / (len(values) - len(sizes)))

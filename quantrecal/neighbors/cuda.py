@@ -9,7 +9,7 @@ from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.neighbors.exact import rounding_margin
 from quantrecal.neighbors.rule import Rule
-from quantrecal.neighbors.scan import padded
+from quantrecal.neighbors.scan import FAR, padded
 from quantrecal.neighbors.search import Candidates
 
 try:
@@ -66,7 +66,7 @@ class CudaSearch:
         bounds, ranks = self._product(queries).topk(count, largest=False, sorted=False)
         dist2 = self.points[ranks].sub_(queries[:, None]).square_().sum(dim=2)
         others_at_least = bounds.amax(dim=1) + (1 - self.margin) * queries.square().sum(dim=1)
-        width2 = dist2.kthvalue(min(rule.k + 1, count)).values.clamp(min=min(rule.radius**2, 1e37))
+        width2 = dist2.kthvalue(min(rule.k + 1, count)).values.clamp(min=min(rule.radius**2, FAR))
         sure = (others_at_least > width2 * (1 + 1e-5)) | (count == len(self.points))
         return ranks.int().cpu().numpy(), dist2.cpu().numpy(), sure.cpu().numpy()
 

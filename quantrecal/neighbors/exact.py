@@ -13,7 +13,7 @@ from scipy.spatial import cKDTree
 
 from quantrecal.blocks import slices
 from quantrecal.checks import Array
-from quantrecal.compiled import compiled, ones_in
+from quantrecal.compiled import compiled, trailing_zeros
 from quantrecal.neighbors.rule import Rule
 from quantrecal.neighbors.scan import FAR, padded
 from quantrecal.neighbors.search import Candidates
@@ -190,7 +190,7 @@ def _flagged(words: Array, hits: Array) -> np.int64:
             packed = (words[8 * group + w] * np.uint64(0x0102040810204080)) >> np.uint64(56)
             bits |= packed << np.uint64(8 * w)
         while bits:
-            hits[found] = np.uint64(64 * group) + ones_in(~bits & (bits - np.uint64(1)))
+            hits[found] = np.uint64(64 * group) + trailing_zeros(bits)
             found += np.uint64(1)
             bits &= bits - np.uint64(1)
     return np.int64(found)

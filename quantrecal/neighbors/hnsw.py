@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from quantrecal.blocks import row_blocks
+from quantrecal.blocks import counting_within, row_blocks
 from quantrecal.checks import Array
 from quantrecal.neighbors.exact import ExactSearch
 from quantrecal.neighbors.rule import Rule
@@ -61,10 +61,10 @@ class HnswSearch:
         width = padded(int(sizes.sum(axis=1).max()))
         for block in row_blocks(len(rows), width):
             repeats, counts = sizes[block].ravel(), sizes[block].sum(axis=1)
-            firsts = self.starts[groups[block]].ravel() - (repeats.cumsum() - repeats)
+            firsts = self.starts[groups[block]].ravel().repeat(repeats)
             filled = np.arange(width) < counts[:, None]
             ranks, far = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, self.points.dtype)
-            ranks[filled] = self.members[firsts.repeat(repeats) + np.arange(repeats.sum())]
+            ranks[filled] = self.members[firsts + counting_within(repeats)]
             far[filled] = dist2[block].ravel().repeat(repeats)
             yield Candidates(rows[block], ranks, far, counts)
 

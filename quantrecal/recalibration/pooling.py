@@ -10,7 +10,7 @@ from quantrecal.sample.calibration import Sample
 from quantrecal.sample.precision import Likeness
 
 
-def pooled_quantiles(values: Array, weights: Array, levels: Array) -> Array:
+def global_knots(values: Array, weights: Array, levels: Array) -> Array:
     """Knots of shape (levels, 1), for `values` in any order."""
     from quantrecal.neighbors.engine import pooled_knots
 
@@ -18,9 +18,9 @@ def pooled_quantiles(values: Array, weights: Array, levels: Array) -> Array:
 
 
 def predictive_quantiles(values: Array, rows: Sample, levels: Array) -> Array:
-    """`pooled_quantiles`, widened for what dependent rows leave unknown about a new one."""
+    """`global_knots`, widened for what dependent rows leave unknown about a new one."""
     widening = Likeness.measure(values, rows.clusters).widening(values, rows.weights, rows.clusters)
-    return widened(pooled_quantiles(values, rows.weights, levels), widening)
+    return widened(global_knots(values, rows.weights, levels), widening)
 
 
 def learn_global_map(rows: ScoredSample) -> GlobalMap:

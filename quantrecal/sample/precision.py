@@ -52,12 +52,17 @@ def intraclass_correlation(values: Array, clusters: Array, cautious: bool = Fals
     _, clusters, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
     if not 1 < len(sizes) < len(values):
         return 0.0
-    means = np.bincount(clusters, values) / sizes
-    within = np.square(values - means[clusters]).sum() / (len(values) - len(sizes))
+    means, within = within_clusters(values, clusters, sizes)
     freedom = len(sizes) - 1
     divisor = chdtri(freedom, _CONFIDENCE) if cautious else freedom
     between = np.square(means - means.mean()).sum() / divisor - within * np.mean(1 / sizes)
     return float(between / (between + within)) if between > 0 else 0.0
+
+
+def within_clusters(values: Array, clusters: Array, sizes: Array) -> tuple[Array, float]:
+    """Each cluster's mean, and the pooled variance about those means, as in a one-way ANOVA."""
+    means = np.bincount(clusters, values) / sizes
+    return means, np.square(values - means[clusters]).sum() / (len(values) - len(sizes))
 
 
 def normal_ranks(values: Array) -> Array:

@@ -6,6 +6,8 @@ shift and a scale. What is left gives two experts, which differ in shape. A thir
 and follows the base's scores alone, which recovers soonest from a break. They are averaged by their
 recent pinball loss. Last, each level is moved by its own record of coverage (MultiQT: Ding, Gibbs
 and Tibshirani, 2025).
+
+The loop is one kernel, and so its parts share this file (see `compiled`).
 """
 
 from typing import NamedTuple

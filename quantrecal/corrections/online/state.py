@@ -1,4 +1,8 @@
-"""The filters' settings, their running sums and what a row teaches them, for the compiled loop."""
+"""The filters' settings, their running sums and what a row teaches them, for the compiled loop.
+
+The constants are compiled into `filters`, whose cache does not watch this file. After changing one,
+touch that file too.
+"""
 
 from typing import NamedTuple, Self
 

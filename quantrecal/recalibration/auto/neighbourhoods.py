@@ -13,7 +13,7 @@ from quantrecal.corrections.blend.neighbourhoods import Binned, Neighbourhoods
 from quantrecal.neighbors.rule import END_OF_95
 from quantrecal.recalibration.auto.forests import grow_tree
 from quantrecal.recalibration.auto.location import learn_winsoriser
-from quantrecal.recalibration.pooling import pooled_quantiles
+from quantrecal.recalibration.pooling import global_knots
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Folds, evenly_spaced
 
@@ -71,7 +71,7 @@ def learn_neighbourhoods(
         weights=rows.weights[members].astype(np.float32),
         values={name: _binned(each[members]) for name, each in values.items()},
         reads_y=reads_y,
-        pooled=pooled_quantiles(residuals, rows.weights, levels),
+        pooled=global_knots(residuals, rows.weights, levels),
         outer=int(np.sum(levels > END_OF_95 + 1e-9)),
         largest_shift=_LARGEST_SHIFT,
         largest_stretch=_LARGEST_STRETCH,

@@ -9,7 +9,7 @@ from quantrecal.corrections.blend.candidates import Candidate
 from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.neighbors.rule import KERNEL_POWERS
 from quantrecal.recalibration.neighbor_count import LeftOut
-from quantrecal.recalibration.pooling import pooled_quantiles
+from quantrecal.recalibration.pooling import global_knots
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.splits import Folds
@@ -47,9 +47,9 @@ def _pooled(residuals: Array, rows: Sample, levels: Array) -> Proposal:
 
     def without(fold: int, _: Array) -> Array:
         train = folds.training(fold)
-        return pooled_quantiles(residuals[train], rows.weights[train], levels)
+        return global_knots(residuals[train], rows.weights[train], levels)
 
-    return Proposal(pooled_quantiles(residuals, rows.weights, levels), folds.predict(without))
+    return Proposal(global_knots(residuals, rows.weights, levels), folds.predict(without))
 
 
 def _local(
