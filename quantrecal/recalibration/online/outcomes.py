@@ -30,7 +30,7 @@ def row_hashes(queries: Queries, y: Array, names: tuple[str, ...]) -> Array:
     # Single precision hides the rounding by which a model's output varies with its batch.
     described = np.column_stack([queries.features, queries.centre]).clip(-1e30, 1e30)
     table = np.column_stack([queries.time, queries.cutoff, series, y, described.astype(np.float32)])
-    # Equal values must have equal bits, but NaNs vary, and −0 is not 0 until 0 is added.
+    # Equal values need equal bits, so every NaN becomes one number, and adding 0 turns −0 into 0.
     table = np.where(np.isnan(table), np.pi, table + 0.0)
     hashes = pd.util.hash_array(table.ravel()).reshape(table.shape)
     return hashes @ np.arange(1, 2 * table.shape[1], 2, dtype=np.uint64)
