@@ -5,7 +5,8 @@
 #' Without `newdata` that shows what was wrong with the original model on the calibration rows,
 #' since those rows cannot also judge the correction.
 #'
-#' glmmTMB has a `diagnose()` too. If that is attached later, write `quantrecal::diagnose()`.
+#' glmmTMB has a `diagnose()` too. In either order of attaching, a glmmTMB fit goes to that one if
+#' there is no `newdata`, and otherwise to this.
 #'
 #' @param object,x Any model that [recalibrate()] accepts, its result, or
 #'   [distributions][distribution], such as those of [backtest()]. `plot()` takes a recalibrated
@@ -105,6 +106,17 @@ diagnose.quantrecal_dist <- function(object, newdata = NULL, level = 0.95, clust
 
 #' @export
 diagnose.distribution <- function(object, ...) diagnose(from_distributional(object), ...)
+
+#' @export
+diagnose.glmmTMB <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time = NULL,
+                             ..., new_data = NULL) {
+  if (is.null(newdata %||% new_data)) glmmTMB::diagnose(object, ...) else NextMethod()
+}
+
+# glmmTMB's diagnose() is no generic, so it must not mask this one, which passes its calls on.
+.onAttach <- function(libname, pkgname) {
+  if (is.null(conflictRules("glmmTMB"))) conflictRules("glmmTMB", exclude = "diagnose")
+}
 
 #' @rdname diagnose
 #' @export

@@ -19,10 +19,10 @@ read_fit.ranger <- function(fit) {
     samples <- matrix(predict(rows, type = "quantiles", what = identity), nrow(rows))
     list(family = "empirical", params = list(samples = samples), fitted = predict(rows))
   }
-  call <- match.call(ranger::ranger, fit$call)
-  left <- ranger_response(fit, call)
   columns <- fit$forest$independent.variable.names
-  data <- ranger_training(fit, call, left, columns)
+  training <- ranger_training(fit, columns)
+  left <- training$left
+  data <- training$data
   list(
     formula = if (!is.null(left)) formula_of(left, lapply(columns, as.name), globalenv()),
     forecast = forecast,
@@ -36,25 +36,34 @@ read_fit.ranger <- function(fit) {
   )
 }
 
-# The left side of the formula. The fit keeps only its call, and the name of the response's column.
-ranger_response <- function(fit, call) {
+# The formula's `left` side and the training `data`, each only if it is certain.
+#
+# The fit keeps only its call and the name of the response's column, and the call's variables may
+# have changed since. The out-of-bag error proves that they have not.
+ranger_training <- function(fit, columns) {
+  call <- match.call(ranger::ranger, fit$call)
   name <- fit[["dependent.variable.name"]]
-  if (is.null(call$formula)) {
-    return(if (!is.null(name)) as.name(name))
-  }
+  plain <- if (!is.null(name)) as.name(name)
   left <- or_null(stats::as.formula(eval(call$formula, globalenv()))[[2]])
-  if (any(name %in% all.vars(left))) left
+  if (!any(name %in% all.vars(left))) left <- NULL
+  data <- if (is_selection(call$data)) {
+    or_null(keeping_seed(as.data.frame(eval(call$data, globalenv()))))
+  }
+  for (side in c(left, plain)) {
+    if (all(columns %in% names(data)) && gives_out_of_bag_error(fit, side, data)) {
+      return(list(left = side, data = data))
+    }
+  }
+  if (is.null(call$formula)) {
+    return(list(left = plain))
+  }
+  is_written_out <- is_call_to(call$formula, "~") || is.character(call$formula)
+  reads_workspace <- any(setdiff(all.vars(left), name) %in% ls(globalenv()))
+  list(left = if (is_written_out && !reads_workspace) left)
 }
 
-# The training rows, if the workspace still has them. The out-of-bag error proves that it does.
-ranger_training <- function(fit, call, left, columns) {
-  if (!is_selection(call$data)) {
-    return(NULL)
-  }
-  data <- or_null(keeping_seed(as.data.frame(eval(call$data, globalenv()))))
-  y <- or_null(eval(left, data, globalenv()))
-  if (is.numeric(y) && length(y) == fit$num.samples && all(columns %in% names(data))) {
-    error <- mean((y - fit$predictions)^2, na.rm = TRUE)
-    if (isTRUE(all.equal(error, fit$prediction.error))) data
-  }
+gives_out_of_bag_error <- function(fit, side, data) {
+  y <- or_null(suppressWarnings(eval(side, data, globalenv())))
+  is.numeric(y) && length(y) == fit$num.samples &&
+    isTRUE(all.equal(mean((y - fit$predictions)^2, na.rm = TRUE), fit$prediction.error))
 }

@@ -22,7 +22,10 @@ describe_model <- function(fit, rows, inputs, response, features) {
   }
   model <- describe_fit(fit, response)
   if (is.null(model$response)) {
-    refuse("response must name the outcome's column when the model has no formula.")
+    refuse(
+      "response must name the outcome's column, since the model has no formula or has lost it. ",
+      "If it predicts a transform of that column, give it as a function that undoes the transform."
+    )
   }
   if (any(features %in% all.vars(model$response$outcome))) {
     refuse("features must not hold the response, which new rows will not have.")

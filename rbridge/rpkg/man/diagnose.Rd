@@ -125,7 +125,8 @@ Without \code{newdata} that shows what was wrong with the original model on the 
 since those rows cannot also judge the correction.
 }
 \details{
-glmmTMB has a \code{diagnose()} too. If that is attached later, write \code{quantrecal::diagnose()}.
+glmmTMB has a \code{diagnose()} too. In either order of attaching, a glmmTMB fit goes to that one if
+there is no \code{newdata}, and otherwise to this.
 }
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}

@@ -164,6 +164,15 @@ test_that("glmmTMB's families give its own likelihood", {
   }
 })
 
+test_that("both packages' diagnose works with glmmTMB attached last", {
+  library(glmmTMB)
+  on.exit(detach("package:glmmTMB"))
+  one <- glmmTMB(y ~ x + (1 | school), schools)
+  expect_identical(evalq(diagnose, globalenv()), quantrecal::diagnose)
+  expect_identical(diagnose(one, new_data = unknown, level = 0.8)$nobs, nrow(unknown))
+  expect_identical(capture.output(diagnose(one)), capture.output(glmmTMB::diagnose(one)))
+})
+
 test_that("lme and gls predict a row alone, whatever factors they have", {
   rows <- transform(schools, grade = ordered(class), side = ifelse(x > 0, "right", "left"))
   formula <- y ~ grade + factor(pupil) + side

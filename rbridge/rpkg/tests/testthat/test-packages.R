@@ -65,6 +65,29 @@ test_that("ranger gives its prediction or its quantiles, on the response's own s
   expect_error(recalibrate(classes, few), "regression forest")
 })
 
+test_that("ranger's formula is read from the workspace only where the fit confirms it", {
+  on.exit(rm(list = c("forest_rows", "form", "shift"), envir = globalenv()))
+  workspace <- function(...) list2env(list(...), globalenv())
+  grow <- function(...) {
+    eval(substitute(ranger::ranger(..., forest_rows, num.trees = 20, num.threads = 1)), globalenv())
+  }
+  side_of <- function(forest) describe_fit(forest)$formula[[2]]
+  workspace(forest_rows = train, form = log(amount) ~ x, shift = 1)
+  logged <- grow(form)
+  shifted <- grow(log(amount + shift) ~ x)
+  expect_identical(side_of(logged), quote(log(amount)))
+  expect_identical(side_of(shifted), quote(log(amount + shift)))
+
+  workspace(form = amount ~ x, shift = 9)
+  plain <- grow(form)
+  expect_error(recalibrate(logged, few), "has lost it")
+  expect_error(recalibrate(shifted, few), "has lost it")
+  workspace(form = sqrt(amount) ~ x)
+  expect_identical(side_of(plain), quote(amount))
+  workspace(forest_rows = NULL)
+  expect_error(recalibrate(plain, few), "has lost it")
+})
+
 test_that("workflows and parsnip fits give their own predictions", {
   linear <- parsnip::linear_reg()
   forest <- parsnip::set_engine(parsnip::rand_forest("regression", trees = 50), "ranger")
