@@ -38,7 +38,26 @@ class Forecast:
         return as_prediction(self.base)
 
 
-class Adapter(ABC):
+class FittedModel:
+    """A user's model, and the other ways in which it can be read. Most models have none."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def as_point(self) -> Self:
+        """The model as its plain `predict` shows it, where a family is to replace its own."""
+        return self
+
+    def without_base_score(self) -> Self | None:
+        """The model less a constant that a margin would have replaced, if it has such a one."""
+        return None
+
+    def suggests_margin(self) -> bool:
+        """Whether the model itself hints that a margin replaced that constant in training."""
+        return False
+
+
+class Adapter(FittedModel, ABC):
     """Reads one fitted model, and leaves it exactly as it found it.
 
     A subclass's options, such as `layer`, are the keywords of its `__init__`.
@@ -47,6 +66,8 @@ class Adapter(ABC):
     #: Which of `ROW_INPUTS` `forecast` takes. An exposure or offset that it does not take is
     #: applied to its result.
     row_inputs: tuple[str, ...] = ()
+    #: Those of `row_inputs` that the model is known to have been fitted without.
+    untrained_inputs: tuple[str, ...] = ()
     #: The labels that the model takes as inputs, each with its column's name or None.
     labels: Mapping[str, str | None] = MappingProxyType({})
     #: Those of `labels` that rows may lack.
@@ -65,9 +86,6 @@ class Adapter(ABC):
     #: The categorical columns of which the model kept the codes, but not the labels. They reach
     #: it with the levels that calibration had.
     coded_columns: tuple[str, ...] = ()
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
 
     @abstractmethod
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
@@ -96,15 +114,3 @@ class Adapter(ABC):
     def for_new_groups(self) -> Adapter:
         """A mixed model that takes every row for one of a new group."""
         return self
-
-    def as_point(self) -> Self:
-        """The adapter to use where the user gives a family or a dispersion."""
-        return self
-
-    def without_base_score(self) -> Self | None:
-        """The model less a constant that a margin would have replaced, if it has such a one."""
-        return None
-
-    def suggests_margin(self) -> bool:
-        """Whether the model itself hints that a margin replaced that constant in training."""
-        return False

@@ -42,6 +42,7 @@ class EnsembleAdapter(Adapter):
             raise ValueError(f"model must hold two models or more, but it has {len(self.members)}.")
         shared = set.intersection(*(set(member.row_inputs) for member in self.members))
         self.row_inputs = tuple(shared)
+        self.untrained_inputs = tuple({n for each in self.members for n in each.untrained_inputs})
         self.by_position = all(member.by_position for member in self.members)
         self.is_opaque = any(member.is_opaque for member in self.members)
         self.coded_columns = tuple({name for each in self.members for name in each.coded_columns})

@@ -111,8 +111,8 @@ class Forecaster:
         is_needed = column is not None and column not in forecaster.layout.withheld
         # Shuffling cannot show whether a function reads an exposure that never varies.
         if self.adapter.is_opaque and is_needed and np.ptp(inputs["exposure"]) == 0:
-            raise counted_twice(column)
-        forecaster.check_exposure(X, inputs)
+            raise counted_twice("exposure", column)
+        forecaster.check_offsets(X, inputs)
         return forecaster
 
     def for_new_groups(self) -> Forecaster:
@@ -146,22 +146,28 @@ class Forecaster:
             return self
         return replace(self, reading=reading_without_outcomes(self.readings(), family))
 
-    def check_exposure(self, X: Table, given: Mapping[str, RowInput]) -> None:
-        """Refuse an exposure that the model reads already, or that the offset holds."""
-        if "exposure" not in self.inputs:
+    def check_offsets(self, X: Table, given: Mapping[str, RowInput]) -> None:
+        """Refuse an exposure or offset that the model reads already, or that the other holds."""
+        if not self.inputs.keys() & OFFSETS:
             return
         inputs = self.read_inputs(X, given)
-        if "offset" in inputs:
+        if "offset" in inputs and "exposure" in inputs:
             refuse_log_exposure(inputs["offset"], inputs["exposure"])
-        if "exposure" not in self._offsets:
-            return
-        arranged = self._arrange(X)
+        # A model that was fitted with one may have it as a covariate too. So may a booster that
+        # had the offset as its margin.
+        added = {*self.adapter.untrained_inputs, *(self._offsets.keys() - {"offset"})}
+        for name in OFFSETS:
+            if name in added and name in inputs:
+                self._refuse_covariate(name, self._arrange(X), inputs)
+
+    def _refuse_covariate(self, name: str, arranged: Table, inputs: Mapping[str, Array]) -> None:
         covariates = self._own_forecast(arranged, inputs).features
-        columns: Sequence[Hashable] = columns_holding(inputs["exposure"], covariates)
+        term = np.log(inputs[name]) if name == "exposure" else inputs[name]
+        columns: Sequence[Hashable] = columns_holding(term, covariates)
         if self.adapter.is_opaque:
             columns = self._columns_read(arranged, columns, inputs) or ()
         if columns:
-            raise counted_twice(columns[0])
+            raise counted_twice(name, columns[0])
 
     def _with_levels(self, X: Table) -> Forecaster:
         if not self.adapter.coded_columns:
@@ -310,7 +316,10 @@ class Forecaster:
     def _not_an_input(self, name: str) -> TypeError:
         if name in OFFSETS:
             return TypeError(f"{name} is not an input here, since calibration had none.")
-        return TypeError(f"{name} is not an input of this {type(self.model).__name__}.")
+        advice = ""
+        if name == "var_weights":
+            advice = " List its column in features, and the correction learns the spread from it."
+        return TypeError(f"{name} is not an input of this {type(self.model).__name__}.{advice}")
 
     def _arrange(self, X: Table) -> Table:
         """X without the withheld columns, and in calibration's order if the model needs that."""

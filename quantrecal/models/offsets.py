@@ -66,20 +66,20 @@ def with_offsets(features: Table, inputs: Mapping[str, Array]) -> Table:
     return np.column_stack([*own, *added.values()])
 
 
-def columns_holding(exposure: Array, table: Table) -> list[Hashable]:
-    """The columns that hold the exposure or its log, in any units. An array's are positions."""
-    if table is None or np.ptp(exposure) == 0:
+def columns_holding(offset: Array, table: Table) -> list[Hashable]:
+    """The columns that hold an offset or its exposure, in any units. An array's are positions."""
+    if table is None or np.ptp(offset) == 0:
         return []
     frame = frames.as_pandas(table)
     if frame is None:
         frame = pd.DataFrame(_dense(table))
-    has_other_units = len(np.unique(exposure)) >= _FEWEST_FOR_UNITS
+    has_other_units = len(np.unique(offset)) >= _FEWEST_FOR_UNITS
     found = []
     for name, column in frame.items():
         if column.dtype.kind in "iuf":
             values = checks.numbers("features", column)
             with np.errstate(all="ignore"):
-                log_units = np.log(values / exposure), values - np.log(exposure)
+                log_units = np.log(values) - offset, values - offset
                 errors = [each - each[0] if has_other_units else each for each in log_units]
             if any((abs(each) < _ROUNDING).all() for each in errors):
                 found.append(name)
@@ -92,10 +92,10 @@ def refuse_log_exposure(offset: Array, exposure: Array) -> None:
         raise ValueError("exposure would count twice, since offset is its log. Pass only one.")
 
 
-def counted_twice(column: object) -> ValueError:
+def counted_twice(name: str, column: object) -> ValueError:
     return ValueError(
-        f"exposure would count twice, since the model already reads it as the column {column!r}. "
-        "Leave exposure out. If the model predicts a rate all the same, pass a function of X "
+        f"{name} would count twice, since the model already reads it as the column {column!r}. "
+        f"Leave {name} out. If the model predicts a rate all the same, pass a function of X "
         "that returns its prediction times the exposure."
     )
 

@@ -51,7 +51,7 @@ def predict_dist(model: Model, X: Table, **keywords: Any) -> Distribution:
     given = Keywords.sort(keywords)
     forecaster = Forecaster.of(model, given, Layout(), call=predict_dist)
     forecaster = forecaster.without_outcomes(given.settings.family)
-    forecaster.check_exposure(X, given.inputs)
+    forecaster.check_offsets(X, given.inputs)
     prediction = forecaster.forecast(X, given.inputs).prediction
     description = given.settings.description
     is_open = description.family is None and description.dispersion is None

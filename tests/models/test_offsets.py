@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import catboost
 import lightgbm
@@ -6,6 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
 import xgboost
 from scipy.special import expit
 from sklearn.linear_model import BayesianRidge, PoissonRegressor, Ridge
@@ -267,6 +270,23 @@ def test_a_boosters_training_rows_are_refused_with_their_exposure(fit, given):
     model = fit()
     with pytest.raises(ValueError, match="trained on"):
         qr.recalibrate(model, TRAIN, "claims", qr.GlobalRecalibrator(), **given)
+
+
+@pytest.mark.parametrize("given", BY_NAME)
+@pytest.mark.parametrize("term", ["np.log(years)", "log_years"])
+def test_a_covariate_of_statsmodels_is_an_exposure_too_only_if_it_was_in_the_fit(term, given):
+    model = partial(smf.glm, f"claims ~ age + {term}", TRAIN, family=sm.families.Poisson())
+    for call in (calibrate, partial(qr.predict_dist, X=HELD)):
+        with pytest.raises(ValueError, match=f"{next(iter(given))} would count twice"):
+            call(model().fit(), **given)
+    fit = model(**{name: TRAIN[column] for name, column in given.items()}).fit()
+    expected = fit.predict(HELD, exposure=HELD["years"])
+    assert means(calibrate(fit, **given)) == pytest.approx(expected.to_numpy())
+
+
+def test_a_point_predictor_is_told_what_to_do_with_var_weights():
+    with pytest.raises(TypeError, match="List its column in features"):
+        calibrate(Ridge().fit(X, TRAIN["level"]), "level", var_weights="years")
 
 
 def test_a_function_may_need_the_exposures_column_without_reading_it():

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import cached_property
+from typing import Self
 
 import pandas as pd
 
@@ -29,8 +30,8 @@ class Glum(Regressor):
         super().__init__(model)
         self._keeps_theta = keeps_theta
 
-    def as_point(self) -> Regressor:
-        return Glum(self.model, keeps_theta=False)
+    def as_point(self) -> Self:
+        return type(self)(self.model, keeps_theta=False)
 
     def is_fitted(self) -> bool:
         return hasattr(self.model, "coef_")

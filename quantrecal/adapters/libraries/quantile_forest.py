@@ -1,6 +1,8 @@
 """quantile-forest's quantile regression forests (Meinshausen, 2006)."""
 
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -22,8 +24,11 @@ class QuantileForest(Regressor):
         # Levels that differ by a rounding error would be one knot twice.
         return np.unique(np.round(list(levels), 12)).tolist()
 
-    def as_point(self) -> Regressor:
-        return Regressor(self.model)
+    def as_point(self) -> Self:
+        plain = copy(self)
+        plain.levels = []
+        return plain
 
     def predict(self, table: Table) -> Array:
-        return self.model.predict(table, quantiles=self.levels)
+        """With no levels, the forest gives its own default."""
+        return self.model.predict(table, quantiles=self.levels or None)

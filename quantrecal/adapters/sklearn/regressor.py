@@ -1,11 +1,8 @@
 """What scikit-learn's conventions tell of a regressor. A library that differs has a subclass."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +12,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
 from sklearn.utils import get_tags
 
-from quantrecal.adapters.base import Model
+from quantrecal.adapters.base import FittedModel, Model
 from quantrecal.adapters.categories import as_floats, with_columns
 from quantrecal.adapters.sklearn.training_rows import has_memorised
 from quantrecal.checks import Array
@@ -31,7 +28,7 @@ from quantrecal.response.transforms import IDENTITY, Transform
 _LEAST_SD = 1e-8
 
 
-class Regressor:
+class Regressor(FittedModel):
     """One fitted model with `predict`, outside any pipeline or search."""
 
     #: Whether `as_input` wants any frame as a pandas one, to give its columns the model's types.
@@ -40,7 +37,7 @@ class Regressor:
     takes_matrix = False
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        super().__init__(model)
         #: Whether this is one of scikit-learn's own classes, whose ways with tables are known.
         self.is_sklearn = type(model).__module__.startswith("sklearn.")
 
@@ -102,18 +99,6 @@ class Regressor:
     def response_transform(self) -> Transform:
         """What the model itself did to y before it was fitted."""
         return IDENTITY
-
-    def as_point(self) -> Regressor:
-        """The model as its plain `predict` shows it, where a family is to replace its own."""
-        return self
-
-    def without_base_score(self) -> Self | None:
-        """The model less a constant that a margin would have replaced, if it has such a one."""
-        return None
-
-    def suggests_margin(self) -> bool:
-        """Whether the model itself hints that a margin replaced that constant in training."""
-        return False
 
     def as_input(self, table: Table) -> Table:
         """`table` as the model's `predict` takes it."""

@@ -53,6 +53,7 @@ class Regression(Adapter):
             for name, values in trained.items()
             if values is not None and np.any(values != NEUTRAL[name])
         }
+        self.untrained_inputs = tuple(name for name in trained if name not in self.trained)
 
     def _training_inputs(self) -> dict[str, Array | None]:
         """Every row input that the model takes, with its training values or None."""

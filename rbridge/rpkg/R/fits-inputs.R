@@ -65,7 +65,8 @@ read_inputs <- function(model, rows, inputs, reading = reading_of(model), check 
   for (name in setdiff(names(inputs), allowed)) {
     refuse(
       name, " is not an input of this fit.",
-      if (name %in% c("offset", "exposure")) " An offset() in the formula comes from its column."
+      if (name %in% c("offset", "exposure")) " An offset() in the formula comes from its column.",
+      if (name == "var_weights") " List its column in features, to learn the spread from it."
     )
   }
   if (!is.null(inputs$exposure)) {
