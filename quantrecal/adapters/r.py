@@ -195,7 +195,7 @@ def are_training_rows(y: Array, side: LeftSide, training: Training) -> bool:
 
 def _transform(side: LeftSide) -> Transform:
     if isinstance(side, Mapping):
-        return from_formula(side["side"], side["range"]).transform
+        return from_formula(side["side"], side["range"])
     return read_transform(side)
 
 

@@ -22,6 +22,7 @@ from quantrecal.models.arguments import read_label, with_values
 from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import LABELS, SETTINGS, Keywords, RowInput, unknown_keyword_of
 from quantrecal.models.layout import Layout
+from quantrecal.models.probing import fitted_to, with_best_reading
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor
@@ -58,8 +59,8 @@ def read_model(
             clusters = forecaster.adapter.default_groups(X)
     # A mixed model reads the groups, and a model that was recalibrated in time needs the time.
     inputs = with_values({"groups": clusters, "time": labels.get("time")}) | given.inputs
-    forecaster = forecaster.fitted_to(X, labels, forecaster.read_inputs(X, inputs))
-    forecaster = forecaster.with_best_reading(X, y, inputs, weights > 0)
+    forecaster = fitted_to(forecaster, X, labels, forecaster.read_inputs(X, inputs))
+    forecaster = with_best_reading(forecaster, X, y, inputs, weights > 0)
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     settings = given.settings
     if "bounds" not in keywords and forecast.prediction.own_distribution is None:

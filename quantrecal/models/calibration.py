@@ -24,6 +24,7 @@ from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Keywords, RowInput, Settings
 from quantrecal.models.layout import Layout
 from quantrecal.models.mixed import calibrate_by_kind, kind_of_rows
+from quantrecal.models.probing import fitted_to, readings_of, with_best_reading, with_columns_read
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Recalibrators
@@ -115,13 +116,13 @@ def recalibrate(
     label_values = {name: read_label(name, X, value) for name, value in labels.items()}
 
     inputs = forecaster.read_inputs(X, given.inputs | labels)
-    forecaster = forecaster.fitted_to(X, labels, inputs).with_columns_read(X, inputs)
+    forecaster = with_columns_read(fitted_to(forecaster, X, labels, inputs), X, inputs)
     unranked = None
-    if recalibrator.guarantee and len(readings := forecaster.readings()) > 1:
+    if recalibrator.guarantee and len(readings := readings_of(forecaster)) > 1:
         likeliest = replace(forecaster, reading=readings[0]).forecast(X, inputs)
         unranked = _draw_unranked(recalibrator, likeliest, y, weights, label_values)
     judged = weights > 0 if unranked is None else unranked
-    forecaster = forecaster.with_best_reading(X, y, inputs, judged)
+    forecaster = with_best_reading(forecaster, X, y, inputs, judged)
 
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     if trained_on:

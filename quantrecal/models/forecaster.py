@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,6 @@ from quantrecal.models.arguments import (
     required,
     with_values,
 )
-from quantrecal.models.columns_read import FEW_ROWS, columns_read
 from quantrecal.models.keywords import (
     LABELS,
     SETTINGS,
@@ -34,24 +33,12 @@ from quantrecal.models.keywords import (
     RowInput,
     unknown_keyword_of,
 )
-from quantrecal.models.label_columns import spare_labels
 from quantrecal.models.layout import Layout
-from quantrecal.models.offsets import (
-    OFFSETS,
-    Reading,
-    apply_offsets,
-    best_reading,
-    columns_holding,
-    counted_twice,
-    possible_readings,
-    reading_without_outcomes,
-    refuse_log_exposure,
-    with_offsets,
-)
+from quantrecal.models.offsets import OFFSETS, apply_offsets, with_offsets
+from quantrecal.models.readings import Reading
 from quantrecal.response.links import LINKS, Link
-from quantrecal.response.prediction import Prediction
 from quantrecal.response.target_transform import read_transform
-from quantrecal.response.transforms import IDENTITY, Transform
+from quantrecal.response.transforms import Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,124 +89,9 @@ class Forecaster:
                 raise forecaster._not_an_input(name)
         return forecaster
 
-    def fitted_to(
-        self, X: Table, labels: Mapping[str, RowInput], inputs: Mapping[str, Array]
-    ) -> Forecaster:
-        """A copy that has learned from these rows what to hand the model."""
-        forecaster = self._with_levels(X)._withholding(labels, X, inputs)
-        column = self._offsets.get("exposure")
-        is_needed = column is not None and column not in forecaster.layout.withheld
-        # Shuffling cannot show whether a function reads an exposure that never varies.
-        if self.adapter.is_opaque and is_needed and np.ptp(inputs["exposure"]) == 0:
-            raise counted_twice("exposure", column)
-        forecaster.check_offsets(X, inputs)
-        return forecaster
-
     def for_new_groups(self) -> Forecaster:
         """A copy whose mixed model takes every row for one of a new group."""
         return replace(self, model=self.adapter.for_new_groups(), options={})
-
-    def readings(self) -> list[Reading]:
-        """The ways in which the model may take its exposure and offset, the likeliest first."""
-        if not self._offsets:
-            return [self.reading]
-        is_transformed = self.transform != IDENTITY
-        return possible_readings(self.reading, self.adapter, self._offsets, is_transformed)
-
-    def with_best_reading(
-        self, X: Table, y: Array, inputs: Mapping[str, RowInput], judged: Array
-    ) -> Forecaster:
-        """A copy with the reading that suits y best on the rows of the mask `judged`."""
-        if not self._offsets:
-            return self
-
-        def predict(reading: Reading) -> Prediction:
-            return replace(self, reading=reading).forecast(X, inputs).prediction
-
-        rows = np.flatnonzero(judged)
-        reading = best_reading(self.readings(), predict, y, rows, self.adapter.quantile)
-        return replace(self, reading=reading)
-
-    def without_outcomes(self, family: str | None) -> Forecaster:
-        """A copy that reads an exposure or offset with no y to go by."""
-        if not self._offsets:
-            return self
-        return replace(self, reading=reading_without_outcomes(self.readings(), family))
-
-    def check_offsets(self, X: Table, given: Mapping[str, RowInput]) -> None:
-        """Refuse an exposure or offset that the model reads already, or that the other holds."""
-        if not self.inputs.keys() & OFFSETS:
-            return
-        inputs = self.read_inputs(X, given)
-        if "offset" in inputs and "exposure" in inputs:
-            refuse_log_exposure(inputs["offset"], inputs["exposure"])
-        # A model that was fitted with one may have it as a covariate too. So may a booster that
-        # had the offset as its margin.
-        added = {*self.adapter.untrained_inputs, *(self._offsets.keys() - {"offset"})}
-        for name in OFFSETS:
-            if name in added and name in inputs:
-                self._refuse_covariate(name, self._arrange(X), inputs)
-
-    def _refuse_covariate(self, name: str, arranged: Table, inputs: Mapping[str, Array]) -> None:
-        covariates = self._own_forecast(arranged, inputs).features
-        term = np.log(inputs[name]) if name == "exposure" else inputs[name]
-        columns: Sequence[Hashable] = columns_holding(term, covariates)
-        if self.adapter.is_opaque:
-            columns = self._columns_read(arranged, columns, inputs) or ()
-        if columns:
-            raise counted_twice(name, columns[0])
-
-    def _with_levels(self, X: Table) -> Forecaster:
-        if not self.adapter.coded_columns:
-            return self
-        declared = frames.declared_levels(X)
-        coded: tuple[Hashable, ...] = self.adapter.coded_columns
-        levels = {name: declared[name] for name in coded if name in declared}
-        return replace(self, layout=replace(self.layout, levels=levels))
-
-    def _withholding(
-        self, labels: Mapping[str, RowInput], X: Table, inputs: Mapping[str, Array]
-    ) -> Forecaster:
-        """A copy that keeps the columns of labels and offsets from a model that can do without."""
-        given = (*labels.values(), *self._offsets.values())
-        named = [value for value in given if isinstance(value, str)]
-        columns = [name for name in self.layout.columns if name in named]
-        if not columns:
-            return self
-        rows = frames.spread_rows(frames.count_rows(X), FEW_ROWS)
-        predict = partial(self._own_forecast, inputs=frames.take_rows(inputs, rows))
-        withheld = spare_labels(predict, self._arrange(frames.take_rows(X, rows)), columns)
-        others = tuple(name for name in self.layout.columns if name not in withheld)
-        return replace(self, layout=replace(self.layout, columns=others, withheld=withheld))
-
-    def with_columns_read(self, X: Table, inputs: Mapping[str, Array]) -> Forecaster:
-        """A copy whose default features are only those columns that an opaque model reads."""
-        names = self.layout.columns
-        if not (self.features is None and self.adapter.is_opaque and names) or frames.is_series(X):
-            return self
-        arranged = self._arrange(X)
-        read = self._columns_read(arranged, names, inputs)
-        if read is None:
-            return self
-        if not read and not self.layout.response:
-            centres = self._own_forecast(arranged, inputs).prediction.as_feature()
-            if np.ptp(centres) == 0:
-                # Beside a constant model and a separate y, X can only be meant as the features.
-                read = names
-        return replace(self, layout=replace(self.layout, read=read))
-
-    def _columns_read(
-        self, arranged: Table, names: Sequence[Hashable], inputs: Mapping[str, Array]
-    ) -> tuple[Hashable, ...] | None:
-        """Those of the named columns that change the forecast, or None if that cannot be told."""
-
-        def predict(rows: Array, columns: list[int], order: Array) -> Prediction:
-            shuffled = [names[column] for column in columns]
-            table = frames.reorder_columns(frames.take_rows(arranged, rows), shuffled, order)
-            return self._own_forecast(table, frames.take_rows(inputs, rows)).prediction
-
-        found = columns_read(predict, frames.count_rows(arranged), len(names))
-        return None if found is None else tuple(names[column] for column in found)
 
     @cached_property
     def adapter(self) -> Adapter:
@@ -234,10 +106,10 @@ class Forecaster:
     @property
     def row_inputs(self) -> tuple[str, ...]:
         """The row inputs that new rows may bring."""
-        return (*self.adapter.row_inputs, *self._offsets)
+        return (*self.adapter.row_inputs, *self.offsets)
 
     @cached_property
-    def _offsets(self) -> dict[str, str | None]:
+    def offsets(self) -> dict[str, str | None]:
         """Those of `inputs` that are applied here, to a forecast that lacks them."""
         names = (name for name in OFFSETS if name not in self.adapter.row_inputs)
         return {name: self.inputs[name] for name in names if name in self.inputs}
@@ -254,31 +126,31 @@ class Forecaster:
     def forecast(self, X: Table, inputs: Mapping[str, RowInput]) -> Forecast:
         """The adapter's forecast on y's scale, with the features that the user chose."""
         values = self.read_inputs(X, inputs)
-        return self._complete(self._own_forecast(self._arrange(X), values), X, values)
+        return self._complete(self.own_forecast(self.arrange(X), values), X, values)
 
     def forecast_observed(
         self, X: Table, y: Array, inputs: Mapping[str, RowInput]
     ) -> tuple[Forecast, bool]:
         """`forecast` for rows with outcomes, and whether the model was trained on them."""
-        arranged, values = self._arrange(X), self.read_inputs(X, inputs)
-        own = self._own_forecast(arranged, values)
+        arranged, values = self.arrange(X), self.read_inputs(X, inputs)
+        own = self.own_forecast(arranged, values)
         forecast = self._complete(own, X, values)
-        per_unit = y / values["exposure"] if "exposure" in self._offsets else y
+        per_unit = y / values["exposure"] if "exposure" in self.offsets else y
         target = self.transform.of_response(per_unit)
         trained_on = self.adapter.was_trained_on(arranged, target, own)
-        if self._offsets and not trained_on:
+        if self.offsets and not trained_on:
             # A model that had the offsets as its margin was fitted to y itself. So, in effect,
             # was a Poisson model of rates that had the exposures as weights.
             whole = replace(own, base=forecast.base)
             trained_on = self.adapter.was_trained_on(arranged, self.transform.of_response(y), whole)
         return forecast, trained_on
 
-    def _own_forecast(self, arranged: Table, inputs: Mapping[str, Array]) -> Forecast:
+    def own_forecast(self, arranged: Table, inputs: Mapping[str, Array]) -> Forecast:
         """The adapter's forecast, given the inputs that it takes."""
         adapter = self.adapter
-        if self._offsets and self.reading.trained_with_margin:
+        if self.offsets and self.reading.trained_with_margin:
             adapter = self._bare_adapter or adapter
-        taken = {name: values for name, values in inputs.items() if name not in self._offsets}
+        taken = {name: values for name, values in inputs.items() if name not in self.offsets}
         own = adapter.forecast(arranged, **taken)
         return unrounded(own) if self.is_version_1 else own
 
@@ -295,7 +167,7 @@ class Forecaster:
             if name not in self.row_inputs:
                 raise self._not_an_input(name)
             values = read_column(name, X, required(name, value))
-            if name == "exposure" and name in self._offsets:
+            if name == "exposure" and name in self.offsets:
                 checks.positive(name, values)
             rows = frames.count_rows(X)
             inputs[name] = np.full(rows, values[0]) if len(values) == 1 else values
@@ -321,7 +193,7 @@ class Forecaster:
             advice = " List its column in features, and the correction learns the spread from it."
         return TypeError(f"{name} is not an input of this {type(self.model).__name__}.{advice}")
 
-    def _arrange(self, X: Table) -> Table:
+    def arrange(self, X: Table) -> Table:
         """X without the withheld columns, and in calibration's order if the model needs that."""
         layout = self.layout
         if self.adapter.coded_columns:
@@ -345,7 +217,7 @@ class Forecaster:
         if self.layout.response and (frame := frames.as_pandas(features)) is not None:
             features = frames.drop_columns(frame, self.layout.response)
         prediction = own.prediction.transformed(self.transform)
-        if offsets := {name: inputs[name] for name in self._offsets}:
+        if offsets := {name: inputs[name] for name in self.offsets}:
             prediction = apply_offsets(prediction, offsets, self._link)
             if self.features is None:
                 features = with_offsets(features, offsets)

@@ -11,12 +11,8 @@ import pandas as pd
 from quantrecal import frames
 from quantrecal.checks import Array
 from quantrecal.frames import Table
-from quantrecal.models.arguments import (
-    pick_columns,
-)
-from quantrecal.models.keywords import (
-    Features,
-)
+from quantrecal.models.arguments import pick_columns
+from quantrecal.models.keywords import Features
 
 #: A column counts as y within this share of y's range, which allows for single precision.
 _SAME_AS_Y = 1e-6

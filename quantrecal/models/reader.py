@@ -12,6 +12,7 @@ from quantrecal.frames import Table
 from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Keywords, Settings
 from quantrecal.models.layout import Layout
+from quantrecal.models.probing import check_offsets, without_outcomes
 from quantrecal.response.description import Description
 from quantrecal.response.learning import learn_description
 from quantrecal.response.point import PointPrediction, family_of_loss
@@ -50,8 +51,8 @@ def predict_dist(model: Model, X: Table, **keywords: Any) -> Distribution:
     """
     given = Keywords.sort(keywords)
     forecaster = Forecaster.of(model, given, Layout(), call=predict_dist)
-    forecaster = forecaster.without_outcomes(given.settings.family)
-    forecaster.check_offsets(X, given.inputs)
+    forecaster = without_outcomes(forecaster, given.settings.family)
+    check_offsets(forecaster, X, given.inputs)
     prediction = forecaster.forecast(X, given.inputs).prediction
     description = given.settings.description
     is_open = description.family is None and description.dispersion is None

@@ -17,13 +17,7 @@ from quantrecal.corrections.copula import Copula, forecast_paths
 from quantrecal.distributions.base import Distribution, Seed, Side
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
-from quantrecal.models.arguments import (
-    is_at_hand,
-    read_label,
-    read_response,
-    required,
-    with_values,
-)
+from quantrecal.models.arguments import is_at_hand, read_label, read_response, required, with_values
 from quantrecal.models.dask import predict_lazily
 from quantrecal.models.joint import Joint
 from quantrecal.models.keywords import LABELS, RowInput, unknown_keyword_of

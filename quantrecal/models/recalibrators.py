@@ -15,6 +15,7 @@ import numpy as np
 
 from quantrecal import frames
 from quantrecal.checks import Array
+from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.combinators.stacked import Stacked
 from quantrecal.errors import InputError, Row, setting
@@ -33,7 +34,7 @@ class Recalibrators:
     `Recalibrator`'s method of that name.
     """
 
-    #: That for most of the calibration rows comes first. Only a guarantee leaves a kind out.
+    #: The main one, which learned from the most rows, comes first. Only a guarantee leaves a kind out.
     by_kind: Mapping[Kind, Recalibrator]
 
     @property
@@ -60,7 +61,7 @@ class Recalibrators:
     def __str__(self) -> str:
         if "all" in self.by_kind:
             return repr(self.main)
-        return ", ".join(f"{kind} groups: {each!r}" for kind, each in self.by_kind.items())
+        return ", ".join(f"{kind} groups: {_account(each)}" for kind, each in self.by_kind.items())
 
     def _route(
         self,
@@ -97,6 +98,12 @@ class Recalibrators:
                 count=len(rows),
             )
         return self.by_kind[kind]
+
+
+def _account(recalibrator: Recalibrator) -> str:
+    correction = recalibrator.fitted_.correction
+    keeps_base = isinstance(correction, GlobalMap) and correction.keeps_base
+    return "base left as it is" if keeps_base else repr(recalibrator)
 
 
 def _predict(recalibrator: Recalibrator, dist: Distribution, **tables: Table) -> Distribution:

@@ -26,10 +26,12 @@ from quantrecal.models.fit_params import for_rows, route
 from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Features, Keywords, RowInput
 from quantrecal.models.layout import Layout
+from quantrecal.models.probing import fitted_to
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
+from quantrecal.sample.copies import weights_on_first_copies
 from quantrecal.sample.cross_validation import CV, Seed, cross_validation
 from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.labels import read_labels
@@ -131,7 +133,7 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         estimator = clone(self.estimator).fit(X, y, **params)
         layout = Layout.of(X, y, given.settings.features)
         forecaster = Forecaster.of(estimator, given, layout, call=self.fit)
-        forecaster = forecaster.fitted_to(X, labels={}, inputs={})
+        forecaster = fitted_to(forecaster, X, labels={}, inputs={})
         folds, is_forward = cross_validation(self.cv, X, y, groups, weights > 0, self.random_state)
         parts = Parallel(self.n_jobs)(
             delayed(self._forecast_fold)(given, X, y, params, train, test) for train, test in folds
@@ -144,7 +146,11 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
 
         tests = [test for _, test in folds]
         rows = np.concatenate(tests)
-        weights = _merge_copies(out_of_fold.features, y[rows], weights[rows], tests)
+        features = out_of_fold.features
+        encoded = Encoder.learn(features).encode(features, allow_missing=True)
+        fold = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
+        # scikit-learn wants a repeated row to equal a weighted one, even among 15 rows.
+        weights = weights_on_first_copies(encoded, y[rows], weights[rows], fold)
         labels = {name: values[rows] for name, values in labels.items()}
         if is_forward:
             labels["time"] = rows
@@ -231,20 +237,3 @@ def _join_features(parts: list[Table]) -> Table:
     if frames.as_pandas(parts[0]) is not None:
         return pd.concat(map(frames.as_pandas, parts))
     return sparse.vstack(parts) if sparse.issparse(parts[0]) else np.concatenate(parts)
-
-
-def _merge_copies(features: Table, y: Array, weights: Array, folds: list[Array]) -> Array:
-    """Weights that put all the copies of a row within a fold on the first of them.
-
-    Where rows with equal features always have equal y, they are copies rather than fresh draws.
-    They then count as one heavier row, and repeating a row is the same as weighting it.
-    scikit-learn asks for that on 15 rows, which are too few for `copy_labels` to call any copies.
-    """
-    matrix = Encoder.learn(features).encode(features, allow_missing=True)
-    row = pd.util.hash_pandas_object(pd.DataFrame(matrix), index=False).to_numpy()
-    fold = np.repeat(np.arange(len(folds)), [len(rows) for rows in folds])
-    table = pd.DataFrame({"row": row, "fold": fold, "y": y, "weight": weights})
-    if (table.groupby("row")["y"].nunique() > 1).any():
-        return weights
-    totals = table.groupby(["row", "fold"])["weight"].transform("sum")
-    return np.where(table.duplicated(["row", "fold"]), 0, totals)

@@ -19,7 +19,7 @@ from quantrecal.sample.splits import evenly_spaced
 #: Enough rows to tell families apart, where the difference matters.
 _MOST_JUDGED = 1000
 #: A later candidate must gain this much log likelihood: odds of about 12 to 1.
-_CLEAR_GAIN = 2.5
+CLEAR_GAIN = 2.5
 
 #: Whole numbers are counts if a tenth of the positive ones are at most this…
 _SMALL_COUNT = 25
@@ -112,7 +112,7 @@ class _Rows:
     def best(self, candidates: Sequence[Description]) -> Description:
         """The likeliest of the candidates, or the first where none is clearly likelier."""
         likelihoods = np.array([self.log_likelihood(each) for each in candidates])
-        likelihoods[0] += _CLEAR_GAIN
+        likelihoods[0] += CLEAR_GAIN
         return candidates[int(likelihoods.argmax())]
 
     def log_likelihood(self, candidate: Description, rounded: bool = False) -> float:
@@ -147,10 +147,10 @@ def _for_counts(rows: _Rows, has_floor: bool) -> Description:
     if has_floor:
         return counts
     gain = rows.log_likelihood(counts) - rows.log_likelihood(rows.normal, rounded=True)
-    needed = _CLEAR_GAIN
+    needed = CLEAR_GAIN
     if counts.family == "poisson" and len(rows.y) >= _ROWS_FOR_VARIANCE:
         is_narrow = rows.mean.max() < _NARROW_RATIO * rows.mean.min()
-        needed = -_CLEAR_GAIN if is_narrow else -_PARAMETER_COST
+        needed = -CLEAR_GAIN if is_narrow else -_PARAMETER_COST
     return counts if gain > needed else rows.normal
 
 

@@ -3,7 +3,6 @@
 import ast
 import operator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,34 +69,25 @@ _FUNCTIONS: dict[str, Transform] = {
 }
 
 
-class Response(NamedTuple):
-    """The column that holds y, and what a formula does to it."""
-
-    name: str
-    transform: Transform
-
-
-def from_formula(side: str, training: ArrayLike = ()) -> Response:
+def from_formula(side: str, training: ArrayLike = ()) -> Transform:
     """Read the left side of a formula, in Python's spelling or R's. Nothing in it is evaluated.
 
     Only a negative power such as 1/y needs `training`: the values that the left side had in the
     fit, or just their range.
 
-    >>> name, transform = from_formula("np.log10(Q('sale price') / 2 + 50)")
-    >>> name, transform.forward(np.array([100.0])).round(9)
-    ('sale price', array([2.]))
+    >>> from_formula("np.log10(Q('sale price') / 2 + 50)").forward(np.array([100.0])).round(9)
+    array([2.])
     """
     try:
         tree, columns = parse(side)
         if len(columns) != 1:
             raise ValueError(f"It must read one column, but it reads {columns}.")
         with np.errstate(all="ignore"):
-            transform = _transform(tree, np.asarray(training, dtype=np.float64))
+            return _transform(tree, np.asarray(training, dtype=np.float64))
     except (SyntaxError, RecursionError, ValueError) as error:
         reason = str(error) if isinstance(error, ValueError) else "It is not arithmetic."
         message = f"The response {side!r} is a transform of y that is not recognised. {reason} "
         raise InputError(message, _ADVICE) from None
-    return Response(columns[0], transform)
 
 
 def _transform(node: ast.expr, values: Array) -> Transform:

@@ -26,8 +26,7 @@ def copy_labels(features: Array, base: Array, y: Array) -> Array | None:
     outcomes, distinct = pd.factorize(y)
     if len(distinct) == len(y):
         return None
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(features).assign(base=base), index=False)
-    cells = pd.factorize(hashes)[0]
+    cells = _cells(np.column_stack([features, base]))
     kinds = pd.factorize(cells * len(y) + outcomes)[0]
     sizes = np.bincount(kinds)
     if not _FEWEST_DISTINCT <= len(sizes) < len(y):
@@ -42,6 +41,24 @@ def copy_labels(features: Array, base: Array, y: Array) -> Array | None:
     if not is_copied.any():
         return None
     return pd.factorize(np.where(is_copied[kinds], kinds, -1 - np.arange(len(y))))[0]
+
+
+def weights_on_first_copies(features: Array, y: Array, weights: Array, fold: Array) -> Array:
+    """Weights that put all the copies of a row within a fold on the first of them.
+
+    Rows are copies here only if equal features bring an equal y without exception. Unlike
+    `copy_labels`, that can be told from however few rows.
+    """
+    table = pd.DataFrame({"cell": _cells(features), "fold": fold, "y": y, "weight": weights})
+    if (table.groupby("cell")["y"].nunique() > 1).any():
+        return weights
+    totals = table.groupby(["cell", "fold"])["weight"].transform("sum")
+    return np.where(table.duplicated(["cell", "fold"]), 0, totals)
+
+
+def _cells(features: Array) -> Array:
+    """A code for each distinct row."""
+    return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(features), index=False))[0]
 
 
 def _coincide_plainly(features: Array, cells: Array) -> bool:

@@ -10,8 +10,8 @@ from quantrecal.checks import Array
 from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import unknown_keyword
 from quantrecal.models.layout import Layout
-from quantrecal.models.offsets import Reading
 from quantrecal.models.reader import Reader
+from quantrecal.models.readings import Reading
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.response.bounds import Bounds

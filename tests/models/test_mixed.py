@@ -43,6 +43,7 @@ def coverage(model, rows, shift=0):
 @pytest.mark.parametrize("wrap", [lambda fit: fit, lambda fit: [fit, fit]])
 def test_a_kind_that_calibration_lacked_keeps_the_models_own_forecast(shown, unseen, wrap):
     model = qr.recalibrate(wrap(fitted()), draw(shown, 20, 2, shift=3), "y", GLOBAL)
+    assert "groups: base left as it is" in repr(model)
     rows = draw(unseen, 2, 3)
     own = qr.predict_dist(fitted(), rows)
     assert_allclose(model.predict_dist(rows).interval(0.9), own.interval(0.9), atol=1e-6)

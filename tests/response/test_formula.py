@@ -9,6 +9,7 @@ from scipy import special, stats
 
 import quantrecal as qr
 from quantrecal.errors import InputError
+from quantrecal.response.expression import parse
 from quantrecal.response.formula import from_formula
 from quantrecal.response.transforms import IDENTITY, LOG
 
@@ -43,8 +44,7 @@ SIDES = {
 @pytest.mark.parametrize("side", SIDES)
 def test_a_side_means_what_it_says(side):
     t = SIDES[side]
-    name, transform = pickle.loads(pickle.dumps(from_formula(side, t)))
-    assert name == "y"
+    transform = pickle.loads(pickle.dumps(from_formula(side, t)))
     assert_allclose(transform.forward(Y), t, atol=1e-12)
     assert_allclose(transform.inverse(t), Y)
     assert transform.is_increasing == (t[1] > t[0])
@@ -72,8 +72,9 @@ def test_a_side_means_what_it_says(side):
     ],
 )
 def test_any_name_stays_as_it_is(written, name):
-    assert from_formula(written) == (name, IDENTITY)
-    assert from_formula(f"log({written})") == (name, LOG)
+    assert from_formula(written) == IDENTITY
+    assert from_formula(f"log({written})") == LOG
+    assert parse(f"log({written})")[1] == [name]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,7 @@ def test_text_is_never_run(tmp_path):
 
 
 def test_a_reciprocal_has_a_mean_where_its_forecast_crosses_zero():
-    transform = from_formula("1/y", [0.1, 1]).transform
+    transform = from_formula("1/y", [0.1, 1])
     dist = transform.restore(qr.Normal(mean=0.2, sd=0.1))
     assert_allclose(dist.ppf(0.5), 5)
     assert 5 < dist.mean()[0] < 10
@@ -109,4 +110,4 @@ def test_any_composition_is_undone(steps):
     for step in steps[:5]:
         side = step.format(side)
     t = eval(side, {"y": Y, "sqrt": np.sqrt, "log1p": np.log1p})
-    assert_allclose(from_formula(side, t).transform.inverse(t), Y)
+    assert_allclose(from_formula(side, t).inverse(t), Y)

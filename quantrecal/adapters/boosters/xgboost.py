@@ -13,11 +13,12 @@ import pandas as pd
 from quantrecal import checks
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.boosters.base import Booster
+from quantrecal.adapters.boosters.xgboost_trees import DEFAULT_SETTINGS, infer_settings, read_tree
 from quantrecal.adapters.categories import Levels, as_floats, with_columns
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.sample.leaves import losses
-from quantrecal.sample.leaves.trees import SINGLE, Precision, Tree, Trees
+from quantrecal.sample.leaves.trees import SINGLE, Precision, Trees
 
 #: XGBoost keeps probabilities in single precision, which holds this many digits.
 _DIGITS = 7
@@ -25,12 +26,6 @@ _DIGITS = 7
 _FIRST_SMOOTHING = [3, 4]
 #: This version is known to keep labels in any alphabet. 3.2 does not.
 _FIRST_WHOLE_LABELS = [3, 4]
-#: XGBoost's defaults for the learning rate and the L1 and L2 penalties.
-_DEFAULT_SETTINGS = [0.3, 0.0, 1.0]
-#: Inferred settings are right to about this many decimals, which users rarely exceed.
-_SETTING_DECIMALS = 3
-#: They are trusted if they fit the nodes' gradients to this relative error.
-_MOST_MISFIT = 1e-5
 #: Trees that start from the base score take a first step below this share of it, even if they
 #: see only a sample of the rows.
 _SMALL_STEP = 0.1
@@ -105,7 +100,7 @@ class XGBoost(Booster):
     @cached_property
     def _first_round(self) -> dict[str, Any]:
         """The saved form of the first round, which holds all that is not a tree as well."""
-        config = json.loads(self.native.save_config())["learner"]["gradient_booster"]
+        config = self._config["learner"]["gradient_booster"]
         is_sliceable = config["name"] != "gblinear" and self.native.num_boosted_rounds() > 0
         first = self.native[:1] if is_sliceable else self.native
         return json.loads(first.save_raw("json"))["learner"]
@@ -125,13 +120,13 @@ class XGBoost(Booster):
 
     def _is_cut_short(self, labels: dict[str, Any]) -> bool:
         """Older versions count characters as bytes, which spoils any text that is not ASCII."""
-        version = json.loads(self.native.save_config())["version"]
+        version = self._config["version"]
         is_text = "offsets" in labels
         is_ascii = all(0 <= byte < 128 for byte in labels["values"])
         return version < _FIRST_WHOLE_LABELS and is_text and not is_ascii
 
     def last_trees(self, table: Table, count: int) -> Trees | None:
-        config = json.loads(self.native.save_config())["learner"]["gradient_booster"]
+        config = self._config["learner"]["gradient_booster"]
         end = self.native.num_boosted_rounds()
         # Linear boosters have no trees, and in a forest one round is the whole model.
         if config["name"] != "gbtree" or config["gbtree_model_param"]["num_parallel_tree"] != "1":
@@ -150,7 +145,7 @@ class XGBoost(Booster):
         saved = json.loads(last.save_raw("json"))["learner"]["gradient_booster"]["model"]
         leaves = last.predict(table, pred_leaf=True).astype(np.intp).reshape(table.num_row(), -1)
         trees = [
-            _read(tree, nodes)
+            read_tree(tree, nodes)
             for nodes, tree, output in zip(
                 leaves.T, saved["trees"], saved["tree_info"], strict=True
             )
@@ -158,9 +153,9 @@ class XGBoost(Booster):
         ]
         params = config["tree_train_param"]
         settings = [float(np.float32(params[key])) for key in ("eta", "alpha", "lambda")]
-        if trees and np.allclose(settings, _DEFAULT_SETTINGS):
+        if trees and np.allclose(settings, DEFAULT_SETTINGS):
             # A model from a file reports the defaults, whatever it was trained with.
-            settings = _infer_settings(saved["trees"])
+            settings = infer_settings(saved["trees"])
         rate, l1, l2 = settings
         return Trees(
             trees,
@@ -196,7 +191,7 @@ class XGBoost(Booster):
 
     def _loss(self) -> losses.Loss:
         config = self._objective_config()
-        version = json.loads(self.native.save_config())["version"]
+        version = self._config["version"]
         smooth = version >= _FIRST_SMOOTHING
         match config["name"]:
             case "count:poisson":
@@ -213,8 +208,12 @@ class XGBoost(Booster):
         power = self.loss_power
         return losses.SquaredError() if power is None else losses.Deviance(power)
 
+    @cached_property
+    def _config(self) -> dict[str, Any]:
+        return json.loads(self.native.save_config())
+
     def _objective_config(self) -> dict[str, Any]:
-        return json.loads(self.native.save_config())["learner"]["objective"]
+        return self._config["learner"]["objective"]
 
 
 def _numbers(text: str) -> list[float]:
@@ -247,36 +246,3 @@ def _codes(column: pd.Series, levels: Levels | None) -> Array:
     else:
         return checks.numbers(f"The column {column.name!r} of X", column)
     return np.where(codes < 0, np.nan, codes)
-
-
-def _read(tree: dict[str, Any], leaves: Array) -> Tree:
-    is_leaf = np.array(tree["left_children"]) < 0
-    # A leaf has its value in the place of a threshold.
-    return Tree(leaves, tree["sum_hessian"] * is_leaf, tree["split_conditions"] * is_leaf)
-
-
-def _infer_settings(trees: list[dict[str, Any]]) -> list[float]:
-    """The learning rate and penalties with which each node's gradient is its children's sum.
-
-    A node's gradient is weight × (cover + l2) + l1 × sign(weight), and a leaf's weight is its
-    value over the rate. That is linear in l2, l1, 1 / rate and l2 / rate.
-    """
-    splits = []
-    for tree in trees:
-        left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
-        inner = left >= 0
-        weights = tree["base_weights"] * inner
-        values = tree["split_conditions"] * ~inner
-        covers = np.array(tree["sum_hessian"])
-        signs = np.sign(weights + values)
-        terms = np.column_stack([weights * covers, weights, signs, values * covers, values])
-        excess = terms[inner] - terms[left[inner]] - terms[right[inner]]
-        splits.append(excess / covers[inner, None])
-    known, unknown = np.hsplit(np.vstack(splits), [1])
-    solution, _, rank, _ = np.linalg.lstsq(unknown, -known.ravel(), rcond=None)
-    l2, l1, inverse_rate, _ = solution
-    # Clipped steps break the equations, and too few splits leave them open.
-    misfit = np.abs(unknown @ solution + known.ravel()).sum()
-    if rank < len(solution) or misfit >= _MOST_MISFIT * np.abs(known).sum():
-        return _DEFAULT_SETTINGS
-    return np.round([1 / inverse_rate, l1, l2], _SETTING_DECIMALS).tolist()

@@ -59,7 +59,7 @@ class Glum(Regressor):
         side, columns = spec.column_names[0], spec.variables_by_source.get("data", ())
         if side in columns or len(columns) != 1:
             return IDENTITY
-        return from_formula(side).transform
+        return from_formula(side)
 
     def link(self) -> Link:
         link = self.model.link_instance

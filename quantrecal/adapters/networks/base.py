@@ -1,30 +1,25 @@
-"""What the adapters for neural networks share: batches, layers, outputs and MC dropout."""
+"""What the adapters for neural networks share: batches, layers and MC dropout."""
 
 from __future__ import annotations
 
-import inspect
 import math
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Adapter, Forecast, Model
 from quantrecal.adapters.networks.inputs import read_array, read_frame
+from quantrecal.adapters.networks.outputs import Meaning, Output, as_columns, interpret
 from quantrecal.blocks import slices
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.by_name import FAMILIES
 from quantrecal.distributions.families.empirical import Empirical
-from quantrecal.distributions.family import Family
-from quantrecal.distributions.foreign.convert import as_distribution
-from quantrecal.distributions.foreign.frameworks import is_tensor_distribution, read_recipe
 from quantrecal.frames import Table
-from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import as_prediction
 
 _ENDS = ("input", "output")
@@ -37,26 +32,6 @@ _BATCH_VALUES = 2**22
 _LOCK = threading.RLock()
 
 NO_DROPOUT = "dropout_samples needs a network with dropout, but this one has none that runs."
-
-
-class Output(NamedTuple):
-    """What a network or a layer returned, as `pack(*arrays)`. Rows lie along each first axis."""
-
-    pack: Callable[..., Any]
-    arrays: list[Array]
-
-    @classmethod
-    def read(cls, raw: Any) -> Output:
-        """Copy a tensor, a tuple or dictionary of them, or a distribution object."""
-        if is_tensor_distribution(raw):
-            return cls(*read_recipe(raw))
-        if isinstance(raw, Mapping):
-            names = list(raw)
-            heads = [_copy(head) for head in raw.values()]
-            return cls(lambda *arrays: dict(zip(names, arrays, strict=True)), heads)
-        if isinstance(raw, tuple | list):
-            return cls(lambda *arrays: arrays, [_copy(head) for head in raw])
-        return cls(lambda array: array, [_copy(raw)])
 
 
 class NetworkAdapter(Adapter):
@@ -94,7 +69,7 @@ class NetworkAdapter(Adapter):
         self.layer = checks.choice("layer", layer, [*_ENDS, *self.layers()])
         if not (output is None or callable(output)):
             output = FAMILIES[checks.choice("output", output, FAMILIES)]
-        self.output: Any = output
+        self.output: Meaning = output
         self.dropout_samples = _count("dropout_samples", dropout_samples, minimum=2)
         self.random_state = _count("random_state", random_state, minimum=0)
         self.batch_size = _count("batch_size", batch_size, minimum=1)
@@ -128,14 +103,14 @@ class NetworkAdapter(Adapter):
             with self.running(dropout=False, seed=seed) as run:
                 output, hidden = self._pass(run, values, watch=self.layer not in _ENDS)
             if self.dropout_samples is None:
-                base = self._interpret(output)
+                base = interpret(output, self.output)
             else:
                 with self.running(dropout=True, seed=seed) as run:
                     base = self._draw(run, values, self.dropout_samples, rng)
         self._width = self._width or width
         if self.layer == "input":
-            return Forecast(base, _side_by_side([values]) if frame is None else frame)
-        return Forecast(base, _side_by_side(output.arrays if self.layer == "output" else hidden))
+            return Forecast(base, as_columns([values]) if frame is None else frame)
+        return Forecast(base, as_columns(output.arrays if self.layer == "output" else hidden))
 
     def _rows_at_once(self, values: Array) -> int:
         width = max(1, math.prod(values.shape[1:]))
@@ -187,25 +162,10 @@ class NetworkAdapter(Adapter):
         # A few rows fill a batch with several passes at once.
         for passes in slices(samples, max(1, self._rows_at_once(values) // max(1, rows))):
             count = passes.stop - passes.start
-            base = self._interpret(self._pass(run, np.concatenate([values] * count))[0])
+            output, _ = self._pass(run, np.concatenate([values] * count))
+            base = interpret(output, self.output)
             draws[passes] = as_prediction(base).draw(rng).reshape(count, rows)
         return Empirical(draws.T)
-
-    def _interpret(self, output: Output) -> Distribution | PointPrediction:
-        result = output.pack(*output.arrays)
-        if isinstance(self.output, type) and issubclass(self.output, Family):
-            return _from_parameters(self.output, result, output.arrays)
-        if self.output is None:
-            return result if isinstance(result, Distribution) else _as_means(output.arrays)
-        result = self.output(result)
-        rows = len(output.arrays[0])
-        if hasattr(result, "cdf"):
-            dist = as_distribution(result).broadcast(rows)
-            checks.same_length(X=rows, output=len(dist))
-            return dist
-        means = np.atleast_1d(_copy(result))
-        checks.same_length(X=rows, output=len(means))
-        return _as_means([means])
 
 
 class _Collector:
@@ -228,47 +188,6 @@ class _Collector:
             self.arrays = [np.empty((self.rows, *part.shape[1:])) for part in parts]
         for array, part in zip(self.arrays, parts, strict=True):
             array[rows] = part[: rows.stop - rows.start]
-
-
-def _as_means(arrays: list[Array]) -> PointPrediction:
-    columns = _side_by_side(arrays)
-    if columns.shape[1] != 1:
-        raise ValueError(
-            f"The network gives {columns.shape[1]} values a row, so output= must say what they "
-            'are: a family with its parameters in order, as in output="normal" for mean and sd, '
-            "or a function, as in output=lambda raw: Normal(mean=raw[:, 0], sd=np.exp(raw[:, 1]))."
-        )
-    return PointPrediction(checks.finite("The network's output", columns))
-
-
-def _from_parameters(family: type[Family], result: Any, arrays: list[Array]) -> Distribution:
-    if isinstance(result, Distribution):
-        raise ValueError("This network returns a distribution of its own, so leave output out.")
-    names = list(inspect.signature(family).parameters)
-    needs = f"output={family.__name__} needs the network to give {', '.join(names)}"
-    if isinstance(result, dict):
-        if result.keys() != set(names):
-            raise ValueError(f"{needs}, but its outputs are named {list(result)}.")
-        arrays = [result[name] for name in names]
-    columns = _side_by_side(arrays).T
-    if len(columns) != len(names):
-        raise ValueError(f"{needs}, but it gives {len(columns)} value(s) a row.")
-    return family(**dict(zip(names, columns, strict=True)))
-
-
-def _copy(tensor: Any) -> Array:
-    """A copy, since an in-place activation may yet overwrite the tensor."""
-    values = np.array(frames.as_numpy(tensor))
-    if values.dtype == object:
-        raise TypeError(
-            f"A network's output must be tensors, but it has a {type(tensor).__name__}."
-        )
-    return values
-
-
-def _side_by_side(arrays: list[Array]) -> Array:
-    flat = [array.reshape(len(array), math.prod(array.shape[1:])) for array in arrays]
-    return flat[0] if len(flat) == 1 else np.hstack(flat)
 
 
 def _count(name: str, value: int | None, minimum: int) -> int | None:

@@ -26,7 +26,7 @@ def response_transform(model: Model, binomial: bool = False) -> Transform:
     # A binomial's response may also be successes and failures, or successes over trials.
     if binomial and (len(names) == 2 or _is_share(names[0])):
         return IDENTITY
-    return from_formula(names[0], model.endog).transform
+    return from_formula(names[0], model.endog)
 
 
 def _is_share(side: str) -> bool:

@@ -28,10 +28,10 @@ def column_holding(model: Model, values: ArrayLike) -> str | None:
     own, array = getattr(values, "name", None), np.asarray(values)
     frame = training_frame(model)
     for name in sorted(frame.columns, key=lambda name: name != own):
-        if isinstance(name, str) and holds(frame[name], array):
+        if isinstance(name, str) and _holds(frame[name], array):
             return name
     return own if isinstance(own, str) and own not in frame else None
 
 
-def holds(column: pd.Series, values: ArrayLike) -> bool:
+def _holds(column: pd.Series, values: ArrayLike) -> bool:
     return not np.any(column.isna()) and np.array_equal(column.to_numpy(), values)
