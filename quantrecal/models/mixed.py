@@ -92,6 +92,12 @@ def _keeping_base(like: Fitted) -> Recalibrator:
     levels = knot_levels(like.effective_rows)
     recalibrator = GlobalRecalibrator()
     recalibrator.fitted_ = replace(
-        like, correction=GlobalMap(levels, levels[:, None]), encoder=None, stream=None, steps=()
+        like,
+        correction=GlobalMap(levels, levels[:, None]),
+        encoder=None,
+        # It has no sampling error for a diagnosis to allow for.
+        effective_rows=np.inf,
+        steps=(),
+        stream=None,
     )
     return recalibrator

@@ -34,7 +34,7 @@ class Recalibrators:
     `Recalibrator`'s method of that name.
     """
 
-    #: The main one, which learned from the most rows, comes first. Only a guarantee leaves a kind out.
+    #: That which learned from the most rows comes first. Only a guarantee leaves a kind out.
     by_kind: Mapping[Kind, Recalibrator]
 
     @property

@@ -70,6 +70,13 @@ def test_each_kind_learns_from_its_own_rows(tmp_path):
         model.predict(new.drop(columns="unit"), groups="untt")
 
 
+def test_an_uncorrected_kind_is_judged_as_the_model_itself_is():
+    model, rows = qr.recalibrate(fitted(), draw(KNOWN, 20, 2), "y", GLOBAL), draw(LATER, 1, 3, 2)
+    ours, own = (qr.diagnose(each, rows, "y") for each in (model, fitted()))
+    assert ours.calibrated is own.calibrated is False
+    assert ours.frosini.pvalue == pytest.approx(own.frosini.pvalue)
+
+
 def test_many_known_groups_stand_in_for_new_ones():
     model = qr.recalibrate(fitted(80), draw(np.arange(80), 5, 2, shift=3), "y", GLOBAL)
     assert coverage(model, draw(LATER, 1, 3), shift=3) == pytest.approx(0.9, abs=0.04)
