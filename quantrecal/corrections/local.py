@@ -36,4 +36,4 @@ class Local(Correction):
                 dist, NeighbourSamples(find, queries, self.typical_count, n_jobs)
             )
         knots = neighbors.knots(queries, self.levels, n_jobs)
-        return Warped(dist, self.levels, widened(knots, self.widening))
+        return Warped(dist, self.levels, widened(knots, self.widening), n_jobs=n_jobs)

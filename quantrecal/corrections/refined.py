@@ -28,7 +28,7 @@ class Refined(Correction):
     def refine(self, forecast: Warped) -> Warped:
         """`apply`, given the forecast of `coarse`."""
         knots = forecast.unwarp(self.coarse_levels[:, None])
-        return Warped(forecast.base, self.levels, knots, self.reach)
+        return Warped(forecast.base, self.levels, knots, self.reach, forecast.n_jobs)
 
 
 def coarse(correction: Correction) -> Correction:

@@ -1,7 +1,7 @@
 """The smooth recalibrated distribution: a base seen through a monotone map of its scores."""
 
 from functools import lru_cache
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,10 +9,20 @@ from scipy.special import ndtri
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows
+from quantrecal.distributions.combinators.censored import Censored
+from quantrecal.distributions.families.count_family import CountFamily
 from quantrecal.distributions.families.normal import Normal
-from quantrecal.distributions.numerics.moments import normal_rule, numerical_moments
+from quantrecal.distributions.families.tweedie import Tweedie
+from quantrecal.distributions.numerics.count_runs import COUNT_REACH
+from quantrecal.distributions.numerics.moments import (
+    moments_by_blocks,
+    moments_with_atoms,
+    normal_rule,
+    numerical_moments,
+)
 from quantrecal.distributions.numerics.normal_scores import log_normal_mass, log_phi, with_atoms
 from quantrecal.distributions.numerics.ranks import knots_below
+from quantrecal.distributions.numerics.support import support_by_row
 from quantrecal.distributions.wrapper import Wrapper
 
 #: The `reach` of the kinds "global/1", "local/1" and "blend/1". It is part of what they mean in
@@ -29,15 +39,22 @@ class Warped(Wrapper):
 
     Moments are winsorised at the normal scores ±`reach`, since a steepened t may have none. Counts
     are not, and beside an atom at a bound the tail is a share of the remaining probability.
+    For count families, the Tweedie and censored normals, `n_jobs` threads share that work.
     """
 
     def __init__(
-        self, base: Distribution, levels: Array, knots: Array, reach: float = USUAL_REACH
+        self,
+        base: Distribution,
+        levels: Array,
+        knots: Array,
+        reach: float = USUAL_REACH,
+        n_jobs: int | None = 1,
     ) -> None:
         super().__init__(base)
         self.levels = levels
         self.knots = knots
         self.reach = reach
+        self.n_jobs = n_jobs
         self.kinks = tuple(levels[1:-1].tolist())
         # The probabilities change, so the base's intervals and weights no longer hold.
         self.is_guaranteed = self.is_weighted = False
@@ -68,16 +85,14 @@ class Warped(Wrapper):
 
     def moments(self) -> tuple[Array, Array]:
         breaks, average, covariance = _moment_rule(tuple(self.levels.tolist()), self.reach)
-        if not isinstance(self.base, Normal):
-            return numerical_moments(self, breaks)
-        # A normal's y is linear in the knots, so its moments are a linear and a quadratic form.
-        # The blocks are too small for BLAS to wake its threads, which would then spin for a while.
-        centre, spread = np.empty((2, self.knots.shape[1]))
-        for rows in row_blocks(len(centre), covariance.size):
-            centre[rows] = average @ self.knots[:, rows]
-            centred = self.knots[:, rows] - centre[rows]
-            spread[rows] = np.einsum("jr,jr->r", covariance @ centred, centred)
-        return self.base.from_scores(centre), self.base.moments()[1] * spread
+        match self.base:
+            case Normal():
+                return self._normal_moments(average, covariance)
+            case CountFamily():
+                return moments_by_blocks(Warped._count_moments, self, breaks, self.n_jobs)
+            case Tweedie(has_cheap_quantiles=True) | Censored(base=Normal()):
+                return moments_by_blocks(Warped._amount_moments, self, breaks, self.n_jobs)
+        return numerical_moments(self, breaks)
 
     def warp(self, inner: Array) -> tuple[Array, Array]:
         """The recalibrated score for the base's score `inner`, and the map's slope there."""
@@ -89,6 +104,47 @@ class Warped(Wrapper):
     def unwarp(self, z: Array) -> Array:
         """The base's score for the recalibrated score z."""
         return _interpolate(self.levels, self.knots, z)
+
+    def _normal_moments(self, average: Array, covariance: Array) -> tuple[Array, Array]:
+        """A normal's y is linear in the knots, so its moments are a linear and a quadratic form."""
+        # The blocks are too small for BLAS to wake its threads, which would then spin for a while.
+        centre, spread = np.empty((2, self.knots.shape[1]))
+        for rows in row_blocks(len(centre), covariance.size):
+            centre[rows] = average @ self.knots[:, rows]
+            centred = self.knots[:, rows] - centre[rows]
+            spread[rows] = np.einsum("jr,jr->r", covariance @ centred, centred)
+        return self.base.from_scores(centre), self.base.moments()[1] * spread
+
+    def _count_moments(self, breaks: tuple[float, ...]) -> tuple[Array, Array]:
+        """Sums over the likely counts. Rows that the kernel declines take the general route."""
+        from quantrecal.distributions.families import count_kernel
+
+        base = cast(CountFamily, self.base)
+        first, limit = (self._per_row(ratios) for ratios in base.mass_ratios())
+        table = count_kernel.score_table()
+        mean, variance = count_kernel.warped_moments(
+            first, limit, self.levels, self._knots_by_row(), COUNT_REACH, *table
+        )
+        if len(rest := np.flatnonzero(np.isnan(mean))):
+            mean[rest], variance[rest] = numerical_moments(self[rest], breaks)
+        return mean, variance
+
+    def _amount_moments(self, breaks: tuple[float, ...]) -> tuple[Array, Array]:
+        """By a fixed rule, for a base whose quantiles are smooth between the atoms at its ends."""
+        from quantrecal.corrections.warped_kernel import quadrature_rule
+
+        knots, floor = self._knots_by_row(), self.base.to_scores(support_by_row(self)[0])
+
+        def integrate(low: Array, high: Array, centre: Array) -> Array:
+            nodes, weights = quadrature_rule(self.levels, knots, floor, low, high)
+            deviations = self.base.from_scores(nodes.T) - centre
+            weighted = weights.T * deviations
+            return np.array([weighted.sum(axis=0), np.einsum("nr,nr->r", weighted, deviations)])
+
+        return moments_with_atoms(self, breaks, integrate)
+
+    def _knots_by_row(self) -> Array:
+        return np.full((len(self), len(self.levels)), self.knots.T)
 
 
 @lru_cache(maxsize=64)

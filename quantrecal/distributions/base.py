@@ -97,7 +97,7 @@ class Distribution(ABC):
     is_weighted: bool = False
     #: Whether the quantile function may jump or be nearly vertical, as a mixture's is.
     has_gaps: bool = False
-    #: Whether its quantiles cost far less than its cdf, and are smooth but for `kinks` and for
+    #: Whether its quantiles cost no more than its cdf, and are smooth but for `kinks` and for
     #: atoms at the ends of the support.
     has_cheap_quantiles: bool = False
     #: Whether its intervals carry a coverage guarantee, and so are not its quantiles.

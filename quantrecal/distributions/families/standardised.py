@@ -1,8 +1,9 @@
 """Scores and quantiles of a standardised family that has a shape and no closed-form inverse."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,6 +18,11 @@ Formula: TypeAlias = Callable[[Array, Array], Array]
 
 #: The tables cover normal scores up to this, either way.
 _REACH = 12.0
+#: Rows with their own shapes read a grid with more points a row than this, and this many values,
+#: from a table. Solving for fewer spares an interval or a small job the loading of Numba.
+_FEW_POINTS, _MANY_VALUES = 5, 500
+#: The error in u that this table may have, relative to 1 + |u|.
+_TOLERANCE = 2e-12
 #: Beyond this score, rounding swamps the derivatives, which come from a difference of logs.
 _LAST_HALLEY_SCORE = 1e5
 #: Halley's method takes two or three steps. A value that needs more than this is bisected.
@@ -33,7 +39,7 @@ class StandardisedFormulas(NamedTuple):
     log_density_slope: Formula
     #: A rough u from a normal score and the shape.
     guess: Formula
-    #: Whether batches tend to share one shape, which makes tables for it worth building.
+    #: Whether batches tend to share one shape, which makes a spline for it worth building.
     tabulate: bool = True
 
     @np.errstate(all="ignore")
@@ -46,6 +52,8 @@ class StandardisedFormulas(NamedTuple):
     def from_scores(self, z: Array, shape: Array) -> Array:
         if self.tabulate and len(shape) == 1:
             return _quantile_table(self, shape[0])(z)
+        if math.prod(z.shape[:-1]) > _FEW_POINTS and np.broadcast(z, shape).size >= _MANY_VALUES:
+            return _quantile_surface(self)(np.log(shape), z)
         return self.solve(z, shape)
 
     def solve(self, z: Array, shape: Array) -> Array:
@@ -85,6 +93,14 @@ def _quantile_table(formulas: StandardisedFormulas, value: float) -> Spline:
 
     shape = np.array([value])
     return Spline(partial(formulas.solve, shape=shape), derivatives, -_REACH, _REACH)
+
+
+@cache
+def _quantile_surface(formulas: StandardisedFormulas) -> Formula:
+    """u from log(shape) and z."""
+    from quantrecal.distributions.numerics.surface import Surface
+
+    return Surface(lambda log_shape, z: formulas.solve(z, np.exp(log_shape)), _TOLERANCE)
 
 
 @lru_cache(maxsize=64)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import TypeVar, cast
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri_exp
@@ -14,6 +16,8 @@ from quantrecal.distributions.numerics.count_runs import COUNT_REACH, CountRuns
 from quantrecal.distributions.numerics.normal_scores import log_phi
 from quantrecal.distributions.numerics.quadrature import legendre_rule
 from quantrecal.distributions.numerics.support import scores_between_atoms, support_by_row
+
+B = TypeVar("B", bound=Batch)
 
 #: Three Gauss–Legendre nodes are enough for a piece this wide, in normal scores.
 _WIDEST_PIECE = 0.7
@@ -63,12 +67,22 @@ def numerical_moments(dist: Batch, breaks: tuple[float, ...] = (-7.0, 7.0)) -> t
         method = _uneven_moments
     else:
         method = _smooth_moments
+    return moments_by_blocks(method, dist, breaks)
+
+
+def moments_by_blocks(
+    method: Callable[[B, tuple[float, ...]], tuple[Array, Array]],
+    dist: B,
+    breaks: tuple[float, ...],
+    n_jobs: int | None = 1,
+) -> tuple[Array, Array]:
+    """The mean and the variance that `method` gives, a block of rows at a time."""
     moments = np.empty((2, len(dist)))
 
     def work(rows: slice) -> None:
-        moments[0, rows], moments[1, rows] = method(dist.block(rows), breaks)
+        moments[0, rows], moments[1, rows] = method(cast(B, dist.block(rows)), breaks)
 
-    run_blocks(work, row_blocks(len(dist), len(normal_rule(breaks)[0])))
+    run_blocks(work, row_blocks(len(dist), len(normal_rule(breaks)[0])), n_jobs)
     return moments[0], moments[1]
 
 
@@ -95,10 +109,22 @@ def _count_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Array
 
 
 def _uneven_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Array]:
-    """Moments where the quantile function has flat stretches, kinks or jumps.
+    """Moments where the quantile function has flat stretches, kinks or jumps."""
 
-    Atoms at the ends of the support count exactly. The winsorised share is a share of what such
-    an atom leaves, so a rare event keeps its mean.
+    def integrate(low: Array, high: Array, centre: Array) -> Array:
+        return _integrate(dist, _first_edges(low, high, breaks[1:-1]), centre)
+
+    return moments_with_atoms(dist, breaks, integrate)
+
+
+def moments_with_atoms(
+    dist: Batch, breaks: tuple[float, ...], integrate: Callable[[Array, Array, Array], Array]
+) -> tuple[Array, Array]:
+    """Moments in which atoms at the ends of the support count exactly.
+
+    The winsorised share is a share of what such an atom leaves, so a rare event keeps its mean.
+    `integrate(low, high, centre)` gives the parts of E(Y − centre) and E(Y − centre)² that lie
+    between two normal scores.
     """
     floor, ceiling = scores_between_atoms(dist).clip(-_LAST_SCORE, _LAST_SCORE)
     # The scores between which to integrate. Each tail beyond them counts as one value.
@@ -110,7 +136,7 @@ def _uneven_moments(dist: Batch, breaks: tuple[float, ...]) -> tuple[Array, Arra
     ends = np.where(reached, bounds, [first, last]) - centre
     tails = ndtr([low, -high])
 
-    shift, square = _integrate(dist, _first_edges(low, high, breaks[1:-1]), centre)
+    shift, square = integrate(low, high, centre)
     shift = shift + (tails * ends).sum(axis=0)
     square = square + (tails * ends**2).sum(axis=0)
     return centre + shift, (square - shift**2).clip(0)

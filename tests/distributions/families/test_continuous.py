@@ -129,3 +129,18 @@ def test_a_heavy_t_lacks_moments():
 def test_bad_parameters_are_named(family, params, message):
     with pytest.raises(ValueError, match=message):
         family(**params)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda shape: qr.Gamma(mean=1, shape=shape),
+        lambda shape: qr.InverseGaussian(mean=1, dispersion=1 / shape),
+        lambda shape: qr.StudentT(loc=0, scale=1, df=shape),
+    ],
+)
+def test_a_tabulated_grid_of_quantiles_agrees_with_solving_for_each(build):
+    dist = build(np.geomspace(0.1, 1e5, 120))
+    z = np.array([-np.inf, -7, -3, -0.4, 0.1, 1, 2.5, 6, np.inf])[:, None]
+    solved = [dist.from_scores(score) for score in z]
+    np.testing.assert_allclose(dist.from_scores(z), solved, rtol=1e-9)

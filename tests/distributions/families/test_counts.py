@@ -128,3 +128,24 @@ def test_the_pit_of_a_zero_is_uniform_below_its_mass():
 def test_bad_parameters_are_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+@given(PAIRS)
+def test_many_quantiles_at_once_are_the_first_counts_to_reach_their_scores(pair):
+    dist = pair[0]
+    k = np.unique(dist.from_scores(np.linspace(-25, 25, 41)))
+    scores = dist.to_scores(k)
+    k, scores = k[abs(scores) < 25], scores[abs(scores) < 25]
+    grid = np.tile(scores[:, None], (1, 3))
+    rows = dist[[0, 0, 0]]
+    for shift, expected in (0, k), (1e-8, k + 1):
+        many = rows.from_scores(np.tile(grid + shift, (1000 // len(k), 1)))
+        assert_array_equal(many[: len(k), 0], expected)
+
+
+def test_many_quantiles_of_certain_narrow_and_wide_rows_match_scipy():
+    rng = np.random.default_rng(0)
+    trials, probs = np.floor(10 ** rng.uniform(-1, 7, 400)), [1e-9, 0.025, 0.51, 0.975]
+    prob = np.where(np.arange(400) < 40, np.arange(400) % 2, rng.random(400))
+    ours, theirs = binomial(trials, prob)
+    assert_array_equal(ours.quantiles(probs), theirs.ppf(np.c_[probs]).T)

@@ -59,3 +59,25 @@ def test_quantiles_up_to_the_mass_at_zero_are_zero():
 def test_other_powers_are_pointed_to_their_families(power):
     with pytest.raises(ValueError, match=r"power must be between 1 and 2.*Gamma"):
         qr.Tweedie(mean=1, dispersion=1, power=power)
+
+
+@pytest.mark.parametrize("power", [1.1, 1.5, 1.9])
+def test_the_tables_of_a_shared_power_agree_with_the_series(power):
+    rng = np.random.default_rng(0)
+    mean = np.append(1, 10 ** rng.uniform(-1, 1, 40))
+    series = qr.Tweedie(mean=mean, dispersion=1, power=np.append(1.6, np.full(40, power)))[1:]
+    tables = qr.Tweedie(mean=mean[1:], dispersion=1, power=power)
+    z = tables.to_scores(np.zeros(1)) + 10 ** rng.uniform(-4, 1, 40)
+    y = series.from_scores(z)
+    assert_allclose(tables.from_scores(z), y, rtol=1e-8)
+    assert_allclose(tables.to_scores(y), z, atol=1e-8)
+
+
+@pytest.mark.parametrize("mean", [1e-6, 1, 400])
+def test_quantiles_just_beyond_the_zeros_come_from_a_single_amount(mean):
+    # One amount has the chance rate × e⁻ʳᵃᵗᵉ, and near zero the density 4 / rate.
+    dist, rate = qr.Tweedie(mean=mean, dispersion=1, power=1.5), 2 * np.sqrt(mean)
+    floor = dist.to_scores(np.zeros(1))
+    z = floor + np.array([1e-9, 1e-8])
+    between = stats.norm.pdf(floor) * (z - floor)
+    assert_allclose(dist.from_scores(z), between * np.exp(rate) / 4, rtol=1e-5)
