@@ -1,5 +1,7 @@
 """Read what users say about their rows: groups, times and strata."""
 
+from collections.abc import Hashable
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +29,16 @@ class Labels(NamedTuple):
 def read_labels(argument: str, values: Table, rows: int) -> Labels:
     """One label a row, of any type. As in features, 3, 3.0 and "3" are the same label."""
     codes, levels = pd.factorize(as_column(argument, values, rows))
-    names, places = np.unique([level_text(level) for level in levels], return_inverse=True)
+    names, places = np.unique([_label_text(level) for level in levels], return_inverse=True)
     return Labels(places[codes], tuple(names.tolist()))
+
+
+def _label_text(level: Hashable) -> str:
+    """A date has one text, whatever its type, and so has an instant, whatever its time zone."""
+    if not isinstance(level, date | np.datetime64):
+        return level_text(level)
+    moment = pd.Timestamp(level)
+    return str(moment.tz_convert("UTC") if moment.tz else moment).removesuffix(" 00:00:00")
 
 
 def sorted_codes(argument: str, values: Table, rows: int) -> Array:
