@@ -8,6 +8,8 @@ languages. Only a `Term` or a `Row` differs, so nothing ever searches a finished
 ('sd must be positive, but row 2 has -1.', 'sd', 2)
 """
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -87,3 +89,15 @@ class InputError(StructuredError, ValueError):
 
 class InputTypeError(StructuredError, TypeError):
     """Input of a wrong kind."""
+
+
+@contextmanager
+def rows_at(positions: Sequence[int]) -> Iterator[None]:
+    """For work on some of the user's rows, whose errors must name their `positions` among all."""
+    try:
+        yield
+    except StructuredError as error:
+        if error.row is None:
+            raise
+        parts = [Row(positions[p.position]) if isinstance(p, Row) else p for p in error.parts]
+        raise type(error)(*parts, argument=error.argument, count=error.count) from None

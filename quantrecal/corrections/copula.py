@@ -1,8 +1,8 @@
 """A Gaussian copula, which joins the rows' forecasts for totals and joint draws."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve_banded
@@ -23,7 +23,7 @@ class Component(Record):
 
     kind = "component/1"
 
-    share: float
+    share: float | Array
     #: The lag at which its correlation has fallen to 1/e. It may be 0 or infinite.
     time_scale: float
     #: Whether each group has its own, or one serves them all.
@@ -34,16 +34,39 @@ class Component(Record):
 class Copula(Record):
     """Each row's normal score is a sum of `components`, its own noise, and one error for all rows.
 
-    That last error is the calibration's own, which rests on a finite sample.
+    That last error is the calibration's own, which rests on a finite sample. A fitted copula holds
+    single numbers. One for a batch whose rows differ in kind holds one a row.
     """
 
     kind = "copula/1"
 
     #: How many equally weighted rows the calibration rows would be worth if independent.
-    rows: float
+    rows: float | Array
     components: tuple[Component, ...] = ()
     #: What their dependence adds to the variance of the calibration's error.
-    dependent_error: float = 0.0
+    dependent_error: float | Array = 0.0
+
+    def with_group_effect(self, share: float | Array) -> Self:
+        """This copula, after a lasting level for each group has taken `share` of the variance."""
+        if not np.any(share):
+            return self
+        others = (replace(part, share=(1 - share) * part.share) for part in self.components)
+        return replace(self, components=(*others, Component(share, np.inf, within_group=True)))
+
+    def where(self, rows: Array, other: Self) -> Self:
+        """This copula for the mask `rows`, and `other` for the rest. Like components are shared."""
+        if rows.all() or not rows.any():
+            return self if rows.all() else other
+        shares: dict[tuple[float, bool], Array] = {}
+        for copula, own in ((self, rows), (other, ~rows)):
+            for part in copula.components:
+                key = part.time_scale, part.within_group
+                shares[key] = shares.get(key, 0) + own * part.share
+        return type(self)(
+            np.where(rows, self.rows, other.rows),
+            tuple(Component(share, *key) for key, share in shares.items()),
+            np.where(rows, self.dependent_error, other.dependent_error),
+        )
 
     def simulate(
         self,
@@ -69,6 +92,7 @@ class Copula(Record):
             for part in self.components
         ]
         shares = [part.share for part in self.components]
+        own_share = np.maximum(1 - sum(shares), 0)
         # Where y is far from linear in its score, a sample says less about the mean.
         error = self.dependent_error + 1 / (self.rows * linearity(dist))
         seed = int(np.random.default_rng(rng).integers(2**63))
@@ -76,7 +100,7 @@ class Copula(Record):
         def work(block: slice) -> None:
             # Each block has its own stream, so that the threads change nothing.
             noise, count = np.random.default_rng([seed, block.start]), block.stop - block.start
-            scores = np.sqrt(max(1 - sum(shares), 0)) * noise.standard_normal((count, rows))
+            scores = np.sqrt(own_share) * noise.standard_normal((count, rows))
             scores += np.sqrt(error) * noise.standard_normal((count, 1))
             for share, process in zip(shares, processes, strict=True):
                 scores += np.sqrt(share) * process.draw(count, noise)

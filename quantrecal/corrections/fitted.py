@@ -6,9 +6,10 @@ from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.base_form import BaseForm
 from quantrecal.corrections.copula import Copula
-from quantrecal.corrections.online.stream import Stream
+from quantrecal.corrections.online.stream import Stream, share_between_series
 from quantrecal.records import Record
 from quantrecal.sample.encoding import Encoder
+from quantrecal.sample.labels import Labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,3 +54,13 @@ class Fitted(Record):
     base_form: BaseForm = field(default_factory=BaseForm)
     #: How the rows depend on each other. None where they are taken as independent.
     copula: Copula | None = None
+
+    def copula_for(self, groups: Labels | None) -> Copula:
+        """The copula of new rows. Those of a series without outcomes share its unknown level."""
+        copula = self.copula or Copula(self.effective_rows)
+        if self.stream is None or groups is None:
+            return copula
+        is_new = groups.among(self.stream.names) < 0
+        if not is_new.any():
+            return copula
+        return copula.with_group_effect(is_new * share_between_series(self.stream.window.rows()))

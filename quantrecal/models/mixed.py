@@ -21,7 +21,7 @@ from quantrecal.models.recalibrators import Kind, Recalibrators
 from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.global_ import GlobalRecalibrator
-from quantrecal.sample.labels import read_labels
+from quantrecal.sample.labels import read_labels, read_times
 
 #: Known groups get their correction from this many rows, or from half of all the rows.
 _ENOUGH_KNOWN_ROWS = 100
@@ -78,7 +78,9 @@ def calibrate_by_kind(
         is_new_corrected = False
 
     enough_rows = min(_ENOUGH_KNOWN_ROWS, is_used.sum() / 2)
-    if is_known.sum() < enough_rows or count_groups(is_known) < 2:
+    # A fit needs two groups, or two times if it has those.
+    units = read_times("time", labels["time"], len(y)) if "time" in labels else groups
+    if is_known.sum() < enough_rows or np.ptp(units[is_known]) == 0:
         for_known = _keeping_base(replace(for_new.fitted_, copula=None))
         return Recalibrators({"new": for_new, "known": for_known})
     for_known = fit(recalibrator, forecast, is_known)

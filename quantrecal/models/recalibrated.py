@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Forecast, Model
 from quantrecal.checks import Array
-from quantrecal.corrections.copula import Copula, forecast_paths
+from quantrecal.corrections.copula import forecast_paths
 from quantrecal.distributions.base import Distribution, Seed, Side
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
@@ -156,10 +156,11 @@ class RecalibratedModel:
 
     def _joint(self, X: Table, inputs: Mapping[str, RowInput]) -> Joint:
         given = with_values(self.labels) | with_values(inputs)
-        rows, groups, time = frames.count_rows(X), None, None
+        rows, labels, groups, time = frames.count_rows(X), None, None, None
         if "groups" in self.labels:
             values = read_label("groups", X, required("groups", given.get("groups")))
-            groups = read_labels("groups", values, rows).codes
+            labels = read_labels("groups", values, rows)
+            groups = labels.codes
         elif "groups" in given and "groups" not in self.takes:
             raise InputError(
                 "groups has no use here, since calibration had none. Recalibrate with groups to "
@@ -175,8 +176,7 @@ class RecalibratedModel:
         if "cutoff" in self.labels:
             groups = forecast_paths(groups, clock("cutoff"))
         dist, base = self.read(X, inputs)
-        fitted = self.recalibrators.for_joint(base.is_known).fitted_
-        copula = fitted.copula or Copula(fitted.effective_rows)
+        copula = self.recalibrators.copula_for(labels, base.is_known)
         return Joint(dist, copula, groups, time, self.recalibrator.n_jobs)
 
     def update(self, X: Table, y: ArrayLike | str, **inputs: RowInput) -> RecalibratedModel:

@@ -15,12 +15,14 @@ import numpy as np
 
 from quantrecal import frames
 from quantrecal.checks import Array
+from quantrecal.corrections.copula import Copula
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.combinators.stacked import Stacked
-from quantrecal.errors import InputError, Row, setting
+from quantrecal.errors import InputError, Row, rows_at, setting
 from quantrecal.frames import Table
 from quantrecal.recalibration.base import Recalibrator
+from quantrecal.sample.labels import Labels
 
 #: The rows that a recalibrator serves: all, those of known groups, or those of new ones.
 Kind: TypeAlias = Literal["all", "known", "new"]
@@ -45,10 +47,12 @@ class Recalibrators:
         """The same fits, in recalibrators that can be changed."""
         return Recalibrators({kind: copy(each) for kind, each in self.by_kind.items()})
 
-    def for_joint(self, is_known: Array | None) -> Recalibrator:
-        """The one whose copula joins these rows. A new group's rows depend more on each other."""
-        kind: Kind = "known" if is_known is not None and is_known.all() else "new"
-        return self.by_kind.get(kind, self.main)
+    def copula_for(self, groups: Labels | None, is_known: Array | None) -> Copula:
+        """The copula that joins these rows. A new group's rows depend more on each other."""
+        if is_known is None or len(self.by_kind) == 1:
+            return self.main.fitted_.copula_for(groups)
+        known = self.by_kind["known"].fitted_.copula_for(groups)
+        return known.where(is_known, self.by_kind["new"].fitted_.copula_for(groups))
 
     def predict_dist(
         self, dist: Distribution, is_known: Array | None, **tables: Table
@@ -80,7 +84,8 @@ class Recalibrators:
 
         parts, position = [], np.empty(len(dist), np.intp)
         for recalibrator, rows in zip(used, places.values(), strict=True):
-            parts.append(correct(recalibrator, dist[rows], **frames.take_rows(tables, rows)))
+            with rows_at(rows.tolist()):
+                parts.append(correct(recalibrator, dist[rows], **frames.take_rows(tables, rows)))
             position[rows] = np.arange(len(rows))
         result = Stacked(parts, is_known.astype(np.intp), position)
         seen = np.concatenate([each.fitted_.seen for each in used])

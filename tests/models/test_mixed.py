@@ -133,3 +133,29 @@ def test_a_diagnosis_allows_for_the_fits_own_groups(make):
     declared = qr.diagnose(fit, rows, "y", clusters="unit")
     assert qr.diagnose(fit, rows, "y").verdict == declared.verdict
     assert qr.diagnose(fit, rows.drop(columns="unit"), "y").verdict != declared.verdict
+
+
+def test_a_groups_total_is_the_same_beside_the_other_kind():
+    model = qr.recalibrate(fitted(), draw(np.r_[KNOWN, OTHERS], 10, 2), "y", GLOBAL)
+    known, new = draw([3], 30, 3), draw([300], 30, 4)
+    apart = [model.predict_total(rows).std()[0] for rows in (known, new)]
+    together = model.predict_total(pd.concat([new, known]), by="unit").std()
+    assert_allclose(together, apart, rtol=0.05)
+
+
+def test_an_error_names_the_row_among_both_kinds():
+    model = qr.recalibrate(fitted(), draw(KNOWN, 12, 2), "y", GLOBAL, time="day")
+    rows = draw([300, 1, 301, 2], 1, 3).assign(day=[12, 12, 12, -50])
+    with pytest.raises(ValueError, match="too early in row 3 "):
+        model.predict(rows)
+
+
+def test_one_known_series_is_corrected():
+    model = qr.recalibrate(fitted(), draw([1], 200, 2, shift=3), "y", GLOBAL, time="day")
+    assert coverage(model, draw([1], 1, 3).assign(day=200), shift=3) > 0.8
+
+
+def test_known_groups_at_a_single_time_keep_the_models_own_forecast():
+    rows = pd.concat([draw(KNOWN, 1, 2), draw([100], 10, 3)])
+    model = qr.recalibrate(fitted(), rows, "y", GLOBAL, time="day")
+    assert "known groups: base left as it is" in repr(model)

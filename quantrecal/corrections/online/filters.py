@@ -59,6 +59,8 @@ _NORMAL_SIZE = (2 / np.pi) ** 0.5
 _TINY = 1e-12
 #: Relative to the knots' size, and just above rounding.
 _LEAST_GAP = 1e-12
+#: Series are counted up to here, beyond which their mean level is as good as known.
+_MANY_SERIES = 200
 
 
 class _Learned(NamedTuple):
@@ -71,6 +73,8 @@ class _Learned(NamedTuple):
     expert_weights: Array
     #: The levels, as the tracker has moved them.
     tracked: Array
+    #: How many series have had an outcome, up to `_MANY_SERIES`.
+    series_seen: int
 
 
 class _Adjustment(NamedTuple):
@@ -147,7 +151,18 @@ def _solve(settings: Settings, sums: Sums) -> _Learned:
         _residual_quantiles(settings, sums),
         _expert_weights(settings, sums),
         _isotonic(settings.levels + sums.offsets),
+        _series_seen(sums),
     )
+
+
+@subroutine
+def _series_seen(sums: Sums) -> int:
+    seen = 0
+    for clock in sums.clocks[1:]:
+        seen += clock > 0
+        if seen == _MANY_SERIES:
+            break
+    return seen
 
 
 @subroutine
@@ -246,8 +261,11 @@ def _adjust(
     for_scale = _scale_predictors(settings, pool, own, width, shift)
     log_factor = _clip(_dot(learned.scale_coefficients, for_scale), settings.wildest)
     scale = own[MISS, SLOWEST] * np.exp(_dot(settings.prior_scale, for_scale) + log_factor)
+    plain_scale = own[PLAIN_MISS, FAST]
     if settings.is_panel and sums.clocks[1 + series] == 0:
-        scale *= max(pool[NEWCOMER_MISS, SLOW] / pool[MISS, SLOW], 1)
+        # Those scales were learned on series whose own level was known.
+        least = _newcomer_scale(pool, learned.series_seen)
+        scale, plain_scale = max(scale, least), max(plain_scale, width * least)
     widening = _widening(settings, pool, own, idle) if idle else 1.0
     return _Adjustment(
         centre,
@@ -259,8 +277,16 @@ def _adjust(
         for_scale,
         log_factor,
         widening * scale,
-        widening * own[PLAIN_MISS, FAST],
+        widening * plain_scale,
     )
+
+
+@subroutine
+def _newcomer_scale(pool: Array, series_seen: int) -> float:
+    """n levels vary about their own mean (n − 1) / (n + 1) times as much as the next will."""
+    overall = pool[NEWCOMER_MISS, SLOW] ** 2
+    between = max(overall - pool[STALE_MISS, SLOW] ** 2, 0)
+    return np.sqrt(overall + 2 * between / max(series_seen - 1, 1))
 
 
 @subroutine

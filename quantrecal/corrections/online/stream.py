@@ -8,7 +8,8 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.blend.inputs import BaseSummary, Rule
-from quantrecal.corrections.online.history import Queries
+from quantrecal.corrections.online.history import History, Queries
+from quantrecal.corrections.online.state import NEWCOMER_MISS, STALE_MISS
 from quantrecal.corrections.online.window import Window
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
@@ -111,6 +112,13 @@ class Stream(Record):
             forecast = cast(Warped, fits[fit].apply(base, NewRows(features), n_jobs))
             starts[own] = forecast.unwarp(self.levels[:, None]).T
         return starts
+
+
+def share_between_series(rows: History) -> float:
+    """The share of the errors' variance that is due to their series' lasting levels."""
+    misses = rows.lessons[:, [STALE_MISS, NEWCOMER_MISS]][rows.is_forecast]
+    within, overall = misses.sum(axis=0, dtype=float) ** 2
+    return float(1 - within / overall) if overall > within else 0.0
 
 
 def steps_ahead(time: Array, cutoff: Array, step: float) -> Array:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.copula import Component, Copula, forecast_paths
+from quantrecal.corrections.copula import Copula, forecast_paths
 from quantrecal.corrections.online.history import History
-from quantrecal.corrections.online.state import ERROR, NEWCOMER_MISS, RESIDUAL, STALE_MISS
-from quantrecal.corrections.online.stream import Stream
+from quantrecal.corrections.online.state import ERROR, RESIDUAL
+from quantrecal.corrections.online.stream import Stream, share_between_series
 from quantrecal.recalibration.copula import fit_copula
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.encoding import Column, Encoder
@@ -88,10 +88,7 @@ def stream_copula(stream: Stream) -> Copula | None:
     paths = forecast_paths(series, rows.cutoff if stream.has_cutoffs else None)
     size = effective_size(window.weights)
     copula = fit_copula(errors, rows.weights, paths, rows.time, stream.latent, size)
-    if not level_error:
-        return copula
-    others = [replace(part, share=(1 - level_error) * part.share) for part in copula.components]
-    return replace(copula, components=(*others, Component(level_error, np.inf, within_group=True)))
+    return copula.with_group_effect(level_error)
 
 
 def _within_series(errors: Array, series: Array, rows: History) -> tuple[Array, float]:
@@ -100,10 +97,9 @@ def _within_series(errors: Array, series: Array, rows: History) -> tuple[Array, 
     The second value is the share of the variance that is due to that level being estimated.
     """
     counts, level_error = np.bincount(series), 0.0
-    within, overall = rows.lessons[:, [STALE_MISS, NEWCOMER_MISS]].mean(axis=0, dtype=float) ** 2
-    if (between := overall - within) > 0:
+    if between := share_between_series(rows):
         errors = errors - (np.bincount(series, errors) / counts)[series]
-        level_error = float(between / (within + (counts.mean() + 1) * between))
+        level_error = float(between / (1 + counts.mean() * between))
     # As in the filters, the size of a short series is drawn towards 1 on a log scale.
     sizes = (np.bincount(series, abs(errors)) / counts) ** (counts / (counts + 1))
     return errors / np.where(sizes > 0, sizes, 1)[series], level_error

@@ -196,3 +196,31 @@ def test_a_series_total_allows_for_its_level_being_estimated():
     past, later = table[day < 40], table[day >= 40]
     model = qr.recalibrate("yhat", past, "y", qr.GlobalRecalibrator(), time="day", groups="id")
     assert 0.87 < covers(model.predict_total(later, by="id"), y[40:].sum(axis=0), 0.9).mean() < 0.97
+
+
+def panel(series, days, rng):
+    """The series' levels have an sd of 2, and the errors about them of 1."""
+    y = 2 * rng.normal(size=series) + rng.normal(size=(days, series))
+    day, ids = np.indices(y.shape).reshape(2, -1)
+    return pd.DataFrame({"y": y.ravel(), "yhat": 0.0, "day": day, "id": ids})
+
+
+@pytest.mark.parametrize("series", [8, 60])
+def test_a_new_series_first_forecast_allows_for_its_unknown_level(series):
+    covered = []
+    for rng in map(np.random.default_rng, range(20)):
+        past = panel(series, 40, rng)
+        method = qr.GlobalRecalibrator().fit(BASE, past.y, groups=past.id, time=past.day)
+        ends = method.predict_dist(BASE, time=[40], groups=["new"]).interval(0.9)
+        covered.append(np.diff(norm.cdf(np.ravel(ends), scale=5**0.5)))
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_new_series_total_allows_for_its_unknown_level():
+    past = panel(200, 40, np.random.default_rng(0))
+    model = qr.recalibrate("yhat", past, "y", qr.GlobalRecalibrator(), time="day", groups="id")
+    later = pd.DataFrame({"yhat": 0.0, "day": np.tile(np.arange(40, 50), 2)})
+    later["id"] = np.repeat([0, 999], 10)
+    old, new = model.predict_total(later, by="id").std()
+    assert new == pytest.approx(np.sqrt(10**2 * 4 + 10), rel=0.2)
+    assert old == pytest.approx(model.predict_total(later[:10]).std(), rel=0.05)
