@@ -9,6 +9,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -30,7 +31,7 @@ from quantrecal.recalibration.auto import blend, location, scale
 WHOLE = "nothing"
 #: Where each part is learned, and where it predicts.
 LEARNERS = {
-    "Gaussian process": (location, "learn_process"),
+    "Gaussian process": (location, "learn_processes"),
     "rotation forest": (location, "learn_forests"),
     "trees on y": (location, "_response_trees"),
     "scale": (scale, "learn_scale"),
@@ -47,10 +48,20 @@ PREDICTORS = {
 }
 
 
-def without_estimates(*dropped):
-    """Leaves these of the location's four estimates out of its stack."""
-    stack, kept = location._stack, ~np.isin(np.arange(4), dropped)[:, None]
-    return patch.object(location, "_stack", lambda found, *rest: stack(found * kept, *rest))
+def without_estimate(dropped):
+    """Leaves one of the location's three estimates out of its stack."""
+    stack, kept = location.stack, (np.arange(3) != dropped)[:, None]
+    return patch.object(location, "stack", lambda found, *rest: stack(found * kept, *rest))
+
+
+def without_process():
+    """The forest then learns the scores themselves."""
+    learn = location.learn_processes
+
+    def flat(*arguments):
+        return [replace(each, coefficients=0 * each.coefficients) for each in learn(*arguments)]
+
+    return patch.object(location, "learn_processes", flat)
 
 
 def without_candidates(*dropped):
@@ -62,17 +73,23 @@ def without_candidates(*dropped):
     return patch.object(blend, "forward_stagewise", fewer)
 
 
-def without_scale():
+def without_signs(table_factor):
+    """The scale sees no disagreement, and its table times this factor."""
     learn = scale.learn_scale
-    return patch.object(scale, "learn_scale", lambda table, *rest: learn(0 * table, *rest))
+
+    def blind(table, disagreement, *rest):
+        return learn(table_factor * table, 0 * disagreement, *rest)
+
+    return patch.object(scale, "learn_scale", blind)
 
 
 REMOVALS = {
     WHOLE: ExitStack,
-    "Gaussian process": lambda: without_estimates(0, 2),
-    "rotation forest": lambda: without_estimates(1, 2),
-    "trees on y": lambda: without_estimates(3),
-    "scale": without_scale,
+    "Gaussian process": without_process,
+    "rotation forest": lambda: without_estimate(1),
+    "trees on y": lambda: without_estimate(2),
+    "scale": lambda: without_signs(0),
+    "the scale's disagreement": lambda: without_signs(1),
     "shape": lambda: without_candidates("shape"),
     "neighbours": lambda: without_candidates("neighbours"),
     "shape and neighbours": lambda: without_candidates("shape", "neighbours"),
@@ -81,7 +98,7 @@ REMOVALS = {
 
 
 def remembering(learn):
-    """No removal changes the location's learners, so each is fitted only once."""
+    """Most removals leave the location's learners as they are, so each is fitted only once."""
     known = {}
 
     def run(*arguments):
@@ -126,7 +143,7 @@ def measure(table):
         names = [name for owner, name in LEARNERS.values() if owner is location]
         once = {name: remembering(getattr(location, name)) for name in names}
         for name, removal in REMOVALS.items():
-            with removal(), patch.multiple(location, **once):
+            with patch.multiple(location, **once), removal():
                 timed(fit, LEARNERS, fitting if name == WHOLE else Counter())
             records.append((name, base, *(score(split.y_test, predict()) / own)[:2]))
             timed(predict, PREDICTORS, predicting if name == WHOLE else Counter())

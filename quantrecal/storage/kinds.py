@@ -7,10 +7,11 @@ from quantrecal.corrections.blend.average import Part
 from quantrecal.corrections.blend.blend import Blend
 from quantrecal.corrections.blend.candidates import LocationScale
 from quantrecal.corrections.blend.fallback import Fallback
-from quantrecal.corrections.blend.familiarity import Familiarity, KnownValues
+from quantrecal.corrections.blend.familiarity import Familiarity
 from quantrecal.corrections.blend.forest import Forest, RotationForest
 from quantrecal.corrections.blend.gaussian_process import GaussianProcess
 from quantrecal.corrections.blend.inputs import Inputs
+from quantrecal.corrections.blend.known_values import KnownValues
 from quantrecal.corrections.blend.location import (
     BoostedLocation,
     Location,

@@ -67,7 +67,7 @@ def convert(name: str, state: dict[str, Any]) -> Any:
         case "Trees":
             return Trees.average([Trees.from_lightgbm(model) for model in old.models])
         case "Scale":
-            return Scale(old.trees, old.unit, old.power)
+            return Scale(old.trees, old.unit, np.array([old.power, 0, 0]), floors=np.ones(2))
         case "Rule" | "Blend" | "Step":
             # Each is converted with the recalibrator that holds it.
             return old

@@ -1,5 +1,6 @@
 """The default method's correction: an average of candidates' quantiles."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.blend.average import Part, average, finished, increasing
 from quantrecal.corrections.blend.candidates import Candidate, LocationScale, candidates
 from quantrecal.corrections.blend.fallback import Fallback, give_way
+from quantrecal.corrections.blend.forest import coded
 from quantrecal.corrections.blend.inputs import BaseSummary
 from quantrecal.corrections.blend.neighbourhoods import Neighbourhoods
 from quantrecal.corrections.warped import Warped
@@ -41,9 +43,10 @@ class Blend(Correction):
 
         even_share = np.ceil(len(dist) / thread_count(n_jobs))
         size = int(np.clip(even_share, _FEWEST_ROWS, _MOST_ROWS))
-        with one_blas_thread():
+        # So few rows get one thread anyway, and setting the limit would slow a single row.
+        with one_blas_thread() if len(dist) > _FEWEST_ROWS else nullcontext():
             run_blocks(fill, slices(len(dist), size), n_jobs)
-        return Warped(dist, self.levels, knots)
+        return Warped(dist, self.levels, knots, n_jobs=n_jobs)
 
     def _knots(self, dist: Distribution, features: Array) -> Array:
         model, levels = self.model, self.levels
@@ -51,15 +54,15 @@ class Blend(Correction):
         table = model.inputs.table(features, base)
         points = model.inputs.points(table)
         estimates = model.estimate(dist, base, table, points)
-        found, places = candidates(estimates, model.shrink), model.places(estimates)
-        if self.neighbourhoods is None:
-            # Files of format version 1 find these two candidates' neighbours by distance.
-            found["shape"] = found["scale"]._replace(points=np.ascontiguousarray(places))
-            found["neighbours"] = Candidate(points=points)
-            local = {}
-        else:
-            forest_inputs = np.hstack([points, places])
+        found, local = candidates(estimates, model.shrink), {}
+        if self.neighbourhoods is not None:
+            forest_inputs = coded(points, model.places(estimates))
             local = self.neighbourhoods.knots(dist, forest_inputs, found["scale"], levels)
+        elif any(part.candidate not in found for part in self.parts):
+            # Files of format version 1 find these two candidates' neighbours by distance.
+            places = np.ascontiguousarray(model.places(estimates))
+            found["shape"] = found["scale"]._replace(points=places)
+            found["neighbours"] = Candidate(points=points)
         knots = finished(dist, levels, average(self.parts, found, levels, local), self.finish)
         if self.fallback is None:
             return knots

@@ -12,6 +12,7 @@ from quantrecal.corrections.blend.location import BoostedLocation, Location
 from quantrecal.corrections.blend.scale import Scale, with_centres
 from quantrecal.distributions.base import Distribution
 from quantrecal.records import Record
+from quantrecal.sample.precision import midranks
 
 
 class Candidate(NamedTuple):
@@ -51,9 +52,9 @@ class LocationScale(Record):
         self, dist: Distribution, base: BaseSummary, table: Array, points: Array
     ) -> Estimates:
         """For rows with this `inputs.table` and these `inputs.points`."""
-        location = self.location.predict(table, points, dist)
+        location, disagreement = self.location.predict(table, points, dist)
         centre = self.inputs.corrected_centre(base, location)
-        scale = self.scale.predict(with_centres(table, location, centre))
+        scale = self.scale.predict(with_centres(table, location, centre), disagreement)
         return Estimates(location, centre, scale)
 
     def places(self, estimates: Estimates) -> Array:
@@ -77,5 +78,4 @@ def candidates(estimates: Estimates, shrink: float) -> dict[str, Candidate]:
 
 def rank_table(quantiles: Array) -> tuple[Array, Array]:
     """Values and their ranks from 0 to 1, for interpolation even where the quantiles tie."""
-    distinct, counts = np.unique(quantiles, return_counts=True)
-    return distinct, (counts.cumsum() - counts / 2) / counts.sum()
+    return np.unique(quantiles), midranks(quantiles)[0]

@@ -1,6 +1,7 @@
 """A correction for rows that are unlike the calibration rows. It reads no feature."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,12 +29,16 @@ class Fallback(Record):
     powers: Array
 
     def knots(self, dist: Distribution, prediction: Array, levels: Array) -> Array:
-        knots = average(self.parts, fallback_candidates(prediction, self.quantiles), levels, {})
+        knots = average(self.parts, fallback_candidates(prediction, self._ranks), levels, {})
         return finished(dist, levels, knots, self.finish)
 
+    @cached_property
+    def _ranks(self) -> tuple[Array, Array]:
+        return rank_table(self.quantiles)
 
-def fallback_candidates(prediction: Array, quantiles: Array) -> dict[str, Candidate]:
-    points = np.interp(prediction, *rank_table(quantiles))[:, None].astype(np.float32)
+
+def fallback_candidates(prediction: Array, ranks: tuple[Array, Array]) -> dict[str, Candidate]:
+    points = np.interp(prediction, *ranks)[:, None].astype(np.float32)
     return {"global": Candidate(), "prediction": Candidate(points=points)}
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from quantrecal.checks import Array
+from quantrecal.corrections.blend.known_values import KnownReader, KnownValues
 from quantrecal.records import Record
 
 #: The most dimensions in which features are taken together.
@@ -15,32 +16,6 @@ DIMENSIONS = 8
 _BLOCK = 64
 #: Its square is far inside what single precision holds.
 _FARTHEST = 1e15
-
-
-@dataclass(frozen=True, eq=False)
-class KnownValues(Record):
-    """The values that one feature had in calibration."""
-
-    kind = "known_values/1"
-
-    #: Its columns among the inputs: one, or a category's indicators.
-    columns: Array
-    #: Sorted ranges of values, as (ranges, 2). A single value is both ends of its range.
-    spans: Array
-    saw_missing: bool
-    #: Doubt begins this far from the nearest of them, and is `weight` at twice the distance.
-    usual_gap: float
-    weight: float
-    #: Whether they lie on a grid, whose nearest point can vouch for a value between two.
-    is_grid: bool
-
-    def read(self, table: Array) -> tuple[Array, Array]:
-        """Each row's coordinate along this feature, and its gap to the known values."""
-        from quantrecal.corrections.blend.familiarity_kernel import nearest_known
-
-        values = feature_values(table, self.columns)
-        nearest, gaps = nearest_known(values, self.spans, self.saw_missing)
-        return nearest if self.is_grid else np.where(np.isnan(values), 0, values), gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +36,16 @@ class Familiarity(Record):
 
     def doubt(self, table: Array) -> Array:
         """From 0 for a row like the calibration rows, to 1 for one that is unlike them all."""
-        coordinates, gaps = np.array([each.read(table) for each in self.features]).swapaxes(0, 1)
+        coordinates, gaps = self._reader.read(table)
         usual_gaps, weights = self._tolerances
         alone = (weights * ramp(gaps, usual_gaps, 2 * usual_gaps)).sum(axis=0)
-        distances, nearest = self._search.nearest(project(coordinates.T, self.projection))
+        distances, nearest = self._search.nearest(project(coordinates, self.projection))
         together = ramp(distances / self.spacing[nearest], self.usual, self.strange)
         return np.minimum(together + alone, 1)
+
+    @cached_property
+    def _reader(self) -> KnownReader:
+        return KnownReader(self.features)
 
     @cached_property
     def _tolerances(self) -> Array:
@@ -110,11 +89,3 @@ def project(coordinates: Array, projection: Array) -> Array:
 
 def ramp(values: Array, start: Array | float, end: Array | float) -> Array:
     return ((values - start) / (end - start)).clip(0, 1)
-
-
-def feature_values(table: Array, columns: Array) -> Array:
-    """One number a row: the column's own, or a code for the level that indicators stand for."""
-    if len(columns) == 1:
-        return table[:, columns[0]].astype(float)
-    codes = 0.5 + np.arange(len(columns)) / (2 * len(columns) - 2)
-    return np.einsum("rc,c->r", table[:, columns], codes)

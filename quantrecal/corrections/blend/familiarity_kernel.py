@@ -1,4 +1,4 @@
-"""Find the nearest known value of one feature, and the nearest known point."""
+"""Find the nearest known value of each feature, and the nearest known point."""
 
 import numpy as np
 
@@ -7,22 +7,29 @@ from quantrecal.compiled import compiled, compiled_exactly, recast
 
 
 @compiled_exactly
-def nearest_known(values: Array, spans: Array, saw_missing: bool) -> tuple[Array, Array]:
-    """The nearest number in the sorted `spans` to each value, or 0 for NaN, and the gap to it."""
-    nearest, gaps = np.zeros(len(values)), np.zeros(len(values))
-    highs = spans[:, 1]
-    for row, value in enumerate(values):
-        if np.isnan(value):
-            gaps[row] = 0 if saw_missing else np.inf
-            continue
-        span, count = 0, len(highs)
-        while count > 1:  # The first span that ends at or after the value, or else the last.
-            half = count // 2
-            span += half * (highs[span + half - 1] < value)
-            count -= half
-        here, before = min(max(value, spans[span, 0]), highs[span]), highs[max(span - 1, 0)]
-        nearest[row] = before if abs(value - before) < abs(value - here) else here
-        gaps[row] = abs(value - nearest[row])
+def nearest_known(
+    values: Array, spans: Array, counts: Array, saw_missing: Array
+) -> tuple[Array, Array]:
+    """The nearest known number to each of `values`, or 0 for NaN, and the gap to it.
+
+    `values` is (features, rows). `spans` lists each feature's sorted ranges, and `counts` them.
+    """
+    nearest, gaps, first = np.zeros(values.shape), np.zeros(values.shape), 0
+    for j in range(len(values)):
+        lows, highs = spans[first : first + counts[j]].T
+        first += counts[j]
+        for row, value in enumerate(values[j]):
+            if np.isnan(value):
+                gaps[j, row] = 0 if saw_missing[j] else np.inf
+                continue
+            span, count = 0, len(highs)
+            while count > 1:  # The first span that ends at or after the value, or else the last.
+                half = count // 2
+                span += half * (highs[span + half - 1] < value)
+                count -= half
+            here, before = min(max(value, lows[span]), highs[span]), highs[max(span - 1, 0)]
+            nearest[j, row] = before if abs(value - before) < abs(value - here) else here
+            gaps[j, row] = abs(value - nearest[j, row])
     return nearest, gaps
 
 

@@ -5,55 +5,70 @@ from functools import cached_property
 
 import numpy as np
 
+from quantrecal.blocks import counting_within
 from quantrecal.checks import Array
 from quantrecal.records import Record
+
+#: Trees compare whole numbers of 16 bits, with this many to one unit of a standardised column.
+_STEPS_A_UNIT = 1024
+_LARGEST_CODE = np.iinfo(np.int16).max
+
+
+def coded(*tables: Array) -> Array:
+    """Standardised `tables` with no NaN, side by side and as the trees read them."""
+    steps = np.concatenate(tables, axis=1, dtype=np.float32) * _STEPS_A_UNIT
+    return np.rint(steps.clip(-_LARGEST_CODE, _LARGEST_CODE)).astype(np.int16, order="C")
 
 
 @dataclass(frozen=True, eq=False)
 class Forest(Record):
-    """Trees that only sort rows into leaves. One of n leaves has n − 1 splits, its root first."""
+    """Trees that only sort rows into leaves. One of n leaves has n − 1 splits.
+
+    Leaf 0 is the leftmost. Leaf i is the leftmost of those on the right of the i-th split.
+    """
 
     kind = "forest/1"
 
-    #: How many leaves each tree has.
-    sizes: Array
-    #: For each split: a row goes to the second of its `children` if this column exceeds this value.
+    #: For each tree, a bit for each node that splits, packed. Nodes are numbered as in a heap: the
+    #: root is 1, and node n has the children 2n and 2n + 1.
+    splits: Array
+    #: For each split: a row goes right if this column exceeds this value.
     columns: Array
     thresholds: Array
-    #: (splits, 2). Each tree numbers its splits from 0, and its leaves after those.
-    children: Array
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many leaves each tree has."""
+        return 1 + np.count_nonzero(np.unpackbits(self.splits, axis=1), axis=1)
 
     @cached_property
     def first_leaves(self) -> Array:
         """Where each tree begins in a list of all the leaves."""
         return self.sizes.cumsum() - self.sizes
 
-    def leaves(self, table: Array) -> Array:
-        """Each row's leaf in each tree, as (trees, rows). `table` is float32, with no NaN."""
-        from quantrecal.corrections.blend.forest_kernel import ABREAST, find_leaves
+    def leaves(self, codes: Array) -> Array:
+        """Each row's leaf in each tree, as (trees, rows). The rows are `coded`."""
+        from quantrecal.corrections.blend.forest_kernel import find_leaves
 
-        padded = np.zeros((len(table) + -len(table) % ABREAST, table.shape[1]), np.float32)
-        padded[: len(table)] = table
-        return np.ascontiguousarray(find_leaves(padded, self.sizes, *self._nodes)[:, : len(table)])
+        return find_leaves(codes, *self._complete_trees)
 
     @cached_property
-    def _nodes(self) -> tuple[Array, Array, Array]:
-        """The column, the threshold and the children of every node, numbered across the trees."""
-        counts = 2 * self.sizes - 1
-        roots = (counts.cumsum() - counts).repeat(counts)
-        numbers = np.arange(len(roots))
-        is_split = numbers - roots < self.sizes.repeat(counts) - 1
-        columns, thresholds = np.zeros(len(roots), np.uint32), np.zeros(len(roots), np.float32)
-        children = np.column_stack([numbers, numbers]).astype(np.uint32)
-        columns[is_split], thresholds[is_split] = self.columns, self.thresholds
-        children[is_split] = roots[is_split, None] + self.children
-        return columns, thresholds, children.ravel()
+    def _complete_trees(self) -> tuple[Array, Array, Array, int]:
+        """Every node's column and threshold, the leaves below the last level, and the depth.
 
-    def mean(self, values: Array, table: Array) -> Array:
-        """Each row's mean over the trees, of `values` that list all the leaves."""
-        from quantrecal.corrections.blend.forest_kernel import sum_over_trees
-
-        return sum_over_trees(self.leaves(table), self.first_leaves, values) / len(self.sizes)
+        Where a tree has no split, every row goes left. So all rows take equally many steps.
+        """
+        trees, nodes = np.unpackbits(self.splits, axis=1).nonzero()
+        depth = int(nodes.max(initial=0)).bit_length()
+        shape = len(self.splits), 2**depth
+        columns, leaves = np.zeros(shape, np.uint16), np.zeros(shape, np.uint16)
+        thresholds = np.full(shape, _LARGEST_CODE, np.int16)
+        columns[trees, nodes] = self.columns
+        thresholds[trees, nodes] = self.thresholds
+        levels_below = depth - np.frexp(nodes)[1]
+        leftmost_on_right = (2 * nodes + 1) << levels_below
+        leaves[trees, leftmost_on_right - 2**depth] = 1 + counting_within(self.sizes - 1)
+        return columns, thresholds, leaves, depth
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +80,19 @@ class RotationForest(Record):
     #: Maps a point to the further coordinates that the trees see.
     rotation: Array
     forest: Forest
-    #: For each leaf.
+    #: For each leaf, as a whole number of `unit`.
     values: Array
+    unit: float
 
-    def predict(self, points: Array) -> Array:
-        return self.forest.mean(self.values, with_rotated(points, self.rotation))
+    def predict(self, points: Array) -> tuple[Array, Array]:
+        """The mean of the trees' predictions, and their standard deviation."""
+        from quantrecal.corrections.blend.forest_kernel import sums_over_trees
+
+        leaves = self.forest.leaves(with_rotated(points, self.rotation))
+        totals, squares = sums_over_trees(leaves, self.forest.first_leaves, self.values)
+        share = self.unit / len(leaves)
+        return share * totals, share * np.sqrt(len(leaves) * squares - totals * totals)
 
 
 def with_rotated(points: Array, rotation: Array) -> Array:
-    return np.concatenate([points, points @ rotation], axis=1, dtype=np.float32)
+    return coded(points, points @ rotation)

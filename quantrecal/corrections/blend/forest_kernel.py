@@ -1,6 +1,6 @@
 """Walk rows down deep trees, and pool what their leaves hold.
 
-Several rows take each step together, so that none waits for the memory that another needs.
+A block of rows takes each step together, so that none waits for the memory that another needs.
 Indices are unsigned, which spares Numba's check for negative ones.
 """
 
@@ -9,53 +9,44 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.compiled import compiled, compiled_exactly
 
-#: Rows that walk together, and rows that stay in the cache beside one tree.
-ABREAST, _BLOCK = 8, 256
+#: Rows that stay in the cache beside one tree.
+_BLOCK = 512
 #: A leaf's cumulative distribution counts up to this, so that those of 63 leaves add up in 16 bits.
 WHOLE = 1024
 
 
 @compiled
 def find_leaves(
-    table: Array, sizes: Array, columns: Array, thresholds: Array, children: Array
+    codes: Array, columns: Array, thresholds: Array, leaves: Array, depth: int
 ) -> Array:
-    """Each row's leaf in each tree, as (trees, rows). The rows are a multiple of `ABREAST`.
-
-    The other arrays list every node of every tree, and a leaf is both of its own `children`.
-    """
-    leaves = np.empty((len(sizes), len(table)), np.uint16)
-    width, values = np.uint64(table.shape[1]), table.reshape(-1)
-    nodes = np.empty(ABREAST, np.uint32)
-    for start in range(0, len(table), _BLOCK):
-        root = 0
-        for tree, size in enumerate(sizes):
-            first_leaf = np.uint32(root + size - 1)
-            for row in range(start, min(start + _BLOCK, len(table)), ABREAST):
-                for i in range(ABREAST):
-                    nodes[i] = root
-                least = np.uint32(root)
-                while least < first_leaf:
-                    least = first_leaf
-                    for i in range(ABREAST):
-                        node = np.uint64(nodes[i])
-                        value = values[np.uint64(row + i) * width + columns[node]]
-                        nodes[i] = children[node + node + np.uint64(value > thresholds[node])]
-                        least = min(least, nodes[i])
-                for i in range(ABREAST):
-                    leaves[tree, np.uint64(row + i)] = nodes[i] - first_leaf
-            root += 2 * size - 1
-    return leaves
+    """Each row's leaf in each tree, as (trees, rows). The other arrays have a row a tree."""
+    found = np.ones((len(columns), len(codes)), np.uint16)
+    width, first_leaf = np.uint64(codes.shape[1]), np.uint64(2**depth)
+    for start in range(0, len(codes), _BLOCK):
+        block, rows = codes[start:].reshape(-1), np.uint64(min(_BLOCK, len(codes) - start))
+        for tree in range(len(columns)):
+            nodes, column, threshold = found[tree, start:], columns[tree], thresholds[tree]
+            for _ in range(depth):
+                for row in range(rows):
+                    node = np.uint64(nodes[row])
+                    goes_right = block[row * width + column[node]] > threshold[node]
+                    nodes[row] = node + node + np.uint64(goes_right)
+            for row in range(rows):
+                nodes[row] = leaves[tree, nodes[row] - first_leaf]
+    return found
 
 
-@compiled_exactly
-def sum_over_trees(leaves: Array, first_leaves: Array, values: Array) -> Array:
-    """Each row's total of its leaves' `values`."""
-    totals = np.zeros(leaves.shape[1])
+@compiled
+def sums_over_trees(leaves: Array, first_leaves: Array, values: Array) -> tuple[Array, Array]:
+    """Each row's total of its leaves' `values`, which are whole numbers, and of their squares."""
+    totals, squares = np.zeros(leaves.shape[1], np.int64), np.zeros(leaves.shape[1], np.int64)
     for tree, first in enumerate(first_leaves):
         own, found = values[first:], leaves[tree]
         for row in range(len(totals)):
-            totals[row] += own[found[row]]
-    return totals
+            value = np.int64(own[found[row]])
+            totals[row] += value
+            squares[row] += value * value
+    return totals, squares
 
 
 @compiled_exactly

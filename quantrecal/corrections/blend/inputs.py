@@ -31,10 +31,6 @@ class BaseSummary(NamedTuple):
     spread: Array
 
     @classmethod
-    def of(cls, dist: Distribution) -> Self:
-        return cls.by(summary_rule(dist), dist)
-
-    @classmethod
     def by(cls, rule: Rule, dist: Distribution) -> Self:
         if rule == "quantiles" and isinstance(dist, Censored):
             dist = dist.base

@@ -1,6 +1,7 @@
 """Where a row's normal score is centred."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,13 @@ from quantrecal.corrections.blend.trees import Trees
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.records import Record
+
+
+class Centres(NamedTuple):
+    location: Array
+    #: Errors are larger where the learners differ. This is the sd among the forest's trees, and
+    #: the gap between the other two learners, as (2, rows).
+    disagreement: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +60,9 @@ class ResponseTrees(Record):
         if dist.has_atoms:
             # A prediction meets an atom only if it is a count, or at an end of the support.
             low, high = dist.support()
-            rows = np.flatnonzero(dist.is_count | (y <= low) | (y >= high))
-            below = dist[rows].to_scores_below(y[rows])
-            scores[rows] = score_between(below, scores[rows], np.array(0.5))
+            if len(rows := np.flatnonzero(dist.is_count | (y <= low) | (y >= high))):
+                below = dist[rows].to_scores_below(y[rows])
+                scores[rows] = score_between(below, scores[rows], np.array(0.5))
         return scores.clip(self.score.low, self.score.high)
 
 
@@ -69,20 +77,26 @@ class Location(Record):
     processes: tuple[GaussianProcess, ...]
     score: Winsoriser
     process_weight: float
-    #: Its values are scores, with their weight in them.
+    #: Grown on the scores that the processes leave.
     forest: RotationForest | None
+    forest_weight: float
     response_trees: ResponseTrees | None
     response_weight: float
 
-    def predict(self, table: Array, points: Array, dist: Distribution) -> Array:
-        total = np.full(len(table), self.intercept)
-        if self.processes:
-            total += self.process_weight * self.score.undo(mean_of(self.processes, points))
+    def predict(self, table: Array, points: Array, dist: Distribution) -> Centres:
+        location, disagreement = np.full(len(table), self.intercept), np.zeros((2, len(table)))
         if self.forest is not None:
-            total += self.forest.predict(points)
+            detail, disagreement[0] = self.forest.predict(points)
+            location += self.forest_weight * detail
+        if self.processes:
+            smooth = self.score.undo(mean_of(self.processes, points))
+            location += self.process_weight * smooth
         if self.response_trees is not None:
-            total += self.response_weight * self.response_trees.predict(table, dist)
-        return total
+            from_response = self.response_trees.predict(table, dist)
+            location += self.response_weight * from_response
+            if self.processes:
+                disagreement[1] = abs(from_response - smooth)
+        return Centres(location, disagreement)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +113,10 @@ class BoostedLocation(Record):
     #: An intercept, then the weights of the processes alone, with their trees, and of the others.
     coefficients: Array
 
-    def predict(self, table: Array, points: Array, dist: Distribution) -> Array:
+    def predict(self, table: Array, points: Array, dist: Distribution) -> Centres:
         smooth = mean_of(self.processes, points)
         with_trees = smooth + self.residual.undo(self.residual_trees.predict(table))
         from_response = self.response_trees.predict(table, dist)
         estimates = [self.score.undo(smooth), self.score.undo(with_trees), from_response]
-        return self.coefficients[0] + self.coefficients[1:] @ estimates
+        location = self.coefficients[0] + self.coefficients[1:] @ estimates
+        return Centres(location, np.zeros((2, len(table))))

@@ -11,17 +11,28 @@ from quantrecal.records import Record
 
 @dataclass(frozen=True, eq=False)
 class Scale(Record):
-    """The mean absolute residual, as `unit` × exp(`power` × the trees' prediction)."""
+    """The mean absolute residual: `unit` times a power of each of three signs of a large error.
+
+    They are the exponential of the trees' prediction, and the location's two disagreements.
+    """
 
     kind = "scale/1"
 
     trees: Trees
     unit: float
-    power: float
+    powers: Array
+    #: Added to the disagreements, since learners can agree by chance.
+    floors: Array
 
-    def predict(self, table: Array) -> Array:
+    def predict(self, table: Array, disagreement: Array) -> Array:
         """`table` is from `with_centres`."""
-        return self.unit * np.exp(self.power * self.trees.predict(table))
+        logs = log_signs(self.trees.predict(table), disagreement, self.floors)
+        return self.unit * np.exp((self.powers[:, None] * logs).sum(axis=0))
+
+
+def log_signs(from_trees: Array, disagreement: Array, floors: Array) -> Array:
+    """The logarithms of a `Scale`'s three signs, as (3, rows)."""
+    return np.concatenate([from_trees[None], np.log1p(disagreement / floors[:, None])])
 
 
 def with_centres(table: Array, location: Array, corrected_centre: Array) -> Array:

@@ -68,6 +68,35 @@ def sum_of_leaves(
 
 
 @compiled_exactly
+def sum_row_by_row(
+    table: Array,
+    sizes: Array,
+    passes: Array,
+    columns: Array,
+    thresholds: Array,
+    kept: Array,
+    values: Array,
+) -> Array:
+    """`sum_of_leaves` for so few rows that starting its vector loops is most of the work."""
+    totals = np.zeros(table.shape[1])
+    for row in range(len(totals)):
+        at = mask = first_leaf = 0
+        for size in sizes:
+            leaf = -1
+            for word in range((size + WORD - 1) // WORD):
+                left, stop = ALL, at + PASS * passes[mask]
+                for split in range(np.uint64(at), np.uint64(stop)):
+                    stays = np.uint32(table[columns[split], row] <= thresholds[split])
+                    left &= kept[split] | (stays * ALL)
+                if leaf < 0 and left:
+                    leaf = WORD * word + int(trailing_zeros(left))
+                at, mask = stop, mask + 1
+            totals[row] += values[first_leaf + leaf]
+            first_leaf += size
+    return totals
+
+
+@compiled_exactly
 def _add_leaves(masks: Array, values: Array, totals: Array) -> None:
     for row in range(len(totals)):
         leaf = 0

@@ -15,6 +15,8 @@ from quantrecal.records import Record
 
 #: Inputs must be smaller than this. LightGBM's thresholds for "any value at all" come down to it.
 _LARGEST = 1e38
+#: Up to this many rows are quicker one at a time.
+_FEW_ROWS = 6
 # Bits of LightGBM's `decision_type`.
 _MISSING_GOES_LEFT, _SAW_MISSING = 2, 8
 
@@ -60,6 +62,7 @@ class Trees(Record):
         )
         columns = read("split_feature", np.int32)
         columns = columns.astype(np.min_scalar_type(columns.max(initial=0)))
+        left_leaves = left_leaves.astype(np.min_scalar_type(sizes.max()))
         splits = columns, _round_down(exact), missing_goes_right, left_leaves
         return cls(sizes, *splits, values.astype(np.float32))
 
@@ -71,14 +74,15 @@ class Trees(Record):
 
     def predict(self, table: Array) -> Array:
         """One value for each row of `table`, which is in single precision."""
-        from quantrecal.corrections.blend.tree_kernel import sum_of_leaves
+        from quantrecal.corrections.blend.tree_kernel import sum_of_leaves, sum_row_by_row
 
         # The kernel cannot compare NaN, so each column comes twice: with NaN low and with it high.
         by_column, width = table.T, table.shape[1]
         twice = np.empty((width, 2, len(table)), np.float32)
         np.fmax(by_column, -2 * _LARGEST, out=twice[:, 0])
         np.fmin(by_column, 2 * _LARGEST, out=twice[:, 1])
-        return sum_of_leaves(twice.reshape(2 * width, -1), self.sizes, *self._passes, self.values)
+        kernel = sum_row_by_row if len(table) <= _FEW_ROWS else sum_of_leaves
+        return kernel(twice.reshape(2 * width, -1), self.sizes, *self._passes, self.values)
 
     @cached_property
     def _passes(self) -> tuple[Array, Array, Array, Array]:

@@ -57,8 +57,8 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBl
         name: propose(candidate, judges, levels, n_jobs)
         for name, candidate in fit.candidates.items()
     }
-    scaled = fit.candidates["scale"]
-    local = learn_neighbourhoods(fit.forest_inputs, scaled, judges, levels, fit.folds.seed, n_jobs)
+    scaled = fit.candidates["scale"], np.asarray(proposals["scale"].residuals)
+    local = learn_neighbourhoods(fit.forest_inputs, *scaled, judges, levels, fit.folds.seed, n_jobs)
     proposals |= {
         name: Proposal(None, knots, local.neighbours) for name, knots in local.knots.items()
     }

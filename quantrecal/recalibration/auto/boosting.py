@@ -12,6 +12,8 @@ from quantrecal.sample.splits import Folds
 _REPEATABLE = {"num_threads": 1, "verbosity": -1, "force_col_wise": True, "deterministic": True}
 #: Trees are added this many at a time, until `_PATIENCE` such steps bring no gain.
 _STEP, _PATIENCE = 10, 3
+#: The search for a split takes time for every bin, so a wide table's columns share this many.
+_BINS, _FEWEST_A_COLUMN = 8000, 31
 
 
 def boost(
@@ -21,12 +23,14 @@ def boost(
     folds: Folds,
     n_jobs: int | None,
     most_trees: int,
+    most_bins: int = 255,
     **options: float | str,
 ) -> list[Trees]:
     """Each fold's trees, stopped early by the left-out rows. `options` are LightGBM's."""
     import lightgbm
 
     steps, weights = most_trees // _STEP, weights / weights.mean()
+    options["max_bin"] = min(most_bins, max(_FEWEST_A_COLUMN, _BINS // table.shape[1]))
 
     def grow(fold: int) -> tuple[Any, list[float]]:
         train, left_out = folds.training(fold), folds.labels == fold

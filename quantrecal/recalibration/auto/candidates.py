@@ -8,6 +8,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.candidates import Candidate, Estimates, LocationScale, candidates
+from quantrecal.corrections.blend.forest import coded
 from quantrecal.corrections.blend.inputs import BaseSummary, summary_rule
 from quantrecal.corrections.blend.location import Location
 from quantrecal.corrections.blend.scale import with_centres
@@ -40,8 +41,9 @@ class CrossFit(NamedTuple):
 
 def cross_fit(rows: ScoredSample, rng: np.random.Generator, n_jobs: int | None) -> CrossFit | None:
     """None where the rows differ in nothing but y."""
-    base = BaseSummary.of(rows.dist)
-    inputs = learn_inputs(rows.features, base, summary_rule(rows.dist))
+    rule = summary_rule(rows.dist)
+    base = BaseSummary.by(rule, rows.dist)
+    inputs = learn_inputs(rows.features, base, rule)
     table = inputs.table(rows.features, base)
     if table.shape[1] == 0:
         return None
@@ -49,14 +51,15 @@ def cross_fit(rows: ScoredSample, rng: np.random.Generator, n_jobs: int | None) 
     order = canonical_order(*np.nan_to_num(table.T, nan=np.inf), rows.scores, rows.weights)
     rows, table, base = rows[order], table[order], base.take(order)
     points, folds = inputs.points(table), Folds.for_learners(rows, rng)
-    locations, centres = location.learn_location(table, points, rows, folds, n_jobs)
+    whole, locations, left_out = location.learn_location(table, points, rows, folds, n_jobs)
+    centres, disagreement = left_out
 
     if not (judged := folds.judged).all():
         rows, table, points, base = rows[judged], table[judged], points[judged], base.take(judged)
         folds = Folds.draw(rows, rng)
     corrected, residuals = inputs.corrected_centre(base, centres), rows.scores - centres
     scale_inputs = with_centres(table, centres, corrected)
-    scales, sizes = scale.learn_scale(scale_inputs, residuals, rows.weights, folds, n_jobs)
+    scales, sizes = scale.learn_scale(scale_inputs, disagreement, residuals, rows, folds, n_jobs)
 
     shrink = 1.0
     if len(locations) > 1 and folds.probes.any():
@@ -64,15 +67,13 @@ def cross_fit(rows: ScoredSample, rng: np.random.Generator, n_jobs: int | None) 
         shrink = _shrinkage(removed / sizes[folds.probes], residuals / sizes)
     estimates = Estimates(centres, corrected, sizes)
     quantiles = np.quantile(estimates.coordinates(), RANK_GRID, axis=1, method="nearest").T
-    model = LocationScale(
-        inputs, location.average(locations), scale.average(scales), quantiles, shrink
-    )
+    model = LocationScale(inputs, whole, scale.average(scales), quantiles, shrink)
     # A single fold's location saw none of the judged rows, so it serves every fold of the scale.
     pairs = zip(cycle(locations), scales, strict=False)
     models = [replace(model, location=first, scale=second) for first, second in pairs]
     features = measure_reliance(models, rows, base, table, folds, n_jobs)
     found = candidates(estimates, shrink=1.0)
-    forest_inputs = np.hstack([points, model.places(estimates)])
+    forest_inputs = coded(points, model.places(estimates))
     return CrossFit(model, rows, found, forest_inputs, base, table, folds, features)
 
 
@@ -91,7 +92,9 @@ def _removed_by_averaging(
     second = centres.copy()
     for fold, model in enumerate(models):
         if (probes := folds.probed_by(fold)).any():
-            second[probes] = model.predict(table[probes], points[probes], rows.dist[probes])
+            second[probes] = model.predict(
+                table[probes], points[probes], rows.dist[probes]
+            ).location
     return abs(centres - second)[folds.probes] * np.sqrt((1 - 1 / len(models)) / 2)
 
 

@@ -6,10 +6,12 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from quantrecal.checks import Array
+from quantrecal.corrections.blend.candidates import rank_table
 from quantrecal.corrections.blend.fallback import Fallback, fallback_candidates, give_way
 from quantrecal.corrections.blend.familiarity import Familiarity, project, ramp
+from quantrecal.corrections.blend.known_values import KnownReader
 from quantrecal.recalibration.auto.candidates import RANK_GRID, CrossFit
-from quantrecal.recalibration.auto.isolation import Isolation, learn_projection, may_hold_units
+from quantrecal.recalibration.auto.isolation import Isolation, learn_projection, share_of_twins
 from quantrecal.recalibration.auto.known_values import forgive_if_costly, learn_known_values
 from quantrecal.recalibration.auto.residuals import propose
 from quantrecal.recalibration.auto.stagewise import forward_stagewise, learn_finish
@@ -17,15 +19,17 @@ from quantrecal.recalibration.neighbor_count import pinball_loss
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import FEWEST_CLUSTERS, evenly_spaced
 
-#: The share of the loss that falling back may cost rows that are just like the calibration rows.
-_BUDGET = 0.005
+#: The share of the loss that falling back may cost rows that are just like the calibration rows,
+#: if twins share their whole error. The less they share, the less is at stake, and is spent.
+_BUDGET = 0.007
 #: Where doubt may begin, as quantiles of the calibration rows' own isolation. The first that keeps
-#: within the budget is taken. With no sign of units, only the last two are tried.
+#: within the budget is taken.
 _ONSETS = [0.5, 0.6, 0.7, 0.8, 0.87, 0.92, 0.95, 0.98, 0.99, 0.997, 1]
 #: In spacings. Where most rows have twins, any real distance is further than this.
 _LEAST_ONSET = 0.05
-#: Doubt is complete at this many times its onset.
-_RAMP = 3
+#: Doubt is complete at this many times its onset, plus this many times the median isolation. A
+#: long ramp lets doubt begin early within the budget.
+_RAMP, _RAMP_IN_MEDIANS = 3, 5
 #: The tails give way before the centre does, as a mixture's would.
 _TAIL_HASTE = 0.5
 #: Cells of near rows stand in for groups that nobody declared.
@@ -44,7 +48,7 @@ def learn_fallback(
     features, reliance = learn_known_values(fit.features, fit.table, folds)
     if not features:
         return None
-    coordinates = np.column_stack([each.known.read(fit.table)[0] for each in features])
+    coordinates = KnownReader([each.known for each in features]).read(fit.table)[0]
     projection = learn_projection(coordinates, reliance, n_jobs)
     points = project(coordinates, projection)
     isolation = Isolation.measure(points, folds, n_jobs)
@@ -53,7 +57,7 @@ def learn_fallback(
     rows, knots, own = rows[some], knots[:, some], isolation.own[some]
     prediction = fit.model.inputs.prediction(fit.base.take(some))
     quantiles = np.quantile(prediction, RANK_GRID, method="nearest")
-    candidates = fallback_candidates(prediction, quantiles)
+    candidates = fallback_candidates(prediction, rank_table(quantiles))
     cells, fewest = _in_cells(rows, points[some]), int(_LEAST_SHARE * len(rows))
     proposals = {
         name: propose(candidate, cells, levels, n_jobs, fewest)
@@ -68,14 +72,14 @@ def learn_fallback(
         losses = pinball_loss(rows.scores, levels, give_way(knots, safe, doubt, powers))
         return float(losses @ rows.weights / least_loss - 1)
 
-    shares = _ONSETS if may_hold_units(points, fit.rows.scores, isolation, n_jobs) else _ONSETS[-2:]
-    onsets = np.quantile(isolation.own, shares).clip(min=_LEAST_ONSET).tolist()
-    affordable = (at for at in onsets if cost(ramp(own, at, _RAMP * at)) <= _BUDGET)
-    onset = next(affordable, onsets[-1])
+    budget = _BUDGET * share_of_twins(points, fit.rows.scores, isolation, n_jobs)
+    onsets = np.quantile(isolation.own, _ONSETS).clip(min=_LEAST_ONSET).tolist()
+    ramps = [(at, _RAMP * at + _RAMP_IN_MEDIANS * float(np.median(own))) for at in onsets]
+    usual, strange = next((ends for ends in ramps if cost(ramp(own, *ends)) <= budget), ramps[-1])
     full_cost = cost(np.ones(len(rows)))
     known = tuple(forgive_if_costly(each, full_cost) for each in features)
     spacing = isolation.spacing.astype(np.float32)
-    familiarity = Familiarity(known, projection, isolation.points, spacing, onset, _RAMP * onset)
+    familiarity = Familiarity(known, projection, isolation.points, spacing, usual, strange)
     return Fallback(familiarity, quantiles, found.parts, finish, powers)
 
 

@@ -1,43 +1,46 @@
-"""Grow extremely randomised trees (Geurts, Ernst and Wehenkel, 2006) with scikit-learn."""
+"""Grow extremely randomised trees, and find the means of their leaves."""
 
 import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.forest import Forest
 
-#: A split is the best of a random one on each of half the columns, or of at most this many.
-_MOST_TRIED = 16
+#: A split is the best of as many random ones as half the columns, or of at most this many.
+_MOST_TRIALS = 16
+#: A tree has this many levels more than even splits would need, up to a limit.
+_SPARE_LEVELS, _MOST_LEVELS = 2, 12
+#: The whole number that stands for the largest weight, and for the largest weighted target.
+_LARGEST_AMOUNT = 2**20
 
 
-def grow_tree(
-    table: Array, target: Array, weights: Array, seed: int, least_leaf: int, most_leaves: int
-) -> Forest:
-    """One tree. `table` is float32, with no NaN."""
-    from sklearn.tree import ExtraTreeRegressor
+def grow_tree(codes: Array, targets: Array, weights: Array, seed: int, least_leaf: int) -> Forest:
+    """One tree that parts `coded` rows by the means of all the `targets`, (targets, rows)."""
+    from quantrecal.recalibration.auto.forest_kernel import grow_splits
 
-    learner = ExtraTreeRegressor(
-        min_samples_leaf=least_leaf,
-        max_leaf_nodes=most_leaves,
-        max_features=min((table.shape[1] + 1) // 2, _MOST_TRIED),
-        random_state=seed,
-    )
-    tree = learner.fit(np.asfortranarray(table), target, weights, check_input=False).tree_
-    is_split = tree.children_left >= 0
-    numbers = np.argsort(~is_split, kind="stable").argsort()
-    children = np.column_stack([tree.children_left, tree.children_right])[is_split]
+    rows, width = codes.shape
+    depth = min((rows // least_leaf).bit_length() + _SPARE_LEVELS, _MOST_LEVELS)
+    trials = min((width + 1) // 2, _MOST_TRIALS)
+    amounts = np.vstack([_whole(weights).clip(min=1), _whole(weights * targets)])
+    by_column = np.ascontiguousarray(codes.T)
+    nodes, columns, thresholds = grow_splits(by_column, amounts, depth, trials, least_leaf, seed).T
     return Forest(
-        sizes=np.array([tree.n_leaves], np.int32),
-        columns=tree.feature[is_split].astype(np.min_scalar_type(max(table.shape[1], 256))),
-        thresholds=tree.threshold[is_split].astype(np.float32),
-        children=numbers[children].astype(np.uint16),
+        splits=np.packbits(np.bincount(nodes, minlength=2**_MOST_LEVELS))[None],
+        columns=columns.astype(np.min_scalar_type(width)),
+        thresholds=thresholds.astype(np.int16),
     )
 
 
-def leaf_means(forest: Forest, table: Array, targets: Array, weights: Array) -> Array:
-    """The weighted mean of each of `targets` in every leaf, as (targets, leaves)."""
-    leaves = (forest.leaves(table) + forest.first_leaves[:, None]).ravel()
+def _whole(values: Array) -> Array:
+    largest = abs(values).max() or 1
+    return np.rint(values / largest * _LARGEST_AMOUNT).astype(np.int32, order="C")
 
-    def total(values: Array) -> Array:
-        return np.bincount(leaves, np.tile(values, len(forest.sizes)), forest.sizes.sum())
 
-    return np.array([total(weights * target) for target in targets]) / total(weights).clip(1e-300)
+def leaf_means(leaves: Array, target: Array, weights: Array) -> Array:
+    """The weighted mean of `target` in every leaf, from each row's `leaves`, (trees, rows).
+
+    The rows include those that the trees were grown on, so no leaf is empty.
+    """
+    weighted = weights * target
+    return np.concatenate(
+        [np.bincount(own, weighted) / np.bincount(own, weights) for own in leaves]
+    )

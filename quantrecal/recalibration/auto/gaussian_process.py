@@ -6,7 +6,7 @@ stretches the directions that matter and shrinks the rest.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -16,7 +16,7 @@ from quantrecal.checks import Array
 from quantrecal.corrections.blend.gaussian_process import GaussianProcess, basis, kernel
 
 #: The metric is learned on a sample, with few anchors; the final fit has more of both.
-_PILOT_ROWS, _PILOT_ANCHORS, _PILOT_STEPS = 1500, 100, 20
+_PILOT_ROWS, _PILOT_ANCHORS, _PILOT_STEPS = 1500, 100, 35
 _ROWS, _ANCHORS = 20_000, 512
 #: The final fit has this many anchors for each degree of freedom that it needs, in such steps.
 _ANCHORS_A_DEGREE, _ANCHOR_STEP = 4, 32
@@ -39,40 +39,52 @@ _PENALTY_STEP, _LEAST_GAIN = 1.25, 0.5
 _HUBER_BEND = 3
 
 
-def learn_process(points: Array, target: Array, weights: Array, seed: int) -> GaussianProcess:
-    """`points` and `target` are standardised, with no missing values."""
-    rows = np.random.default_rng(seed).permutation(len(points))[:_ROWS]
+def learn_processes(
+    points: Array, target: Array, weights: Array, is_training: Array, seed: int
+) -> tuple[GaussianProcess, GaussianProcess]:
+    """One learned from the training rows, and the same with its coefficients fitted to all rows.
+
+    `points` and `target` are standardised, with no missing values.
+    """
+    order = np.random.default_rng(seed).permutation(len(points))
+    training, others = (order[mask[order]][:_ROWS] for mask in (is_training, ~is_training))
+    rows, known = np.append(training, others), len(training)
     table, target, weights = points[rows].astype(float), target[rows], weights[rows]
-    weights = weights / weights.mean()
-    columns = most_related(table, target, _MOST_COLUMNS)
+    weights = weights / weights[:known].mean()
+    columns = most_related(table[:known], target[:known], _MOST_COLUMNS)
     table = table[:, columns]
 
-    pilot = table[:_PILOT_ROWS], target[:_PILOT_ROWS], weights[:_PILOT_ROWS]
+    some = min(known, _PILOT_ROWS)
+    pilot = table[:some], target[:some], weights[:some]
     metric, log_penalty = _learn_metric(*pilot)
     if log_penalty > _NEARLY_NOISELESS:
         metric = _without_idle_directions(metric, pilot[0])
-    few = table[:_PILOT_ANCHORS]
+    few = pilot[0][:_PILOT_ANCHORS]
     small = _Ridge(*pilot, metric, few)
     rough = small.solve(log_penalty)
     # One step of Huber's reweighting stops outliers from bending the fit.
     first = GaussianProcess(columns, metric, few, rough.coefficients).predict(points[rows])
-    weights = weights * huber_weights(target - first, _HUBER_BEND)
+    errors = np.split(target - first, [known])
+    weights = weights * np.concatenate([huber_weights(part, _HUBER_BEND) for part in errors])
 
     # The detail that a fit can see grows about as the root of its rows.
-    detail = small.degrees_of_freedom(rough) * np.sqrt(len(table) / len(pilot[0]))
+    detail = small.degrees_of_freedom(rough) * np.sqrt(known / some)
     count = np.clip(_ANCHORS_A_DEGREE * detail, _ANCHOR_STEP, _ANCHORS)
-    anchors = table[: _ANCHOR_STEP * round(count / _ANCHOR_STEP)]
+    anchors = table[: min(known, _ANCHOR_STEP * round(count / _ANCHOR_STEP))]
 
     # More anchors leave less unexplained, so the pilot's penalty is about the largest needed.
-    ridge = _Ridge(table, target, weights, metric, anchors)
+    ridge = _Ridge(table[:known], target[:known], weights[:known], metric, anchors)
     best = ridge.solve(log_penalty + 1)
     while (lighter := ridge.solve(best.log_penalty - _PENALTY_STEP)).cost < best.cost - _LEAST_GAIN:
         best = lighter
+    rest = _Ridge(table[known:], target[known:], weights[known:], metric, anchors)
+    whole = ridge.coefficients_with(rest, best.log_penalty)
     # Single precision is twice as fast, unless large terms must cancel down to a small error.
     rounding = np.finfo(np.float32).eps * np.linalg.norm(best.coefficients)
     is_coarse = rounding < _MOST_ROUNDING * np.median(abs(best.residuals))
     anchors = anchors.astype(np.float32 if is_coarse else np.float64)
-    return GaussianProcess(columns, metric, anchors, best.coefficients)
+    process = GaussianProcess(columns, metric, anchors, best.coefficients)
+    return process, replace(process, coefficients=whole)
 
 
 def _without_idle_directions(metric: Array, table: Array) -> Array:
@@ -120,6 +132,11 @@ class _Ridge:
         squares = residuals @ residuals + a @ penalty @ a + 1e-9
         cost = (len(residuals) * np.log(squares) - len(a) * log_penalty) / 2
         return _Solution(log_penalty, a, residuals, squares, factor, cost + _half_log_det(factor))
+
+    def coefficients_with(self, other: _Ridge, log_penalty: float) -> Array:
+        """Those for the rows of both, which have the same metric and anchors."""
+        hessian = self.gram + other.gram + np.exp(log_penalty) * self.prior
+        return linalg.cho_solve(linalg.cho_factor(hessian), self.moments + other.moments)
 
     def degrees_of_freedom(self, fit: _Solution) -> float:
         """The trace of the hat matrix."""

@@ -22,9 +22,10 @@ _PAIRS = 1000
 _AROUND = 12
 #: No spacing is less than this share of the usual distance to the last of those points.
 _LEAST_SPACING = 1e-3
-#: Units show as scores that are more alike between nearest rows than this many rows apart, by this
-#: many standard errors.
-_BEYOND_A_UNIT, _ERRORS = 30, 2
+#: Units show as scores that are more alike between nearest rows than this many rows apart.
+_BEYOND_A_UNIT = 30
+#: Stands for the share of twins where that cannot be measured.
+_UNKNOWN_SHARE = 0.5
 #: Rows that fall at random have a median isolation of 0.7 or more, and repeated ones have none.
 _LEAST_RANDOM_ISOLATION = 0.3
 
@@ -86,11 +87,14 @@ class Isolation(NamedTuple):
         return cls(points, spacing, folds.predict(left_out, n_jobs))
 
 
-def may_hold_units(points: Array, scores: Array, isolation: Isolation, n_jobs: int | None) -> bool:
-    """Whether a row may have twins that share its error, which the learners would memorise."""
+def share_of_twins(points: Array, scores: Array, isolation: Isolation, n_jobs: int | None) -> float:
+    """How much of the scores' local variance the nearest rows share, as a variogram shows it.
+
+    If those rows are one unit's, the learners have memorised that much, and a new unit lacks it.
+    """
     if np.median(isolation.own) < _LEAST_RANDOM_ISOLATION or len(points) < 4 * _BEYOND_A_UNIT:
-        return True
+        return _UNKNOWN_SHARE
     some, ranks = evenly_spaced(len(points), 2 * _PAIRS), scores.argsort().argsort()
     others = cKDTree(points).query(points[some], [2, _BEYOND_A_UNIT], workers=thread_count(n_jobs))
-    near, far = abs(ranks[others[1].T] - ranks[some])
-    return bool(np.mean(far - near) > _ERRORS * np.std(far - near) / np.sqrt(len(some)))
+    near, far = np.square(ranks[others[1].T] - ranks[some]).mean(axis=1)
+    return float(max(0, 1 - near / far))

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.blend.familiarity import KnownValues, feature_values
+from quantrecal.corrections.blend.known_values import FeatureValues, KnownValues
 from quantrecal.recalibration.auto.reliance import Feature
-from quantrecal.records import read_only
 from quantrecal.sample.rounding import is_grid
 from quantrecal.sample.splits import Folds
 
@@ -42,7 +41,7 @@ def learn_known_values(
 
     `folds` is None where leaving out a single row is enough.
     """
-    values = [feature_values(table, feature.columns) for feature in features]
+    values = FeatureValues([feature.columns for feature in features]).read(table)
     all_on_grids = _all_on_grids(features, values)
     found, reliance = [], []
     for feature, own in zip(features, values, strict=True):
@@ -71,7 +70,7 @@ def _learn_one(feature: Feature, values: Array, folds: Folds | None) -> Learning
     return Learning(known, 1.0 if on_grid else float(np.mean(gaps > 0)), wide_gap)
 
 
-def _all_on_grids(features: Sequence[Feature], values: Sequence[Array]) -> bool:
+def _all_on_grids(features: Sequence[Feature], values: Array) -> bool:
     """Whether the user gave features, and none but categories and grids."""
     pairs = [pair for pair in zip(features, values, strict=True) if not pair[0].is_from_base]
     return bool(pairs) and all(len(each.columns) > 1 or is_grid(own) for each, own in pairs)
@@ -104,7 +103,8 @@ def _left_out_gaps(values: Array, folds: Folds | None) -> Array:
     numbers = np.nan_to_num(values)
 
     def gaps(fold: int, own: Array) -> Array:
-        known = read_only(_as_spans(np.unique(numbers[folds.training(fold)])))
-        return nearest_known(numbers[own], known, False)[1]
+        spans = _as_spans(np.unique(numbers[folds.training(fold)]))
+        found = nearest_known(numbers[own][None], spans, np.array([len(spans)]), np.array([False]))
+        return found[1][0]
 
     return folds.predict(gaps)

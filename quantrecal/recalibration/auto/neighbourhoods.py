@@ -1,5 +1,6 @@
 """Learn which rows have errors of like shape, with a forest on the residuals and their size."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,6 @@ from quantrecal.corrections.blend.neighbourhoods import Binned, Neighbourhoods
 from quantrecal.neighbors.rule import END_OF_95
 from quantrecal.recalibration.auto.forests import grow_tree
 from quantrecal.recalibration.auto.location import learn_winsoriser
-from quantrecal.recalibration.pooling import global_knots
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Folds, evenly_spaced
 
@@ -22,7 +22,7 @@ _TREES = 40
 #: A leaf's number then fits in one byte.
 _LEAST_LEAF, _MOST_LEAVES = 5, 256
 #: More calibration rows would enlarge the file, and hardly sharpen leaves as large as these.
-_MOST_MEMBERS = 12_000
+_MOST_MEMBERS = 8000
 #: The probabilities between the bins, which lie closer in the tails.
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 65)) ** 2
 #: See `Neighbourhoods`. Skewed or two-humped errors stay within these.
@@ -42,25 +42,25 @@ class LearnedNeighbourhoods(NamedTuple):
 def learn_neighbourhoods(
     table: Array,
     scaled: Candidate,
+    pooled: Array,
     rows: ScoredSample,
     levels: Array,
     seed: int,
     n_jobs: int | None,
 ) -> LearnedNeighbourhoods:
-    """`scaled` holds the rows' locations and scales, out of fold."""
+    """`scaled` is the `scale` candidate out of fold, and `pooled` is its residuals' knots."""
     errors = rows.scores - scaled.location
     residuals, folds = errors / scaled.scale, Folds.deal(rows)
     rng = np.random.default_rng(seed)
     halves = rng.permuted(np.tile(np.arange(len(folds)) % 2 == 0, (_TREES // 2, 1)), axis=1)
     saw_fold = np.vstack([halves, ~halves])
     members = np.sort(rng.permutation(len(rows))[:_MOST_MEMBERS])
-    target = _centre_and_size(errors)
+    targets = _centre_and_size(errors)
 
     def grow(tree: int) -> Forest:
         bag = members[saw_fold[tree, folds.labels[members]]]
-        least_leaf = max(_LEAST_LEAF, len(bag) // _MOST_LEAVES)
-        sample = table[bag], target[bag], rows.weights[bag]
-        return grow_tree(*sample, seed + tree, least_leaf, _MOST_LEAVES)
+        least_leaf = max(_LEAST_LEAF, math.ceil(len(bag) / _MOST_LEAVES))
+        return grow_tree(table[bag], targets[:, bag], rows.weights[bag], seed + tree, least_leaf)
 
     trees = in_threads(grow, _TREES, n_jobs)
     forest, reads_y = Forest.join(trees), not rows.dist.has_atoms
@@ -71,7 +71,7 @@ def learn_neighbourhoods(
         weights=rows.weights[members].astype(np.float32),
         values={name: _binned(each[members]) for name, each in values.items()},
         reads_y=reads_y,
-        pooled=global_knots(residuals, rows.weights, levels),
+        pooled=pooled,
         outer=int(np.sum(levels > END_OF_95 + 1e-9)),
         largest_shift=_LARGEST_SHIFT,
         largest_stretch=_LARGEST_STRETCH,
@@ -95,8 +95,8 @@ def learn_neighbourhoods(
 def _centre_and_size(errors: Array) -> Array:
     """Two targets of equal variance, so that a split may part rows by either."""
     tame = learn_winsoriser(errors).apply(errors)
-    targets = np.column_stack([tame, np.sqrt(abs(tame))])
-    return targets / targets.std(axis=0).clip(1e-12)
+    targets = np.array([tame, np.sqrt(abs(tame))])
+    return targets / targets.std(axis=1, keepdims=True).clip(1e-12)
 
 
 def _binned(values: Array) -> Binned:

@@ -1,4 +1,6 @@
-"""Learn a forest for the centre of the score, on the features and on their principal axes."""
+"""Learn a forest for what the Gaussian process leaves, on the features and their principal axes."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +11,9 @@ from quantrecal.recalibration.auto.gaussian_process import most_related
 from quantrecal.sample.splits import Folds
 
 #: Over all the folds.
-_TREES = 60
-#: Each tree's splits come from this share of its fold's training rows, or at most this many. Its
-#: leaves' values come from them all.
-_BAG_SHARE, _MOST_BAGGED = 0.6, 4000
-_LEAST_LEAF, _MOST_LEAVES = 2, 700
+_TREES = 100
+#: A tree's splits come from at most this many rows. Its leaves' values come from them all.
+_MOST_BAGGED = 4000
 #: Rotating more columns would only bury the features themselves.
 _MOST_ROTATED = 16
 #: Added to each axis's variance, so that whitening does not blow up mere rounding.
@@ -22,26 +22,52 @@ _RIDGE = 0.01
 _ENOUGH_ROWS = 5000
 
 
+class LearnedForests(NamedTuple):
+    #: Each fold's trees, with the means of its training rows in their leaves.
+    by_fold: list[RotationForest]
+    #: All those trees, with the means of all the rows.
+    whole: RotationForest
+    #: For each judged row: the variance that a fold's few trees add to its prediction, and that
+    #: all the trees together do not.
+    noise: Array
+
+
 def learn_forests(
-    points: Array, target: Array, values: Array, weights: Array, folds: Folds, n_jobs: int | None
-) -> list[list[RotationForest]]:
-    """For each fold, one set of trees grown on `target`, with each of `values` in its leaves."""
+    points: Array,
+    residuals: Array,
+    whole_residuals: Array,
+    weights: Array,
+    folds: Folds,
+    n_jobs: int | None,
+) -> LearnedForests:
+    """Both kinds of residual are (folds, rows): before and after a fold's process saw its rows."""
     some = slice(None, None, 1 + len(points) // _ENOUGH_ROWS)
-    rotation = _principal_axes(points[some], target[some])
-    table = with_rotated(points, rotation)
+    rotation = _principal_axes(points[some], residuals[0, some])
+    codes, count = with_rotated(points, rotation), _TREES // len(folds)
 
-    def grow(fold: int) -> list[RotationForest]:
+    def grow(fold: int) -> tuple[RotationForest, Array, Array]:
         train, rng = np.flatnonzero(folds.training(fold)), np.random.default_rng(folds.seed + fold)
-        size, trees = min(int(np.ceil(_BAG_SHARE * len(train))), _MOST_BAGGED), []
-        for seed in rng.integers(2**30, size=_TREES // len(folds)).tolist():
-            bag = np.sort(rng.choice(train, size, replace=False))
-            sample = table[bag], target[bag], weights[bag]
-            trees.append(grow_tree(*sample, seed, _LEAST_LEAF, _MOST_LEAVES))
+        target, trees = residuals[fold], []
+        for seed in rng.integers(2**30, size=count).tolist():
+            bag = np.sort(rng.choice(train, min(len(train), _MOST_BAGGED), replace=False))
+            trees.append(grow_tree(codes[bag], target[None, bag], weights[bag], seed, least_leaf=1))
         forest = Forest.join(trees)
-        means = leaf_means(forest, table[train], values[:, train], weights[train])
-        return [RotationForest(rotation, forest, each.astype(np.float32)) for each in means]
+        leaves = forest.leaves(codes)
+        means = leaf_means(leaves[:, train], target[train], weights[train])
+        left_out = means[leaves[:, folds.labels == fold] + forest.first_leaves[:, None]]
+        noise = left_out.var(axis=0, ddof=1) * (1 / count - 1 / _TREES)
+        whole_means = leaf_means(leaves, whole_residuals[fold], weights)
+        return _with_values(rotation, forest, means), whole_means, noise
 
-    return folds.map(grow, n_jobs)
+    by_fold, means, noises = zip(*folds.map(grow, n_jobs), strict=True)
+    joined = Forest.join([each.forest for each in by_fold])
+    whole = _with_values(rotation, joined, np.concatenate(means))
+    return LearnedForests(list(by_fold), whole, folds.predict(lambda fold, _: noises[fold]))
+
+
+def _with_values(rotation: Array, forest: Forest, values: Array) -> RotationForest:
+    unit = float(abs(values).max() or 1) / np.iinfo(np.int16).max
+    return RotationForest(rotation, forest, np.rint(values / unit).astype(np.int16), unit)
 
 
 def _principal_axes(points: Array, target: Array) -> Array:

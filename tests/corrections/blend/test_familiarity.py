@@ -7,7 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from quantrecal.corrections.blend.familiarity import NearestPoint
-from quantrecal.corrections.blend.familiarity_kernel import nearest_known
+from quantrecal.corrections.blend.known_values import FeatureValues, KnownReader, KnownValues
+
+
+def known(column, spans, saw_missing=False):
+    return KnownValues(np.array([column]), spans, saw_missing, 1.0, 1.0, is_grid=True)
 
 
 @given(
@@ -25,15 +29,25 @@ def test_the_nearest_point(rows, width, seed):
     assert_allclose(every[np.arange(len(queries)), nearest], distances, rtol=1e-5)
 
 
-@given(spans=st.integers(1, 9), seed=st.integers(0, 100))
-def test_the_nearest_known_value(spans, seed):
+@given(counts=st.lists(st.integers(1, 9), min_size=1, max_size=4), seed=st.integers(0, 100))
+def test_the_nearest_known_value(counts, seed):
     rng = np.random.default_rng(seed)
-    ends, values = np.sort(rng.normal(size=2 * spans)).reshape(-1, 2), rng.normal(0, 2, 50)
-    nearest, gaps = nearest_known(values, ends, False)
-    assert_array_equal(gaps, abs(values[:, None].clip(*ends.T) - values[:, None]).min(axis=1))
-    assert_array_equal(abs(nearest - values), gaps)
+    spans = [np.sort(rng.normal(size=2 * count)).reshape(-1, 2) for count in counts]
+    table = rng.normal(0, 2, (50, len(counts)))
+    nearest, gaps = KnownReader([known(j, ends) for j, ends in enumerate(spans)]).read(table)
+    for j, ends in enumerate(spans):
+        values = table[:, [j]]
+        assert_array_equal(gaps[j], abs(values.clip(*ends.T) - values).min(axis=1))
+    assert_array_equal(abs(nearest - table).T, gaps)
 
 
 def test_a_missing_value_is_known_only_if_calibration_had_one():
-    gaps = [nearest_known(np.array([np.nan]), np.ones((1, 2)), saw)[1][0] for saw in (True, False)]
-    assert gaps == [0, np.inf]
+    reader = KnownReader([known(0, np.ones((1, 2)), saw) for saw in (True, False)])
+    assert_array_equal(reader.read(np.array([[np.nan]]))[1], [[0], [np.inf]])
+
+
+def test_each_level_of_a_category_has_its_own_code():
+    table = np.column_stack([np.arange(4.0), np.eye(4)])
+    number, code = FeatureValues([np.array([0]), np.arange(1, 5)]).read(table)
+    assert_array_equal(number, np.arange(4))
+    assert len(set(code)) == 4

@@ -26,7 +26,7 @@ def train(X, y, leaves, trees=5):
 @given(
     leaves=st.sampled_from([2, 8, 31, 32, 33, 64, 65, 124, 300]),
     missing=st.sampled_from([0, 0.3]),
-    rows=st.sampled_from([0, 1, 511, 512, 1100]),
+    rows=st.sampled_from([0, 1, 5, 6, 511, 512, 1100]),
     seed=st.integers(0, 100),
 )
 def test_any_size_of_tree_with_or_without_missing_values(leaves, missing, rows, seed):

@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
-from quantrecal.recalibration.auto.gaussian_process import evidence, learn_process
+from quantrecal.recalibration.auto.gaussian_process import evidence, learn_processes
 
 
 def test_the_evidence_has_the_gradient_that_differences_give():
@@ -21,5 +21,17 @@ def test_the_evidence_has_the_gradient_that_differences_give():
 def test_it_finds_an_oblique_wave_among_idle_columns():
     table = np.random.default_rng(0).normal(size=(900, 8))
     wave = np.sin(table[:, :3].sum(axis=1))
-    surface = learn_process(table[:600], wave[:600], np.ones(600), seed=0)
+    surface = learn_processes(table, wave, np.ones(900), np.arange(900) < 600, seed=0)[0]
     assert np.std(surface.predict(table[600:]) - wave[600:]) < 0.1 * wave.std()
+
+
+def test_only_the_second_process_learns_from_the_rows_left_out():
+    rng = np.random.default_rng(0)
+    table, noise = rng.normal(size=(400, 2)), rng.normal(0, 0.3, 400)
+    target, is_training = np.sin(table[:, 0]) + noise, np.arange(400) < 200
+    moved = np.where(is_training, target, target - 2 * noise + 0.4)
+    fits = [learn_processes(table, y, np.ones(400), is_training, seed=0) for y in (target, moved)]
+    before, after = np.array([[each.predict(table) for each in pair] for pair in fits])
+    assert_allclose(after[0], before[0])
+    # Half of the rows moved by 0.4.
+    assert_allclose(np.mean(after[1] - before[1]), 0.2, atol=0.05)

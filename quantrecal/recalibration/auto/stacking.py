@@ -1,0 +1,63 @@
+"""Weigh several estimates of the same scores (stacked regression: Breiman, 1996)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+
+from quantrecal.checks import Array
+from quantrecal.recalibration.auto.gaussian_process import huber_weights
+
+#: A learner with less weight than this is not worth its time in a prediction.
+_LEAST_WEIGHT = 0.05
+#: Rounds of iteratively reweighted least squares, by which the stack has settled.
+_REWEIGHTINGS = 6
+#: The most of what only one estimate says that may be put down to its noise.
+_MOST_NOISE = 0.6
+
+
+class Stack(NamedTuple):
+    intercept: float
+    slopes: Array
+
+    def predict(self, estimates: Array) -> Array:
+        return self.intercept + self.slopes @ estimates
+
+
+def stack(estimates: Array, scores: Array, weights: Array) -> Stack:
+    """An intercept and the estimates' non-negative weights, with the least Huber loss."""
+    residuals, is_used = scores - np.median(scores), np.ones(len(estimates), dtype=bool)
+    for done in range(_REWEIGHTINGS):
+        robust = weights * huber_weights(residuals, bend=1)
+        means = np.average(estimates, axis=1, weights=robust)
+        mean = np.average(scores, weights=robust)
+        root = np.sqrt(robust)
+        slopes = nnls((estimates.T - means) * is_used * root[:, None], (scores - mean) * root)[0]
+        found = Stack(float(mean - slopes @ means), slopes)
+        residuals = scores - found.predict(estimates)
+        if done == _REWEIGHTINGS // 2:
+            is_used = slopes >= _LEAST_WEIGHT
+    return found
+
+
+def without_noise(
+    found: Stack, estimates: Array, scores: Array, weights: Array, noisy: int, variances: Array
+) -> Stack:
+    """The stack for when the estimate `noisy` has lost noise of these `variances`, one a row.
+
+    Noise in a regressor shrinks its slope, and the others make up for it. This undoes that, as
+    the correction for attenuation does (Fuller, 1987).
+    """
+    if not found.slopes[noisy]:
+        return found
+    robust = weights * huber_weights(scores - found.predict(estimates), bend=1)
+    means = np.average(estimates, axis=1, weights=robust)
+    centred = (estimates.T - means) * np.sqrt(robust)[:, None]
+    others = np.flatnonzero((found.slopes > 0) & (np.arange(len(estimates)) != noisy))
+    # The part of the noisy estimate that the others do not share.
+    direction = np.eye(len(estimates))[noisy]
+    direction[others] = -np.linalg.lstsq(centred[:, others], centred[:, noisy], rcond=None)[0]
+    own = np.square(centred @ direction).sum() + 1e-300
+    noise = min(robust @ variances / own, _MOST_NOISE)
+    slopes = (found.slopes + found.slopes[noisy] * noise / (1 - noise) * direction).clip(min=0)
+    return Stack(float(found.intercept + (found.slopes - slopes) @ means), slopes)
