@@ -57,13 +57,13 @@ class LeftOut:
             knots[:, own] = engine.knots(self.points[judges[own]], rule, levels, self.n_jobs)
         return knots
 
-    def best_count(self, fewest: int = 0) -> int:
+    def best_count(self) -> int:
         """The largest count whose loss is within half a standard error of the least."""
-        rows, fewest = self.rows, max(fewest, _FEWEST)
-        if len(rows) < 2 * fewest:
+        rows = self.rows
+        if len(rows) < 2 * _FEWEST:
             return len(rows)
-        most = max(fewest, min(len(rows), _MOST))
-        counts = np.geomspace(fewest, most, 1 + round(np.log2(most / fewest))).round().astype(int)
+        most = min(len(rows), _MOST)
+        counts = np.geomspace(_FEWEST, most, 1 + round(np.log2(most / _FEWEST))).round().astype(int)
         judges, levels = evenly_spaced(len(rows), _JUDGES), knot_levels(_FEWEST)
         losses = np.empty((len(counts), len(judges)))
         for i, count in enumerate(counts.tolist()):

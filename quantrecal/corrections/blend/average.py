@@ -24,9 +24,8 @@ class Part(Record):
 
     candidate: str
     share: float
-    #: The quantiles of its residuals, as (levels, columns): one column for all rows, or several
-    #: at evenly spaced points from 0 to 1. Or else each row's neighbours', by distance or, with
-    #: None, in the blend's forest.
+    #: The quantiles of its residuals, as (levels, 1). Or else each row's neighbours', by distance
+    #: or, with None, in the blend's forest.
     residuals: Array | Neighbors | None
 
 
@@ -43,19 +42,11 @@ def average(
             knots = knots + part.share * from_forest[part.candidate]
             continue
         location, scale, points = candidates[part.candidate]
-        if isinstance(part.residuals, Neighbors):
-            residuals = part.residuals.knots(np.asarray(points), levels)
-        else:
-            residuals = part.residuals if points is None else _between(part.residuals, points[:, 0])
+        residuals = part.residuals
+        if isinstance(residuals, Neighbors):
+            residuals = residuals.knots(np.asarray(points), levels)
         knots = knots + (part.share * location + (part.share * scale) * residuals)
     return knots
-
-
-def _between(table: Array, points: Array) -> Array:
-    """Interpolate between columns that stand for evenly spaced points from 0 to 1."""
-    places = points * (table.shape[1] - 1)
-    before = places.astype(np.intp).clip(max=table.shape[1] - 2)
-    return table[:, before] + (places - before) * np.diff(table)[:, before]
 
 
 def finished(dist: Distribution, levels: Array, knots: Array, finish: Array) -> Array:

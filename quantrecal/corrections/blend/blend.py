@@ -57,7 +57,8 @@ class Blend(Correction):
         found, local = candidates(estimates, model.shrink), {}
         if self.neighbourhoods is not None:
             forest_inputs = coded(points, model.places(estimates))
-            local = self.neighbourhoods.knots(dist, forest_inputs, found["scale"], levels)
+            spread = base.spread / model.inputs.typical_spread
+            local = self.neighbourhoods.knots(dist, forest_inputs, found["scale"], spread, levels)
         elif any(part.candidate not in found for part in self.parts):
             # Files of format version 1 find these two candidates' neighbours by distance.
             places = np.ascontiguousarray(model.places(estimates))

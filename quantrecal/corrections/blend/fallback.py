@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.blend.average import Part, average, finished
-from quantrecal.corrections.blend.candidates import Candidate, rank_table
+from quantrecal.corrections.blend.average import finished
+from quantrecal.corrections.blend.candidates import rank_table
 from quantrecal.corrections.blend.familiarity import Familiarity
 from quantrecal.distributions.base import Distribution
 from quantrecal.records import Record
@@ -22,24 +22,22 @@ class Fallback(Record):
     familiarity: Familiarity
     #: Evenly spaced quantiles of the prediction, which turn it into a rank.
     quantiles: Array
-    parts: tuple[Part, ...]
+    #: The knots at evenly spaced ranks from 0 to 1, as (levels, ranks).
+    table: Array
     #: The global correction's knots.
     finish: Array
     #: For each level, the power of the doubt that is the fallback's weight there.
     powers: Array
 
     def knots(self, dist: Distribution, prediction: Array, levels: Array) -> Array:
-        knots = average(self.parts, fallback_candidates(prediction, self._ranks), levels, {})
+        places = np.interp(prediction, *self._ranks) * (self.table.shape[1] - 1)
+        before = np.minimum(places.astype(np.intp), self.table.shape[1] - 2)
+        knots = self.table[:, before] + (places - before) * np.diff(self.table)[:, before]
         return finished(dist, levels, knots, self.finish)
 
     @cached_property
     def _ranks(self) -> tuple[Array, Array]:
         return rank_table(self.quantiles)
-
-
-def fallback_candidates(prediction: Array, ranks: tuple[Array, Array]) -> dict[str, Candidate]:
-    points = np.interp(prediction, *ranks)[:, None].astype(np.float32)
-    return {"global": Candidate(), "prediction": Candidate(points=points)}
 
 
 def give_way(knots: Array, fallback: Array, doubt: Array, powers: Array) -> Array:

@@ -41,17 +41,20 @@ class Neighbourhoods(Record):
     #: … at this many levels on each side, where the neighbours are too few.
     outer: int
     #: The neighbours' y begin to give way to the `scale` candidate where their centre is this many
-    #: scales off, or their width this many times off.
+    #: scales off, or where both their width and the base's are this many times off.
     largest_shift: float
     largest_stretch: float
 
     def knots(
-        self, dist: Distribution, table: Array, scaled: Candidate, levels: Array
+        self, dist: Distribution, codes: Array, scaled: Candidate, spread: Array, levels: Array
     ) -> dict[str, Array]:
-        """Each candidate's knots, for rows whose inputs to the forest are `table`."""
+        """Each candidate's knots, for rows that the forest reads as `codes`.
+
+        `spread` is the base's, over that of a typical calibration row.
+        """
         from quantrecal.corrections.blend.forest_kernel import pooled_quantiles
 
-        leaves, inner = self.forest.leaves(table), slice(self.outer, -self.outer)
+        leaves, inner = self.forest.leaves(codes), slice(self.outer, -self.outer)
         probs, knots = ndtr(levels[inner]), {}
         for name, cdfs in self._cdfs.items():
             edges = self.values[name].edges
@@ -60,16 +63,20 @@ class Neighbourhoods(Record):
                 found = scaled.location + scaled.scale * found
             elif self.reads_y:
                 usual = scaled.location + scaled.scale * self.pooled[inner]
-                found = self._if_plausible(dist.to_scores(found), usual, scaled.scale)
+                found = self._if_plausible(dist.to_scores(found), usual, scaled.scale, spread)
             knots[name] = self._with_tails(found)
         return knots
 
-    def _if_plausible(self, found: Array, usual: Array, scale: Array | float) -> Array:
+    def _if_plausible(
+        self, found: Array, usual: Array, scale: Array | float, spread: Array
+    ) -> Array:
         """Other rows' y cannot follow a base that extrapolates, as its scores do."""
         found = found.clip(-1e30, 1e30)
+        widths = np.maximum([found[-1] - found[0], usual[-1] - usual[0], spread], 1e-300)
         shift = abs((found - usual).mean(axis=0)) / scale
-        widths = np.maximum([found[-1] - found[0], usual[-1] - usual[0]], 1e-300)
-        stretch = abs(np.log(widths[0]) - np.log(widths[1]))
+        own, usual_width, of_base = np.log(widths)
+        # Under a typical base, an odd width is the neighbours' own finding, such as a ceiling.
+        stretch = np.minimum(abs(own - usual_width), abs(of_base))
         off = np.maximum(shift / self.largest_shift, stretch / np.log(self.largest_stretch))
         return usual + (2 - off).clip(0, 1) * (found - usual)
 

@@ -52,13 +52,12 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBl
         return LearnedBlend(global_map, (), rows)
 
     judges = replace(fit.rows, scores=_without_wild(fit.rows.scores))
+    fit = fit._replace(rows=judges)
     levels = _levels(judges, fit.candidates["scale"], size)
     proposals = {
-        name: propose(candidate, judges, levels, n_jobs)
-        for name, candidate in fit.candidates.items()
+        name: propose(candidate, judges, levels) for name, candidate in fit.candidates.items()
     }
-    scaled = fit.candidates["scale"], np.asarray(proposals["scale"].residuals)
-    local = learn_neighbourhoods(fit.forest_inputs, *scaled, judges, levels, fit.folds.seed, n_jobs)
+    local = learn_neighbourhoods(fit, np.asarray(proposals["scale"].residuals), levels, n_jobs)
     proposals |= {
         name: Proposal(None, knots, local.neighbours) for name, knots in local.knots.items()
     }
@@ -68,11 +67,11 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBl
         unchanged = GlobalMap(levels, knots=levels[:, None])
         return LearnedBlend(unchanged if is_trusted else global_map, found.steps, rows)
 
-    finish, knots = learn_finish(found, judges, levels)
-    fallback = learn_fallback(fit._replace(rows=judges), levels, knots, n_jobs)
+    finish, knots, left_over = learn_finish(found.knots, judges, levels)
+    fallback = learn_fallback(fit, levels, knots, n_jobs)
     neighbourhoods = _as_far_as_used(local.model, found.parts)
     blend = Blend(levels, fit.model, found.parts, finish, neighbourhoods, fallback)
-    return LearnedBlend(blend, found.steps, replace(judges, scores=found.left_over))
+    return LearnedBlend(blend, found.steps, replace(judges, scores=left_over))
 
 
 def _as_far_as_used(model: Neighbourhoods, parts: tuple[Part, ...]) -> Neighbourhoods | None:

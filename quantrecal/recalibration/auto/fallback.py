@@ -1,23 +1,19 @@
 """Learn a correction that holds for unfamiliar rows, and how soon to give way to it."""
 
-from dataclasses import replace
-
 import numpy as np
-from scipy.spatial import cKDTree
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.candidates import rank_table
-from quantrecal.corrections.blend.fallback import Fallback, fallback_candidates, give_way
+from quantrecal.corrections.blend.fallback import Fallback, give_way
 from quantrecal.corrections.blend.familiarity import Familiarity, project, ramp
 from quantrecal.corrections.blend.known_values import KnownReader
+from quantrecal.recalibration.auto.along_prediction import learn_along_prediction
 from quantrecal.recalibration.auto.candidates import RANK_GRID, CrossFit
 from quantrecal.recalibration.auto.isolation import Isolation, learn_projection, share_of_twins
 from quantrecal.recalibration.auto.known_values import forgive_if_costly, learn_known_values
-from quantrecal.recalibration.auto.residuals import propose
-from quantrecal.recalibration.auto.stagewise import forward_stagewise, learn_finish
+from quantrecal.recalibration.auto.stagewise import learn_finish
 from quantrecal.recalibration.neighbor_count import pinball_loss
-from quantrecal.recalibration.scoring import ScoredSample
-from quantrecal.sample.splits import FEWEST_CLUSTERS, evenly_spaced
+from quantrecal.sample.splits import evenly_spaced
 
 #: The share of the loss that falling back may cost rows that are just like the calibration rows,
 #: if twins share their whole error. The less they share, the less is at stake, and is spent.
@@ -32,12 +28,8 @@ _LEAST_ONSET = 0.05
 _RAMP, _RAMP_IN_MEDIANS = 3, 5
 #: The tails give way before the centre does, as a mixture's would.
 _TAIL_HASTE = 0.5
-#: Cells of near rows stand in for groups that nobody declared.
-_CELLS = 40
 #: Enough rows for so plain a correction, and to tell what it costs.
 _MOST_ROWS = 5000
-#: The fallback looks at this share of the rows or more.
-_LEAST_SHARE = 0.05
 
 
 def learn_fallback(
@@ -57,14 +49,9 @@ def learn_fallback(
     rows, knots, own = rows[some], knots[:, some], isolation.own[some]
     prediction = fit.model.inputs.prediction(fit.base.take(some))
     quantiles = np.quantile(prediction, RANK_GRID, method="nearest")
-    candidates = fallback_candidates(prediction, rank_table(quantiles))
-    cells, fewest = _in_cells(rows, points[some]), int(_LEAST_SHARE * len(rows))
-    proposals = {
-        name: propose(candidate, cells, levels, n_jobs, fewest)
-        for name, candidate in candidates.items()
-    }
-    found = forward_stagewise(proposals, cells, levels)
-    finish, safe = learn_finish(found, rows, levels)
+    ranks = np.interp(prediction, *rank_table(quantiles))
+    local = learn_along_prediction(ranks, rows, points[some], levels, n_jobs)
+    finish, safe, _ = learn_finish(local.knots, rows, levels)
     powers = 1 / (1 + _TAIL_HASTE * abs(levels))
     least_loss = pinball_loss(rows.scores, levels, knots) @ rows.weights
 
@@ -80,13 +67,4 @@ def learn_fallback(
     known = tuple(forgive_if_costly(each, full_cost) for each in features)
     spacing = isolation.spacing.astype(np.float32)
     familiarity = Familiarity(known, projection, isolation.points, spacing, usual, strange)
-    return Fallback(familiarity, quantiles, found.parts, finish, powers)
-
-
-def _in_cells(rows: ScoredSample, points: Array) -> ScoredSample:
-    """The rows in groups by the nearest of a few of them, as in spatial cross-validation."""
-    distinct = np.unique(points, axis=0)
-    if rows.clusters is not None or len(distinct) < FEWEST_CLUSTERS:
-        return rows
-    centres = np.random.default_rng(0).permutation(distinct)[:_CELLS]
-    return replace(rows, groups=cKDTree(centres).query(points)[1])
+    return Fallback(familiarity, quantiles, local.table, finish, powers)

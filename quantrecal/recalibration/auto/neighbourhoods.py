@@ -12,9 +12,9 @@ from quantrecal.corrections.blend.candidates import Candidate
 from quantrecal.corrections.blend.forest import Forest
 from quantrecal.corrections.blend.neighbourhoods import Binned, Neighbourhoods
 from quantrecal.neighbors.rule import END_OF_95
+from quantrecal.recalibration.auto.candidates import CrossFit
 from quantrecal.recalibration.auto.forests import grow_tree
 from quantrecal.recalibration.auto.location import learn_winsoriser
-from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Folds, evenly_spaced
 
 #: In pairs, which split the folds between them. So each row is left out of half the trees.
@@ -40,15 +40,11 @@ class LearnedNeighbourhoods(NamedTuple):
 
 
 def learn_neighbourhoods(
-    table: Array,
-    scaled: Candidate,
-    pooled: Array,
-    rows: ScoredSample,
-    levels: Array,
-    seed: int,
-    n_jobs: int | None,
+    fit: CrossFit, pooled: Array, levels: Array, n_jobs: int | None
 ) -> LearnedNeighbourhoods:
-    """`scaled` is the `scale` candidate out of fold, and `pooled` is its residuals' knots."""
+    """`pooled` holds the knots of the `scale` candidate's residuals."""
+    rows, codes, scaled, seed = fit.rows, fit.forest_inputs, fit.candidates["scale"], fit.folds.seed
+    spread = fit.base.spread / fit.model.inputs.typical_spread
     errors = rows.scores - scaled.location
     residuals, folds = errors / scaled.scale, Folds.deal(rows)
     rng = np.random.default_rng(seed)
@@ -60,14 +56,14 @@ def learn_neighbourhoods(
     def grow(tree: int) -> Forest:
         bag = members[saw_fold[tree, folds.labels[members]]]
         least_leaf = max(_LEAST_LEAF, math.ceil(len(bag) / _MOST_LEAVES))
-        return grow_tree(table[bag], targets[:, bag], rows.weights[bag], seed + tree, least_leaf)
+        return grow_tree(codes[bag], targets[:, bag], rows.weights[bag], seed + tree, least_leaf)
 
     trees = in_threads(grow, _TREES, n_jobs)
     forest, reads_y = Forest.join(trees), not rows.dist.has_atoms
     values = {"shape": residuals, "neighbours": rows.y if reads_y else rows.scores}
     model = Neighbourhoods(
         forest=forest,
-        members=forest.leaves(table[members]).astype(np.uint8),
+        members=forest.leaves(codes[members]).astype(np.uint8),
         weights=rows.weights[members].astype(np.float32),
         values={name: _binned(each[members]) for name, each in values.items()},
         reads_y=reads_y,
@@ -86,7 +82,8 @@ def learn_neighbourhoods(
             weights=model.weights * folds.training(fold)[members],
         )
         candidate = Candidate(np.asarray(scaled.location)[own], np.asarray(scaled.scale)[own])
-        return np.array([*without.knots(rows.dist[own], table[own], candidate, levels).values()])
+        found = without.knots(rows.dist[own], codes[own], candidate, spread[own], levels)
+        return np.array([*found.values()])
 
     knots = dict(zip(values, folds.predict(left_out, n_jobs), strict=True))
     return LearnedNeighbourhoods(model, knots, _typical_count(model.members))

@@ -17,15 +17,22 @@ from quantrecal.sample.precision import standard_error
 
 _SHARES = np.linspace(0, 1, 11)
 #: The share of the loss that the last global correction may cost, for the sake of coverage.
-_FINISH_COST = 0.004
+_FINISH_COST = 0.001
 
 
 class Averaged(NamedTuple):
     #: Those with a share.
     parts: tuple[Part, ...]
     steps: tuple[Step, ...]
-    #: Each row's knots out of fold, and its score under them.
+    #: Each row's knots out of fold.
     knots: Array
+
+
+class Finish(NamedTuple):
+    #: The global correction's knots, and each row's after it.
+    correction: Array
+    knots: Array
+    #: Each row's score under the knots that it was given.
     left_over: Array
 
 
@@ -41,32 +48,33 @@ def forward_stagewise(
         knots = knots + share * (proposal.knots - knots)
         steps = [replace(step, share=step.share * (1 - share)) for step in steps]
         steps.append(Step(name, share, gain / base_loss, proposal.neighbours if share else None))
-    knots = increasing(knots)
-    left_over = Warped(rows.dist, levels, knots).warp(rows.scores)[0]
     kept = [step for step in steps if step.share]
     parts = tuple(Part(step.name, step.share, proposals[step.name].residuals) for step in kept)
-    return Averaged(parts, tuple(steps), knots, left_over)
+    return Averaged(parts, tuple(steps), knots)
 
 
-def learn_finish(found: Averaged, rows: ScoredSample, levels: Array) -> tuple[Array, Array]:
-    """The global correction that sets the average's coverage, and the rows' knots after it.
+def learn_finish(given: Array, rows: ScoredSample, levels: Array) -> Finish:
+    """The global correction that sets the coverage of the `given` knots, which are out of fold.
 
     It stretches every row's forecast alike. A few rows far outside narrow forecasts, as an odd
     group's are, would then make the wide ones absurd, so it goes only as far as the loss allows.
     """
-    unchanged = levels[:, None]
-    whole = predictive_quantiles(found.left_over, rows, levels)
+    given, unchanged = increasing(given), levels[:, None]
+    left_over = Warped(rows.dist, levels, given).warp(rows.scores)[0]
+    whole = predictive_quantiles(left_over, rows, levels)
     tried: list[tuple[float, Array, Array]] = []
     for share in _SHARES[::-1]:
         finish = whole + (1 - share) * (unchanged - whole)
-        knots = finished(rows.dist, levels, found.knots, finish)
+        knots = finished(rows.dist, levels, given, finish)
         loss = float(pinball_loss(rows.scores, levels, knots) @ rows.weights)
         tried.append((loss, finish, knots))
         # The loss is about convex in the share, so once it rises its least value is past.
         if len(tried) > 1 and loss > tried[-2][0]:
             break
     allowed = (1 + _FINISH_COST) * min(loss for loss, _, _ in tried)
-    return next((finish, knots) for loss, finish, knots in tried if loss <= allowed)
+    return next(
+        Finish(finish, knots, left_over) for loss, finish, knots in tried if loss <= allowed
+    )
 
 
 def _best_share(

@@ -93,3 +93,14 @@ def test_shrinkage_narrows_intervals_by_what_averaging_the_folds_removes():
         dist = forecast(y[:200], X[:200], X[200:])
         covered.append(qr.coverage(y[200:], dist, level=0.5))
     assert 0.45 < np.mean(covered) < 0.505
+
+
+def test_neighbours_find_a_ceiling_that_a_normal_base_lacks():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 6, 3000)
+    y = np.minimum(x + rng.normal(0, 0.5, 3000), 2)
+    # The base is a wiggly model of y, which does not stay on the ceiling.
+    base = qr.Normal(mean=np.minimum(x, 2) + rng.normal(0, 0.1, 3000), sd=0.3)
+    fitted = qr.AutoRecalibrator().fit(base[:2000], y[:2000], x[:2000])
+    lower, upper = fitted.predict_dist(base[2000:], x[2000:]).interval(0.9)
+    assert np.median((upper - lower)[x[2000:] > 4]) < 1e-4
