@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
@@ -59,10 +59,14 @@ def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: A
             work(block)
         return
 
+    def work_in_thread(block: slice) -> None:
+        with one_blas_thread():
+            work(block)
+
     pool = ThreadPoolExecutor(threads)
     with progress_bar(pending[-1].stop) as advance, one_blas_thread():
         try:
-            results = (pool.map if threads > 1 else map)(work, pending)
+            results = pool.map(work_in_thread, pending) if threads > 1 else map(work, pending)
             for block, _ in zip(pending, results, strict=True):
                 advance(block.stop - block.start)
         finally:
@@ -95,25 +99,20 @@ def in_threads(work: Callable[[int], T], tasks: int, n_jobs: Any = 1) -> list[T]
     return [results[task] for task in range(tasks)]
 
 
-_controller = cache(ThreadpoolController)
-_blas_lock, _blas_limit, _blas_users = Lock(), ExitStack(), 0
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
+_blas_lock = Lock()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
     """Keep each matrix product on one thread while our own threads fill the cores.
 
-    The limit is the whole process's, so the first caller in sets it and the last out lifts it.
+    A BLAS on OpenMP has a limit for each thread, and the others have one for the whole process.
+    Limiting only what is still unlimited suits both, and whoever sets a limit also lifts it.
     """
-    global _blas_users
     with _blas_lock:
-        if _blas_users == 0:
-            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _blas_users += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if _blas_users == 0:
-                _blas_limit.close()
+        unlimited = [each["filepath"] for each in _blas().info() if each["num_threads"] != 1]
+        return _blas().select(filepath=unlimited).limit(limits=1)

@@ -56,6 +56,44 @@ def test_one_job_stays_in_the_callers_thread():
     assert threads == {threading.current_thread()}
 
 
+BLAS_THREADS = """
+import threading, quantrecal, threadpoolctl
+from quantrecal.blocks import in_threads, one_blas_thread
+
+def blas_threads(_=None):
+    found = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
+    return max(each["num_threads"] for each in found)
+
+before = blas_threads()
+"""
+TWO_THREADS = {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+
+
+def test_blas_has_one_thread_in_each_of_ours():
+    code = BLAS_THREADS + "print(in_threads(blas_threads, 3, n_jobs=2), blas_threads() == before)"
+    assert run(code, **TWO_THREADS) == "[1, 1, 1] True\n"
+
+
+def test_blas_gets_its_threads_back_when_the_first_of_two_callers_leaves_first():
+    overlapping = """
+entered, left = threading.Event(), threading.Event()
+
+def second():
+    with one_blas_thread():
+        entered.set()
+        left.wait()
+
+thread = threading.Thread(target=second)
+with one_blas_thread():
+    thread.start()
+    entered.wait()
+left.set()
+thread.join()
+print(blas_threads() == before)
+"""
+    assert run(BLAS_THREADS + overlapping, **TWO_THREADS) == "True\n"
+
+
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_on_a_terminal_only(monkeypatch, terminal):
     stream = io.StringIO()
