@@ -35,7 +35,7 @@ def headline(found: Search) -> str:
         return "Not calibrated: no fault overall, but wrong in places."
     if found.calibrated is None:
         return f"Undecided: {doubt(found)}."
-    caveat = " So few rows can show only gross faults." if has_few_rows(found) else ""
+    caveat = " So little evidence can show only gross faults." if has_few_rows(found) else ""
     return f"Calibrated: no fault is both significant and large enough to matter.{caveat}"
 
 

@@ -173,8 +173,8 @@ class Recalibrator(BaseEstimator, ABC):
 
         :meta private:
         """
-        fitted, y = self._fitted, checks.finite("y", y)
-        require_as_in_fit("groups", groups is not None, bool(self.require_stream().names))
+        fitted, y, stream = self._fitted, checks.finite("y", y), self.require_stream()
+        require_as_in_fit("groups", groups is not None, bool(stream.names))
         if len(y) == 0:
             raise ValueError("y is empty: at least one new outcome is needed.")
         dist = _one_for_each(dist, y)
@@ -183,7 +183,9 @@ class Recalibrator(BaseEstimator, ABC):
         checks.same_length(y=len(y), features=len(rows.features))
         formed = fitted.base_form.apply(dist)
         advanced, result = advance(fitted, formed, y, rows, self._refit, self.n_jobs)
-        result.origin = Origin(dist, fitted.seen, fitted.effective_rows)
+        # Updates take the serial dependence out, so it no longer makes the past worth less.
+        size = max(fitted.effective_rows, stream.window.rounds)
+        result.origin = Origin(dist, fitted.seen, size)
         self.fitted_ = advanced
         return result
 

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from matplotlib import dates
 from matplotlib.figure import Figure
+from scipy.signal import lfilter
 
 import quantrecal as qr
 from benchmarks.diagnosis import DRIFTS, monitored
@@ -71,3 +72,16 @@ def test_tables_figures_and_the_report_run_along_the_dates():
     ax = diagnosis.plot.bias("time", ax=Figure().subplots())
     assert ax.lines[1].get_xdata() == pytest.approx(dates.date2num(table["x"]))
     assert "interval, by time" in diagnosis.to_html()
+
+
+@pytest.mark.parametrize("bias", [0, 0.08])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_backtest_is_not_excused_the_drift_that_its_updates_follow(bias, seed):
+    # Each step adds noise of sd 0.14, so the bias is over half of the best forecast's sd.
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"day": np.arange(2000), "x": rng.normal(size=2000), "yhat": 0.0})
+    rows["y"] = bias * np.sign(rows["x"]) + lfilter([0.14], [1, -0.99], rng.normal(size=2000))
+    past, later = rows[:1000], rows[1000:]
+    model = qr.recalibrate("yhat", past, "y", qr.GlobalRecalibrator(), time="day")
+    diagnosis = qr.diagnose(model.backtest(later, "y"), later[["x"]], later["y"], time=later["day"])
+    assert diagnosis.calibrated is (bias == 0)

@@ -51,6 +51,13 @@ class Window(Record):
     def __len__(self) -> int:
         return len(self.older) + len(self.newer)
 
+    @property
+    def rounds(self) -> float:
+        """How many forecasts of the longest horizon fit end to end, with a row for each."""
+        first = (self.older if len(self.older) else self.newer).time[0]
+        steps = 1 + (self.newer.time[-1] - first) / self.step
+        return float(min(steps, len(self)) / self.horizons[-1])
+
     @cached_property
     def settings(self) -> Settings:
         return Settings(**self.tuning)
