@@ -59,6 +59,9 @@ def learn_processes(
     metric, log_penalty = _learn_metric(*pilot)
     if log_penalty > _NEARLY_NOISELESS:
         metric = _without_idle_directions(metric, pilot[0])
+    # Nothing was learned of a column that is 0 or missing throughout, so a new row's value there
+    # must not move it away from the anchors.
+    metric[~points.any(axis=0)[columns]] = 0
     few = pilot[0][:_PILOT_ANCHORS]
     small = _Ridge(*pilot, metric, few)
     rough = small.solve(log_penalty)

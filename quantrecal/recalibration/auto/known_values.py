@@ -45,7 +45,8 @@ def learn_known_values(
     all_on_grids = _all_on_grids(features, values)
     found, reliance = [], []
     for feature, own in zip(features, values, strict=True):
-        if feature.reliance > 0:
+        # Rounding can feign a reliance on an empty column, which has no value to know.
+        if feature.reliance > 0 and not np.isnan(own).all():
             learned = _learn_one(feature, own, folds)
             # The base's values on a grid of features are uneven, but no stranger in between.
             follows_grid = feature.is_from_base and all_on_grids and learned.unseen_rate < _REPEATED

@@ -1,0 +1,33 @@
+"""Tables at the edge of what the learners expect."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import quantrecal as qr
+from quantrecal.recalibration.auto.known_values import learn_known_values
+from quantrecal.recalibration.auto.reliance import Feature
+
+BASE = qr.Normal(mean=0, sd=1)
+
+
+def fit(*args, **keywords):
+    return qr.AutoRecalibrator(n_jobs=1).fit(BASE, *args, **keywords)
+
+
+@pytest.mark.parametrize("values", [[np.nan], [np.nan, 1.0]], ids=["empty", "one value"])
+def test_a_column_that_showed_no_effect_of_its_value_has_none_on_new_rows(values):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 2))
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + rng.normal(0, 0.002, 700)
+    fitted = fit(y[:600], np.column_stack([X[:600], rng.choice(values, 600)]))
+    filled = fitted.predict_dist(BASE, np.column_stack([X[600:], np.full(100, 40)]))
+    assert np.median(abs(filled.mean() - y[600:])) < 0.03
+
+
+def test_an_empty_column_is_not_relied_on_whatever_rounding_says():
+    table = np.column_stack([np.arange(50.0), np.full(50, np.nan)])
+    features = [Feature(np.array([0]), 0.3, False), Feature(np.array([1]), 1e-17, False)]
+    (found,), reliance = learn_known_values(features, table, folds=None)
+    assert_array_equal(found.known.columns, [0])
+    assert_array_equal(reliance, [0.3])
