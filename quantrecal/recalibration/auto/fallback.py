@@ -13,7 +13,8 @@ from quantrecal.recalibration.auto.isolation import Isolation, learn_projection,
 from quantrecal.recalibration.auto.known_values import forgive_if_costly, learn_known_values
 from quantrecal.recalibration.auto.stagewise import learn_finish
 from quantrecal.recalibration.neighbor_count import pinball_loss
-from quantrecal.sample.splits import evenly_spaced
+from quantrecal.sample.calibration import Sample
+from quantrecal.sample.splits import FEWEST_CLUSTERS, evenly_spaced
 
 #: The share of the loss that falling back may cost rows that are just like the calibration rows,
 #: if twins share their whole error. The less they share, the less is at stake, and is spent.
@@ -45,7 +46,7 @@ def learn_fallback(
     points = project(coordinates, projection)
     isolation = Isolation.measure(points, folds, n_jobs)
 
-    some = evenly_spaced(len(rows), _MOST_ROWS)
+    some = _enough_rows(rows)
     rows, knots, own = rows[some], knots[:, some], isolation.own[some]
     prediction = fit.model.inputs.prediction(fit.base.take(some))
     quantiles = np.quantile(prediction, RANK_GRID, method="nearest")
@@ -68,3 +69,11 @@ def learn_fallback(
     spacing = isolation.spacing.astype(np.float32)
     familiarity = Familiarity(known, projection, isolation.points, spacing, usual, strange)
     return Fallback(familiarity, quantiles, local.table, finish, powers)
+
+
+def _enough_rows(rows: Sample) -> Array:
+    """A systematic sample. If huge groups crowd out the others, each of those adds one row."""
+    some = evenly_spaced(len(rows), _MOST_ROWS)
+    if rows.clusters is None or len(np.unique(rows.clusters[some])) >= FEWEST_CLUSTERS:
+        return some
+    return np.union1d(some, np.unique(rows.clusters, return_index=True)[1])

@@ -50,7 +50,7 @@ def learn_neighbourhoods(
     rng = np.random.default_rng(seed)
     halves = rng.permuted(np.tile(np.arange(len(folds)) % 2 == 0, (_TREES // 2, 1)), axis=1)
     saw_fold = np.vstack([halves, ~halves])
-    members = np.sort(rng.permutation(len(rows))[:_MOST_MEMBERS])
+    members = _draw_members(folds, rng)
     targets = _centre_and_size(errors)
 
     def grow(tree: int) -> Forest:
@@ -87,6 +87,13 @@ def learn_neighbourhoods(
 
     knots = dict(zip(values, folds.predict(left_out, n_jobs), strict=True))
     return LearnedNeighbourhoods(model, knots, _typical_count(model.members))
+
+
+def _draw_members(folds: Folds, rng: np.random.Generator) -> Array:
+    """A random sample of the rows. Even the smallest fold has one, so that no tree lacks rows."""
+    order = rng.permutation(len(folds.labels))
+    first_of_each = np.unique(folds.labels[order], return_index=True)[1]
+    return np.union1d(order[:_MOST_MEMBERS], order[first_of_each])
 
 
 def _centre_and_size(errors: Array) -> Array:

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import quantrecal as qr
+from quantrecal.recalibration.auto import fallback, neighbourhoods
 from quantrecal.recalibration.auto.known_values import learn_known_values
 from quantrecal.recalibration.auto.reliance import Feature
 
@@ -31,3 +32,14 @@ def test_an_empty_column_is_not_relied_on_whatever_rounding_says():
     (found,), reliance = learn_known_values(features, table, folds=None)
     assert_array_equal(found.known.columns, [0])
     assert_array_equal(reliance, [0.3])
+
+
+@pytest.mark.parametrize(
+    ("module", "limit"), [(neighbourhoods, "_MOST_MEMBERS"), (fallback, "_MOST_ROWS")]
+)
+def test_tiny_groups_that_a_sample_would_miss_beside_a_huge_one(monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 50)
+    rng, rows = np.random.default_rng(1), np.arange(2000)
+    x, groups = rng.uniform(-1, 1, 2000), np.where(rows < 12, rows + 2, 0)
+    fitted = fit(rng.normal(3 * x, 0.2), x, groups=groups)
+    assert_allclose(fitted.predict_dist(BASE, [-0.5, 0.5]).ppf(0.5), [-1.5, 1.5], atol=0.3)
