@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from quantrecal.blocks import slices
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.candidates import LocationScale
 from quantrecal.corrections.blend.inputs import BaseSummary, Inputs
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Folds, evenly_spaced
 
-#: Rows a fold, and at most this many predictions in all.
-_ROWS, _PREDICTIONS = 100, 25_000
+#: A fold has as many rows as this many predictions in all allow, within these limits.
+_PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 25_000, 10, 100
 #: In predicted scales. A residual counts for no more, so that no outlier decides.
 _LARGEST_RESIDUAL = 8
 
@@ -37,22 +38,30 @@ def measure_reliance(
 ) -> list[Feature]:
     """Every feature in `table`, judged by `models`, of which each fold has one."""
     features = _columns_by_feature(rows, models[0].inputs)
-    versions = 1 + len(features)
-    most = int(np.clip(_PREDICTIONS / versions / len(folds), 10, _ROWS))
+    # The first version of a fold's rows is intact, and each other has one feature permuted.
+    versions = [np.zeros(0, np.intp), *features]
+    most = int(np.clip(_PREDICTIONS / len(versions) / len(folds), _FEWEST_ROWS, _MOST_ROWS))
+    # All the versions of a very wide table would take memory as the square of its width.
+    at_once = _PREDICTIONS // len(folds) // most
 
     def losses(fold: int) -> Array:
-        own = np.flatnonzero(folds.labels == fold)
+        own, model = np.flatnonzero(folds.labels == fold), models[fold]
         own = own[evenly_spaced(len(own), most)]
         others = np.random.default_rng(folds.seed + fold).integers(len(table), size=len(own))
-        tables = np.tile(table[own], (versions, 1, 1))
-        for altered, columns in zip(tables[1:], features, strict=True):
-            altered[:, columns] = table[np.ix_(others, columns)]
-        again = np.tile(own, versions)
-        model, together = models[fold], tables.reshape(len(again), -1)
-        points = model.inputs.points(together)
-        found = model.estimate(rows.dist[again], base.take(again), together, points)
-        sizes = (abs(rows.scores[again] - found.location) / found.scale).clip(max=_LARGEST_RESIDUAL)
-        return (sizes + np.log(found.scale)).reshape(versions, -1)
+
+        def when_permuted(some: list[Array]) -> Array:
+            tables = np.tile(table[own], (len(some), 1, 1))
+            for altered, columns in zip(tables, some, strict=True):
+                altered[:, columns] = table[np.ix_(others, columns)]
+            again = np.tile(own, len(some))
+            together = tables.reshape(len(again), -1)
+            points = model.inputs.points(together)
+            found = model.estimate(rows.dist[again], base.take(again), together, points)
+            sizes = abs(rows.scores[again] - found.location) / found.scale
+            return (sizes.clip(max=_LARGEST_RESIDUAL) + np.log(found.scale)).reshape(len(some), -1)
+
+        blocks = slices(len(versions), at_once)
+        return np.vstack([when_permuted(versions[block]) for block in blocks])
 
     intact, *permuted = np.hstack(folds.map(losses, n_jobs)).mean(axis=1)
     width = rows.table.shape[1]
