@@ -61,7 +61,9 @@ class Forest(Record):
         trees, nodes = np.unpackbits(self.splits, axis=1).nonzero()
         depth = int(nodes.max(initial=0)).bit_length()
         shape = len(self.splits), 2**depth
-        columns, leaves = np.zeros(shape, np.uint16), np.zeros(shape, np.uint16)
+        # 16 bits serve nearly every table, and so one compiled kernel does.
+        columns = np.zeros(shape, np.promote_types(self.columns.dtype, np.uint16))
+        leaves = np.zeros(shape, np.uint16)
         thresholds = np.full(shape, _LARGEST_CODE, np.int16)
         columns[trees, nodes] = self.columns
         thresholds[trees, nodes] = self.thresholds

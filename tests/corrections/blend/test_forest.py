@@ -62,3 +62,11 @@ def test_an_empty_leaf_stands_for_all_the_rows():
     members, bins = np.array([[0, 0, 2]]), np.array([0, 1, 1])
     cdfs = leaf_cdfs(members, np.array([3]), bins, np.array([2.0, 1, 1]), 2)
     assert_array_equal(cdfs, [[683, 1024], [512, 1024], [0, 1024]])
+
+
+def test_a_split_on_a_column_beyond_sixteen_bits():
+    codes = np.zeros((2, 70_000), np.int16)
+    codes[1, -1] = 1
+    root = np.packbits([[0, 1]], axis=1)
+    tree = Forest(root, np.array([69_999], np.uint32), np.zeros(1, np.int16))
+    assert_array_equal(tree.leaves(codes), [[0, 1]])
