@@ -18,7 +18,7 @@ from quantrecal.sample.precision import midranks
 class Candidate(NamedTuple):
     location: Array | float = 0.0
     scale: Array | float = 1.0
-    #: Rows that are near each other here have like residuals. None means that all rows do.
+    #: Where files of format version 1 look for rows with like residuals.
     points: Array | None = None
 
 

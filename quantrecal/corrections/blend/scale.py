@@ -11,7 +11,7 @@ from quantrecal.records import Record
 
 @dataclass(frozen=True, eq=False)
 class Scale(Record):
-    """The mean absolute residual: `unit` times a power of each of three signs of a large error.
+    """The mean absolute residual: `unit` times a power of each of three predictors of it.
 
     They are the exponential of the trees' prediction, and the location's two disagreements.
     """
@@ -26,12 +26,12 @@ class Scale(Record):
 
     def predict(self, table: Array, disagreement: Array) -> Array:
         """`table` is from `with_centres`."""
-        logs = log_signs(self.trees.predict(table), disagreement, self.floors)
+        logs = log_predictors(self.trees.predict(table), disagreement, self.floors)
         return self.unit * np.exp((self.powers[:, None] * logs).sum(axis=0))
 
 
-def log_signs(from_trees: Array, disagreement: Array, floors: Array) -> Array:
-    """The logarithms of a `Scale`'s three signs, as (3, rows)."""
+def log_predictors(from_trees: Array, disagreement: Array, floors: Array) -> Array:
+    """The logarithms of a `Scale`'s three predictors, as (3, rows)."""
     return np.concatenate([from_trees[None], np.log1p(disagreement / floors[:, None])])
 
 

@@ -71,13 +71,15 @@ class Isolation(NamedTuple):
         workers, around = thread_count(n_jobs), min(_AROUND, len(points))
         distances, nearest = cKDTree(points).query(points, around, workers=workers)
         gaps = np.where(counts > 1, 0, distances[:, 1])
-        spacing = np.average(gaps[nearest], axis=1, weights=counts[nearest])
-        spacing += _LEAST_SPACING * distances[:, -1].mean()
+        least = _LEAST_SPACING * distances[:, -1].mean()
+
+        def mean_gap(among: Array) -> Array:
+            return np.average(gaps[among], axis=1, weights=counts[among]) + least
+
+        spacing = mean_gap(nearest)
         if folds is None:
             # Seen from outside, the nearest point's spacing would not hold this row's own gap.
-            others = np.average(gaps[nearest[:, 1:]], axis=1, weights=counts[nearest[:, 1:]])
-            others += _LEAST_SPACING * distances[:, -1].mean()
-            return cls(points, spacing, (gaps / others)[places])
+            return cls(points, spacing, (gaps / mean_gap(nearest[:, 1:]))[places])
 
         def left_out(fold: int, own: Array) -> Array:
             known = np.unique(places[folds.training(fold)])

@@ -23,7 +23,7 @@ _LEAVES, _MOST_TREES, _LEARNING_RATE = 16, 260, 0.15
 #: Beyond this many rows the trees get more leaves, up to four times as many.
 _ROWS_FOR_LARGER_TREES = 20_000
 #: One row in this many, at each end, may be a wild one.
-_ROWS_A_WILD_ONE = 500
+ROWS_A_WILD_ONE = 500
 #: The forest's place among the estimates, after the process and before the trees on y.
 _FOREST = 1
 
@@ -44,7 +44,7 @@ def learn_location(
 
     def fit_processes(fold: int) -> tuple[GaussianProcess, GaussianProcess, Array, Array]:
         pair = learn_processes(points, target, weights, folds.training(fold), folds.seed + fold)
-        before, after = (score.unit * _tamed(target - each.predict(points)) for each in pair)
+        before, after = (score.unit * _winsorised(target - each.predict(points)) for each in pair)
         return *pair, before, after
 
     # A fold's forest learns from its own process. The others have seen the rows that judge it.
@@ -117,7 +117,7 @@ def _response_trees(
     return [ResponseTrees(trees, response, score) for trees in grown]
 
 
-def _tamed(values: Array) -> Array:
+def _winsorised(values: Array) -> Array:
     limits = learn_winsoriser(values)
     # Single precision hides the rounding that a change of units brings.
     return values.clip(limits.low, limits.high).astype(np.float32).astype(float)
@@ -125,7 +125,7 @@ def _tamed(values: Array) -> Array:
 
 def learn_winsoriser(values: Array) -> Winsoriser:
     """Its limits lie a quarter of the bulk's range beyond the bulk, or at the extremes."""
-    ranked, wild = np.sort(values), 1 + len(values) // _ROWS_A_WILD_ONE
+    ranked, wild = np.sort(values), 1 + len(values) // ROWS_A_WILD_ONE
     low, middle, high = ranked[[wild, len(values) // 2, -1 - wild]].tolist()
     margin = (high - low) / 4
     unit = float(np.std(values.clip(low, high))) or 1.0

@@ -6,15 +6,18 @@ import numpy as np
 from scipy.optimize import minimize
 
 from quantrecal.checks import Array
-from quantrecal.corrections.blend.scale import Scale, log_signs
+from quantrecal.corrections.blend.scale import Scale, log_predictors
 from quantrecal.corrections.blend.trees import Trees
 from quantrecal.recalibration.auto.boosting import boost, out_of_fold
+from quantrecal.recalibration.auto.location import ROWS_A_WILD_ONE
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.precision import standard_error
 from quantrecal.sample.splits import Folds
 
 #: A scale is harder to see than a centre, so its trees grow finer only beyond this many rows.
 _ROWS_FOR_FINER_TREES = 5000
+#: A wild size is pulled in to this many times the largest of the others.
+_WILD_MARGIN = 1.5
 #: Added to each size, as a share of their mean, since the Gamma loss needs them positive.
 _LEAST_SIZE = 0.002
 #: Stopping early leaves the trees short of the extremes, which a power above 1 restores.
@@ -35,8 +38,8 @@ def learn_scale(
 ) -> tuple[list[Scale], Array]:
     """Each fold's model, and the rows' scales, out of fold."""
     sizes = abs(residuals)
-    largest_tame = np.sort(sizes)[-2 - len(sizes) // 500]
-    sizes = sizes.clip(max=1.5 * largest_tame)
+    largest_tame = np.sort(sizes)[-2 - len(sizes) // ROWS_A_WILD_ONE]
+    sizes = sizes.clip(max=_WILD_MARGIN * largest_tame)
     unit = float(sizes.mean()) or 1.0
     sizes = (sizes / unit + _LEAST_SIZE).astype(np.float32)
     detail = np.clip(len(table) / _ROWS_FOR_FINER_TREES, 1, 4)
@@ -56,14 +59,14 @@ def learn_scale(
     )
     typical = disagreement.mean(axis=1)
     floors = np.where(typical > 0, _FLOOR * typical, 1)
-    logs = log_signs(out_of_fold(trees, table, folds), disagreement, floors)
+    logs = log_predictors(out_of_fold(trees, table, folds), disagreement, floors)
     powers = _best_powers(logs, sizes, rows)
     unit *= float(np.exp(-powers[1:] @ logs[1:].mean(axis=1)))
     return [Scale(each, unit, powers, floors) for each in trees], unit * np.exp(powers @ logs)
 
 
 def _best_powers(logs: Array, sizes: Array, rows: Sample) -> Array:
-    """Those of a Gamma regression of `sizes` on the signs' `logs`.
+    """Those of a Gamma regression of `sizes` on the predictors' `logs`.
 
     The disagreements count only if their gain exceeds its standard error.
     """
