@@ -6,7 +6,7 @@ stretches the directions that matter and shrinks the rest.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
@@ -23,6 +23,10 @@ _ANCHORS_A_DEGREE, _ANCHOR_STEP = 4, 32
 #: Directions are dropped that together hold this share of the squared distances, or of the
 #: kernel's unit of length if that is less.
 _IDLE_SHARE = 0.01
+#: A column's length scale is learned only if this many rows differ from its usual value.
+_FEWEST_DIFFERING = 5
+#: A variance that is only the rounding of single precision.
+_NO_VARIANCE = 1e-12
 #: Below this log penalty, even those directions explain much of what is left.
 _NEARLY_NOISELESS = -7
 #: The share of a typical residual that a prediction's rounding may reach.
@@ -52,21 +56,26 @@ def learn_processes(
     table, target, weights = points[rows].astype(float), target[rows], weights[rows]
     weights = weights / weights[:known].mean()
     columns = most_related(table[:known], target[:known], _MOST_COLUMNS)
-    table = table[:, columns]
+    # Uncentred, a category's indicators would share the intercept, and a new level would lose it.
+    centre = table[:known, columns].mean(axis=0)
+    table = table[:, columns] - centre
+
+    def uncentred(anchors: Array, coefficients: Array, precision: type) -> GaussianProcess:
+        intercept = coefficients[-1] - centre @ coefficients[len(anchors) : -1]
+        coefficients = np.append(coefficients[:-1], intercept)
+        return GaussianProcess(columns, metric, (anchors + centre).astype(precision), coefficients)
 
     some = min(known, _PILOT_ROWS)
     pilot = table[:some], target[:some], weights[:some]
     metric, log_penalty = _learn_metric(*pilot)
+    metric = _without_unexplored_directions(metric, pilot[0])
     if log_penalty > _NEARLY_NOISELESS:
         metric = _without_idle_directions(metric, pilot[0])
-    # Nothing was learned of a column that is 0 or missing throughout, so a new row's value there
-    # must not move it away from the anchors.
-    metric[~points.any(axis=0)[columns]] = 0
     few = pilot[0][:_PILOT_ANCHORS]
     small = _Ridge(*pilot, metric, few)
     rough = small.solve(log_penalty)
     # One step of Huber's reweighting stops outliers from bending the fit.
-    first = GaussianProcess(columns, metric, few, rough.coefficients).predict(points[rows])
+    first = uncentred(few, rough.coefficients, np.float64).predict(points[rows])
     errors = np.split(target - first, [known])
     weights = weights * np.concatenate([huber_weights(part, _HUBER_BEND) for part in errors])
 
@@ -85,9 +94,19 @@ def learn_processes(
     # Single precision is twice as fast, unless large terms must cancel down to a small error.
     rounding = np.finfo(np.float32).eps * np.linalg.norm(best.coefficients)
     is_coarse = rounding < _MOST_ROUNDING * np.median(abs(best.residuals))
-    anchors = anchors.astype(np.float32 if is_coarse else np.float64)
-    process = GaussianProcess(columns, metric, anchors, best.coefficients)
-    return process, replace(process, coefficients=whole)
+    precision = np.float32 if is_coarse else np.float64
+    return uncentred(anchors, best.coefficients, precision), uncentred(anchors, whole, precision)
+
+
+def _without_unexplored_directions(metric: Array, table: Array) -> Array:
+    """The metric is a mere guess in directions along which the rows all but never differ.
+
+    A new row that does differ there, by a rare flag or a new category, must stay near the anchors.
+    """
+    is_varied = np.count_nonzero(table != np.median(table, axis=0), axis=0) >= _FEWEST_DIFFERING
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((table * is_varied).T)))
+    explored = axes[:, variances > _NO_VARIANCE]
+    return explored @ (explored.T @ metric)
 
 
 def _without_idle_directions(metric: Array, table: Array) -> Array:

@@ -1,6 +1,7 @@
 """Tables at the edge of what the learners expect."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -24,6 +25,17 @@ def test_a_column_that_showed_no_effect_of_its_value_has_none_on_new_rows(values
     fitted = fit(y[:600], np.column_stack([X[:600], rng.choice(values, 600)]))
     filled = fitted.predict_dist(BASE, np.column_stack([X[600:], np.full(100, 40)]))
     assert np.median(abs(filled.mean() - y[600:])) < 0.03
+
+
+def test_a_rare_flag_or_a_new_level_that_does_not_matter_leaves_a_forecast_in_place():
+    for rng in map(np.random.default_rng, range(3)):
+        X = pd.DataFrame(rng.normal(size=(1200, 2)), columns=["a", "b"])
+        X = X.assign(kind=rng.choice(list("uvw"), 1200), rare=1.0 * (X.index == 7))
+        y = np.sin(2 * X["a"]) * X["b"] + rng.normal(0, 0.002, 1200)
+        fitted, new = fit(y[:1000], X[:1000]), X[1000:]
+        flagged = fitted.predict_dist(BASE, new.assign(rare=1.0))
+        assert np.median(abs(flagged.mean() - y[1000:])) < 0.02
+        assert qr.coverage(y[1000:], fitted.predict_dist(BASE, new.assign(kind="unseen"))) > 0.85
 
 
 def test_an_empty_column_is_not_relied_on_whatever_rounding_says():
