@@ -10,7 +10,11 @@ from quantrecal.checks import Array
 from quantrecal.corrections.blend.candidates import Candidate
 from quantrecal.corrections.blend.forest import Forest
 from quantrecal.distributions.base import Distribution
+from quantrecal.neighbors.rule import END_OF_95
 from quantrecal.records import Record
+
+#: That of the base's own 95% interval, in normal scores.
+_LOG_BASE_WIDTH = np.log(2 * END_OF_95)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,7 @@ class Neighbourhoods(Record):
     #: … at this many levels on each side, where the neighbours are too few.
     outer: int
     #: The neighbours' y begin to give way to the `scale` candidate where their centre is this many
-    #: scales off, or where both their width and the base's are this many times off.
+    #: scales off, or their width this many times.
     largest_shift: float
     largest_stretch: float
 
@@ -77,6 +81,8 @@ class Neighbourhoods(Record):
         own, usual_width, of_base = np.log(widths)
         # Under a typical base, an odd width is the neighbours' own finding, such as a ceiling.
         stretch = np.minimum(abs(own - usual_width), abs(of_base))
+        # But neighbours that are far wider than the base too are only unlike each other.
+        stretch = np.maximum(stretch, own - np.maximum(usual_width, _LOG_BASE_WIDTH))
         off = np.maximum(shift / self.largest_shift, stretch / np.log(self.largest_stretch))
         return usual + (2 - off).clip(0, 1) * (found - usual)
 

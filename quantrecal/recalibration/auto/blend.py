@@ -17,9 +17,12 @@ from quantrecal.recalibration.auto.fallback import learn_fallback
 from quantrecal.recalibration.auto.location import learn_winsoriser
 from quantrecal.recalibration.auto.neighbourhoods import learn_neighbourhoods
 from quantrecal.recalibration.auto.residuals import Proposal, propose
-from quantrecal.recalibration.auto.stagewise import forward_stagewise, learn_finish
+from quantrecal.recalibration.auto.stagewise import (
+    forward_stagewise,
+    learn_finish,
+    learn_shrunk_global,
+)
 from quantrecal.recalibration.ecdf import Ecdf
-from quantrecal.recalibration.pooling import learn_global_map
 from quantrecal.recalibration.resolution import resolving_levels
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.precision import effective_size
@@ -44,12 +47,12 @@ class LearnedBlend(NamedTuple):
 def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBlend:
     # Single precision hides the rounding that rescaling the weights brings.
     rows = replace(rows, weights=rows.weights.clip(1e-30).astype(np.float32).astype(float))
-    size, global_map = effective_size(rows.weights), learn_global_map(rows)
+    size = effective_size(rows.weights)
     few_clusters = rows.clusters is not None and rows.clusters.max() + 1 < FEWEST_CLUSTERS
     can_learn = size >= _FEWEST_TO_LEARN and not few_clusters
     fit = cross_fit(rows, np.random.default_rng(seed), n_jobs) if can_learn else None
     if fit is None:
-        return LearnedBlend(global_map, (), rows)
+        return LearnedBlend(learn_shrunk_global(rows), (), rows)
 
     judges = replace(fit.rows, scores=_without_wild(fit.rows.scores))
     fit = fit._replace(rows=judges)
@@ -65,7 +68,8 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBl
     if all(part.candidate == "global" for part in found.parts):
         is_trusted = not found.parts and rows.effective_size >= _FEWEST_TO_TRUST
         unchanged = GlobalMap(levels, knots=levels[:, None])
-        return LearnedBlend(unchanged if is_trusted else global_map, found.steps, rows)
+        correction = unchanged if is_trusted else learn_shrunk_global(rows)
+        return LearnedBlend(correction, found.steps, rows)
 
     finish, knots, left_over = learn_finish(found.knots, judges, levels)
     fallback = learn_fallback(fit, levels, knots, n_jobs)

@@ -25,6 +25,8 @@ RANK_GRID = np.linspace(0, 1, 33)
 _CAP = 4
 #: The most of the residuals' variance that averaging the folds is credited with removing.
 _MOST_REMOVED = 0.5
+#: That share is shrunk towards 0 as if this many more probes had shown no gain.
+_PRIOR_PROBES = 3
 
 
 class CrossFit(NamedTuple):
@@ -103,4 +105,5 @@ def _shrinkage(removed: Array, residuals: Array) -> float:
     cap = _CAP * np.median(abs(residuals))
     variance = np.mean(residuals.clip(-cap, cap) ** 2) + 1e-300
     share = np.mean(removed.clip(max=cap) ** 2) / variance
-    return float(np.sqrt(1 - min(share, _MOST_REMOVED)))
+    trust = len(removed) / (len(removed) + _PRIOR_PROBES)
+    return float(np.sqrt(1 - trust * min(share, _MOST_REMOVED)))

@@ -7,15 +7,20 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.average import Part, finished, increasing
+from quantrecal.corrections.blend.candidates import Candidate
 from quantrecal.corrections.fitted import Step
+from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.warped import Warped
-from quantrecal.recalibration.auto.residuals import Proposal
+from quantrecal.recalibration.auto.residuals import Proposal, propose
 from quantrecal.recalibration.neighbor_count import pinball_loss
-from quantrecal.recalibration.pooling import predictive_quantiles
+from quantrecal.recalibration.pooling import learn_global_map, predictive_quantiles
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.precision import standard_error
 
 _SHARES = np.linspace(0, 1, 11)
+#: Few rows hardly show a fault in the tails, so the global correction alone gets this much more
+#: than the share that is best out of fold. That keeps the coverage of a base that is too narrow.
+_SPARE_SHARE = 0.3
 #: The share of the loss that the last global correction may cost, for the sake of coverage.
 _FINISH_COST = 0.001
 
@@ -53,6 +58,15 @@ def forward_stagewise(
     return Averaged(parts, tuple(steps), knots)
 
 
+def learn_shrunk_global(rows: ScoredSample) -> GlobalMap:
+    """The global correction, shrunk towards the base as far as it may be mere noise."""
+    whole = learn_global_map(rows)
+    levels, base = whole.levels, whole.levels[:, None]
+    losses = _losses_by_share(rows, levels, base, propose(Candidate(), rows, levels).knots)
+    kept_of_base = max(1 - _SHARES[(losses @ rows.weights).argmin()] - _SPARE_SHARE, 0)
+    return GlobalMap(levels, whole.knots + kept_of_base * (base - whole.knots))
+
+
 def learn_finish(given: Array, rows: ScoredSample, levels: Array) -> Finish:
     """The global correction that sets the coverage of the `given` knots, which are out of fold.
 
@@ -81,11 +95,15 @@ def _best_share(
     rows: ScoredSample, levels: Array, current: Array, proposed: Array
 ) -> tuple[float, float]:
     """How much of `proposed` to mix in and its gain, if that exceeds its standard error."""
-    mixes = (current + share * (proposed - current) for share in _SHARES)
-    losses = np.array([pinball_loss(rows.scores, levels, knots) for knots in mixes])
+    losses = _losses_by_share(rows, levels, current, proposed)
     best = (losses @ rows.weights).argmin()
     gains = losses[0] - losses[best]
     gain = np.average(gains, weights=rows.weights)
     if gain > standard_error(gains, rows.weights, rows.clusters):
         return float(_SHARES[best]), float(gain)
     return 0.0, 0.0
+
+
+def _losses_by_share(rows: ScoredSample, levels: Array, current: Array, proposed: Array) -> Array:
+    mixes = (current + share * (proposed - current) for share in _SHARES)
+    return np.array([pinball_loss(rows.scores, levels, knots) for knots in mixes])

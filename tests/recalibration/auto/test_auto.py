@@ -64,10 +64,32 @@ class TestQuality:
         dists = (fit(line(x), y, x).predict_dist(line(X_NEW), X_NEW) for x, y, _ in samples)
         assert 0.94 <= np.mean([coverage(dist, TRUTH) for dist in dists]) <= 0.98
 
-    def test_a_dozen_rows_get_the_global_method(self):
+    def test_a_dozen_rows_get_the_global_method_if_the_base_is_plainly_wrong(self):
         x, y, _ = quadratic(12, 0)
-        expected = qr.GlobalRecalibrator().fit(line(x), y)
-        assert_array_equal(quantiles(fit(line(x), y, x)), quantiles(expected))
+        base, new = line(x, shift=3000), line(X_NEW, shift=3000)
+        expected = qr.GlobalRecalibrator().fit(base, y).predict_dist(new)
+        found = fit(base, y, x).predict_dist(new, X_NEW)
+        assert_array_equal(found.quantiles(PROBS), expected.quantiles(PROBS))
+
+    @pytest.mark.parametrize(("rows", "groups"), [(15, None), (45, np.arange(45) // 15)])
+    def test_few_rows_cost_a_right_base_far_less_than_the_global_method_does(self, rows, groups):
+        truth, costs = qr.Normal(mean=0, sd=1), []
+        new = truth.quantiles((np.arange(400) + 0.5) / 400)[0]
+        for rng in map(np.random.default_rng, range(100)):
+            y = rng.normal(size=rows)
+            if groups is not None:
+                y = (y + rng.normal(size=3)[groups]) / np.sqrt(2)
+            methods = qr.AutoRecalibrator(), qr.GlobalRecalibrator()
+            dists = [each.fit(truth, y, groups=groups).predict_dist(truth) for each in methods]
+            costs.append([qr.interval_score(new, dist).mean() for dist in dists])
+        default, whole = np.mean(costs, axis=0) - qr.interval_score(new, truth).mean()
+        assert default < 0.55 * whole
+
+    @pytest.mark.parametrize("times", [1.3, 2, 10])
+    def test_few_rows_still_mend_a_base_that_is_too_narrow(self, times):
+        base, truth = qr.Normal(mean=0, sd=1), qr.Normal(mean=0, sd=times)
+        dists = (fit(base, y).predict_dist(base) for y in truth.sample(200 * 15, 0).reshape(-1, 15))
+        assert np.mean([coverage(dist, truth) for dist in dists]) > 0.935
 
     def test_a_right_base_is_left_alone(self):
         samples = (quadratic(400, seed) for seed in range(6))

@@ -28,3 +28,10 @@ def test_noise_in_an_estimate_is_undone():
     assert_allclose(attenuated.slopes[1], 1 / (1 + 0.6**2), atol=0.04)
     found = without_noise(attenuated, *judges, noisy=1, variances=np.full(len(scores), 0.6**2))
     assert_allclose([found.intercept, *found.slopes], [1, 0.5, 1, 0], atol=0.04)
+
+
+def test_an_estimate_that_hardly_varies_gets_no_huge_slope_by_chance():
+    estimates, scores, _ = problem(rows=40)
+    estimates[2] = 1e-3 * (estimates[2] + 0.2 * scores)
+    assert np.linalg.lstsq(estimates.T, scores - scores.mean(), rcond=None)[0][2] > 100
+    assert stack(estimates, scores, np.ones(40)).slopes[2] == 0

@@ -1,6 +1,7 @@
 """For each step of the default, a problem that it alone solves, so no step can go unnoticed."""
 
 import numpy as np
+from numpy.testing import assert_allclose
 from scipy import stats
 
 import quantrecal as qr
@@ -104,3 +105,14 @@ def test_neighbours_find_a_ceiling_that_a_normal_base_lacks():
     fitted = qr.AutoRecalibrator().fit(base[:2000], y[:2000], x[:2000])
     lower, upper = fitted.predict_dist(base[2000:], x[2000:]).interval(0.9)
     assert np.median((upper - lower)[x[2000:] > 4]) < 1e-4
+
+
+def test_neighbours_far_wider_than_both_the_base_and_the_scale_give_way():
+    fitted = qr.AutoRecalibrator().fit(*two_humps(np.random.default_rng(0), 2000))
+    correction = fitted.fitted_.correction
+    neighbourhoods = getattr(correction, "coarse", correction).neighbourhoods
+    usual = np.tile([[-0.2], [0.0], [0.2]], 3)
+    # The base's own 95% interval reaches 2 on each side.
+    found = np.outer([-1, 0, 1], [0.001, 2, 20])
+    kept = neighbourhoods._if_plausible(found, usual, scale=0.1, spread=np.ones(3))
+    assert_allclose(kept[-1], [0.001, 2, 0.2])
