@@ -21,6 +21,8 @@ _MIDDLES = (_EDGES[1:] + _EDGES[:-1]) / 2
 _MASSES = np.diff(ndtr(_EDGES))
 #: No cell's log probability falls further than this, so the levels stay finite and distinct.
 _DEEPEST_FALL = 30.0
+#: In the forecast's own sds. A normal that is moved this far still covers 92% for 95%.
+_FURTHEST_MOVE = 0.5
 #: Stands in for a quantile that overflows.
 _LARGEST = 1e150
 
@@ -40,18 +42,19 @@ FREE = Tilt(np.zeros(len(_MIDDLES), np.intp), strongest=3.0)
 def tilted_levels(forecast: Warped, weights: Array, gain: float, size: float, tilt: Tilt) -> Array:
     """New levels for the knots of `forecast`, which raise its average mean by up to `gain`.
 
-    `size` is the effective number of calibration rows.
+    `size` is the effective number of calibration rows. A forecast that is too narrow to hold the
+    wanted mean keeps its levels. That is so where y is nearly always one value: the total rests on
+    outcomes that the knots do not show, and a tilt would only move the forecast off that value.
     """
     profile = _average_quantiles(forecast, weights)
     seen = -ndtri(0.5 / (size + 1))
     capped = np.interp(_MIDDLES.clip(-seen, seen), _MIDDLES, profile)
-    if np.ptp(capped) == 0:
+    if np.ptp(capped) == 0 or abs(gain) > _FURTHEST_MOVE * _sd(profile):
         return forecast.levels
     # Beyond what the rows could have shown, a tail that gains keeps its shape. One that loses is
     # tempered from its far end, which is where an exploding mean comes from.
     statistic = np.minimum(profile, capped) if gain > 0 else np.maximum(profile, capped)
-    centre = _MASSES @ capped
-    statistic = (statistic - centre) / np.sqrt(_MASSES @ (capped - centre) ** 2)
+    statistic = (statistic - _MASSES @ capped) / _sd(capped)
 
     def average(strength: float) -> float:
         levels = _tilt(forecast.levels, strength * statistic, tilt.parts)
@@ -63,6 +66,11 @@ def tilted_levels(forecast: Warped, weights: Array, gain: float, size: float, ti
     if (average(strength) - wanted) * gain > 0:
         strength = brentq(lambda trial: average(trial) - wanted, 0, strength)
     return _tilt(forecast.levels, strength * statistic, tilt.parts)
+
+
+def _sd(quantiles: Array) -> float:
+    """That of a distribution with these `quantiles` at the cells' middles."""
+    return float(np.sqrt(_MASSES @ (quantiles - _MASSES @ quantiles) ** 2))
 
 
 @np.errstate(over="ignore")

@@ -77,7 +77,9 @@ class Totals:
         gain = np.clip(found, low - _AIM * slack, high + _AIM * slack) - found
         if low - slack <= found <= high + slack:
             gain = 0
-        needed = 0 if cancels(self.rows.y) else len(probes) * (doubt / self.tolerance) ** 2
+        # If the only outcome that is not zero was a wild one, no total is left to be known.
+        has_total = self.tolerance > 0 and not cancels(self.rows.y)
+        needed = len(probes) * (doubt / self.tolerance) ** 2 if has_total else 0
         return Shortfall(float(gain), needed)
 
     def _average(self, values: Array, probes: Array) -> tuple[float, float]:

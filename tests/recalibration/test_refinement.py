@@ -170,3 +170,16 @@ def test_a_heavy_tail_of_log_y_does_not_make_the_mean_explode(rows):
         base, y = qr.LogNormal(meanlog=0, sdlog=logs.std()), np.exp(logs)
         mean = qr.GlobalRecalibrator().fit(base, y).predict_dist(base).mean()
         assert_between(mean, base.mean(), y.mean(), allowed=0.02 * y.mean())
+
+
+@each_method
+@pytest.mark.parametrize("slope", [0, 0.1])
+@pytest.mark.parametrize(("usual", "other", "count"), [(0, 10, 1), (0, 10, 3), (5, 1, 2)])
+def test_a_value_that_y_nearly_always_has_stays_in_the_interval(method, slope, usual, other, count):
+    X = np.random.default_rng(2).normal(size=(600, 2))
+    y = np.tile(np.where(np.isin(np.arange(300), [40, 150, 260][:count]), other, usual), 2)
+    base = qr.Normal(mean=y.mean() + slope * X[:, 0], sd=0.7)
+    dist = method().fit(base[:300], y[:300], X[:300]).predict_dist(base[300:], X[300:])
+    lower, upper = dist.interval()
+    assert np.mean((lower <= usual) & (usual <= upper)) > 0.9
+    assert qr.crps(y[300:], dist).mean() < 0.7 * qr.crps(y[300:], base[300:]).mean()
