@@ -28,7 +28,7 @@ from quantrecal.recalibration.new_rows import read_new_rows, require_as_in_fit
 from quantrecal.recalibration.online.refitting import for_refit, stream_copula, window_sample
 from quantrecal.recalibration.online.starting import for_first_fit, start_stream, with_horizon
 from quantrecal.recalibration.online.updating import advance
-from quantrecal.recalibration.scoring import ScoredSample, score
+from quantrecal.recalibration.scoring import ScoredSample, score, weigh_huge_clusters
 from quantrecal.sample.aside import set_aside
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.overlap import row_keys
@@ -243,7 +243,10 @@ class Recalibrator(BaseEstimator, ABC):
         if formed is not dist:
             given = dist[rows.position]
             rows = replace(rows, given=given)
-        learned = self._learn(for_first_fit(rows))
+        first = for_first_fit(rows)
+        if rows.time is not None and self.smooth:
+            first = weigh_huge_clusters(first)
+        learned = self._learn(first)
         judged = learned.rows or rows
         stream, needs = None, ("time", "cutoff", "strata") if is_dated else ()
         if rows.time is not None and is_dated and self.smooth:
@@ -288,7 +291,7 @@ class Recalibrator(BaseEstimator, ABC):
 
     def _learn_again(self, rows: ScoredSample, seed: int) -> Learned:
         """With the stream's own seed, so that a saved or a copied model refits alike."""
-        return copy(self).set_params(random_state=seed)._learn(rows)
+        return copy(self).set_params(random_state=seed)._learn(weigh_huge_clusters(rows))
 
     @abstractmethod
     def _learn(self, rows: ScoredSample) -> Learned: ...

@@ -14,6 +14,7 @@ from quantrecal.recalibration.ecdf import Ecdf
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.order import canonical_order
 from quantrecal.sample.precision import Likeness, effective_size
+from quantrecal.sample.serial import capped_sizes
 from quantrecal.sample.splits import Seed
 
 #: The largest normal score that a CDF in double precision can tell from 1.
@@ -78,6 +79,24 @@ def _weigh_groups(rows: ScoredSample) -> ScoredSample:
         return rows
     sizes = np.bincount(rows.clusters)[rows.clusters]
     weights = rows.weights / (1 + (sizes - 1) * rows.likeness.centre)
+    return replace(rows, weights=weights / weights.max())
+
+
+def weigh_huge_clusters(rows: ScoredSample) -> ScoredSample:
+    """`_weigh_groups` for a stream, whose clusters are of about one size unless a few are huge.
+
+    Rows that nearly all share one time would otherwise be worth about one row, however many other
+    times there are.
+    """
+    if rows.clusters is None:
+        return rows
+    sizes = np.bincount(rows.clusters)
+    capped = capped_sizes(sizes)
+    if (capped == sizes).all():
+        return rows
+    correlation = rows.likeness.centre
+    kept = (1 + (capped - 1) * correlation) / (1 + (sizes - 1) * correlation)
+    weights = rows.weights * kept[rows.clusters]
     return replace(rows, weights=weights / weights.max())
 
 

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.sample.precision import midranks, normal_ranks
+from quantrecal.sample.precision import normal_ranks
 
 #: Few enough that most dependence stays within a block, and enough for a standard error.
 BLOCKS = 20
+#: A time or a cluster is huge if it holds over a block's rows and this many times the median one's.
+_HUGE = 4
 #: With fewer rows, no order is plain.
 _FEWEST_ROWS = 50
 #: The far lag, as a share of the rows. A trend hardly moves over it, but dependence fades.
@@ -27,9 +29,21 @@ class Serial(NamedTuple):
 
 
 def time_blocks(time: Array, blocks: int = BLOCKS) -> Array:
-    """Contiguous blocks of about equal size, numbered in order. Rows of one time share one."""
-    middles, places = midranks(time)
+    """Contiguous blocks of about equal size, numbered in order. Rows of one time share one.
+
+    A huge time counts as an ordinary one, or it would crowd all the others into one block.
+    """
+    _, places, sizes = np.unique(time, return_inverse=True, return_counts=True)
+    sizes = capped_sizes(sizes)
+    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
     return np.unique((blocks * middles).astype(np.intp), return_inverse=True)[1][places]
+
+
+def capped_sizes(sizes: Array) -> Array:
+    """The `sizes` of times or clusters, with each huge one cut down to a large ordinary one."""
+    large = _HUGE * np.quantile(sizes, 0.5, method="lower")
+    is_huge = sizes > max(large, sizes.sum() / BLOCKS)
+    return np.where(is_huge, max(large, sizes[~is_huge].sum() / BLOCKS), sizes)
 
 
 def serial_dependence(scores: Array, y: Array) -> Serial | None:

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import norm
 
 import quantrecal as qr
 from tests.dependent import coverage, independent, series, units
@@ -28,6 +29,30 @@ def test_new_groups_are_covered(method, sizes, runs):
     samples = (units(np.random.default_rng(seed), sizes) for seed in range(runs))
     covered = [coverage(for_new_groups(method, rows, rows.labels), NEW.truth) for rows in samples]
     assert 0.925 < np.mean(covered) < 0.985
+
+
+def crps_over_truth(dist, truth):
+    """Exact, from the expected pinball loss of each quantile under a normal of sd 1."""
+    probs = (np.arange(100) + 0.5) / 100
+    found, best = (each.quantiles(probs) - truth.mean()[:, None] for each in (dist, truth))
+    losses = [np.mean(q * (norm.cdf(q) - probs) + norm.pdf(q)) for q in (found, best)]
+    return losses[0] / losses[1]
+
+
+# The local method may choose neighbours that all share the huge time, and must then widen.
+@pytest.mark.parametrize("method", METHODS[::2], ids=str)
+@pytest.mark.parametrize("correlation", [0, 0.5])
+@pytest.mark.parametrize("sizes", [[392] + [1] * 8, [1] * 8 + [392]], ids=["first", "last"])
+def test_one_huge_time_does_not_hide_the_others(method, correlation, sizes):
+    found = []
+    for seed in range(8):
+        rows = units(np.random.default_rng(seed), sizes, correlation)
+        method.fit(rows.truth, rows.y, rows.X, time=rows.labels)
+        dist = method.predict_dist(NEW.truth, NEW.X, time=np.full(300, 9))
+        found.append([crps_over_truth(dist, NEW.truth), coverage(dist, NEW.truth)])
+    crps, covered = np.mean(found, axis=0)
+    assert crps < 1.25
+    assert covered > 0.925
 
 
 def test_the_local_method_does_not_take_a_units_own_rows_for_neighbours():
