@@ -179,7 +179,7 @@ def _piece_of(knots: Array, piece: Array) -> tuple[Array, Array]:
     return start, flat[rows:][places] - start
 
 
-def widened(knots: Array, factor: float) -> Array:
-    """`knots` of shape (levels, rows), spread out about their median."""
+def widened(knots: Array, factor: float | Array) -> Array:
+    """`knots` of shape (levels, rows), spread about their median by one factor or one a level."""
     median = knots[len(knots) // 2]
-    return knots if factor == 1 else median + factor * (knots - median)
+    return knots if np.all(factor == 1) else median + factor * (knots - median)

@@ -19,8 +19,12 @@ def global_knots(values: Array, weights: Array, levels: Array) -> Array:
 
 def predictive_quantiles(values: Array, rows: Sample, levels: Array) -> Array:
     """`global_knots`, widened for what dependent rows leave unknown about a new one."""
-    widening = Likeness.measure(values, rows.clusters).widening(values, rows.weights, rows.clusters)
-    return widened(global_knots(values, rows.weights, levels), widening)
+    knots = global_knots(values, rows.weights, levels)
+    if rows.clusters is None:
+        return knots
+    likeness = Likeness.measure(values, rows.clusters)
+    widening = likeness.widening(values, rows.weights, rows.clusters)
+    return widened(knots, widening * likeness.taper(levels, rows.weights, rows.clusters)[:, None])
 
 
 def learn_global_map(rows: ScoredSample) -> GlobalMap:

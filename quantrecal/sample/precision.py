@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, ndtri, stdtrit
+from scipy.special import chdtri, ndtr, ndtri, stdtrit
 
 from quantrecal.checks import Array
 
@@ -16,6 +16,8 @@ _FEWEST_ROWS = 2.0
 _CONFIDENCE = 0.7
 #: Fewer effective rows than this say nothing of the tails.
 _ROWS_FOR_TAILS = 20
+#: From this many effective rows on, Student's t has nearly a normal's shape within its 95% range.
+_ROWS_FOR_NORMAL_SHAPE = 4.0
 #: A normal's 95% range, in units of its sd when winsorised there.
 _NORMAL_RANGE = 4.10
 
@@ -110,6 +112,24 @@ class Likeness(NamedTuple):
         student = _half_width(for_centre, for_spread) / _half_width(rows, rows)
         distrust = (1 - for_spread / rows) * min(1, _ROWS_FOR_TAILS / for_spread)
         return student * _tail_shortfall(scores) ** distrust
+
+    def taper(self, levels: Array, weights: Array, clusters: Array | None) -> Array:
+        """The share of `widening` that the quantile at each of the normal scores `levels` needs.
+
+        With two or three clusters, Student's allowance lies mostly in the tails: at one degree of
+        freedom it is 6.5 times for the 95% interval, but 1.5 times for the quartiles.
+        """
+        enough = min(effective_size(weights), _ROWS_FOR_NORMAL_SHAPE)
+        for_spread = min(effective_size(weights, clusters, self.spread), enough)
+        # The median does not move, and the tails beyond the 95% interval keep its factor.
+        probs = ndtr(abs(levels)).clip(0.51, 0.975)
+        return _student_shape(for_spread, probs) / _student_shape(enough, probs)
+
+
+def _student_shape(rows: float, probs: Array) -> Array:
+    """The quantiles of Student's t, as shares of the end of its 95% interval."""
+    freedom = max(rows, _FEWEST_ROWS) - 1
+    return stdtrit(freedom, probs) / stdtrit(freedom, 0.975)
 
 
 def _tail_shortfall(values: Array) -> float:

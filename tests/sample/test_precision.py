@@ -41,3 +41,15 @@ def test_copies_widen_an_interval_to_that_of_the_distinct_rows():
         stats.t(3).ppf(np.arange(1, 601) / 601), np.ones(600), np.arange(600) // 100
     )
     assert_allclose(found, half_width(6) / half_width(600))
+
+
+def test_two_groups_of_copies_widen_each_quantile_as_students_t_does():
+    levels, clusters = stats.norm.ppf([0.025, 0.25, 0.9, 0.975]), np.arange(600) // 300
+    probs = stats.norm.cdf(levels)
+    factors = stats.t.ppf(probs, 1) / stats.t.ppf(probs, 3)
+    assert_allclose(Likeness(1, 1).taper(levels, np.ones(600), clusters), factors / factors[-1])
+
+
+def test_four_groups_widen_every_quantile_alike():
+    taper = Likeness(1, 1).taper(np.linspace(-3, 3, 7), np.ones(600), np.arange(600) // 150)
+    assert_allclose(taper, 1)
