@@ -14,6 +14,8 @@ Array: TypeAlias = NDArray[Any]
 
 #: Up to this many bytes, asking how much memory is free would cost more than it saves.
 _SURELY_FITS = 2**28
+#: Variances are sums of squares, which doubles hold only for values within about this factor of 1.
+WIDEST_SCALE = 1e140
 
 
 def require(name: str, values: Array, valid: Array, rule: str, *advice: Part) -> Array:
@@ -72,6 +74,14 @@ def column(name: str, values: ArrayLike) -> Array:
 def finite(name: str, values: ArrayLike) -> Array:
     array = column(name, values)
     return require(name, array, np.isfinite(array), "finite")
+
+
+def moderate(name: str, values: ArrayLike) -> Array:
+    """Finite, and small enough to be squared."""
+    array, advice = finite(name, values), "Its variance would overflow, so change its units."
+    return require(
+        name, array, abs(array) < WIDEST_SCALE, f"below {WIDEST_SCALE:g} in size", advice
+    )
 
 
 def positive(name: str, values: ArrayLike) -> Array:

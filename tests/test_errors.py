@@ -48,3 +48,41 @@ def test_an_error_survives_the_trip_from_a_worker_process(kind, sd, fields):
 )
 def test_values_are_spelled_by_their_type(value, in_r):
     assert (str(literal(value)), literal(value).r) == (repr(value), in_r)
+
+
+def in_units(y=1.0, prediction=1.0, sd=None):
+    """The intervals of one problem, whose parts are multiplied by these factors."""
+    x, noise = np.random.default_rng(0).normal(size=(2, 120))
+
+    def model(X):
+        mean = prediction * X[:, 0]
+        return mean if sd is None else qr.Normal(mean=mean, sd=sd)
+
+    fitted = qr.recalibrate(model, x[:, None], y * (x + noise), qr.AutoRecalibrator(n_jobs=1))
+    return np.array(fitted.predict_dist(x[:5, None]).interval()) / y
+
+
+@pytest.mark.parametrize(
+    ("units", "message"),
+    [
+        ({"y": 1e160, "prediction": 1e160}, r"y must be below 1e\+140 in size, but row 0"),
+        ({"y": 1e-170, "prediction": 1e-170}, "y must reach 1e-140 in size"),
+        ({"prediction": 1e160}, r"prediction must be below 1e\+140 in size"),
+        ({"sd": 1e-45}, "dist is far too narrow for y"),
+        ({"sd": 1e200}, "dist is far too wide for y"),
+    ],
+)
+def test_an_absurd_scale_is_refused_by_name(units, message):
+    with pytest.raises(ValueError, match=message):
+        in_units(**units)
+
+
+@pytest.mark.parametrize("unit", [1e-139, 1e139])
+def test_the_units_change_nothing_up_to_that_limit(unit):
+    assert np.allclose(in_units(unit, unit), in_units())
+
+
+@pytest.mark.parametrize("sd", [1e-29, 1e9])
+def test_a_base_just_within_the_limits_is_repaired(sd):
+    lower, upper = in_units(sd=sd)
+    assert np.mean(upper - lower) == pytest.approx(2 * 1.96, rel=0.15)

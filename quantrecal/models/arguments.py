@@ -16,7 +16,7 @@ from quantrecal.sample.labels import holds_numbers, read_labels, read_times
 
 def read_response(X: Table, y: ArrayLike | str) -> Array:
     """One finite outcome for each row of X, from values or a column's name."""
-    y = read_column("y", X, y)
+    y = checks.moderate("y", read_column("y", X, y))
     if checks.same_length(X=frames.count_rows(X), y=len(y)) == 0:
         raise ValueError("X and y are empty: at least one row is needed.")
     return y

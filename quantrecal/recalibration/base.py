@@ -91,7 +91,7 @@ class Recalibrator(BaseEstimator, ABC):
         row's series, and `cutoff` says when each forecast was made, if several steps ahead. With
         `guarantee=True`, the guarantee holds within each label of `strata`.
         """
-        y = checks.finite("y", y)
+        y = checks.moderate("y", y)
         if len(y) == 0:
             raise ValueError("y is empty: recalibration needs at least one calibration row.")
         dist = _one_for_each(dist, y)
@@ -173,7 +173,7 @@ class Recalibrator(BaseEstimator, ABC):
 
         :meta private:
         """
-        fitted, y, stream = self._fitted, checks.finite("y", y), self.require_stream()
+        fitted, y, stream = self._fitted, checks.moderate("y", y), self.require_stream()
         require_as_in_fit("groups", groups is not None, bool(stream.names))
         if len(y) == 0:
             raise ValueError("y is empty: at least one new outcome is needed.")

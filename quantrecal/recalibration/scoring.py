@@ -9,6 +9,7 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
+from quantrecal.errors import InputError
 from quantrecal.recalibration.censored_scores import redraw_scores
 from quantrecal.recalibration.ecdf import Ecdf
 from quantrecal.sample.calibration import Sample
@@ -21,6 +22,8 @@ from quantrecal.sample.splits import Seed
 LAST_SCORE = 8.2
 #: Knots resolve the middle scores only while the tails reach at most this many times further.
 _WIDEST_RANGE = 1e10
+#: Learners and streams hold scores in single precision, which ends near 1e38 and 1e-38.
+_WIDEST_SCALE = 1e30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +70,7 @@ def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> Scored
     scores = _finite(scores, dist)
     if not plain:
         _check_resolved(scores)
+        _check_scale(scores)
     known = sample.take(order)
     known.update(dist=dist[order], scores=scores)
     rows = ScoredSample(**known)
@@ -157,4 +161,16 @@ def _check_resolved(scores: Array) -> None:
             f"y is so far into a tail of dist that its normal scores run from {low:.3g} to "
             f"{high:.3g}, which no smooth correction can follow. Widen the distribution, or use "
             "a family with heavier tails."
+        )
+
+
+def _check_scale(scores: Array) -> None:
+    """Refuse a base that is absurdly narrow or wide. A few wild rows do no harm."""
+    usual, largest = np.quantile(abs(scores), [0.95, 1], method="lower")
+    if usual > _WIDEST_SCALE or 0 < largest < 1 / _WIDEST_SCALE:
+        fault, size = ("narrow", usual) if usual > 1 else ("wide", largest)
+        raise InputError(
+            f"dist is far too {fault} for y, whose normal scores are about {size:.0e} in size "
+            "where 1 is right. Check that its spread is in the units of y.",
+            argument="dist",
         )

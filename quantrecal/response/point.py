@@ -112,6 +112,7 @@ class PointPrediction(Prediction):
         elif kind.needs_positive_y:
             advice = 'family="tweedie" allows zeros, and family="normal" allows any y.'
             checks.require("y", y, (y > 0) | ~used, f"positive under {family=}", advice)
+        checks.moderate("The model's prediction", np.where(used, mean, 0))
         y = transform.of_response(y, used)
         return estimate_dispersion(kind, y[used], mean[used], weights[used], power)
 

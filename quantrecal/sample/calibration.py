@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from quantrecal import checks
 from quantrecal.checks import Array
+from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.labels import (
@@ -70,6 +71,12 @@ class Sample:
         cutoff: ArrayLike | None = None,
     ) -> Self:
         """Check and encode what came with the finite outcomes y."""
+        if 0 < (largest := abs(y).max()) < 1 / checks.WIDEST_SCALE:
+            raise InputError(
+                f"y must reach {1 / checks.WIDEST_SCALE:g} in size, but its largest is "
+                f"{largest:g}. Its variance would round to zero, so change its units.",
+                argument="y",
+            )
         encoder, table = None, np.empty((len(y), 0))
         if features is not None:
             encoder = Encoder.learn(features)
