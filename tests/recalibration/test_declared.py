@@ -55,6 +55,18 @@ def test_one_huge_time_does_not_hide_the_others(method, correlation, sizes):
     assert covered > 0.925
 
 
+def test_a_huge_last_time_does_not_teach_the_filters_its_own_narrow_errors():
+    found = []
+    for seed in range(20):
+        rows = units(np.random.default_rng(seed), [1] * 200 + [400])
+        method = qr.GlobalRecalibrator().fit(rows.truth, rows.y, time=rows.labels)
+        dist = method.predict_dist(NEW.truth, time=np.full(300, 201))
+        found.append([crps_over_truth(dist, NEW.truth), coverage(dist, NEW.truth)])
+    crps, covered = np.mean(found, axis=0)
+    assert crps < 1.15
+    assert covered > 0.9
+
+
 def test_the_local_method_does_not_take_a_units_own_rows_for_neighbours():
     rows = units(np.random.default_rng(0), [30] * 40)
     method, traits = qr.LocalRecalibrator(), rows.X[:, :2]

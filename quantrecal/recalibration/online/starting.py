@@ -18,6 +18,7 @@ from quantrecal.recalibration.online.tuning import choose_settings
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.labels import Labels
+from quantrecal.sample.serial import capped_sizes
 
 #: The window holds this many rows, or as many as calibration had.
 _WINDOW_ROWS = 20_000
@@ -80,7 +81,11 @@ def start_stream(
         with suppress(ValueError):
             earlier_fits.append(learn(as_sample(early, groups is not None, rows.encoder)))
             fit_times = np.append(early.time[-1], fit_times)
-    history = replace(history, is_forecast=history.cutoff >= fit_times[0])
+    is_forecast = history.cutoff >= fit_times[0]
+    if groups is None:
+        # In a panel, each row has its own series to teach.
+        is_forecast &= _thinned(history.time)
+    history = replace(history, is_forecast=is_forecast)
     stream = Stream(
         window=Window.of(history[~history.is_forecast], settings, step, _bands(history.horizon)),
         has_cutoffs=rows.cutoff is not None,
@@ -101,6 +106,18 @@ def start_stream(
     later = history[history.is_forecast]
     starts = stream.starts(later, later.stand_in, current, n_jobs)
     return replace(stream, window=stream.window.taking(later, starts, stream.series_count)[0])
+
+
+def _thinned(time: Array) -> Array:
+    """A mask of the sorted rows that leaves a huge time only as many as a large ordinary one has.
+
+    Its rows may share most of their error, and would teach the filters too narrow a shape. Rows of
+    one time come in the order of their hashes, so the first are a random sample.
+    """
+    _, firsts, places, sizes = np.unique(
+        time, return_index=True, return_inverse=True, return_counts=True
+    )
+    return np.arange(len(time)) - firsts[places] < capped_sizes(sizes)[places]
 
 
 def _usual_step(time: Array) -> float:
