@@ -11,9 +11,9 @@ from quantrecal.sample.precision import effective_size
 
 #: A learner with less weight than this is not worth its time in a prediction.
 _LEAST_WEIGHT = 0.05
-#: The sd of a slope's prior. Without one, an estimate that hardly varies on few rows can get a
-#: slope of hundreds by chance.
-_SLOPE_SD = 1.0
+#: The sd of a slope's prior, where the noise is the median absolute residual. Without one, an
+#: estimate that hardly varies on few rows can get a slope of hundreds by chance.
+_SLOPE_SD = 0.8
 #: Rounds of iteratively reweighted least squares, by which the stack has settled.
 _REWEIGHTINGS = 6
 #: The most of what only one estimate says that may be put down to its noise.
@@ -36,7 +36,7 @@ def stack(estimates: Array, scores: Array, weights: Array) -> Stack:
         means = np.average(estimates, axis=1, weights=robust)
         mean = np.average(scores, weights=robust)
         root = np.sqrt(robust)
-        noise = np.sqrt(robust @ np.square(residuals) / effective_size(robust))
+        noise = np.median(abs(residuals)) * np.sqrt(robust.sum() / effective_size(robust))
         prior = noise / _SLOPE_SD * np.eye(len(estimates))
         design = np.vstack([(estimates.T - means) * is_used * root[:, None], prior])
         slopes = nnls(design, np.pad((scores - mean) * root, (0, len(prior))))[0]

@@ -11,6 +11,7 @@ from quantrecal.corrections.blend.candidates import Candidate
 from quantrecal.corrections.fitted import Step
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.warped import Warped
+from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.recalibration.auto.residuals import Proposal, propose
 from quantrecal.recalibration.neighbor_count import pinball_loss
 from quantrecal.recalibration.pooling import learn_global_map, predictive_quantiles
@@ -23,6 +24,8 @@ _SHARES = np.linspace(0, 1, 11)
 _SPARE_SHARE = 0.3
 #: The share of the loss that the last global correction may cost, for the sake of coverage.
 _FINISH_COST = 0.001
+#: Relative to a score, and beyond the gaps that `increasing` puts between tied knots.
+_TIE = 1e-11
 
 
 class Averaged(NamedTuple):
@@ -74,7 +77,7 @@ def learn_finish(given: Array, rows: ScoredSample, levels: Array) -> Finish:
     group's are, would then make the wide ones absurd, so it goes only as far as the loss allows.
     """
     given, unchanged = increasing(given), levels[:, None]
-    left_over = Warped(rows.dist, levels, given).warp(rows.scores)[0]
+    left_over = _randomised_scores(Warped(rows.dist, levels, given), rows.scores)
     whole = predictive_quantiles(left_over, rows, levels)
     tried: list[tuple[float, Array, Array]] = []
     for share in _SHARES[::-1]:
@@ -89,6 +92,13 @@ def learn_finish(given: Array, rows: ScoredSample, levels: Array) -> Finish:
     return next(
         Finish(finish, knots, left_over) for loss, finish, knots in tried if loss <= allowed
     )
+
+
+def _randomised_scores(forecast: Warped, scores: Array) -> Array:
+    """Neighbours that share one y give tied knots. An outcome there has no single rank."""
+    margin = _TIE * (1 + abs(scores))
+    below, above = (forecast.warp(scores + side * margin)[0] for side in (-1, 1))
+    return score_between(below, above, np.random.default_rng(0).random(len(scores)))
 
 
 def _best_share(
