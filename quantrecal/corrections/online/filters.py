@@ -4,8 +4,8 @@ Everything is in normal scores. A row starts from the method's forecast. Filters
 means of the past errors and of their sizes, and two online ridge regressions turn those into a
 shift and a scale. What is left gives two experts, which differ in shape. A third ignores the method
 and follows the base's scores alone, which recovers soonest from a break. They are averaged by their
-recent pinball loss. Last, each level is moved by its own record of coverage (MultiQT: Ding, Gibbs
-and Tibshirani, 2025).
+recent pinball loss, and shrunk towards the start while the record is short. Last, each level is
+moved by its own record of coverage (MultiQT: Ding, Gibbs and Tibshirani, 2025).
 
 The loop is one kernel, and so its parts share this file (see `compiled`).
 """
@@ -93,6 +93,8 @@ class _Adjustment(NamedTuple):
     scale: float
     #: The plain expert's, in normal scores.
     plain_scale: float
+    #: Whether its series has had no outcome yet.
+    is_newcomer: bool
 
 
 @compiled_exactly
@@ -128,7 +130,10 @@ def run(
             row = asked[i]
             adjustment = _adjust(settings, sums, learned, starts[i], series[row], idle[i])
             proposals = _propose(settings, learned, starts[i], adjustment)
-            _combine(settings, learned, proposals, knots[i])
+            mixed = _shrunk(
+                settings, sums, starts[i], adjustment, _mix(settings, learned, proposals)
+            )
+            _read_at_tracked(settings, learned, mixed, knots[i])
             if row < len(time):
                 _measure(settings, starts[i], adjustment, scores[i], lessons[row])
                 _judge(settings, adjustment, proposals, scores[i], lessons[row])
@@ -244,10 +249,7 @@ def _isotonic(values: Array) -> Array:
 def _adjust(
     settings: Settings, sums: Sums, learned: _Learned, start: Array, series: int, idle: float
 ) -> _Adjustment:
-    middle = len(start) // 2
-    low, high = middle - settings.width_places, middle + settings.width_places
-    centre = start[middle]
-    width = max((start[high] - start[low]) / (settings.levels[high] - settings.levels[low]), _TINY)
+    centre, width = start[len(start) // 2], _width(settings, start)
     pool = _pool_filters(sums)
     own = pool.copy()
     if settings.is_panel:
@@ -262,7 +264,8 @@ def _adjust(
     log_factor = _clip(_dot(learned.scale_coefficients, for_scale), settings.wildest)
     scale = own[MISS, SLOWEST] * np.exp(_dot(settings.prior_scale, for_scale) + log_factor)
     plain_scale = own[PLAIN_MISS, FAST]
-    if settings.is_panel and sums.clocks[1 + series] == 0:
+    is_newcomer = settings.is_panel and sums.clocks[1 + series] == 0
+    if is_newcomer:
         # Those scales were learned on series whose own level was known.
         least = _newcomer_scale(pool, learned.series_seen)
         scale, plain_scale = max(scale, least), max(plain_scale, width * least)
@@ -278,7 +281,15 @@ def _adjust(
         log_factor,
         widening * scale,
         widening * plain_scale,
+        is_newcomer,
     )
+
+
+@subroutine
+def _width(settings: Settings, knots: Array) -> float:
+    """The sd of a normal that has the same central interval."""
+    low, high = len(knots) // 2 - settings.width_places, len(knots) // 2 + settings.width_places
+    return max((knots[high] - knots[low]) / (settings.levels[high] - settings.levels[low]), _TINY)
 
 
 @subroutine
@@ -399,14 +410,34 @@ def _propose(settings: Settings, learned: _Learned, start: Array, by: _Adjustmen
 
 
 @subroutine
-def _combine(settings: Settings, learned: _Learned, proposals: Array, knots: Array) -> None:
-    """Fill in one row's forecast: the experts' average, read at the tracked levels."""
-    mixed = np.zeros(len(knots))
-    for j in range(len(knots)):
+def _mix(settings: Settings, learned: _Learned, proposals: Array) -> Array:
+    """The experts' average."""
+    mixed = np.zeros(proposals.shape[1])
+    for j in range(len(mixed)):
         for expert in range(EXPERTS):
             mixed[j] += learned.expert_weights[settings.zones[j], expert] * proposals[expert, j]
     # The zones' weights differ, so their knots may cross.
-    mixed = _isotonic(mixed)
+    return _isotonic(mixed)
+
+
+@subroutine
+def _shrunk(settings: Settings, sums: Sums, start: Array, by: _Adjustment, mixed: Array) -> Array:
+    """`mixed`, drawn back to the start as far as a short record could have moved it by chance."""
+    if by.is_newcomer:  # The start knows only the series that it has seen.
+        return mixed
+    inner, squares = range(settings.outer, len(start) - settings.outer), 0.0
+    for j in inner:
+        squares += (mixed[j] - start[j]) ** 2
+    move = squares / len(inner) / (by.width * _width(settings, mixed))
+    chance = settings.chance_move / (1 + sums.clocks[0])
+    for j in range(len(start)):
+        mixed[j] += chance / (chance + move) * (start[j] - mixed[j])
+    return mixed
+
+
+@subroutine
+def _read_at_tracked(settings: Settings, learned: _Learned, mixed: Array, knots: Array) -> None:
+    """Fill in one row's forecast."""
     for j in range(len(knots)):
         knots[j] = _through(settings.levels, mixed, learned.tracked[j])
     gap = _LEAST_GAP * (1 + max(abs(knots[0]), abs(knots[-1])))

@@ -81,6 +81,8 @@ class Settings(NamedTuple):
     persistence: float
     #: After this many steps without an outcome, the level may have moved by the drift's size again.
     drift_steps: float
+    #: After one time, chance alone moves a start's knots by about this mean square, in its widths.
+    chance_move: float
     #: How far a miss moves a tracked level, in normal scores.
     tracking_rate: float
 

@@ -9,8 +9,10 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.blend.inputs import summary_rule
+from quantrecal.corrections.online.history import History
 from quantrecal.corrections.online.stream import Stream, read_queries, steps_ahead
 from quantrecal.corrections.online.window import Window
+from quantrecal.corrections.warped import widened
 from quantrecal.recalibration.copula import latent_table
 from quantrecal.recalibration.online.outcomes import as_history, row_hashes
 from quantrecal.recalibration.online.refitting import as_sample, with_column
@@ -18,7 +20,9 @@ from quantrecal.recalibration.online.tuning import choose_settings
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.labels import Labels
+from quantrecal.sample.precision import Likeness
 from quantrecal.sample.serial import capped_sizes
+from quantrecal.sample.splits import evenly_spaced
 
 #: The window holds this many rows, or as many as calibration had.
 _WINDOW_ROWS = 20_000
@@ -26,6 +30,8 @@ _WINDOW_ROWS = 20_000
 _FEWEST_TO_WARM_UP = 20
 #: Forward folds need this many cutoffs to learn each horizon before they judge it.
 _FEWEST_CUTOFFS = 3
+#: Enough rows to tell how two fits differ on average.
+_PROBES = 200
 #: Horizons are followed one by one up to this many steps, and then in bands that grow by a factor.
 _EXACT_HORIZONS, _BAND_GROWTH = 24, 1.25
 
@@ -69,7 +75,7 @@ def start_stream(
     described = NewRows(features, time=time, cutoff=rows.cutoff, groups=groups)
     rule = summary_rule(rows.dist)
     queries = read_queries(rows.dist, described, step, rows.group_names, rule)
-    settings = choose_settings(is_panel=groups is not None)
+    settings = choose_settings(groups is not None, _rows_a_time(rows))
     keys = row_hashes(queries, rows.y, rows.group_names)
     history = as_history(queries, rows.scores, keys, settings)
     history = replace(history, weights=rows.weights / rows.weights.mean())[history.order]
@@ -105,7 +111,32 @@ def start_stream(
         return stream
     later = history[history.is_forecast]
     starts = stream.starts(later, later.stand_in, current, n_jobs)
+    # The last errors carry over to the first new forecast, whose start is the current fit's.
+    is_last = later.time == later.time[-1]
+    starts[is_last] = _moved_to_current(starts[is_last], stream, history, current, n_jobs)
     return replace(stream, window=stream.window.taking(later, starts, stream.series_count)[0])
+
+
+def _moved_to_current(
+    starts: Array, stream: Stream, rows: History, current: Correction, n_jobs: int | None
+) -> Array:
+    """The early fit's `starts`, shifted and stretched as `current` differs from it on average.
+
+    Its own starts will not do for these rows, whose outcomes it has seen.
+    """
+    probes, middle = rows[evenly_spaced(len(rows), _PROBES)], len(stream.levels) // 2
+    asked = (replace(probes, cutoff=np.full(len(probes), time)) for time in stream.fit_times)
+    early, now = (stream.starts(each, each.stand_in, current, n_jobs).mean(0) for each in asked)
+    reach = stream.window.settings.width_places
+    stretch = np.divide(*(each[middle + reach] - each[middle - reach] for each in (now, early)))
+    return widened(starts.T, stretch).T + (now - early)[middle]
+
+
+def _rows_a_time(rows: ScoredSample) -> float:
+    """How many independent rows the median time's are worth, by their design effect."""
+    _, times, sizes = np.unique(np.asarray(rows.time), return_inverse=True, return_counts=True)
+    size = float(np.median(sizes))
+    return size / (1 + (size - 1) * Likeness.measure(rows.scores, times).centre)
 
 
 def _thinned(time: Array) -> Array:

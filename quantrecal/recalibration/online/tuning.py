@@ -34,9 +34,14 @@ _PRIOR_SCALE = (0.2, 0.3, 1.0)
 _EDGES = np.sinh(np.linspace(-4, 4, 129))
 #: Until there are about this many residuals, they are taken to be normal.
 _PRIOR_ROWS = 100
+#: The mean square by which the filters move a right start, times the outcomes that they have seen.
+_CHANCE_MOVE = 30.0
+#: That of a series' own filters, which see one outcome a time.
+_CHANCE_MOVE_OF_A_SERIES = 3.0
 
 
-def choose_settings(is_panel: bool) -> Settings:
+def choose_settings(is_panel: bool, rows_a_time: float) -> Settings:
+    """`rows_a_time` is how many independent rows those of one time are worth."""
     probs = np.concatenate([_LOWER_PROBS, [0.5], 1 - _LOWER_PROBS[::-1]])
     is_tail = _LOWER_PROBS <= _TAIL
     is_size = np.arange(SIGNALS) >= MISS
@@ -73,5 +78,6 @@ def choose_settings(is_panel: bool) -> Settings:
         prior_losses=np.array([5.0, 5.5, 7.0]),
         persistence=4.0,
         drift_steps=30.0,
+        chance_move=_CHANCE_MOVE / rows_a_time + is_panel * _CHANCE_MOVE_OF_A_SERIES,
         tracking_rate=0.01,
     )

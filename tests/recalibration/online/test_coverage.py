@@ -224,3 +224,27 @@ def test_a_new_series_total_allows_for_its_unknown_level():
     old, new = model.predict_total(later, by="id").std()
     assert new == pytest.approx(np.sqrt(10**2 * 4 + 10), rel=0.2)
     assert old == pytest.approx(model.predict_total(later[:10]).std(), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("times", "rows_each", "shared"), [(50, 1, 0), (4, 30, 0), (8, 50, 0.3), (16, 20, 0.8)]
+)
+def test_a_short_record_does_not_make_a_right_base_overconfident(times, rows_each, shared):
+    truth, time, covered = qr.Normal(mean=[0], sd=1), np.arange(times).repeat(rows_each), []
+    for rng in map(np.random.default_rng, range(60)):
+        y = np.sqrt(shared) * rng.normal(size=times)[time]
+        y += np.sqrt(1 - shared) * rng.normal(size=len(time))
+        fitted = qr.GlobalRecalibrator().fit(truth, y, time=time)
+        lower, upper = fitted.predict_dist(truth, time=[times]).interval()
+        covered.append(truth.cdf(upper) - truth.cdf(lower))
+    assert 0.93 < np.mean(covered) < 0.97
+
+
+def test_the_first_forecast_after_calibration_follows_a_level_that_wanders():
+    covered, step = [], np.sqrt(1 - 0.99**2)
+    for rng in map(np.random.default_rng, range(60)):
+        y = lfilter([step], [1, -0.99], rng.normal(size=1000))
+        fitted = qr.GlobalRecalibrator().fit(BASE, y, time=np.arange(1000))
+        ends = np.ravel(fitted.predict_dist(BASE, time=[1000]).interval())
+        covered.append(np.diff(norm.cdf(ends, 0.99 * y[-1], step)))
+    assert 0.92 < np.mean(covered) < 0.98
