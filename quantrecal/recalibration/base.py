@@ -236,12 +236,15 @@ class Recalibrator(BaseEstimator, ABC):
         """
         form, sample = learn_base_form(dist, sample, self.guarantee, self._seed)
         formed = form.apply(dist)
+        is_spread = formed is not dist
+        if is_stream := sample.time is not None and is_dated and self.smooth:
+            form = replace(form, has_normal_tails=True)
+            formed = form.apply(dist)
         rows = score(
             with_horizon(sample), formed, self._seed, plain=self.guarantee or not self.smooth
         )
-        given = rows.dist
-        if formed is not dist:
-            given = dist[rows.position]
+        given = rows.dist if formed is dist else dist[rows.position]
+        if is_spread:
             rows = replace(rows, given=given)
         first = for_first_fit(rows)
         if rows.time is not None and self.smooth:
@@ -249,7 +252,7 @@ class Recalibrator(BaseEstimator, ABC):
         learned = self._learn(first)
         judged = learned.rows or rows
         stream, needs = None, ("time", "cutoff", "strata") if is_dated else ()
-        if rows.time is not None and is_dated and self.smooth:
+        if is_stream:
             stream = self._start_stream(rows, learned.correction)
         copula = stream and stream_copula(stream)
         self.fitted_ = Fitted(

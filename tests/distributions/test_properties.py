@@ -12,6 +12,7 @@ from scipy import stats
 from scipy.special import expit, ndtr
 
 import quantrecal as qr
+from quantrecal.distributions.combinators.normal_tails import NormalTails
 from quantrecal.distributions.combinators.truncated import Truncated
 
 X = np.array([0.7, 1.5, 4.0])
@@ -59,6 +60,7 @@ EXACT_TAILS = {
     "LogNormal": lambda: qr.LogNormal(meanlog=X, sdlog=0.4),
     "StudentT": lambda: qr.StudentT(loc=X, scale=2, df=9),
     "StudentT, df by row": lambda: qr.StudentT(loc=1, scale=X, df=8 + X),
+    "NormalTails": lambda: NormalTails(kind("StudentT, df by row")),
     "InverseGaussian": lambda: qr.InverseGaussian(mean=X, dispersion=0.1),
     "Empirical": lambda: qr.Empirical(DRAWS),
     "QuantileGrid": lambda: qr.QuantileGrid([0.1, 0.5, 0.8], DRAWS[:, :3]),

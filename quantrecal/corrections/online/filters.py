@@ -30,6 +30,7 @@ from quantrecal.corrections.online.state import (
     LOSSES,
     MISS,
     NEWCOMER_MISS,
+    OUTCOME,
     PLAIN_MISS,
     POOL_SIZES,
     RANK,
@@ -130,9 +131,9 @@ def run(
             row = asked[i]
             adjustment = _adjust(settings, sums, learned, starts[i], series[row], idle[i])
             proposals = _propose(settings, learned, starts[i], adjustment)
-            mixed = _shrunk(
-                settings, sums, starts[i], adjustment, _mix(settings, learned, proposals)
-            )
+            mixed = _mix(settings, learned, proposals)
+            _shrink(settings, sums, starts[i], adjustment, mixed)
+            _temper_tails(settings, sums, mixed)
             _read_at_tracked(settings, learned, mixed, knots[i])
             if row < len(time):
                 _measure(settings, starts[i], adjustment, scores[i], lessons[row])
@@ -421,10 +422,10 @@ def _mix(settings: Settings, learned: _Learned, proposals: Array) -> Array:
 
 
 @subroutine
-def _shrunk(settings: Settings, sums: Sums, start: Array, by: _Adjustment, mixed: Array) -> Array:
-    """`mixed`, drawn back to the start as far as a short record could have moved it by chance."""
+def _shrink(settings: Settings, sums: Sums, start: Array, by: _Adjustment, mixed: Array) -> None:
+    """Draw `mixed` back to the start as far as a short record could have moved it by chance."""
     if by.is_newcomer:  # The start knows only the series that it has seen.
-        return mixed
+        return
     inner, squares = range(settings.outer, len(start) - settings.outer), 0.0
     for j in inner:
         squares += (mixed[j] - start[j]) ** 2
@@ -432,7 +433,18 @@ def _shrunk(settings: Settings, sums: Sums, start: Array, by: _Adjustment, mixed
     chance = settings.chance_move / (1 + sums.clocks[0])
     for j in range(len(start)):
         mixed[j] += chance / (chance + move) * (start[j] - mixed[j])
-    return mixed
+
+
+@subroutine
+def _temper_tails(settings: Settings, sums: Sums, mixed: Array) -> None:
+    """Scores far beyond all those seen are guesses, which a t or a log-normal base makes vast."""
+    # The 95% interval is always left as it is.
+    end = np.searchsorted(settings.probs, 0.025)
+    low, high = min(sums.extremes[0], mixed[end]), max(sums.extremes[1], mixed[-1 - end])
+    free, unit = settings.free_reach * (high - low), settings.slow_reach * (high - low) + _TINY
+    for j, knot in enumerate(mixed):
+        within = min(max(knot, low - free), high + free)
+        mixed[j] = within + np.sign(knot - within) * unit * np.log1p(abs(knot - within) / unit)
 
 
 @subroutine
@@ -471,7 +483,7 @@ def _measure(
     lesson[NEWCOMER_MISS] = abs(error - by.pool[ERROR, FAST]) / _NORMAL_SIZE
     lesson[DRIFT] = abs(by.pool[ERROR, SLOWEST])
     lesson[PLAIN_MISS] = abs(plain_miss) / _NORMAL_SIZE
-    lesson[RESIDUAL] = residual
+    lesson[OUTCOME], lesson[RESIDUAL] = score, residual
 
     # Least squares, weighted by the forecast's precision.
     tamed = _clip(residual, settings.wildest)
@@ -530,6 +542,8 @@ def _learn_time(
     now = sums.clocks[0] + 1
     for row in range(first, stop):
         lesson, weight = lessons[row], float(lessons[row, WEIGHT])
+        sums.extremes[0] = min(sums.extremes[0], lesson[OUTCOME])
+        sums.extremes[1] = max(sums.extremes[1], lesson[OUTCOME])
         _add_signals(settings, sums, 0, now, lesson, share)
         if settings.is_panel:
             _add_signals(settings, sums, 1 + series[row], now, lesson, 1.0)

@@ -29,7 +29,7 @@ USUAL_SIZE, WIDTH_OVER_RECENT, WIDTH_OVER_USUAL, SHIFT_SIZE, TREND, ALARM = rang
 SCALE_PREDICTORS = 13
 
 #: A lesson is one row of numbers. After the signals, its parts are at these places.
-RESIDUAL, WEIGHT, RANK, BINS = range(SIGNALS, SIGNALS + 4)
+OUTCOME, RESIDUAL, WEIGHT, RANK, BINS = range(SIGNALS, SIGNALS + 5)
 LOSSES = BINS + EXPERTS
 #: A regression's part holds its predictors and then its response.
 SCALE_ROW = LOSSES + ZONES * EXPERTS
@@ -83,6 +83,10 @@ class Settings(NamedTuple):
     drift_steps: float
     #: After one time, chance alone moves a start's knots by about this mean square, in its widths.
     chance_move: float
+    #: In ranges of the scores so far: how far beyond those a tail may reach freely, and the unit of
+    #: its logarithmic growth from there.
+    free_reach: float
+    slow_reach: float
     #: How far a miss moves a tracked level, in normal scores.
     tracking_rate: float
 
@@ -112,6 +116,8 @@ class Sums(NamedTuple):
     losses: Array
     #: What the coverage tracker adds to each level.
     offsets: Array
+    #: The least and the greatest score so far.
+    extremes: Array
 
     @classmethod
     def empty(cls, settings: Settings) -> Self:
@@ -127,6 +133,7 @@ class Sums(NamedTuple):
             counts=np.zeros((EXPERTS, len(settings.prior_counts))),
             losses=np.tile(settings.prior_losses, (ZONES, 1)),
             offsets=np.zeros(len(settings.levels)),
+            extremes=np.array([np.inf, -np.inf]),
         )
 
     def writable(self, series: int) -> Self:

@@ -79,5 +79,7 @@ def choose_settings(is_panel: bool, rows_a_time: float) -> Settings:
         persistence=4.0,
         drift_steps=30.0,
         chance_move=_CHANCE_MOVE / rows_a_time + is_panel * _CHANCE_MOVE_OF_A_SERIES,
+        free_reach=0.5,
+        slow_reach=0.125,
         tracking_rate=0.01,
     )

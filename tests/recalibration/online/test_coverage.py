@@ -248,3 +248,18 @@ def test_the_first_forecast_after_calibration_follows_a_level_that_wanders():
         ends = np.ravel(fitted.predict_dist(BASE, time=[1000]).interval())
         covered.append(np.diff(norm.cdf(ends, 0.99 * y[-1], step)))
     assert 0.92 < np.mean(covered) < 0.98
+
+
+@pytest.mark.parametrize("df", [5, 20, 200])
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_tailed_errors_do_not_explode_through_a_t_base(df, seed):
+    base, y = qr.StudentT(loc=0, scale=1, df=df), np.random.default_rng(seed).standard_t(2, 400)
+    dist = backtest(y, 200, base)
+    assert abs(dist.mean()).max() < abs(y).max() / 2
+    assert qr.crps(y[200:], dist).mean() < 1.1 * qr.crps(y[200:], base).mean()
+
+
+def test_no_tail_reaches_absurdly_far_beyond_all_the_outcomes():
+    for rng in map(np.random.default_rng, range(8)):
+        y = rng.normal(0, 0.2, 400) + (rng.random(400) < 0.08) * rng.lognormal(1, 1, 400)
+        assert backtest(y, 200).ppf(0.9999).max() < 8 * y.max()
