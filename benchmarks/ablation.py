@@ -73,7 +73,7 @@ def without_candidates(*dropped):
     return patch.object(blend, "forward_stagewise", fewer)
 
 
-def without_signs(table_factor):
+def without_disagreement(table_factor):
     """The scale sees no disagreement, and its table times this factor."""
     learn = scale.learn_scale
 
@@ -88,8 +88,8 @@ REMOVALS = {
     "Gaussian process": without_process,
     "rotation forest": lambda: without_estimate(1),
     "trees on y": lambda: without_estimate(2),
-    "scale": lambda: without_signs(0),
-    "the scale's disagreement": lambda: without_signs(1),
+    "scale": lambda: without_disagreement(0),
+    "the scale's disagreement": lambda: without_disagreement(1),
     "shape": lambda: without_candidates("shape"),
     "neighbours": lambda: without_candidates("neighbours"),
     "shape and neighbours": lambda: without_candidates("shape", "neighbours"),
@@ -140,6 +140,8 @@ def measure(table):
         def predict(case=case, split=split, method=method):
             return method.predict_dist(case.normal(case.new_mean), split.X_test).quantiles(PROBS)
 
+        fit()  # The first calls in a process load or compile the kernels.
+        predict()
         names = [name for owner, name in LEARNERS.values() if owner is location]
         once = {name: remembering(getattr(location, name)) for name in names}
         for name, removal in REMOVALS.items():

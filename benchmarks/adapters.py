@@ -140,7 +140,7 @@ def reader(model: Any, X: pd.DataFrame, y: np.ndarray) -> Callable[[pd.DataFrame
     forecaster = Forecaster.of(model, given, Layout.of(X, y, features=None), call=reader)
     forecast = forecaster.forecast(X, {})
     learned = Reader.learn(forecaster, given.settings, forecast, y, np.ones(len(y)))
-    return partial(learned.read, inputs={})
+    return lambda rows: learned.distribution(learned.forecaster.forecast(rows, {}))
 
 
 def measure(case: Case, X: pd.DataFrame, y: np.ndarray) -> Iterator[str]:

@@ -6,6 +6,7 @@ import numpy as np
 from timing import Problem, best_time, duration, print_table
 
 import quantrecal as qr
+from quantrecal.corrections.refined import coarse
 
 SHAPES = [
     (20_000, 5, 1000, "t₈"),
@@ -39,8 +40,9 @@ def measure(rows, width, k, kind):
     graph = problem.fit(qr.LocalRecalibrator(k, search="hnsw", smooth=False))
     cells.append(duration(time.perf_counter() - start))
     # One graph serves every level: eps sets only the effort of a search.
-    search = exact._engine._search = graph._engine._search
-    exact._engine.search_name = "hnsw"
+    timed, built = (coarse(each.fitted_.correction).neighbors.engine for each in (exact, graph))
+    search = timed._search = built._search
+    timed.search_name = "hnsw"
     for eps in (0, 0.5, 1):
         search.eps = eps
         found = neighbours(graph, problem)

@@ -70,7 +70,8 @@ def dask_workers():
                 found, seconds = best_time(
                     lambda: model.predict_interval(dd.read_parquet(folder)).compute(), 8
                 )
-            np.testing.assert_array_equal(found, expected)
+            # The linear model's own last bit depends on the batch.
+            np.testing.assert_allclose(found, expected, atol=1e-12)
             times.append(seconds)
             yield workers, duration(seconds), f"{times[0] / seconds:.2f}×"
 
