@@ -5,8 +5,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from quantrecal import checks
+from quantrecal.blocks import BLOCK_VALUES
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.family import Family
 from quantrecal.distributions.foreign.convert import DistributionLike
 from quantrecal.scores.pit import by_blocks, paired, score_span
 
@@ -96,7 +98,10 @@ def log_score(y: ArrayLike, dist: DistributionLike, n_jobs: int | None = -1) -> 
 
     `n_jobs` threads share a long batch; -1 is every core.
     """
-    return by_blocks(lambda y, part: -part.log_density(y), *paired(y, dist), n_jobs)
+    y, dist = paired(y, dist)
+    if isinstance(dist, Family) and not dist.has_atoms and len(y) <= BLOCK_VALUES:
+        return -dist.log_density(y)  # One short formula is done before threads could start.
+    return by_blocks(lambda y, part: -part.log_density(y), y, dist, n_jobs)
 
 
 def _average(values: Array) -> float:
