@@ -36,6 +36,7 @@ def simulate(rows: int, runs: int, right: bool, guarantee: bool = False) -> dict
 
 def main() -> None:
     results = {
+        "right, 30": simulate(30, 200, right=True),
         "right, 400": simulate(400, 40, right=True),
         "right, 2,000": simulate(2000, 15, right=True),
         "biased, 15": simulate(15, 400, right=False),

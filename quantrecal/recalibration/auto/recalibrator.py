@@ -27,7 +27,7 @@ class AutoRecalibrator(Recalibrator):
 
     It tries five corrections in turn (`summary` lists them), and keeps each only as far as it
     gains on rows that it has not seen. Features may be missing, categorical or irrelevant, or
-    left out. Below 30 rows it is the global method.
+    left out. Below 30 rows it makes only a global correction.
 
     Parameters
     ----------
