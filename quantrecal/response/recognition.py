@@ -34,7 +34,8 @@ def from_name(name: str, offset: float = 0) -> Transform:
     if name == "sqrt":
         return Affine(-offset, 1).then(_SQRT)
     base, own_offset = _LOGARITHMS[name]
-    return Log(offset + own_offset).then(Affine(0, np.log(base)))
+    # Some of NumPy's builds give a log(e) just under 1.
+    return Log(offset + own_offset).then(Affine(0, math.log(base)))
 
 
 def from_functions(forward: Function, inverse: Function) -> Transform:
