@@ -10,7 +10,7 @@ from quantrecal.sample.precision import normal_ranks
 #: Few enough that most dependence stays within a block, and enough for a standard error.
 BLOCKS = 20
 #: A time or a cluster is huge if it holds over a block's rows and this many times the median one's.
-_HUGE = 4
+HUGE = 4
 #: With fewer rows, no order is plain.
 _FEWEST_ROWS = 50
 #: The far lag, as a share of the rows. A trend hardly moves over it, but dependence fades.
@@ -41,7 +41,7 @@ def time_blocks(time: Array, blocks: int = BLOCKS) -> Array:
 
 def capped_sizes(sizes: Array) -> Array:
     """The `sizes` of times or clusters, with each huge one cut down to a large ordinary one."""
-    large = _HUGE * np.quantile(sizes, 0.5, method="lower")
+    large = HUGE * np.quantile(sizes, 0.5, method="lower")
     is_huge = sizes > max(large, sizes.sum() / BLOCKS)
     return np.where(is_huge, max(large, sizes[~is_huge].sum() / BLOCKS), sizes)
 

@@ -55,11 +55,15 @@ def test_one_huge_time_does_not_hide_the_others(method, correlation, sizes):
     assert covered > 0.925
 
 
-def test_a_huge_last_time_does_not_teach_the_filters_its_own_narrow_errors():
+@pytest.mark.parametrize("known", [600, 200], ids=["in calibration", "in an update"])
+def test_a_huge_last_time_does_not_teach_the_filters_its_own_narrow_errors(known):
     found = []
     for seed in range(20):
         rows = units(np.random.default_rng(seed), [1] * 200 + [400])
-        method = qr.GlobalRecalibrator().fit(rows.truth, rows.y, time=rows.labels)
+        method = qr.GlobalRecalibrator()
+        method.fit(rows.truth[:known], rows.y[:known], time=rows.labels[:known])
+        if known < len(rows.y):
+            method.update(rows.truth[known:], rows.y[known:], time=rows.labels[known:])
         dist = method.predict_dist(NEW.truth, time=np.full(300, 201))
         found.append([crps_over_truth(dist, NEW.truth), coverage(dist, NEW.truth)])
     crps, covered = np.mean(found, axis=0)

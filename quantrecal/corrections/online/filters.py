@@ -534,14 +534,17 @@ def _learn_time(
         stop += 1
     # A time's rows are one outcome to the pool. They are dependent, so they tell the regressions
     # and the shapes more than one row would but less than their number.
-    share, worth = 1 / (stop - first), np.sqrt(stop - first)
+    count = stop - first
+    counted = min(count, settings.largest_time)
+    share, worth = 1 / count, np.sqrt(counted)
     _discount(sums.shift_products, _kept(settings.regression_half_life, 1.0))
     _discount(sums.scale_products, _kept(settings.regression_half_life, 1.0))
     _discount(sums.counts, _kept(settings.count_half_life, worth))
     _discount(sums.losses, _kept(settings.loss_half_life, 1.0))
     now = sums.clocks[0] + 1
     for row in range(first, stop):
-        lesson, weight = lessons[row], float(lessons[row, WEIGHT])
+        lesson, maturity = lessons[row], float(lessons[row, WEIGHT])
+        weight = maturity * (counted / count)
         sums.extremes[0] = min(sums.extremes[0], lesson[OUTCOME])
         sums.extremes[1] = max(sums.extremes[1], lesson[OUTCOME])
         _add_signals(settings, sums, 0, now, lesson, share)
@@ -554,7 +557,7 @@ def _learn_time(
         for zone in range(ZONES):
             for expert in range(EXPERTS):
                 sums.losses[zone, expert] += (
-                    weight * share * lesson[LOSSES + EXPERTS * zone + expert]
+                    maturity * share * lesson[LOSSES + EXPERTS * zone + expert]
                 )
         for j in range(len(sums.offsets)):
             shortfall = settings.probs[j] - (lesson[RANK] <= j)

@@ -52,8 +52,7 @@ class History(Queries):
     weights: Array
     #: A hash of the row and its outcome.
     keys: Array
-    #: Whether it was forecast from the past alone. The earliest calibration rows were not, nor were
-    #: most of those at a huge time.
+    #: Whether it was forecast from the past alone. The earliest calibration rows were not.
     is_forecast: Array
     #: What that forecast's error teaches the filters. It is written once, when the row comes in.
     lessons: Array

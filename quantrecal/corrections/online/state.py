@@ -81,6 +81,9 @@ class Settings(NamedTuple):
     persistence: float
     #: After this many steps without an outcome, the level may have moved by the drift's size again.
     drift_steps: float
+    #: A time counts as at most this many rows. A huge one's may share most of their error, and
+    #: would teach too narrow a shape.
+    largest_time: float
     #: After one time, chance alone moves a start's knots by about this mean square, in its widths.
     chance_move: float
     #: In ranges of the scores so far: how far beyond those a tail may reach freely, and the unit of

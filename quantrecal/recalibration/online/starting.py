@@ -21,7 +21,6 @@ from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.labels import Labels
 from quantrecal.sample.precision import Likeness
-from quantrecal.sample.serial import capped_sizes
 from quantrecal.sample.splits import evenly_spaced
 
 #: The window holds this many rows, or as many as calibration had.
@@ -75,7 +74,9 @@ def start_stream(
     described = NewRows(features, time=time, cutoff=rows.cutoff, groups=groups)
     rule = summary_rule(rows.dist)
     queries = read_queries(rows.dist, described, step, rows.group_names, rule)
-    settings = choose_settings(groups is not None, _rows_a_time(rows))
+    _, times, sizes = np.unique(time, return_inverse=True, return_counts=True)
+    correlation = Likeness.measure(rows.scores, times).centre
+    settings = choose_settings(groups is not None, float(np.median(sizes)), correlation)
     keys = row_hashes(queries, rows.y, rows.group_names)
     history = as_history(queries, rows.scores, keys, settings)
     history = replace(history, weights=rows.weights / rows.weights.mean())[history.order]
@@ -87,11 +88,7 @@ def start_stream(
         with suppress(ValueError):
             earlier_fits.append(learn(as_sample(early, groups is not None, rows.encoder)))
             fit_times = np.append(early.time[-1], fit_times)
-    is_forecast = history.cutoff >= fit_times[0]
-    if groups is None:
-        # In a panel, each row has its own series to teach.
-        is_forecast &= _thinned(history.time)
-    history = replace(history, is_forecast=is_forecast)
+    history = replace(history, is_forecast=history.cutoff >= fit_times[0])
     stream = Stream(
         window=Window.of(history[~history.is_forecast], settings, step, _bands(history.horizon)),
         has_cutoffs=rows.cutoff is not None,
@@ -130,25 +127,6 @@ def _moved_to_current(
     reach = stream.window.settings.width_places
     stretch = np.divide(*(each[middle + reach] - each[middle - reach] for each in (now, early)))
     return widened(starts.T, stretch).T + (now - early)[middle]
-
-
-def _rows_a_time(rows: ScoredSample) -> float:
-    """How many independent rows the median time's are worth, by their design effect."""
-    _, times, sizes = np.unique(np.asarray(rows.time), return_inverse=True, return_counts=True)
-    size = float(np.median(sizes))
-    return size / (1 + (size - 1) * Likeness.measure(rows.scores, times).centre)
-
-
-def _thinned(time: Array) -> Array:
-    """A mask of the sorted rows that leaves a huge time only as many as a large ordinary one has.
-
-    Its rows may share most of their error, and would teach the filters too narrow a shape. Rows of
-    one time come in the order of their hashes, so the first are a random sample.
-    """
-    _, firsts, places, sizes = np.unique(
-        time, return_index=True, return_inverse=True, return_counts=True
-    )
-    return np.arange(len(time)) - firsts[places] < capped_sizes(sizes)[places]
 
 
 def _usual_step(time: Array) -> float:

@@ -14,6 +14,7 @@ from quantrecal.corrections.online.state import (
     WIDTH_OVER_USUAL,
     Settings,
 )
+from quantrecal.sample.serial import HUGE
 
 #: The knots' probabilities below the median. They hold the ends of the usual intervals.
 _LOWER_PROBS = np.array([0.0001, 0.001, 0.005, 0.025, 0.05, 0.1, 0.175, 0.25, 0.375])
@@ -40,8 +41,9 @@ _CHANCE_MOVE = 30.0
 _CHANCE_MOVE_OF_A_SERIES = 3.0
 
 
-def choose_settings(is_panel: bool, rows_a_time: float) -> Settings:
-    """`rows_a_time` is how many independent rows those of one time are worth."""
+def choose_settings(is_panel: bool, rows_a_time: float, correlation: float) -> Settings:
+    """For a stream whose usual time has this many rows, with this intraclass correlation."""
+    independent_rows = rows_a_time / (1 + (rows_a_time - 1) * correlation)
     probs = np.concatenate([_LOWER_PROBS, [0.5], 1 - _LOWER_PROBS[::-1]])
     is_tail = _LOWER_PROBS <= _TAIL
     is_size = np.arange(SIGNALS) >= MISS
@@ -78,7 +80,8 @@ def choose_settings(is_panel: bool, rows_a_time: float) -> Settings:
         prior_losses=np.array([5.0, 5.5, 7.0]),
         persistence=4.0,
         drift_steps=30.0,
-        chance_move=_CHANCE_MOVE / rows_a_time + is_panel * _CHANCE_MOVE_OF_A_SERIES,
+        largest_time=np.inf if is_panel else HUGE * rows_a_time,
+        chance_move=_CHANCE_MOVE / independent_rows + is_panel * _CHANCE_MOVE_OF_A_SERIES,
         free_reach=0.5,
         slow_reach=0.125,
         tracking_rate=0.01,
