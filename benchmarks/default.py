@@ -115,7 +115,7 @@ def each_call(rows, width, kind):
 
 
 def main(folder=None):
-    diamonds = qr.datasets.load_diamonds().rename(columns={"price": "y"})
+    diamonds = qr.datasets.load_diamonds().rename(columns={"price": "y", "y": "width"})
     header = ["table, calibration rows", "fit: ours, forest"]
     header += [
         "100,000 intervals: ours, forest, LightGBMs",
