@@ -70,8 +70,8 @@ def dask_workers():
                 found, seconds = best_time(
                     lambda: model.predict_interval(dd.read_parquet(folder)).compute(), 8
                 )
-            # The linear model's own last bit depends on the batch.
-            np.testing.assert_allclose(found, expected, atol=1e-12)
+            # The linear model's own last bit depends on how a partition lies in memory.
+            np.testing.assert_allclose(found, expected, rtol=0, atol=1e-14)
             times.append(seconds)
             yield workers, duration(seconds), f"{times[0] / seconds:.2f}×"
 
