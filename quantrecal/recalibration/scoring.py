@@ -14,7 +14,7 @@ from quantrecal.recalibration.censored_scores import redraw_scores
 from quantrecal.recalibration.ecdf import Ecdf
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.order import canonical_order
-from quantrecal.sample.precision import Likeness, effective_size
+from quantrecal.sample.precision import Likeness, design_effect, effective_size
 from quantrecal.sample.serial import capped_sizes
 from quantrecal.sample.splits import Seed
 
@@ -82,7 +82,7 @@ def _weigh_groups(rows: ScoredSample) -> ScoredSample:
     if rows.clusters is None:
         return rows
     sizes = np.bincount(rows.clusters)[rows.clusters]
-    weights = rows.weights / (1 + (sizes - 1) * rows.likeness.centre)
+    weights = rows.weights / design_effect(sizes, rows.likeness.centre)
     return replace(rows, weights=weights / weights.max())
 
 
@@ -99,8 +99,8 @@ def weigh_huge_clusters(rows: ScoredSample) -> ScoredSample:
     if (capped == sizes).all():
         return rows
     correlation = rows.likeness.centre
-    kept = (1 + (capped - 1) * correlation) / (1 + (sizes - 1) * correlation)
-    weights = rows.weights * kept[rows.clusters]
+    kept = design_effect(capped[rows.clusters], correlation)
+    weights = rows.weights * (kept / design_effect(sizes[rows.clusters], correlation))
     return replace(rows, weights=weights / weights.max())
 
 

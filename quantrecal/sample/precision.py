@@ -34,6 +34,11 @@ def effective_size(weights: Array, clusters: Array | None = None, correlation: f
     return float(weights.sum() ** 2 / variance)
 
 
+def design_effect(sizes: Array | float, correlation: float) -> Array | float:
+    """How many rows of a cluster of each size are worth one independent row (Kish)."""
+    return 1 + (sizes - 1) * correlation
+
+
 def standard_error(values: Array, weights: Array, clusters: Array | None = None) -> Array:
     """That of the weighted mean along the last axis of `values`, robust to clustering."""
     shares = weights / weights.sum()
@@ -99,21 +104,19 @@ class Likeness(NamedTuple):
         """For a quantile, which rests on both the centre and the spread."""
         return effective_size(weights, clusters, (self.centre + self.spread) / 2)
 
-    def widening(self, scores: Array, weights: Array, clusters: Array | None) -> float:
+    def widening(self, scores: Array, weights: Array, clusters: Array) -> float:
         """How much wider than these rows' own quantiles a new cluster's interval must be.
 
         It is Student's allowance for their effective number. A few tight clusters also show no
         tails, so it makes up the shortfall from a normal's.
         """
-        if clusters is None:
-            return 1.0
         rows = effective_size(weights)
         for_centre, for_spread = (effective_size(weights, clusters, each) for each in self)
         student = _half_width(for_centre, for_spread) / _half_width(rows, rows)
         distrust = (1 - for_spread / rows) * min(1, _ROWS_FOR_TAILS / for_spread)
         return student * _tail_shortfall(scores) ** distrust
 
-    def taper(self, levels: Array, weights: Array, clusters: Array | None) -> Array:
+    def taper(self, levels: Array, weights: Array, clusters: Array) -> Array:
         """The share of `widening` that the quantile at each of the normal scores `levels` needs.
 
         With two or three clusters, Student's allowance lies mostly in the tails: at one degree of

@@ -6,7 +6,8 @@ from quantrecal.checks import Array
 from quantrecal.distributions.numerics.normal_scores import log_phi
 from quantrecal.distributions.wrapper import Wrapper
 
-#: The normal score at which the tails change. One row in a thousand lies beyond it.
+#: The normal score at which the tails change. One row in a thousand lies beyond it. It is part
+#: of what a saved stream means, and so never changes.
 _JOIN = 3.09
 
 

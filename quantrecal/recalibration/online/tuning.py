@@ -14,6 +14,7 @@ from quantrecal.corrections.online.state import (
     WIDTH_OVER_USUAL,
     Settings,
 )
+from quantrecal.sample.precision import design_effect
 from quantrecal.sample.serial import HUGE
 
 #: The knots' probabilities below the median. They hold the ends of the usual intervals.
@@ -43,7 +44,7 @@ _CHANCE_MOVE_OF_A_SERIES = 3.0
 
 def choose_settings(is_panel: bool, rows_a_time: float, correlation: float) -> Settings:
     """For a stream whose usual time has this many rows, with this intraclass correlation."""
-    independent_rows = rows_a_time / (1 + (rows_a_time - 1) * correlation)
+    independent_rows = float(rows_a_time / design_effect(rows_a_time, correlation))
     probs = np.concatenate([_LOWER_PROBS, [0.5], 1 - _LOWER_PROBS[::-1]])
     is_tail = _LOWER_PROBS <= _TAIL
     is_size = np.arange(SIGNALS) >= MISS

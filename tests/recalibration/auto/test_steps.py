@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import quantrecal as qr
+from quantrecal.corrections.refined import coarse
 
 BASE = qr.Normal(mean=0, sd=1)
 
@@ -109,8 +110,7 @@ def test_neighbours_find_a_ceiling_that_a_normal_base_lacks():
 
 def test_neighbours_far_wider_than_both_the_base_and_the_scale_give_way():
     fitted = qr.AutoRecalibrator().fit(*two_humps(np.random.default_rng(0), 2000))
-    correction = fitted.fitted_.correction
-    neighbourhoods = getattr(correction, "coarse", correction).neighbourhoods
+    neighbourhoods = coarse(fitted.fitted_.correction).neighbourhoods
     usual = np.tile([[-0.2], [0.0], [0.2]], 3)
     # The base's own 95% interval reaches 2 on each side.
     found = np.outer([-1, 0, 1], [0.001, 2, 20])
