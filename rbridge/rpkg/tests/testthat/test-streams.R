@@ -96,3 +96,16 @@ test_that("the earlier half of the calibration rows get the model's own forecast
   expect_equal(fitted(stream)[1:200], predict(line, past)[1:200], tolerance = 1e-4)
   expect_gt(max(abs(fitted(stream) - predict(line, past))), 0.05)
 })
+
+test_that("a stream that was saved in format 2 follows new outcomes, and saves again", {
+  model <- readRDS(testthat::test_path("version_2", "stream.rds"))$object
+  set.seed(2)
+  rows <- expand.grid(site = letters[1:10], day = 35:65)
+  rows$x <- runif(nrow(rows), 1, 5)
+  rows$y <- rows$x^2 + as.integer(rows$site) / 3 + rnorm(nrow(rows), 20, rows$x / 2)
+  final <- rows[rows$day == 65, ]
+  expect_gt(mean(final$y - predict(model, final)), 15)
+  updated <- update(model, rows[rows$day < 65, ])
+  expect_lt(abs(mean(final$y - predict(updated, final))), 3)
+  expect_identical(intervals(reread(updated), final), intervals(updated, final))
+})
