@@ -1,9 +1,9 @@
 """Forecast quality beside crepes, MAPIE, quantile-forest and CatBoost, printed as Markdown.
 
-    python benchmarks/quality.py [FOLDER] [--skip TABLE ...]
+    python benchmarks/quality.py TABLES [--skip TABLE ...]
 
-FOLDER holds Parquet tables with the response in column `y`. Without it, the tables are those of
-`held_out.py`.
+TABLES is `design` or `check`, for a half of `tables.py`, or a folder of Parquet tables with the
+response in column `y`.
 """
 
 import argparse
@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from held_out import held_out_tables
 from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier
 from methods import BASES, DEFAULT, OURS, PEERS, RESIDUAL_FOREST, SEEDS, Case, cases, score
+from tables import HALVES, tables_of
 
 from quantrecal.checks import Array
 
@@ -76,19 +76,19 @@ def show(title: str, table: pd.DataFrame) -> None:
     print(f"### {title}\n", *(f"| {' | '.join(map(cell, line))} |" for line in lines), "", sep="\n")
 
 
-def read_tables(folder: Path | None) -> dict[str, pd.DataFrame]:
-    if folder is None:
-        return held_out_tables()
-    return {file.stem: pd.read_parquet(file) for file in sorted(folder.glob("*.parquet"))}
+def read_tables(source: str) -> dict[str, pd.DataFrame]:
+    if source in HALVES:
+        return tables_of(source)
+    return {file.stem: pd.read_parquet(file) for file in sorted(Path(source).glob("*.parquet"))}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("tables")
     parser.add_argument("--skip", nargs="*", default=[], help="tables to leave out of the means")
     given = parser.parse_args()
-    if not (tables := read_tables(given.folder)):
-        parser.error(f"{given.folder} holds no Parquet tables.")
+    if not (tables := read_tables(given.tables)):
+        parser.error(f"{given.tables} holds no Parquet tables.")
     jobs = (delayed(measure)(*named, seed) for named in tables.items() for seed in SEEDS)
     report([record for part in Parallel(-1)(jobs) for record in part], given.skip)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.records import Record
-from quantrecal.sample.labels import Labels
+from quantrecal.sample.row_labels import NO_LABELS, RowLabels
 
 
 class NewRows(NamedTuple):
@@ -15,11 +15,7 @@ class NewRows(NamedTuple):
 
     #: Encoded as the calibration rows' were.
     features: Array
-    strata: Labels | None = None
-    #: These three are for a stream.
-    time: Array | None = None
-    cutoff: Array | None = None
-    groups: Labels | None = None
+    labels: RowLabels = NO_LABELS
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,7 @@ class Conformal(Correction):
 
     def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Distribution:
         forecast = self.inner.apply(dist, rows, n_jobs)
-        strata = np.zeros(1, np.intp) if rows.strata is None else rows.strata.among(self.strata)
+        labels = rows.labels.strata
+        strata = np.zeros(1, np.intp) if labels is None else labels.among(self.strata)
         ranked = dist if self.ranks_base else forecast
         return Guaranteed(forecast, ranked, self.rankings, strata, self.known_support)

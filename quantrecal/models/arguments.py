@@ -12,6 +12,7 @@ from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.keywords import RowInput
 from quantrecal.sample.labels import holds_numbers, read_labels, read_times
+from quantrecal.sample.row_labels import RowLabels
 
 
 def read_response(X: Table, y: ArrayLike | str) -> Array:
@@ -37,6 +38,12 @@ def read_label(name: str, X: Table, values: RowInput) -> Table:
     require_aligned(name, X, values)
     checks.same_length(**{"X": rows, name: frames.count_rows(values)})
     return values
+
+
+def read_row_labels(X: Table, given: Mapping[str, RowInput]) -> RowLabels:
+    """The labels of the rows X, each of which is `given` as values or as a column's name."""
+    values = {name: read_label(name, X, required(name, value)) for name, value in given.items()}
+    return RowLabels.read(frames.count_rows(X), **values)
 
 
 def read_plain_label(name: str, X: Table, values: RowInput) -> Array:

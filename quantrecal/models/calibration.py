@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from quantrecal import checks
-from quantrecal.adapters.base import Forecast, Model
+from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
 from quantrecal.errors import DATA_HOLD, InputError
-from quantrecal.frames import Table
+from quantrecal.frames import Table, count_rows
 from quantrecal.models.arguments import (
     read_column,
-    read_label,
     read_response,
+    read_row_labels,
     remembered,
     with_values,
 )
@@ -30,9 +30,12 @@ from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
+from quantrecal.recalibration.flat_rows import has_flat_rows
 from quantrecal.response.bounds import GivenBounds
-from quantrecal.response.guarantee import allow_any_outcome, learn_without_split
-from quantrecal.sample.aside import spare_rows
+from quantrecal.response.guarantee import allow_any_outcome, dispersion_reorders
+from quantrecal.sample.outcome import Outcome
+from quantrecal.sample.ranked import can_learn_beside
+from quantrecal.sample.row_labels import RowLabels
 
 
 def recalibrate(
@@ -98,32 +101,28 @@ def recalibrate(
         Any other goes to the model's adapter, such as `layer` for a network.
     """
     recalibrator = new_recalibrator(recalibrator)
-    y = read_response(X, y)
+    outcome = Outcome.exactly(read_response(X, y))
     given = Keywords.sort(keywords | {"bounds": bounds})
-    layout = Layout.of(X, y, given.settings.features)
+    settings = given.settings
+
+    # Read the model, and with its defaults the rows' weights and labels.
+    layout = Layout.of(X, outcome.values, settings.features)
     forecaster = Forecaster.of(model, given, layout, call=recalibrate)
+    weights = _read_weights(forecaster, X, sample_weight)
+    forecaster, groups = _with_groups(forecaster, X, groups)
+    named = with_values({"groups": groups, "time": time, "cutoff": cutoff, "strata": strata})
+    labels = read_row_labels(X, named)
+    inputs = forecaster.read_inputs(X, given.inputs | named)
+    forecaster = with_columns_read(fitted_to(forecaster, X, named, inputs), X, inputs)
 
-    if sample_weight is None:
-        sample_weight = forecaster.adapter.default_weights(X)
-    if sample_weight is not None:
-        sample_weight = read_column("sample_weight", X, sample_weight)
-    weights = checks.sample_weights(sample_weight, len(y))
-    if groups is None:
-        groups = forecaster.adapter.default_groups(X)
-    if suited := forecaster.adapter.default_options(X, groups if isinstance(groups, str) else None):
-        forecaster = replace(forecaster, options=suited | dict(forecaster.options))
-    labels = with_values({"groups": groups, "time": time, "cutoff": cutoff, "strata": strata})
-    label_values = {name: read_label(name, X, value) for name, value in labels.items()}
+    # A guarantee splits the rows now, before anything is learned from y.
+    ranked = None
+    if recalibrator.guarantee:
+        ranked = _split(recalibrator, forecaster, settings, X, inputs, outcome, weights, labels)
 
-    inputs = forecaster.read_inputs(X, given.inputs | labels)
-    forecaster = with_columns_read(fitted_to(forecaster, X, labels, inputs), X, inputs)
-    unranked = None
-    if recalibrator.guarantee and len(readings := readings_of(forecaster)) > 1:
-        likeliest = replace(forecaster, reading=readings[0]).forecast(X, inputs)
-        unranked = _draw_unranked(recalibrator, likeliest, y, weights, label_values)
-    judged = weights > 0 if unranked is None else unranked
-    forecaster = with_best_reading(forecaster, X, y, inputs, judged)
-
+    # Forecast the rows.
+    y, can_estimate = outcome.values, weights > 0 if ranked is None else ~ranked
+    forecaster = with_best_reading(forecaster, X, y, inputs, can_estimate)
     forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     if trained_on:
         raise InputError(
@@ -131,16 +130,24 @@ def recalibrate(
             " rows that the model was trained on. Its errors there are too small, so "
             "the intervals would be too narrow. Calibrate on held-out rows.",
         )
+
+    # Describe y, which makes a distribution of the forecast. A guarantee may leave too few
+    # rows to infer a family or bounds from.
+    sample = recalibrator.sample_of(outcome, forecast.features, weights, labels)
+    sample = replace(sample, ranked=ranked)
+    too_few = ranked is not None and not can_learn_beside(ranked, sample)
+    reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights, too_few)
+
+    # Score the rows under that distribution, and learn the correction.
     if forecast.is_known is None or recalibrator.guarantee:
-        reader = calibrate(
-            recalibrator, forecaster, given.settings, forecast, y, weights, label_values, unranked
-        )
+        dist = reader.distribution(forecast)
+        sample = allow_any_outcome(settings.description.bounds, reader.description, dist, sample)
+        recalibrator.fit_sample(dist, sample)
         fitted = Recalibrators({kind_of_rows(forecast.is_known): recalibrator})
     else:
-        reader = Reader.learn(forecaster, given.settings, forecast, y, weights)
         as_new = partial(forecaster.for_new_groups().forecast, X, inputs)
-        fitted = calibrate_by_kind(recalibrator, reader, forecast, as_new, y, weights, label_values)
-    return RecalibratedModel(reader, fitted, Example.take(X, inputs), remembered(labels))
+        fitted = calibrate_by_kind(recalibrator, reader, forecast, as_new, sample)
+    return RecalibratedModel(reader, fitted, Example.take(X, inputs), remembered(named))
 
 
 def new_recalibrator(recalibrator: Recalibrator | None) -> Recalibrator:
@@ -152,47 +159,41 @@ def new_recalibrator(recalibrator: Recalibrator | None) -> Recalibrator:
     return AutoRecalibrator() if recalibrator is None else clone(recalibrator)
 
 
-def _draw_unranked(
-    recalibrator: Recalibrator,
-    forecast: Forecast,
-    y: Array,
-    weights: Array,
-    labels: Mapping[str, Table],
-) -> Array:
-    """A mask of the rows that a guarantee will not rank. Only they may choose the forecast."""
-    ties = forecast.prediction.tie_breakers(y)
-    sample = recalibrator.read_sample(y, forecast.features, weights, ties, **labels)
-    return spare_rows(sample, ties) if sample.set_aside is None else ~sample.set_aside
+def _read_weights(forecaster: Forecaster, X: Table, given: ArrayLike | str | None) -> Array:
+    """The user's importance weights, or else those that the model implies."""
+    if given is None:
+        given = forecaster.adapter.default_weights(X)
+    values = None if given is None else read_column("sample_weight", X, given)
+    return checks.sample_weights(values, count_rows(X))
 
 
-def calibrate(
+def _with_groups(forecaster: Forecaster, X: Table, groups: RowInput) -> tuple[Forecaster, RowInput]:
+    """The user's groups or else the model's own, and a forecaster whose options suit them."""
+    if groups is None:
+        groups = forecaster.adapter.default_groups(X)
+    if suited := forecaster.adapter.default_options(X, groups if isinstance(groups, str) else None):
+        forecaster = replace(forecaster, options=suited | dict(forecaster.options))
+    return forecaster, groups
+
+
+def _split(
     recalibrator: Recalibrator,
     forecaster: Forecaster,
     settings: Settings,
-    forecast: Forecast,
-    y: Array,
+    X: Table,
+    inputs: Mapping[str, Array],
+    outcome: Outcome,
     weights: Array,
-    labels: Mapping[str, Table],
-    unranked: Array | None = None,
-    is_dated: bool = True,
-) -> Reader:
-    """Fit `recalibrator` to a forecast of held-out rows, and give the reader that it corrects.
-
-    `unranked` is the mask from `_draw_unranked`, if the forecaster has learned from those rows.
-    """
-    ties = forecast.prediction.tie_breakers(y) if recalibrator.guarantee else []
-    sample = recalibrator.read_sample(y, forecast.features, weights, ties, **labels)
-    if unranked is not None and sample.set_aside is not None:
-        sample = replace(sample, set_aside=~unranked)
-    given = settings.description
-    if recalibrator.guarantee and sample.set_aside is None:
-        description, sample = learn_without_split(
-            given, forecast.prediction, sample, ties, unranked
-        )
-        reader = Reader(forecaster, description)
+    labels: RowLabels,
+) -> Array | None:
+    """A mask of the rows that a guarantee ranks."""
+    likeliest, *other_readings = readings_of(forecaster)
+    forecast = replace(forecaster, reading=likeliest).forecast(X, inputs)
+    prediction, y = forecast.prediction, outcome.values
+    if (dist := prediction.own_distribution) is None:
+        base_learns = dispersion_reorders(settings.description, prediction)
     else:
-        reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights)
-    dist = reader.distribution(forecast)
-    sample = allow_any_outcome(given.bounds, reader.description, dist, sample)
-    recalibrator.fit_sample(dist, sample, is_dated)
-    return reader
+        base_learns = has_flat_rows(dist, y)
+    sample = recalibrator.sample_of(outcome, forecast.features, weights, labels)
+    ties = prediction.tie_breakers(y)
+    return recalibrator.with_ranked_rows(sample, ties, base_learns or bool(other_readings)).ranked

@@ -26,7 +26,6 @@ from quantrecal.models.arguments import (
     with_values,
 )
 from quantrecal.models.keywords import (
-    LABELS,
     SETTINGS,
     Features,
     Keywords,
@@ -39,6 +38,7 @@ from quantrecal.models.readings import Reading
 from quantrecal.response.links import LINKS, Link
 from quantrecal.response.target_transform import read_transform
 from quantrecal.response.transforms import Transform
+from quantrecal.sample.row_labels import LABELS
 
 
 @dataclass(frozen=True, eq=False)

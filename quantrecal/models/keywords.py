@@ -17,13 +17,12 @@ from quantrecal.frames import Table
 from quantrecal.response.bounds import OPEN, Bounds, GivenBounds, check_bounds
 from quantrecal.response.description import Description
 from quantrecal.response.links import LINKS
+from quantrecal.sample.row_labels import LABELS
 
 #: The names or positions of columns of X, or a function of X.
 Features: TypeAlias = str | int | Sequence[Hashable] | Callable[[Table], Table]
 #: One value a row, one value for all rows, or the name of a column of X. None means not given.
 RowInput: TypeAlias = ArrayLike | str | None
-#: What may be said about the rows themselves. Each is given as a row input is.
-LABELS = ("groups", "time", "cutoff", "strata")
 
 
 @dataclass(frozen=True)

@@ -5,23 +5,23 @@ the fixed effects and the variances were fitted to this group's effect. A kind o
 rows cannot vouch for keeps the model's own forecast.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from sklearn.base import clone
 
+from quantrecal import checks
 from quantrecal.adapters.base import Forecast
 from quantrecal.checks import Array
 from quantrecal.corrections.fitted import Fitted
 from quantrecal.corrections.global_ import GlobalMap
-from quantrecal.frames import Table
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrators import Kind, Recalibrators
 from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.global_ import GlobalRecalibrator
-from quantrecal.sample.labels import read_labels, read_times
+from quantrecal.sample.calibration import Sample
 
 #: Known groups get their correction from this many rows, or from half of all the rows.
 _ENOUGH_KNOWN_ROWS = 100
@@ -43,28 +43,27 @@ def calibrate_by_kind(
     reader: Reader,
     forecast: Forecast,
     as_new: Callable[[], Forecast],
-    y: Array,
-    weights: Array,
-    labels: Mapping[str, Table],
+    sample: Sample,
 ) -> Recalibrators:
     """Fit a copy of `recalibrator` for each kind of group.
 
     `as_new()` is the forecast of the same rows as if none of their groups were known.
     """
     assert forecast.is_known is not None
-    is_used = weights > 0
+    is_used = sample.weights > 0
     is_known, is_new = is_used & forecast.is_known, is_used & ~forecast.is_known
-    groups = read_labels("groups", labels.get("groups", np.arange(len(y))), len(y)).codes
+    groups = sample.position if sample.groups is None else sample.groups
 
     def count_groups(rows: Array) -> int:
         return len(np.unique(groups[rows]))
 
     def fit(method: Recalibrator, base: Forecast, rows: Array) -> Recalibrator:
-        dist = reader.distribution(base)
-        return clone(method).fit(dist, y, base.features, weights * rows, **labels)
+        weights = checks.sample_weights(sample.weights * rows, len(sample))
+        own = method.sample_of(sample.outcome, base.features, weights, sample.labels)
+        return clone(method).fit_sample(reader.distribution(base), own)
 
     # A stream goes on to learn from the new groups themselves, and a point has no spread to keep.
-    needs_correction = "time" in labels or forecast.prediction.own_distribution is None
+    needs_correction = sample.time is not None or forecast.prediction.own_distribution is None
     is_new_corrected = True
     if not is_known.any():
         for_new = fit(recalibrator, forecast, is_new)
@@ -79,7 +78,7 @@ def calibrate_by_kind(
 
     enough_rows = min(_ENOUGH_KNOWN_ROWS, is_used.sum() / 2)
     # A fit needs two groups, or two times if it has those.
-    units = read_times("time", labels["time"], len(y)) if "time" in labels else groups
+    units = groups if sample.time is None else sample.time
     if is_known.sum() < enough_rows or np.ptp(units[is_known]) == 0:
         for_known = _keeping_base(replace(for_new.fitted_, copula=None))
         return Recalibrators({"new": for_new, "known": for_known})

@@ -14,7 +14,7 @@ from quantrecal.models.keywords import Keywords, Settings
 from quantrecal.models.layout import Layout
 from quantrecal.models.probing import check_offsets, without_outcomes
 from quantrecal.response.description import Description
-from quantrecal.response.learning import learn_description
+from quantrecal.response.learning import learn_description, learn_dispersion
 from quantrecal.response.point import PointPrediction, family_of_loss
 
 
@@ -33,9 +33,12 @@ class Reader:
         forecast: Forecast,
         y: Array,
         weights: Array,
+        only_dispersion: bool = False,
     ) -> Reader:
         """Estimate what the model and the settings leave open, from rows with positive weight."""
         given, finds_bounds = settings.description, settings.bounds is None
+        if only_dispersion:
+            return cls(forecaster, learn_dispersion(given, forecast.prediction, y, weights))
         learned = learn_description(given, finds_bounds, forecast.prediction, y, weights)
         return cls(forecaster, replace(learned, infers_bounds=finds_bounds))
 

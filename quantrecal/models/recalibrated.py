@@ -17,15 +17,22 @@ from quantrecal.corrections.copula import forecast_paths
 from quantrecal.distributions.base import Distribution, Seed, Side
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
-from quantrecal.models.arguments import is_at_hand, read_label, read_response, required, with_values
+from quantrecal.models.arguments import (
+    is_at_hand,
+    read_label,
+    read_response,
+    read_row_labels,
+    with_values,
+)
 from quantrecal.models.dask import predict_lazily
 from quantrecal.models.joint import Joint
-from quantrecal.models.keywords import LABELS, RowInput, unknown_keyword_of
+from quantrecal.models.keywords import RowInput, unknown_keyword_of
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.models.updating import Advanced, advance_model
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.sample.labels import read_labels, read_times, sorted_codes
+from quantrecal.sample.labels import sorted_codes
+from quantrecal.sample.row_labels import LABELS, RowLabels
 
 #: Enough rows to tell two models apart, and few enough to add little to a file.
 _EXAMPLE_ROWS = 16
@@ -156,28 +163,18 @@ class RecalibratedModel:
 
     def _joint(self, X: Table, inputs: Mapping[str, RowInput]) -> Joint:
         given = with_values(self.labels) | with_values(inputs)
-        rows, labels, groups, time = frames.count_rows(X), None, None, None
-        if "groups" in self.labels:
-            values = read_label("groups", X, required("groups", given.get("groups")))
-            labels = read_labels("groups", values, rows)
-            groups = labels.codes
-        elif "groups" in given and "groups" not in self.takes:
+        if "groups" in given and "groups" not in {*self.labels, *self.takes}:
             raise InputError(
                 "groups has no use here, since calibration had none. Recalibrate with groups to "
                 "learn how the rows of one depend on each other.",
                 argument="groups",
             )
-
-        def clock(name: str) -> Array:
-            return read_times(name, read_label(name, X, required(name, given.get(name))), rows)
-
-        if "time" in self.labels:
-            time = clock("time")
-        if "cutoff" in self.labels:
-            groups = forecast_paths(groups, clock("cutoff"))
+        names = [name for name in self.labels if name != "strata"]
+        labels = read_row_labels(X, {name: given.get(name) for name in names})
+        groups = forecast_paths(labels.groups and labels.groups.codes, labels.cutoff)
         dist, base = self.read(X, inputs)
-        copula = self.recalibrators.copula_for(labels, base.is_known)
-        return Joint(dist, copula, groups, time, self.recalibrator.n_jobs)
+        copula = self.recalibrators.copula_for(labels.groups, base.is_known)
+        return Joint(dist, copula, groups, labels.time, self.recalibrator.n_jobs)
 
     def update(self, X: Table, y: ArrayLike | str, **inputs: RowInput) -> RecalibratedModel:
         """Take in new outcomes, in place, and return the model. It needs a calibration with `time`.
@@ -211,9 +208,7 @@ class RecalibratedModel:
         inputs = self._with_remembered(X, inputs)
         labels = self._read_labels(X, inputs)
         base = self.reader.forecaster.forecast(X, inputs)
-        dist = self.recalibrators.predict_dist(
-            self.reader.distribution(base), base.is_known, features=base.features, **labels
-        )
+        dist = self.recalibrators.predict_dist(self.reader.distribution(base), base, labels)
         return dist, base
 
     def _with_remembered(self, X: Table, inputs: Mapping[str, RowInput]) -> dict[str, RowInput]:
@@ -222,17 +217,16 @@ class RecalibratedModel:
             remembered.pop("groups", None)
         return remembered | with_values(inputs)
 
-    def _read_labels(self, X: Table, inputs: Mapping[str, RowInput]) -> dict[str, Table]:
+    def _read_labels(self, X: Table, inputs: Mapping[str, RowInput]) -> RowLabels:
         """The labels for the recalibrator: all but those that only the model itself takes."""
         own = self.recalibrator.fitted_.needs
         others = [name for name in LABELS if name in inputs and name not in self.takes]
-        names = [*own, *others]
-        labels = {name: read_label(name, X, required(name, inputs.get(name))) for name in names}
+        given = {name: inputs.get(name) for name in (*own, *others)}
         if self.recalibrator.fitted_.stream and "groups" in self.labels:
             series = inputs.get("groups", self.labels["groups"])
-            if "groups" not in labels and is_at_hand(X, series):
-                labels["groups"] = read_label("groups", X, series)
-        return labels
+            if is_at_hand(X, series):
+                given.setdefault("groups", series)
+        return read_row_labels(X, given)
 
     def _check_keywords(self, call: Callable[..., object], inputs: Mapping[str, RowInput]) -> None:
         for name in inputs:

@@ -14,6 +14,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from quantrecal import frames
+from quantrecal.adapters.base import Forecast
 from quantrecal.checks import Array
 from quantrecal.corrections.copula import Copula
 from quantrecal.corrections.global_ import GlobalMap
@@ -23,6 +24,7 @@ from quantrecal.errors import InputError, Row, rows_at, setting
 from quantrecal.frames import Table
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.sample.labels import Labels
+from quantrecal.sample.row_labels import RowLabels
 
 #: The rows that a recalibrator serves: all, those of known groups, or those of new ones.
 Kind: TypeAlias = Literal["all", "known", "new"]
@@ -30,11 +32,7 @@ Kind: TypeAlias = Literal["all", "known", "new"]
 
 @dataclass(frozen=True)
 class Recalibrators:
-    """Hands each row to its recalibrator.
-
-    In every method, `is_known` is the `Forecast`'s, and `tables` holds the keywords of the
-    `Recalibrator`'s method of that name.
-    """
+    """Hands each row to its recalibrator."""
 
     #: That which learned from the most rows comes first. Only a guarantee leaves a kind out.
     by_kind: Mapping[Kind, Recalibrator]
@@ -54,13 +52,23 @@ class Recalibrators:
         known = self.by_kind["known"].fitted_.copula_for(groups)
         return known.where(is_known, self.by_kind["new"].fitted_.copula_for(groups))
 
-    def predict_dist(
-        self, dist: Distribution, is_known: Array | None, **tables: Table
-    ) -> Distribution:
-        return self._route(_predict, dist, is_known, tables)
+    def predict_dist(self, dist: Distribution, base: Forecast, labels: RowLabels) -> Distribution:
+        def correct(recalibrator: Recalibrator, rows: Array | None) -> Distribution:
+            return recalibrator.correct(*_take(rows, dist, base.features, labels))
 
-    def advance(self, dist: Distribution, is_known: Array | None, **tables: Table) -> Distribution:
-        return self._route(_advance, dist, is_known, tables)
+        return self._route(correct, dist, base.is_known)
+
+    def advance(
+        self, dist: Distribution, y: Array, base: Forecast, labels: RowLabels
+    ) -> Distribution:
+        def correct(recalibrator: Recalibrator, rows: Array | None) -> Distribution:
+            part, features, own = _take(rows, dist, base.features, labels)
+            # A kind of group that calibration left uncorrected has no stream, and stays so.
+            if recalibrator.fitted_.stream is None:
+                return recalibrator.correct(part, features, own)
+            return recalibrator.advance(part, y if rows is None else y[rows], features, own)
+
+        return self._route(correct, dist, base.is_known)
 
     def __str__(self) -> str:
         if "all" in self.by_kind:
@@ -69,23 +77,22 @@ class Recalibrators:
 
     def _route(
         self,
-        correct: Callable[..., Distribution],
+        correct: Callable[[Recalibrator, Array | None], Distribution],
         dist: Distribution,
         is_known: Array | None,
-        tables: Mapping[str, Table],
     ) -> Distribution:
         if is_known is None or "all" in self.by_kind or len(is_known) == 0:
-            return correct(self.main, dist, **tables)
+            return correct(self.main, None)
         masks: dict[Kind, Array] = {"new": ~is_known, "known": is_known}
         places = {kind: np.flatnonzero(mask) for kind, mask in masks.items() if mask.any()}
         used = [self._serving(kind, rows) for kind, rows in places.items()]
         if len(used) == 1:
-            return correct(used[0], dist, **tables)
+            return correct(used[0], None)
 
         parts, position = [], np.empty(len(dist), np.intp)
         for recalibrator, rows in zip(used, places.values(), strict=True):
             with rows_at(rows.tolist()):
-                parts.append(correct(recalibrator, dist[rows], **frames.take_rows(tables, rows)))
+                parts.append(correct(recalibrator, rows))
             position[rows] = np.arange(len(rows))
         result = Stacked(parts, is_known.astype(np.intp), position)
         seen = np.concatenate([each.fitted_.seen for each in used])
@@ -111,14 +118,10 @@ def _account(recalibrator: Recalibrator) -> str:
     return "base left as it is" if keeps_base else repr(recalibrator)
 
 
-def _predict(recalibrator: Recalibrator, dist: Distribution, **tables: Table) -> Distribution:
-    return recalibrator.predict_dist(dist, **tables)
-
-
-def _advance(
-    recalibrator: Recalibrator, dist: Distribution, y: Array, **tables: Table
-) -> Distribution:
-    """A kind of group that calibration left uncorrected has no stream, and stays so."""
-    if recalibrator.fitted_.stream is None:
-        return recalibrator.predict_dist(dist, **tables)
-    return recalibrator.advance(dist, y, **tables)
+def _take(
+    rows: Array | None, dist: Distribution, features: Table, labels: RowLabels
+) -> tuple[Distribution, Table, RowLabels]:
+    """The forecasts, features and labels of some rows, or with None of them all."""
+    if rows is None:
+        return dist, features, labels
+    return dist[rows], None if features is None else frames.take_rows(features, rows), labels[rows]

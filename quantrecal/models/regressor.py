@@ -20,13 +20,14 @@ from quantrecal.adapters.base import Forecast, Model
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Side
 from quantrecal.frames import Table
-from quantrecal.models.arguments import read_label, read_response
-from quantrecal.models.calibration import calibrate, new_recalibrator
+from quantrecal.models.arguments import read_response, read_row_labels, with_values
+from quantrecal.models.calibration import new_recalibrator
 from quantrecal.models.fit_params import for_rows, route
 from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Features, Keywords, RowInput
 from quantrecal.models.layout import Layout
 from quantrecal.models.probing import fitted_to
+from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.recalibration.base import Recalibrator
@@ -34,7 +35,7 @@ from quantrecal.response.bounds import GivenBounds
 from quantrecal.sample.copies import weights_on_first_copies
 from quantrecal.sample.cross_validation import CV, Seed, cross_validation
 from quantrecal.sample.encoding import Encoder
-from quantrecal.sample.labels import read_labels
+from quantrecal.sample.outcome import Outcome
 from quantrecal.sample.overlap import row_keys
 
 
@@ -123,9 +124,7 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         weights = checks.sample_weights(sample_weight, len(y))
         if sample_weight is not None:
             sample_weight = checks.column("sample_weight", sample_weight)
-        labels = {}
-        if groups is not None:
-            labels["groups"] = read_labels("groups", read_label("groups", X, groups), len(y)).codes
+        labels = read_row_labels(X, with_values({"groups": groups}))
         names = ("family", "power", "bounds", "features")
         given = Keywords.sort({name: getattr(self, name) for name in names})
 
@@ -151,23 +150,15 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         fold = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
         # scikit-learn wants a repeated row to equal a weighted one, even among 15 rows.
         weights = weights_on_first_copies(encoded, y[rows], weights[rows], fold)
-        labels = {name: values[rows] for name, values in labels.items()}
+        labels = labels[rows]
         if is_forward:
-            labels["time"] = rows
-        # New rows count as later, so they need no time.
-        reader = calibrate(
-            recalibrator,
-            forecaster,
-            given.settings,
-            out_of_fold,
-            y[rows],
-            weights,
-            labels,
-            is_dated=False,
-        )
+            labels = replace(labels, time=rows.astype(float), time_is_order=True)
+        outcome, weights = Outcome.exactly(y[rows]), weights / weights.max()
+        sample = recalibrator.sample_of(outcome, features, weights, labels)
+        reader = Reader.learn(forecaster, given.settings, out_of_fold, sample.y, weights)
         # If these rows come back as a test, it is the final model that forecasts them.
         seen = row_keys(y, reader.distribution(in_sample).to_scores(y))
-        recalibrator.fitted_ = replace(recalibrator.fitted_, seen=seen)
+        recalibrator.fit_sample(reader.distribution(out_of_fold), sample, seen)
         self.estimator_ = estimator
         self.recalibrator_ = recalibrator
         known = {} if groups is None else {"groups": None}

@@ -1,6 +1,5 @@
 """New outcomes for a recalibrated model, some of which may lie beyond its bounds or its family."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from quantrecal.distributions.combinators.stacked import Stacked
 from quantrecal.frames import Table
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrators import Recalibrators
-from quantrecal.sample.labels import read_cutoffs, read_times
+from quantrecal.sample.row_labels import RowLabels
 
 
 class Advanced(NamedTuple):
@@ -30,26 +29,28 @@ def advance_model(
     recalibrators: Recalibrators,
     forecast: Forecast,
     y: Array,
-    labels: Mapping[str, Table],
+    labels: RowLabels,
 ) -> Advanced:
     """Neither argument is changed. A bound holds until the time of the first outcome beyond it."""
     recalibrators, prediction = recalibrators.copies(), forecast.prediction
-    tables = {"is_known": forecast.is_known, "features": forecast.features, **labels}
     if not reader.description.rules_out(prediction, y).any():
-        dist = recalibrators.advance(reader.distribution(forecast), y=y, **tables)
+        dist = recalibrators.advance(reader.distribution(forecast), y, forecast, labels)
         return Advanced(reader, recalibrators, dist)
 
-    time = read_times("time", labels["time"], len(y))
-    cutoff = np.nextafter(time, -np.inf)
-    if "cutoff" in labels:
-        cutoff = read_cutoffs(labels["cutoff"], time)
+    time = np.asarray(labels.time)
+    cutoff = np.nextafter(time, -np.inf) if labels.cutoff is None else labels.cutoff
     parts: list[Distribution] = []
     part, position = np.full((2, len(y)), -1)
     waiting = np.ones(len(y), dtype=bool)
 
     def arguments(chosen: Array) -> dict[str, Table]:
         rows = np.flatnonzero(chosen)
-        return {"dist": reader.distribution(forecast)[rows], **frames.take_rows(tables, rows)}
+        features, is_known = (
+            None if each is None else frames.take_rows(each, rows)
+            for each in (forecast.features, forecast.is_known)
+        )
+        dist = reader.distribution(forecast)[rows]
+        return {"dist": dist, "base": Forecast(dist, features, is_known), "labels": labels[rows]}
 
     def keep(chosen: Array, dist: Distribution) -> None:
         """The first forecast of a row is the one that was made at its cutoff."""

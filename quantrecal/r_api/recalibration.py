@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import quantrecal as qr
+from quantrecal.adapters.base import Forecast
 from quantrecal.adapters.r import Training
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
@@ -22,6 +23,7 @@ from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import Bounds
 from quantrecal.response.description import Description
 from quantrecal.response.prediction import as_prediction
+from quantrecal.sample.row_labels import RowLabels
 from quantrecal.storage.kinds import METHODS
 
 
@@ -93,8 +95,9 @@ class Recalibration:
         self, base: Base, covariates: Covariates, labels: Covariates | None
     ) -> Distribution:
         dist = self.base_forecast(base)
-        tables = {"features": to_frame(covariates), **to_columns(labels)}
-        return self.recalibrators.predict_dist(dist, base.get("is_known"), **tables)
+        forecast = Forecast(dist, to_frame(covariates), base.get("is_known"))
+        parsed = RowLabels.read(len(dist), **to_columns(labels))
+        return self.recalibrators.predict_dist(dist, forecast, parsed)
 
     def update(
         self, base: Base, covariates: Covariates, labels: Covariates | None, y: Array

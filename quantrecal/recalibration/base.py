@@ -22,16 +22,18 @@ from quantrecal.distributions.foreign.convert import DistributionLike, as_distri
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.recalibration.copula import learn_copula
-from quantrecal.recalibration.flat_rows import learn_base_form
+from quantrecal.recalibration.flat_rows import has_flat_rows, learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
-from quantrecal.recalibration.new_rows import read_new_rows, require_as_in_fit
+from quantrecal.recalibration.new_rows import read_new_rows, require_as_in_fit, rows_among
 from quantrecal.recalibration.online.refitting import for_refit, stream_copula, window_sample
 from quantrecal.recalibration.online.starting import for_first_fit, start_stream, with_horizon
 from quantrecal.recalibration.online.updating import advance
 from quantrecal.recalibration.scoring import ScoredSample, score, weigh_huge_clusters
-from quantrecal.sample.aside import set_aside
 from quantrecal.sample.calibration import Sample
+from quantrecal.sample.outcome import Outcome
 from quantrecal.sample.overlap import row_keys
+from quantrecal.sample.ranked import ranked_rows
+from quantrecal.sample.row_labels import RowLabels
 from quantrecal.sample.splits import Seed
 
 
@@ -95,10 +97,13 @@ class Recalibrator(BaseEstimator, ABC):
         if len(y) == 0:
             raise ValueError("y is empty: recalibration needs at least one calibration row.")
         dist = _one_for_each(dist, y)
-        splits = self.guarantee and self.splits_for_guarantee
-        ties = [dist.to_scores(y), dist.to_scores_below(y)] if splits else []
-        labels = {"groups": groups, "time": time, "cutoff": cutoff, "strata": strata}
-        return self.fit_sample(dist, self.read_sample(y, features, sample_weight, ties, **labels))
+        labels = RowLabels.read(len(y), groups, time, cutoff, strata)
+        weights = checks.sample_weights(sample_weight, len(y))
+        sample = self.sample_of(Outcome.exactly(y), features, weights, labels)
+        if self.guarantee:
+            ties = [dist.to_scores(y), dist.to_scores_below(y)]
+            sample = self.with_ranked_rows(sample, ties, base_learns=has_flat_rows(dist, y))
+        return self.fit_sample(dist, sample)
 
     def predict_dist(
         self,
@@ -115,9 +120,17 @@ class Recalibrator(BaseEstimator, ABC):
         They need their `time`, `cutoff` and `strata` if `fit` had those. With `time`, a forecast
         uses only earlier outcomes, and rows without their `groups` count as a new series.
         """
+        features = None if self._fitted.encoder is None else features
+        dist = as_distribution(dist).broadcast(rows_among(features, time, strata))
+        return self.correct(dist, features, RowLabels.read(len(dist), groups, time, cutoff, strata))
+
+    def correct(self, dist: Distribution, features: Table, labels: RowLabels) -> Distribution:
+        """`predict_dist`, given one forecast a row and their parsed labels.
+
+        :meta private:
+        """
         fitted = self._fitted
-        labels = {"groups": groups, "time": time, "cutoff": cutoff, "strata": strata}
-        dist, rows = read_new_rows(fitted, dist, features, self.allows_missing, **labels)
+        rows = read_new_rows(fitted, len(dist), features, labels, self.allows_missing)
         formed = fitted.base_form.apply(dist)
         if fitted.stream is None:
             result = fitted.correction.apply(formed, rows, self.n_jobs)
@@ -140,7 +153,7 @@ class Recalibrator(BaseEstimator, ABC):
 
         Rows may come in any order and in any batches, and late. A failed update changes nothing.
         """
-        self.advance(dist, y, features, groups=groups, time=time, cutoff=cutoff)
+        self._read_and_advance(dist, y, features, groups, time, cutoff)
         return self
 
     def backtest(
@@ -157,30 +170,27 @@ class Recalibrator(BaseEstimator, ABC):
 
         The recalibrator is left as it is.
         """
-        return copy(self).advance(dist, y, features, groups=groups, time=time, cutoff=cutoff)
+        return copy(self)._read_and_advance(dist, y, features, groups, time, cutoff)
+
+    def _read_and_advance(
+        self, dist: DistributionLike, y: ArrayLike, features: Table, *labels: ArrayLike | None
+    ) -> Distribution:
+        self.require_stream()
+        y = checks.moderate("y", y)
+        if len(y) == 0:
+            raise ValueError("y is empty: at least one new outcome is needed.")
+        return self.advance(_one_for_each(dist, y), y, features, RowLabels.read(len(y), *labels))
 
     def advance(
-        self,
-        dist: DistributionLike,
-        y: ArrayLike,
-        features: Table,
-        *,
-        groups: ArrayLike | None = None,
-        time: ArrayLike | None = None,
-        cutoff: ArrayLike | None = None,
+        self, dist: Distribution, y: Array, features: Table, labels: RowLabels
     ) -> Distribution:
         """Do an `update`, and give what `backtest` does.
 
         :meta private:
         """
-        fitted, y, stream = self._fitted, checks.moderate("y", y), self.require_stream()
-        require_as_in_fit("groups", groups is not None, bool(stream.names))
-        if len(y) == 0:
-            raise ValueError("y is empty: at least one new outcome is needed.")
-        dist = _one_for_each(dist, y)
-        labels = {"groups": groups, "time": time, "cutoff": cutoff}
-        dist, rows = read_new_rows(fitted, dist, features, self.allows_missing, **labels)
-        checks.same_length(y=len(y), features=len(rows.features))
+        fitted, stream = self._fitted, self.require_stream()
+        require_as_in_fit("groups", labels.groups is not None, bool(stream.names))
+        rows = read_new_rows(fitted, len(y), features, labels, self.allows_missing)
         formed = fitted.base_form.apply(dist)
         advanced, result = advance(fitted, formed, y, rows, self._refit, self.n_jobs)
         # Updates take the serial dependence out, so it no longer makes the past worth less.
@@ -201,40 +211,38 @@ class Recalibrator(BaseEstimator, ABC):
             )
         return stream
 
-    def read_sample(
-        self,
-        y: Array,
-        features: Table,
-        sample_weight: ArrayLike | None,
-        ties: Sequence[Array] = (),
-        *,
-        groups: ArrayLike | None = None,
-        time: ArrayLike | None = None,
-        cutoff: ArrayLike | None = None,
-        strata: ArrayLike | None = None,
+    def sample_of(
+        self, outcome: Outcome, features: Table, weights: Array, labels: RowLabels
     ) -> Sample:
-        """The first half of `fit`, for callers that estimate a dispersion or bounds in between.
-
-        Only a guarantee reads `ties`, which order the rows that are alike in y and features.
+        """The calibration rows as this method reads them. Rows that it cannot use are refused.
 
         :meta private:
         """
         features = features if self.uses_features else None
-        labels = groups, time, strata, cutoff
-        sample = Sample.read(y, features, self.allows_missing, sample_weight, *labels)
-        if cutoff is not None and not self.smooth:
+        sample = Sample.read(outcome, features, weights, labels, self.allows_missing)
+        if labels.cutoff is not None and not self.smooth:
             raise InputError("cutoff needs smooth=True.", argument="cutoff")
         check_guarantee(self.guarantee, sample)
-        if self.guarantee and self.splits_for_guarantee:
-            return replace(sample, set_aside=set_aside(sample, ties, self._seed))
         return sample
 
-    def fit_sample(self, dist: Distribution, sample: Sample, is_dated: bool = True) -> Self:
-        """The second half of `fit`. Unless `is_dated`, a time is only an order of these rows.
+    def with_ranked_rows(self, sample: Sample, ties: Sequence[Array], base_learns: bool) -> Sample:
+        """`sample` with the split for a guarantee, which is drawn before anything is learned.
 
         :meta private:
         """
-        form, sample = learn_base_form(dist, sample, self.guarantee, self._seed)
+        ranked = ranked_rows(sample, ties, self._seed, self.splits_for_guarantee, base_learns)
+        return replace(sample, ranked=ranked)
+
+    def fit_sample(self, dist: Distribution, sample: Sample, seen: Array | None = None) -> Self:
+        """`fit`, given one forecast a row and their parsed `sample`.
+
+        `seen` holds the rows' `row_keys` under the model that will forecast new rows, if that is
+        not the one behind `dist`, as after cross-validation.
+
+        :meta private:
+        """
+        is_dated = not sample.labels.time_is_order
+        form = learn_base_form(dist, sample)
         formed = form.apply(dist)
         is_spread = formed is not dist
         if is_stream := sample.time is not None and is_dated and self.smooth:
@@ -260,11 +268,11 @@ class Recalibrator(BaseEstimator, ABC):
             encoder=sample.encoder,
             rows=len(rows),
             effective_rows=judged.effective_size,
-            seen=row_keys(rows.y, given.to_scores(rows.y)),
+            seen=row_keys(rows.y, given.to_scores(rows.y)) if seen is None else seen,
             steps=learned.steps,
             findings=(*rows.declared(), *learned.findings),
-            needs=tuple(name for name in needs if getattr(rows, name) is not None),
-            time_is_number=sample.time_is_number,
+            needs=tuple(name for name in needs if name in sample.labels.given),
+            time_is_number=sample.labels.time_is_number,
             stream=stream,
             base_form=form,
             copula=copula or learn_copula(judged, learned.residuals or judged, learned.correction),

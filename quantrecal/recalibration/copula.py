@@ -41,7 +41,7 @@ def learn_copula(rows: ScoredSample, honest: ScoredSample, correction: Correctio
     """
     if rows.groups is None and rows.time is None:
         return None
-    groups = forecast_paths(honest.groups, honest.cutoff)
+    groups = forecast_paths(honest.groups, honest.labels.cutoff)
     latent, size = latent_table(honest, correction), effective_size(rows.weights)
     return fit_copula(honest.scores, honest.weights, groups, honest.time, latent, size)
 

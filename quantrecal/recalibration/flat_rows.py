@@ -15,9 +15,7 @@ from quantrecal.distributions.combinators.stacked import Stacked
 from quantrecal.distributions.combinators.truncated import Truncated
 from quantrecal.distributions.families.piecewise import Piecewise
 from quantrecal.distributions.wrapper import Mapped
-from quantrecal.sample.aside import set_aside
 from quantrecal.sample.calibration import Sample
-from quantrecal.sample.splits import Seed
 
 #: A row is flat if its own scale is below this share of the one that outcomes show it to need.
 _FLAT = 0.05
@@ -32,28 +30,25 @@ _LEAST_ATOM = 0.02
 _WHOLE, _CONTINUOUS = BaseForm(is_whole=True), BaseForm(is_whole=False)
 
 
-def learn_base_form(
-    dist: Distribution, sample: Sample, is_guaranteed: bool, seed: Seed
-) -> tuple[BaseForm, Sample]:
-    """The form, and the sample without weight on any row that a guarantee may no longer rank."""
+def has_flat_rows(dist: Distribution, y: Array) -> bool:
+    """Whether some rows plainly have no spread. The answer does not depend on y."""
+    found = _scales_and_errors(dist, y)
+    return found is not None and found[0].min() <= _PLAINLY_FLAT * found[0].max()
+
+
+def learn_base_form(dist: Distribution, sample: Sample) -> BaseForm:
     form = _WHOLE if dist.is_count and (sample.y == np.floor(sample.y)).all() else _CONTINUOUS
     found = _scales_and_errors(dist, sample.y)
-    if found is None:
-        return form, sample
+    # A least scale changes the order of the scores, so ranked rows must not choose it.
+    if found is None or (sample.ranked is not None and sample.ranked.all()):
+        return form
     scales, errors = found
     weights = sample.estimation_weights
-    if is_guaranteed and sample.set_aside is None:
-        is_needed = scales.min() <= _PLAINLY_FLAT * scales.max()
-        ranked = set_aside(sample, [scales, errors], seed) if is_needed else None
-        if ranked is None:
-            return form, sample
-        weights, sample = weights * ~ranked, replace(sample, weights=weights * ranked)
-
     scales, errors, weights = (values[weights > 0] for values in (scales, errors, weights))
     least_scale = _least_scale(scales, errors, weights)
     narrow = scales <= max(least_scale, scales.min())
     keeps_values = np.average(errors[narrow] == 0, weights=weights[narrow]) >= _LEAST_ATOM
-    return replace(form, least_scale=least_scale, keeps_values=bool(keeps_values)), sample
+    return replace(form, least_scale=least_scale, keeps_values=bool(keeps_values))
 
 
 def _least_scale(scales: Array, errors: Array, weights: Array) -> float:

@@ -39,8 +39,9 @@ class GlobalRecalibrator(Recalibrator):
         correction: Correction = (
             _learn_smooth(rows) if self.smooth else GlobalSamples(rows.scores, rows.weights)
         )
-        if self.guarantee:
-            correction = guarantee(correction, rows, rows.scores, ranks_base=True)
+        if rows.ranked is not None:
+            ranked = rows[rows.ranked]
+            correction = guarantee(correction, ranked, ranked.scores, ranks_base=True)
         return Learned(correction)
 
 

@@ -18,7 +18,7 @@ def check_guarantee(wanted: object, sample: Sample) -> None:
     """Refuse rows for which a guarantee could not hold, and strata without one."""
     if wanted not in (True, False):
         raise checks.refusal("guarantee", Term("True or False", "TRUE or FALSE"), wanted)
-    if not wanted and sample.strata is not None:
+    if not wanted and sample.labels.strata is not None:
         raise InputError(
             "strata says where a guarantee holds, so it needs a method with ",
             _OPTION,
@@ -35,12 +35,12 @@ def check_guarantee(wanted: object, sample: Sample) -> None:
 
 def guarantee(inner: Correction, rows: Sample, scores: Array, ranks_base: bool) -> Conformal:
     """`inner`, with its intervals read from these rows' `scores`, within each stratum."""
-    if rows.strata is None:
+    if (strata := rows.labels.strata) is None:
         return Conformal(inner, ranks_base, (_rank(rows, scores),), (), rows.known_support)
-    order = rows.strata.argsort(kind="stable")
-    present, starts = np.unique(rows.strata[order], return_index=True)
+    order = strata.codes.argsort(kind="stable")
+    present, starts = np.unique(strata.codes[order], return_index=True)
     rankings = tuple(_rank(rows[part], scores[part]) for part in np.split(order, starts[1:]))
-    names = tuple(rows.stratum_names[code] for code in present)
+    names = tuple(strata.names[code] for code in present)
     return Conformal(inner, ranks_base, rankings, names, rows.known_support)
 
 

@@ -14,6 +14,7 @@ from quantrecal.recalibration.censored_scores import redraw_scores
 from quantrecal.recalibration.ecdf import Ecdf
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.order import canonical_order
+from quantrecal.sample.outcome import Outcome
 from quantrecal.sample.precision import Likeness, design_effect, effective_size
 from quantrecal.sample.serial import capped_sizes
 from quantrecal.sample.splits import Seed
@@ -49,16 +50,28 @@ class ScoredSample(Sample):
         return Ecdf.of(self.scores, self.weights, self.effective_size)
 
 
+def score_range(outcome: Outcome, dist: Distribution) -> tuple[Array, Array]:
+    """The least and the greatest normal score that each outcome allows.
+
+    They differ for a censored outcome, and for an exact one at an atom of `dist`. Where neither
+    can occur, they are one array.
+    """
+    upper = dist.to_scores(outcome.upper)
+    below = dist.to_scores_below(outcome.upper) if dist.has_atoms else upper
+    if outcome.is_exact:
+        return below, upper
+    return np.where(outcome.lower == outcome.upper, below, dist.to_scores(outcome.lower)), upper
+
+
 def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> ScoredSample:
     """`plain` draws each PIT uniformly within its atom, so that no row affects another's."""
     y, weights = sample.y, sample.weights
-    upper = dist.to_scores(y)
-    lower = dist.to_scores_below(y) if dist.has_atoms else upper
+    lower, upper = score_range(sample.outcome, dist)
     _check_support(dist, y, (weights == 0) | (lower < upper) | np.isfinite(upper))
     order = canonical_order(upper, y, lower, weights, *sample.features.T)
     order = order[weights[order] > 0]
     scores = upper[order]
-    if dist.has_atoms:
+    if lower is not upper:
         draws = np.random.default_rng(seed).random(len(order))
         if plain:
             scores = score_between(lower[order], scores, draws)

@@ -4,48 +4,26 @@ Ranked outcomes must not change the order of the scores, nor which y are possibl
 and the bounds are inferred only from other rows, and a ranked y that they rule out is a miss.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.by_name import MEAN_FAMILIES
 from quantrecal.response.bounds import Bounds
 from quantrecal.response.description import Description
-from quantrecal.response.learning import learn_dispersion
 from quantrecal.response.point import DEFAULT_FAMILY
 from quantrecal.response.prediction import Prediction
-from quantrecal.sample.aside import spare_rows
 from quantrecal.sample.calibration import Sample
+from quantrecal.sample.outcome import Outcome
 
 #: Their scores are in the order of y − μ or y / μ, whatever the dispersion.
 _SCALE_FAMILIES = ("normal", "gamma", "lognormal")
 
 
-def learn_without_split(
-    given: Description,
-    prediction: Prediction,
-    sample: Sample,
-    ties: Sequence[Array],
-    spare: Array | None,
-) -> tuple[Description, Sample]:
-    """Only the dispersion, for a method that ranks every row.
-
-    One that could reorder the scores comes from a few `spare` rows, which then lose their weight.
-    They are drawn here, unless some were spent on the prediction already.
-    """
-    if spare is None and _dispersion_reorders(given, prediction):
-        spare = spare_rows(sample, ties)
-    if spare is None or not spare.any():
-        return learn_dispersion(given, prediction, sample.y, sample.weights), sample
-    learned = learn_dispersion(given, prediction, sample.y, sample.weights * spare)
-    return learned, replace(sample, weights=sample.weights * ~spare)
-
-
-def _dispersion_reorders(given: Description, prediction: Prediction) -> bool:
-    if given.dispersion is not None or prediction.own_distribution is not None:
+def dispersion_reorders(given: Description, prediction: Prediction) -> bool:
+    """Whether a dispersion is still to be estimated, and could change the order of the scores."""
+    if given.dispersion is not None:
         return False
     family = given.family or DEFAULT_FAMILY
     if family not in _SCALE_FAMILIES:
@@ -76,7 +54,7 @@ def allow_any_outcome(
     greatest = np.inf if given.high is None else given.high
     return replace(
         sample,
-        y=np.where(below | above, dist.ppf(0.5), y),
+        outcome=Outcome.exactly(np.where(below | above, dist.ppf(0.5), y)),
         ruled_out=np.column_stack([below, above]),
         known_support=(least if infers_low else None, greatest if infers_high else None),
     )

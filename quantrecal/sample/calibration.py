@@ -1,58 +1,41 @@
 """`Sample`: the calibration rows as one value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.sample.encoding import Encoder
-from quantrecal.sample.labels import (
-    holds_numbers,
-    read_cutoffs,
-    read_labels,
-    read_times,
-    require_same_kind,
-    require_two_values,
-)
+from quantrecal.sample.labels import require_two_values
+from quantrecal.sample.outcome import Outcome
+from quantrecal.sample.row_labels import NO_LABELS, RowLabels
 from quantrecal.sample.serial import time_blocks
 
-_SHARED = ("group_names", "stratum_names", "known_support", "time_is_number", "table", "encoder")
+_SHARED = ("known_support", "table", "encoder")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
     """Held-out rows. A field has one value a row or is None, unless it is one of `_SHARED`."""
 
-    y: Array
+    outcome: Outcome
     #: Importance weights, of any scale.
     weights: Array
+    labels: RowLabels = NO_LABELS
     #: Each row's place in the user's input.
     position: Array
-    #: Rows that share a code are dependent. With `time` they are a series.
-    groups: Array | None = None
-    #: When each outcome occurred.
-    time: Array | None = None
-    #: When each forecast was made, if that was several steps ahead.
-    cutoff: Array | None = None
-    #: Places among `stratum_names`. A guarantee holds within each.
-    strata: Array | None = None
-    #: A mask of the rows that a guarantee ranks, and from which nothing may be learned.
-    set_aside: Array | None = None
+    #: A mask of the rows that a guarantee ranks. None without a guarantee.
+    ranked: Array | None = None
     #: Masks, as (rows, 2), of the outcomes that an inferred support ruled out, below and above.
     ruled_out: Array | None = None
 
-    group_names: tuple[str, ...] = ()
-    stratum_names: tuple[str, ...] = ()
     #: For each end of the forecast's support that was inferred, how far y is known to reach.
     known_support: tuple[float | None, float | None] = (None, None)
-    #: Whether `time` came as plain numbers, rather than as dates or durations.
-    time_is_number: bool = True
     #: The encoded features in the user's order, since a wide table is costly to copy.
     table: Array
     #: None where there are no features, and `table` has no columns.
@@ -61,60 +44,64 @@ class Sample:
     @classmethod
     def read(
         cls,
-        y: Array,
+        outcome: Outcome,
         features: Table,
-        allow_missing: bool,
-        sample_weight: ArrayLike | None,
-        groups: ArrayLike | None,
-        time: ArrayLike | None,
-        strata: ArrayLike | None,
-        cutoff: ArrayLike | None = None,
+        weights: Array,
+        labels: RowLabels,
+        allow_missing: bool = True,
     ) -> Self:
-        """Check and encode what came with the finite outcomes y."""
-        if 0 < (largest := abs(y).max()) < 1 / checks.WIDEST_SCALE:
+        """Encode the features, and refuse rows from which nothing can be learned."""
+        if 0 < (largest := abs(outcome.values).max()) < 1 / checks.WIDEST_SCALE:
             raise InputError(
                 f"y must reach {1 / checks.WIDEST_SCALE:g} in size, but its largest is "
                 f"{largest:g}. Its variance would round to zero, so change its units.",
                 argument="y",
             )
-        encoder, table = None, np.empty((len(y), 0))
+        encoder, table = None, np.empty((len(outcome), 0))
         if features is not None:
             encoder = Encoder.learn(features)
             table = encoder.encode(features, allow_missing)
-            checks.same_length(y=len(y), features=len(table))
-        stratum = None if strata is None else read_labels("strata", strata, len(y))
-        group = None if groups is None else read_labels("groups", groups, len(y))
-        times = None if time is None else read_times("time", time, len(y))
+            checks.same_length(y=len(outcome), features=len(table))
         sample = cls(
-            y=y,
-            weights=checks.sample_weights(sample_weight, len(y)),
-            position=np.arange(len(y)),
-            groups=None if group is None else group.codes,
-            time=times,
-            cutoff=None if cutoff is None else read_cutoffs(cutoff, times),
-            strata=None if stratum is None else stratum.codes,
-            group_names=() if group is None else group.names,
-            stratum_names=() if stratum is None else stratum.names,
-            time_is_number=time is None or holds_numbers(time),
+            outcome=outcome,
+            weights=weights,
+            labels=labels,
+            position=np.arange(len(outcome)),
             table=table,
             encoder=encoder,
         )
-        name = "groups" if time is None else "time"
+        name = "groups" if labels.time is None else "time"
         if (units := getattr(sample, name)) is not None:
             reason = "Such rows cannot show how the next ones will differ."
-            require_two_values(name, units[sample.weights > 0], reason)
-        if cutoff is not None:
-            require_same_kind(cutoff, time)
+            require_two_values(name, units[weights > 0], reason)
         return sample
+
+    @property
+    def y(self) -> Array:
+        return self.outcome.values
+
+    @property
+    def groups(self) -> Array | None:
+        """A code for each row's group."""
+        return None if self.labels.groups is None else self.labels.groups.codes
+
+    @property
+    def time(self) -> Array | None:
+        return self.labels.time
+
+    def relabelled(self, **labels: Any) -> Self:
+        """The same rows, with some fields of their `labels` replaced."""
+        return replace(self, labels=replace(self.labels, **labels))
 
     def declared(self) -> list[str]:
         """How many groups, times and strata there are, in words."""
         groups = "groups" if self.time is None else "series"
-        labels = {groups: self.groups, "times": self.time, "strata": self.strata}
+        strata = self.labels.strata and self.labels.strata.codes
+        labels = {groups: self.groups, "times": self.time, "strata": strata}
         return [f"{len(np.unique(v)):,} {name}" for name, v in labels.items() if v is not None]
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.outcome)
 
     def __getitem__(self, rows: Array) -> Self:
         """The rows of a mask, or those at some positions."""
@@ -145,5 +132,11 @@ class Sample:
 
     @property
     def estimation_weights(self) -> Array:
-        """The weights with which a dispersion or bounds may be estimated."""
-        return self.weights if self.set_aside is None else self.weights * ~self.set_aside
+        """The weights from which the base may be estimated, such as its dispersion or bounds.
+
+        Ranked rows have none. If every row is ranked, they all keep theirs, and serve only for
+        what cannot change the order of their scores.
+        """
+        if self.ranked is None or self.ranked.all():
+            return self.weights
+        return self.weights * ~self.ranked

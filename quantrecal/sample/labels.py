@@ -20,6 +20,9 @@ class Labels(NamedTuple):
     codes: Array
     names: tuple[str, ...]
 
+    def take(self, rows: Array | slice) -> "Labels":
+        return Labels(self.codes[rows], self.names)
+
     def among(self, known: tuple[str, ...]) -> Array:
         """Each row's place among other names, or −1."""
         places = {name: place for place, name in enumerate(known)}

@@ -241,7 +241,7 @@ def test_a_function_of_an_array_may_be_handed_the_exposure_but_not_read_it():
 def test_a_guarantees_ranked_outcomes_have_no_say_in_the_link(method, monkeypatch):
     """Every row's y adds the offset, but for those that are not ranked."""
     unranked = np.arange(len(HELD)) < 80
-    monkeypatch.setattr("quantrecal.models.calibration._draw_unranked", lambda *_: unranked)
+    monkeypatch.setattr("quantrecal.sample.ranked._draw", lambda *_: ~unranked)
     rows = HELD.assign(start=HELD["age"] + 3)
     scaled = rows["start"] * rows["years"]
     y = np.where(unranked, scaled, rows["start"] + rows["log_years"]) + rows["level"] / 1000

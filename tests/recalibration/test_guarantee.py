@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression
 
 import quantrecal as qr
+from tests.examples import ranked_rows
 
 STANDARD = qr.Normal(mean=0, sd=1)
 METHODS = [
@@ -16,7 +17,7 @@ METHODS = [
 
 
 def estimation_rows(method, y, features=None, ties=()):
-    return ~method.read_sample(y, features, None, ties).set_aside
+    return ~ranked_rows(method, y, features, ties)
 
 
 @pytest.mark.parametrize("method", METHODS, ids=str)

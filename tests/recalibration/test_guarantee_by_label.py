@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import quantrecal as qr
 from tests.dependent import units
+from tests.examples import ranked_rows
 
 BASE = qr.Normal(mean=0.37, sd=0.21)
 GLOBAL, AUTO = qr.GlobalRecalibrator(guarantee=True), qr.AutoRecalibrator(guarantee=True, n_jobs=1)
@@ -68,7 +69,7 @@ def test_each_stratum_has_its_own_ranks_and_an_unseen_one_has_none():
 
 def test_the_default_ranks_whole_groups_that_shaped_nothing():
     rows, flat = units(np.random.default_rng(0), [2, 5] * 60), qr.Normal(mean=0, sd=2)
-    aside = AUTO.read_sample(rows.y, rows.X, None, groups=rows.labels).set_aside
+    aside = ranked_rows(AUTO, rows.y, rows.X, groups=rows.labels)
     assert len(set(rows.labels[aside])) == 39
     assert not set(rows.labels[aside]) & set(rows.labels[~aside])
 
@@ -84,7 +85,7 @@ def test_the_default_ranks_whole_groups_that_shaped_nothing():
 def test_the_default_ranks_a_small_stratum_whole():
     rng, strata = np.random.default_rng(0), np.repeat(["large", "small"], [240, 45])
     y, x = rng.normal(0, np.where(strata == "small", 10, 1)), rng.random(285)
-    aside = AUTO.read_sample(y, x, None, strata=strata).set_aside
+    aside = ranked_rows(AUTO, y, x, strata=strata)
     assert (aside[:240].sum(), aside[240:].sum()) == (79, 45)
     dist = AUTO.fit(BASE, y, x, strata=strata).predict_dist(BASE, x[240:], strata=strata[240:])
     assert hits(dist, y[240:], 0.95, "both").all()

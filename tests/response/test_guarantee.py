@@ -7,8 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import quantrecal as qr
-from quantrecal.recalibration import base
-from quantrecal.response import guarantee
+from quantrecal.sample import ranked
 
 AUTO, GLOBAL = qr.AutoRecalibrator(guarantee=True), qr.GlobalRecalibrator(guarantee=True)
 #: The first rows are for learning, where a method has such rows.
@@ -38,6 +37,10 @@ def assert_covers(method, y, candidates, **keywords):
     return model
 
 
+def count_ranks(model):
+    return len(model.recalibrator.fitted_.correction.rankings[0].scores)
+
+
 def with_odd(name, odd):
     """The odd outcomes go to the ranked rows with the least means, where they stand out least."""
     y = OUTCOMES[name].copy()
@@ -48,7 +51,8 @@ def with_odd(name, odd):
 @pytest.mark.parametrize("name", OUTCOMES)
 @pytest.mark.parametrize("odd", [[], [-0.01], [0.5, -0.01, 0]], ids=str)
 def test_a_family_and_bounds_from_other_rows_keep_it(name, odd, monkeypatch):
-    monkeypatch.setattr(base, "set_aside", lambda rows, *_: rows.position >= LEARNED)
+    monkeypatch.setattr(ranked, "_RANKS", LEARNED)
+    monkeypatch.setattr(ranked, "_draw", lambda rows, *_: rows.position >= LEARNED)
     y = with_odd(name, odd)
     model = assert_covers(AUTO, y, range(LEARNED, len(y)), bounds="auto")
     alone = qr.recalibrate(np.ravel, MEAN[:LEARNED, None], y[:LEARNED], qr.GlobalRecalibrator())
@@ -76,25 +80,25 @@ def test_ranking_every_row_keeps_it(name, odd):
 def test_a_dispersion_that_could_reorder_the_scores_comes_from_other_rows(
     name, keywords, monkeypatch
 ):
-    monkeypatch.setattr(guarantee, "spare_rows", lambda rows, _: rows.position < LEARNED)
+    monkeypatch.setattr(ranked, "_draw", lambda rows, *_: rows.position >= LEARNED)
     y = OUTCOMES[name]
     model = assert_covers(GLOBAL, y, range(LEARNED, len(y)), **keywords)
     expected = qr.PointPrediction(MEAN).estimate_dispersion(
         keywords.get("family"), y, np.arange(len(y)) < LEARNED
     )
     assert model.reader.description.dispersion == pytest.approx(expected)
-    assert model.recalibrator.fitted_.rows == RANKED - 1
+    assert count_ranks(model) == RANKED - 1
 
 
 @pytest.mark.parametrize(
-    ("rows", "ranked"), [(1, 1), (2, 1), (20, 19), (40, 39), (100, 80), (900, 800)]
+    ("rows", "ranks"), [(1, 1), (2, 1), (20, 19), (40, 39), (100, 80), (900, 800)]
 )
-def test_such_a_dispersion_costs_few_ranks(rows, ranked):
+def test_such_a_dispersion_costs_few_ranks(rows, ranks):
     X = np.linspace(1, 5, rows)[:, None]
     y = np.random.default_rng(0).poisson(X[:, 0]) + 1
     model = qr.recalibrate(np.ravel, X, y, GLOBAL, family="negative_binomial")
-    assert model.recalibrator.fitted_.rows == ranked
-    assert qr.recalibrate(np.ravel, X, y, GLOBAL, family="gamma").recalibrator.fitted_.rows == rows
+    assert count_ranks(model) == ranks
+    assert count_ranks(qr.recalibrate(np.ravel, X, y, GLOBAL, family="gamma")) == rows
 
 
 @pytest.mark.parametrize(("bounds", "least"), [("auto", -np.inf), ((0, None), 0)], ids=str)

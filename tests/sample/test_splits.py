@@ -3,13 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quantrecal.sample.calibration import Sample
+from quantrecal.sample.outcome import Outcome
+from quantrecal.sample.row_labels import RowLabels
 from quantrecal.sample.splits import Folds
 
 LABELS = st.lists(st.integers(0, 30), min_size=2, max_size=200).filter(lambda v: len(set(v)) > 1)
 
 
 def each_folds(groups=None, time=None):
-    sample = Sample.read(np.zeros(len(groups or time)), None, False, None, groups, time, None)
+    ones = np.ones(len(groups or time))
+    sample = Sample.read(Outcome.exactly(ones), None, ones, RowLabels.read(len(ones), groups, time))
     return Folds.draw(sample, np.random.default_rng(0)), Folds.deal(sample)
 
 

@@ -75,7 +75,9 @@ class Stream(Record):
 
     def knowing(self, rows: NewRows) -> Self:
         """This stream, with a place for each series among `rows`."""
-        unseen = set(() if rows.groups is None else rows.groups.names).difference(self.names)
+        unseen = set(() if rows.labels.groups is None else rows.labels.groups.names).difference(
+            self.names
+        )
         return replace(self, names=(*self.names, *sorted(unseen))) if unseen else self
 
     def read(self, dist: Distribution, rows: NewRows) -> Queries:
@@ -129,13 +131,17 @@ def read_queries(
     dist: Distribution, rows: NewRows, step: float, names: tuple[str, ...], rule: Rule
 ) -> Queries:
     """The rows as a stream holds them. A horizon is a feature."""
-    time, features = np.asarray(rows.time), rows.features
-    if rows.cutoff is None:
+    time, features = np.asarray(rows.labels.time), rows.features
+    if rows.labels.cutoff is None:
         cutoff, horizon = np.nextafter(time, -np.inf), np.ones(len(time))
     else:
-        cutoff, horizon = rows.cutoff, steps_ahead(time, rows.cutoff, step)
+        cutoff, horizon = rows.labels.cutoff, steps_ahead(time, rows.labels.cutoff, step)
         features = np.column_stack([features, horizon])
-    series = np.full(len(time), len(names)) if rows.groups is None else rows.groups.among(names)
+    series = (
+        np.full(len(time), len(names))
+        if rows.labels.groups is None
+        else rows.labels.groups.among(names)
+    )
     centre, spread = BaseSummary.by(rule, dist)
     spread = np.maximum(spread, _LEAST_SPREAD * abs(centre) + _TINY)
     return Queries(time, cutoff, horizon, series, features, centre, spread)

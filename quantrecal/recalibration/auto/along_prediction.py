@@ -1,6 +1,5 @@
 """Learn the local method along the base's own prediction, which cannot memorise a unit."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.neighbors.rule import KERNEL_POWERS
 from quantrecal.recalibration.neighbor_count import LeftOut, pinball_loss
 from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.sample.labels import Labels
 from quantrecal.sample.splits import FEWEST_CLUSTERS
 
 _POWER = KERNEL_POWERS["epanechnikov"]
@@ -52,4 +52,4 @@ def _in_cells(rows: ScoredSample, points: Array) -> ScoredSample:
     if rows.clusters is not None or len(distinct) < FEWEST_CLUSTERS:
         return rows
     centres = np.random.default_rng(0).permutation(distinct)[:_CELLS]
-    return replace(rows, groups=cKDTree(centres).query(points)[1])
+    return rows.relabelled(groups=Labels(cKDTree(centres).query(points)[1], ()))

@@ -28,7 +28,7 @@ def learn_default(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned
                 serial = serial if _serial(blend.residuals) else None
             if serial:
                 findings.append(f"serial dependence, lag-1 correlation {serial.correlation:.2f}")
-                rows, blend = replace(rows, time=rows.position), None
+                rows, blend = rows.relabelled(time=rows.position, time_is_order=True), None
         blend = blend or learn_blend(rows, seed, n_jobs)
     return Learned(blend.correction, blend.steps, tuple(findings), rows, blend.residuals)
 

@@ -16,6 +16,7 @@ from quantrecal.recalibration.guarantee import guarantee
 from quantrecal.recalibration.pooling import learn_global_map
 from quantrecal.recalibration.refinement import refine
 from quantrecal.recalibration.scoring import ScoredSample, score
+from quantrecal.sample.ranked import can_learn_beside
 from quantrecal.sample.splits import Seed
 
 #: Forecasting this many calibration rows, for the tails and the total, costs little beside a fit.
@@ -76,12 +77,13 @@ class AutoRecalibrator(Recalibrator):
 
     def _learn(self, rows: ScoredSample) -> Learned:
         thread_count(self.n_jobs)
-        if not self.guarantee:
+        if rows.ranked is None:
             return self._learn_forecast(rows)
-        if rows.set_aside is None:
+        ranked = rows[rows.ranked]
+        if not can_learn_beside(rows.ranked, rows):
             pooled = refine(learn_global_map(rows), rows, self.n_jobs)
-            return Learned(guarantee(pooled, rows, rows.scores, ranks_base=True))
-        others, ranked = rows[~rows.set_aside], rows[rows.set_aside]
+            return Learned(guarantee(pooled, ranked, ranked.scores, ranks_base=True))
+        others = rows[~rows.ranked]
         others = score(others, others.dist, self._seed, plain=False)
         learned = self._learn_forecast(others)
         forecast = learned.correction.apply(ranked.dist, NewRows(ranked.features), self.n_jobs)

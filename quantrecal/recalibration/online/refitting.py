@@ -12,7 +12,10 @@ from quantrecal.corrections.online.stream import Stream, share_between_series
 from quantrecal.recalibration.copula import fit_copula
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.encoding import Column, Encoder
+from quantrecal.sample.labels import Labels
+from quantrecal.sample.outcome import Outcome
 from quantrecal.sample.precision import effective_size
+from quantrecal.sample.row_labels import RowLabels
 
 #: A block is this many times as long as forecasts overlap, so that few of them span two blocks.
 _BLOCK_OVERLAPS = 6
@@ -31,11 +34,10 @@ def as_sample(history: History, is_panel: bool, encoder: Encoder | None) -> Scor
     order = shuffled.scores.argsort(kind="stable")
     rows = shuffled[order]
     return ScoredSample(
-        y=rows.centre + rows.spread * rows.scores,
+        outcome=Outcome.exactly(rows.centre + rows.spread * rows.scores),
         weights=rows.weights,
         position=order,
-        groups=rows.series if is_panel else None,
-        time=rows.time,
+        labels=RowLabels(Labels(rows.series, ()) if is_panel else None, rows.time),
         table=shuffled.features,
         encoder=encoder,
         dist=rows.stand_in,
@@ -66,7 +68,8 @@ def for_refit(rows: ScoredSample, stream: Stream) -> ScoredSample:
     distinct, blocks = np.unique(time, return_inverse=True)
     if len(distinct) < _FEWEST_BLOCKS:
         return rows
-    return replace(rows, time=None, groups=blocks if len(distinct) < len(rows) else None)
+    groups = Labels(blocks, ()) if len(distinct) < len(rows) else None
+    return rows.relabelled(time=None, groups=groups)
 
 
 def stream_copula(stream: Stream) -> Copula | None:

@@ -19,7 +19,6 @@ from quantrecal.recalibration.online.refitting import as_sample, with_column
 from quantrecal.recalibration.online.tuning import choose_settings
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.calibration import Sample
-from quantrecal.sample.labels import Labels
 from quantrecal.sample.precision import Likeness
 from quantrecal.sample.splits import evenly_spaced
 
@@ -37,10 +36,10 @@ _EXACT_HORIZONS, _BAND_GROWTH = 24, 1.25
 
 def with_horizon(sample: Sample) -> Sample:
     """`sample`, with each row's horizon as its last feature if it has cutoffs."""
-    if sample.time is None or sample.cutoff is None:
+    if sample.time is None or sample.labels.cutoff is None:
         return sample
     step = _usual_step(sample.time[sample.weights > 0])
-    table = np.column_stack([sample.table, steps_ahead(sample.time, sample.cutoff, step)])
+    table = np.column_stack([sample.table, steps_ahead(sample.time, sample.labels.cutoff, step)])
     return replace(sample, table=table, encoder=with_column(sample.encoder, "horizon"))
 
 
@@ -49,9 +48,13 @@ def for_first_fit(rows: ScoredSample) -> ScoredSample:
 
     Its later times are then just its longer horizons, so only other series can vouch for those.
     """
-    if rows.cutoff is None or rows.groups is None or np.ptp(rows.groups) == 0:
+    if rows.labels.cutoff is None or rows.groups is None or np.ptp(rows.groups) == 0:
         return rows
-    return rows if len(np.unique(rows.cutoff)) >= _FEWEST_CUTOFFS else replace(rows, time=None)
+    return (
+        rows
+        if len(np.unique(rows.labels.cutoff)) >= _FEWEST_CUTOFFS
+        else rows.relabelled(time=None)
+    )
 
 
 def start_stream(
@@ -69,15 +72,16 @@ def start_stream(
     """
     time = np.asarray(rows.time)
     step = _usual_step(time)
-    groups = None if rows.groups is None else Labels(rows.groups, rows.group_names)
-    features = rows.features if rows.cutoff is None else rows.features[:, :-1]
-    described = NewRows(features, time=time, cutoff=rows.cutoff, groups=groups)
+    groups = rows.labels.groups
+    names = () if groups is None else groups.names
+    features = rows.features if rows.labels.cutoff is None else rows.features[:, :-1]
+    described = NewRows(features, rows.labels)
     rule = summary_rule(rows.dist)
-    queries = read_queries(rows.dist, described, step, rows.group_names, rule)
+    queries = read_queries(rows.dist, described, step, names, rule)
     _, times, sizes = np.unique(time, return_inverse=True, return_counts=True)
     correlation = Likeness.measure(rows.scores, times).centre
     settings = choose_settings(groups is not None, float(np.median(sizes)), correlation)
-    keys = row_hashes(queries, rows.y, rows.group_names)
+    keys = row_hashes(queries, rows.y, names)
     history = as_history(queries, rows.scores, keys, settings)
     history = replace(history, weights=rows.weights / rows.weights.mean())[history.order]
 
@@ -91,8 +95,8 @@ def start_stream(
     history = replace(history, is_forecast=history.cutoff >= fit_times[0])
     stream = Stream(
         window=Window.of(history[~history.is_forecast], settings, step, _bands(history.horizon)),
-        has_cutoffs=rows.cutoff is not None,
-        names=rows.group_names,
+        has_cutoffs=rows.labels.cutoff is not None,
+        names=names,
         earliest_cutoff=float(history.cutoff.min()),
         fit_times=fit_times,
         earlier_fits=tuple(earlier_fits),

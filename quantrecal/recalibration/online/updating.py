@@ -63,9 +63,9 @@ def advance(
             if len(window) >= due:
                 stream = _without_ended_series(_before_refit(stream, fitted))
                 fitted = refit(fitted, stream)
-                if len(waiting) and rows.groups is not None:
+                if len(waiting) and rows.labels.groups is not None:
                     stream = stream.knowing(rows)
-                    queries = replace(queries, series=rows.groups.among(stream.names))
+                    queries = replace(queries, series=rows.labels.groups.among(stream.names))
             report(len(batch))
     return replace(fitted, stream=stream), stream.distribution(dist, knots)
 
