@@ -10,12 +10,12 @@ import argparse
 import logging
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier
+from markdown_table import show
 from methods import BASES, DEFAULT, OURS, PEERS, RESIDUAL_FOREST, SEEDS, Case, cases, score
 from tables import HALVES, tables_of
 
@@ -65,15 +65,6 @@ def report(records: list[tuple], skipped: list[str]) -> None:
     best = each.loc[list(PEERS)].groupby("table", sort=False).min()
     show("The default over the best peer for that table and score", each.loc[DEFAULT] / best)
     show(f"The default over {RESIDUAL_FOREST}", each.loc[DEFAULT] / each.loc[RESIDUAL_FOREST])
-
-
-def show(title: str, table: pd.DataFrame) -> None:
-    def cell(value: Any) -> str:
-        return f"{value:.3f}".replace("nan", "") if isinstance(value, float) else str(value)
-
-    table = table.reset_index()
-    lines = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
-    print(f"### {title}\n", *(f"| {' | '.join(map(cell, line))} |" for line in lines), "", sep="\n")
 
 
 def read_tables(source: str) -> dict[str, pd.DataFrame]:
