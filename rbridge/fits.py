@@ -27,8 +27,12 @@ class Forecast(NamedTuple):
 class Fit:
     """A fit or a function that the R package reads, as rpy2 or `read_rds` returns it.
 
+    `as_released` reads it as version 0.2.0 did, for the files that were saved then.
+
     Attributes
     ----------
+    source
+        The R object.
     transform
         The formula's left `side`, such as `"log(y)"`, and its `range` in training. None if it is y.
     is_opaque
@@ -36,13 +40,14 @@ class Fit:
     """
 
     @exclusive()
-    def __init__(self, fit: Any) -> None:
+    def __init__(self, fit: Any, as_released: bool = False) -> None:
         if not isinstance(fit, interface().Sexp):
             raise TypeError(
                 f"The fit must be an R object, but a converter made it a {type(fit).__name__}. "
                 "Fetch it from R outside the pandas or NumPy converter's context."
             )
-        self._model = call(_reader()["describe_fit"], fit)
+        self._model = call(_reader()["describe_fit"], fit, interface().NULL, as_released)
+        self.source = fit
         self._is_checked = False
         self._imputed = list(items(self._model).get("imputed", ()))
         self.is_opaque: bool = call(_reader()["is_opaque"], self._model)[0]

@@ -18,6 +18,9 @@ from quantrecal.adapters.registry import register_adapter
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.mixture import Mixture, ZeroInflated
+from quantrecal.distributions.combinators.random_effect import EFFECTS, RandomEffectMixture
+from quantrecal.distributions.combinators.rate import Rate
+from quantrecal.distributions.combinators.stacked import Stacked
 from quantrecal.distributions.combinators.zero_truncated import ZeroTruncated
 from quantrecal.distributions.families.by_name import FAMILIES
 from quantrecal.distributions.families.counts import Binomial, NegativeBinomial, Poisson
@@ -43,7 +46,11 @@ Training: TypeAlias = Mapping[str, Array] | None
 _SAME_COUNTS = 0.95
 
 
+_MODIFIERS = ("effect_sd", "zero_prob", "exposure")
+
+
 def _binomial_mixture(trials: Array, probs: Array, weights: Array) -> Mixture:
+    """The forecast of a binomial mixed model that version 0.2.0 saved."""
     return Mixture([Binomial(trials=trials, prob=prob) for prob in probs.T], weights)
 
 
@@ -68,16 +75,19 @@ class _WithFitted(Forecast):
 class RAdapter(Adapter):
     """Any fit or function that the R package reads, from rpy2 or `rbridge.read_rds`.
 
-    `grouping` says by which of several crossed effects a group is known or new.
+    `grouping` says by which of several crossed effects a group is known or new. `as_released` reads
+    the fit as version 0.2.0 did, for the files that were saved then.
     """
 
     row_inputs = ROW_INPUTS
 
-    def __init__(self, model: Model, grouping: str | None = None) -> None:
+    def __init__(self, model: Model, grouping: str | None = None, as_released: bool = False) -> None:
         from rbridge import Fit
 
         super().__init__(model)
-        self.fit = model if isinstance(model, Fit) else Fit(model)
+        if as_released and isinstance(model, Fit):
+            model = model.source
+        self.fit = model if isinstance(model, Fit) else Fit(model, as_released)
         self.by_position = self.is_opaque = self.fit.is_opaque
         self.group_columns = self.fit.new_group_columns(grouping)
         #: The columns whose groups are taken to be new, whatever their labels.
@@ -161,16 +171,39 @@ def read_forecast(
 
 
 def read_distribution(family: str, params: Mapping[str, Array]) -> Distribution:
-    """The named family's distribution. Any family takes `zero_prob`, for extra zeros."""
+    """The named family's distribution, which three further parameters may modify.
+
+    With `effect_sd` it is mixed over a random effect, `exposure` divides its counts, and
+    `zero_prob` adds zeros.
+    """
     kind = _KINDS[checks.choice("family", family, _KINDS)]
     names = inspect.signature(kind).parameters
-    own = {name: values for name, values in params.items() if name != "zero_prob"}
+    own = {name: values for name, values in params.items() if name not in _MODIFIERS}
     if own.keys() != names.keys():
         raise TypeError(
             f"The {family} family takes {', '.join(names)}, but it was given {', '.join(params)}."
         )
-    dist = kind(**own)
-    return ZeroInflated(dist, params["zero_prob"]) if "zero_prob" in params else dist
+    dist = _mixed(kind, own, params["effect_sd"]) if "effect_sd" in params else kind(**own)
+    if "zero_prob" in params:
+        dist = ZeroInflated(dist, params["zero_prob"])
+    return Rate(dist, params["exposure"]) if "exposure" in params else dist
+
+
+def _mixed(
+    kind: Callable[..., Distribution], params: Mapping[str, Array], effect_sd: Array
+) -> Distribution:
+    """The mixture over a random effect. A matrix in `params` has a column for each of `EFFECTS`."""
+
+    def given(column: int) -> Distribution:
+        return kind(**{name: v[:, column] if v.ndim == 2 else v for name, v in params.items()})
+
+    is_mixed = effect_sd > 0
+    mixture = RandomEffectMixture([given(column)[is_mixed] for column in range(len(EFFECTS))])
+    if is_mixed.all():
+        return mixture
+    # A row whose effects are all known has the family itself, as it has in a batch of its own.
+    positions = np.where(is_mixed, is_mixed.cumsum() - 1, np.arange(len(is_mixed)))
+    return Stacked([given(0), mixture], is_mixed.astype(np.intp), positions)
 
 
 def are_training_rows(y: Array, side: LeftSide, training: Training) -> bool:

@@ -3,8 +3,8 @@
 # The rows that every distribution and y have: the mask `kept`, and on those rows `y` and the
 # handles `dists`. A single distribution or y stands for every row.
 complete_batch <- function(dists, y = 0, name = "y") {
-  y <- as.vector(to_array(y, name))
   dists <- lapply(dists, check_dist)
+  y <- outcome_values(y, dists, name)
   masks <- lapply(dists, function(dist) dist$complete)
   masks <- c(masks, list(!is.na(y)))
   sizes <- setdiff(lengths(masks), 1)
@@ -17,6 +17,22 @@ complete_batch <- function(dists, y = 0, name = "y") {
     y = as.array(rep_len(y, length(kept))[kept]),
     dists = if (any(kept)) lapply(dists, on_kept_rows, kept)
   )
+}
+
+# Outcomes as numbers. Labels are coded by the levels of the binomial fit that made `dists`.
+outcome_values <- function(y, dists, name = "y") {
+  if (is.factor(y) || is.character(y)) {
+    sources <- do.call(c, lapply(unname(dists), function(dist) dist[]$picked$sources))
+    levels <- unique(without_null(lapply(sources, function(source) source$levels)))
+    if (length(levels) != 1) {
+      refuse(
+        name, " must be numeric, unless the forecasts come from binomial fits to one factor. ",
+        "Give a success as TRUE or 1."
+      )
+    }
+    y <- as_successes(y, levels[[1]], name)
+  }
+  as.vector(to_array(y, name))
 }
 
 on_kept_rows <- function(dist, kept) {

@@ -115,6 +115,8 @@ family_label <- function(dist, description = dist$recalibration$description) {
   if (identical(family, "point")) {
     family <- paste(description$family %||% "normal", "around a point")
   }
+  if (!is.null(dist$params[["effect_sd"]])) family <- paste(family, "with random effects")
+  if (!is.null(dist$params[["exposure"]])) family <- paste(family, "over an exposure")
   paste0(family, if (!is.null(dist$transform)) paste(" on the", dist$transform[[1]], "scale"))
 }
 

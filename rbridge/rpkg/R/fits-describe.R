@@ -1,13 +1,21 @@
 # What is settled once about a fit: its response, columns, constants and row inputs.
 #
 # The result is plain data, which saveRDS() keeps. Objects that version 0.1.0 saved lack `home`,
-# `packages`, `variables`, `groups` and `case_weights`.
+# `packages`, `variables`, `groups` and `case_weights`, and those of 0.2.0 lack `format`.
 
 # Everything about a fit that does not depend on new rows. `outcome` names the response's column.
-describe_fit <- function(fit, outcome = NULL) {
-  reading <- read_fit(fit)
+# `as_released` reads it for a file that version 0.2.0 or an earlier one saved.
+describe_fit <- function(fit, outcome = NULL, as_released = FALSE) {
+  model <- list(fit = fit, packages = packages_of(fit))
+  if (!as_released) {
+    check_uncensored(fit)
+    model$format <- 3L
+    model$rate <- kind_of_rate(read_fit(fit))
+  }
+  reading <- reading_of(model)
   formula <- reading[["formula"]]
-  model <- list(fit = fit, family = list(name = reading[["family"]]), packages = packages_of(fit))
+  model$family <- list(name = reading[["family"]])
+  model$default_groups <- reading[["default_groups"]]
   model$groups <- outermost_grouping(reading)
   model$imputed <- reading[["imputed"]]
   model$groupings <- grouping_columns(reading)
@@ -67,7 +75,11 @@ home_of <- function(model) {
 
 reading_of <- function(model) {
   for (package in model[["packages"]]) asNamespace(package)
-  read_fit(model$fit)
+  if (is.null(model[["format"]])) {
+    return(read_fit_as_released(model$fit))
+  }
+  reading <- read_fit(model$fit)
+  if (is.null(model[["rate"]])) reading else as_rate_reading(reading, model$rate)
 }
 
 # The formula, or the kind of model that has none.
@@ -78,7 +90,8 @@ model_label <- function(model) {
   if (is.character(model$fit)) {
     return(paste("the column", listed(model$fit)))
   }
-  formula <- or_null(stats::formula(model$fit)) %||% model[["formula"]]
+  fit <- if (inherits(model$fit, "gamm")) model$fit$gam else model$fit
+  formula <- or_null(stats::formula(fit)) %||% model[["formula"]]
   if (is.null(formula)) class(model$fit)[[1]] else sub("~ 1 [+] ", "~ ", deparse1(formula))
 }
 

@@ -54,3 +54,18 @@ theta_of <- function(family) {
 
 # The mean of new rows from a fit whose predict() is not shown its offset argument.
 mean_with_offset <- function(link, linkinv, inputs) linkinv(bare(link) + (inputs$offset %||% 0))
+
+# The variance of a forecast. Student's t may have none, so its squared scale stands in.
+variance_of <- function(forecast) {
+  p <- forecast$params
+  switch(forecast$family,
+    normal = p$sd^2,
+    student_t = p$scale^2,
+    gamma = p$mean^2 / p$shape,
+    inverse_gaussian = p$dispersion * p$mean^3,
+    tweedie = p$dispersion * p$mean^p$power,
+    beta = p$mean * (1 - p$mean) / (1 + p$precision),
+    poisson = p$mean,
+    negative_binomial = p$mean + p$mean^2 / p$size
+  )
+}

@@ -6,6 +6,7 @@
 # `model$as_new` names columns of groups, every row is forecast as if those groups were new.
 forecast_rows <- function(model, rows, inputs = list(), check = TRUE, convert = as_forecast) {
   reading <- reading_of(model)
+  rows <- with_group_columns(model, rows)
   values <- read_inputs(model, rows, inputs, reading, check)
   data <- if (is_opaque(model)) rows else take_columns(rows, model$columns)
   data <- conform(data, model[["prototypes"]], open = model[["groupings"]])
@@ -16,7 +17,7 @@ forecast_rows <- function(model, rows, inputs = list(), check = TRUE, convert = 
   if (!are_all_new(data, renewed, reading[["frame"]])) {
     # A training row is still known by its fitted value in its own group.
     fitted <- forecast$fitted
-    forecast <- run(in_new_groups(data, renewed, reading$frame))
+    forecast <- run(in_new_groups(data, renewed, model[["prototypes"]]))
     forecast$fitted <- fitted
   }
   is_point <- identical(forecast$family, "point") && length(values) == 0

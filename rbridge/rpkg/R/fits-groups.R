@@ -37,10 +37,10 @@ grouping_columns <- function(reading) {
 groups_for <- function(model, rows) {
   grouping <- model[["groups"]]
   if (identical(grouping, NA)) {
-    refuse(
+    return(model[["default_groups"]] %||% refuse(
       "The fit's random effects are crossed, so groups must be given. Name the one of ",
       listed(model$groupings), " whose levels are new in the rows that you will predict."
-    )
+    ))
   }
   columns <- all.vars(grouping)
   if (length(columns) < 2) {
@@ -60,6 +60,7 @@ new_group_columns <- function(model, groups) {
 is_known_group <- function(model, rows, columns) {
   groupings <- if (identical(model$groups, NA)) lapply(columns, as.name) else list(model$groups)
   training <- reading_of(model)$frame
+  rows <- with_group_columns(model, rows)
   rows <- take_columns(rows, unique(unlist(lapply(groupings, all.vars))))
   is_labelled <- stats::complete.cases(rows)
   rows <- conform(rows[is_labelled, , drop = FALSE], model$prototypes, open = names(rows))
@@ -74,13 +75,24 @@ are_all_new <- function(rows, columns, training) {
   all(vapply(columns, is_new, TRUE))
 }
 
-# The rows with a label in each of `columns` that the `training` rows lack.
-in_new_groups <- function(rows, columns, training) {
+# The rows with a label in each of `columns` that no fit has seen, in the type of its prototype.
+in_new_groups <- function(rows, columns, prototypes) {
   for (name in columns) {
-    seen <- training[[name]]
-    rows[[name]] <- if (is.numeric(seen)) min(seen) - 1L else "(new group)"
+    prototype <- prototypes[[name]]
+    label <- if (is.numeric(unclass(prototype)) && !is.factor(prototype)) {
+      `attributes<-`(-.Machine$integer.max, attributes(unname(prototype)))
+    } else {
+      "(new group)"
+    }
+    rows[[name]] <- rep(label, nrow(rows))
   }
   rows
+}
+
+# Rows that lack a grouping's column are from a new group.
+with_group_columns <- function(model, rows) {
+  absent <- setdiff(intersect(model[["groupings"]], model[["columns"]]), names(rows))
+  in_new_groups(rows, absent, model[["prototypes"]])
 }
 
 # The rows with each number that labels a group in its training type, since the packages match

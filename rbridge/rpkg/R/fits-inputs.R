@@ -1,5 +1,8 @@
 # Offsets, weights and trials, which new rows get from the expressions that the fit was given.
 
+# Stands for the expression of weights whose values alone the fit has kept.
+lost_weights <- as.name("(weights)")
+
 # The expressions from which the fit took its row inputs.
 input_sources <- function(reading, response) {
   frame <- reading[["frame"]]
@@ -92,6 +95,9 @@ compute_input <- function(model, name, rows, check) {
       "known beforehand",
       if (name == "var_weights") ", such as the same function of the prediction", "."
     )
+  }
+  if (identical(source, lost_weights)) {
+    refuse("The fit has weights, but does not record their column. Pass ", name, " =.")
   }
   # A vector written into the call belongs to the training rows.
   is_fixed_vector <- length(needed) == 0 && length(eval(source, home)) > 1

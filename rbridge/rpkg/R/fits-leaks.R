@@ -1,8 +1,8 @@
 # Terms, weights and offsets that read the outcome, which a forecast must not know.
 
 reads_outcome <- function(expression, response) {
-  # A proportion k / n names its trials too, which are known beforehand.
-  known <- if (isTRUE(response$proportion)) all.vars(response$trials)
+  # A proportion or a rate k / n names its denominator too, which is known beforehand.
+  known <- all.vars(if (isTRUE(response$proportion)) response$trials else response[["denominator"]])
   any(variables_in(expression) %in% setdiff(response$columns, known))
 }
 

@@ -1,70 +1,48 @@
-# What the variance of a row's random effects does to its forecast.
+# The forecast of a row whose random effects are uncertain: the family, mixed over those effects.
 
-# The trapezoid rule on these normal scores is accurate to many digits for a smooth inverse link.
-effect_scores <- seq(-6, 6, by = 0.5)
+# The standardised effects at which Python's RandomEffectMixture needs the family's parameters.
+effect_scores <- seq(-7, 7, by = 0.5)
 
-# The forecast `given(mean)`, averaged over a linear predictor that is N(link, variance).
+# The forecast `given(mean)`, where the linear predictor is N(link, variance).
 #
-# It is the member of the family with the right mean and variance. Poisson has no such member, so
-# it becomes a negative binomial, and a binomial of several trials becomes a mixture.
+# A parameter that depends on the mean gets a column for each of `effect_scores`, and `effect_sd`
+# tells Python to integrate over them.
 marginal_forecast <- function(given, link, variance, glm_family) {
   fitted <- glm_family$linkinv(link)
   forecast <- given(fitted)
-  is_unbounded <- forecast$family %in% c("normal", "student_t")
-  if (is_unbounded && glm_family$link == "identity") {
-    forecast <- with_moments(forecast, fitted, variance_of(forecast) + variance)
+  if (forecast$family == "normal" && glm_family$link == "identity") {
+    forecast$params$sd <- sqrt(forecast$params$sd^2 + variance)
   } else if (any(variance > 0)) {
-    links <- link + outer(rep_len(sqrt(variance), length(link)), effect_scores)
-    means <- matrix(suppressWarnings(glm_family$linkinv(links)), length(link))
-    # The identity and inverse links can leave a positive family's range.
-    is_valid <- is.finite(means) & (means > 0 | is_unbounded)
-    means[!is_valid] <- fitted[row(means)[!is_valid]]
-    weights <- is_valid * stats::dnorm(effect_scores)[col(means)]
-    forecast <- averaged_forecast(given(means), means, weights / rowSums(weights))
+    sd <- rep_len(sqrt(variance), length(link))
+    is_unbounded <- forecast$family %in% c("normal", "student_t")
+    forecast <- given(conditional_means(link, sd, glm_family, is_unbounded))
+    forecast$params$effect_sd <- sd
   }
   c(forecast, list(fitted = fitted))
 }
 
-# The average of a `forecast` that has a column for each of a row's possible `means`.
-averaged_forecast <- function(forecast, means, weights) {
-  mean <- rowSums(weights * means)
-  if (forecast$family != "binomial") {
-    variance <- rowSums(weights * (variance_of(forecast) + (means - mean)^2))
-    return(with_moments(forecast, mean, variance))
+# Each row's mean at each of `effect_scores`, in increasing order.
+#
+# Under the identity, square-root and inverse links, a large effect can take the linear predictor
+# through zero, where the model has no distribution. Such effects are winsorised at the last score
+# that is at least one step short of zero.
+conditional_means <- function(link, sd, glm_family, is_unbounded) {
+  scores <- matrix(effect_scores, length(link), length(effect_scores), byrow = TRUE)
+  ends_at_zero <- grepl("inverse|mu\\^|sqrt", glm_family$link) ||
+    (glm_family$link == "identity" && !is_unbounded)
+  if (ends_at_zero) {
+    step <- diff(effect_scores)[[1]]
+    reach <- pmax(step * floor(abs(link) / (sd * step)) - step, 0)
+    scores <- sign(link) * pmax(sign(link) * scores, -reach)
   }
-  trials <- forecast$params$trials
-  if (all(trials == 1)) {
-    return(list(family = "binomial", params = list(trials = 1, prob = mean)))
-  }
-  params <- list(trials = trials, probs = means, weights = weights)
-  list(family = "binomial_mixture", params = params)
+  means <- matrix(glm_family$linkinv(link + sd * scores), length(link))
+  is_falling <- any(means[, 1] > means[, ncol(means)])
+  if (is_falling) means[, rev(seq_along(effect_scores)), drop = FALSE] else means
 }
 
-variance_of <- function(forecast) {
-  p <- forecast$params
-  switch(forecast$family,
-    normal = p$sd^2,
-    student_t = p$scale^2,
-    gamma = p$mean^2 / p$shape,
-    inverse_gaussian = p$dispersion * p$mean^3,
-    tweedie = p$dispersion * p$mean^p$power,
-    beta = p$mean * (1 - p$mean) / (1 + p$precision),
-    poisson = p$mean,
-    negative_binomial = p$mean + p$mean^2 / p$size
-  )
-}
-
-# The inverse of `variance_of`. Student's t may have no variance, so its squared scale stands in.
-with_moments <- function(forecast, mean, variance) {
-  family <- if (forecast$family == "poisson") "negative_binomial" else forecast$family
-  p <- forecast$params
-  list(family = family, params = switch(family,
-    normal = list(mean = mean, sd = sqrt(variance)),
-    student_t = list(loc = mean, scale = sqrt(variance), df = p$df),
-    gamma = list(mean = mean, shape = mean^2 / variance),
-    inverse_gaussian = list(mean = mean, dispersion = variance / mean^3),
-    tweedie = list(mean = mean, dispersion = variance / mean^p$power, power = p$power),
-    beta = list(mean = mean, precision = mean * (1 - mean) / variance - 1),
-    negative_binomial = list(mean = mean, size = size_for(mean, variance))
-  ))
+# The mean of `linkinv(link + effect)` over a normal effect with this variance.
+marginal_mean <- function(link, variance, linkinv) {
+  links <- link + outer(rep_len(sqrt(variance), length(link)), effect_scores)
+  weights <- stats::dnorm(effect_scores)
+  c(linkinv(links) %*% weights) / sum(weights)
 }

@@ -19,15 +19,13 @@ random_mean <- function(effects, rows, training) {
 # I + Lambda' Z' W Z Lambda (Bates et al., 2015). `precision` is the diagonal of W. A group that
 # training never saw is absent from Z, and so keeps its whole variance.
 random_variance <- function(effects, rows, training, precision) {
-  scaled <- function(effect, rows) effect$design(rows) %*% matrix_root(effect$covariance)
   is_new <- function(effect) all(is.na(training_twins(effect$grouping, rows, training)))
   if (all(vapply(effects, is_new, TRUE))) {
-    parts <- lapply(effects, function(effect) rowSums(scaled(effect, rows)^2))
-    return(Reduce(`+`, parts, 0))
+    return(new_group_variance(effects, rows, training))
   }
   blocks <- lapply(effects, function(effect) {
     labels <- c(group_labels(effect$grouping, training), group_labels(effect$grouping, rows))
-    design <- rbind(scaled(effect, training), scaled(effect, rows))
+    design <- rbind(scaled_design(effect, training), scaled_design(effect, rows))
     # One block of columns for each group.
     start <- (match(labels, unique(labels)) - 1) * ncol(design)
     Matrix::sparseMatrix(c(row(design)), start + c(col(design)), x = c(design))
@@ -39,6 +37,18 @@ random_variance <- function(effects, rows, training, precision) {
   permuted <- Matrix::solve(factor, Matrix::t(design[-seen, , drop = FALSE]), system = "P")
   Matrix::colSums(Matrix::solve(factor, permuted, system = "L")^2)
 }
+
+# The variance of those of each row's effects whose groups training never saw.
+new_group_variance <- function(effects, rows, training) {
+  parts <- lapply(effects, function(effect) {
+    is_new <- is.na(training_twins(effect$grouping, rows, training))
+    is_new * rowSums(scaled_design(effect, rows)^2)
+  })
+  Reduce(`+`, parts, 0)
+}
+
+# Z Lambda, the design for coefficients that are independent and standard normal.
+scaled_design <- function(effect, rows) effect$design(rows) %*% matrix_root(effect$covariance)
 
 # Unlike chol(), this takes the singular covariance of a fit on the boundary.
 matrix_root <- function(covariance) {

@@ -8,11 +8,21 @@ describe_response <- function(reading, left, scope) {
   is_binomial <- identical(reading[["family"]], "binomial")
   response <- if (is_binomial) {
     describe_successes(reading, left)
+  } else if (isTRUE(reading[["is_rate"]]) && is_over_weights(left, reading[["weights"]])) {
+    list(outcome = left, denominator = reading$weights)
   } else {
     describe_transform(reading, left, scope)
   }
   response$columns <- columns_of(list(response$outcome), scope)
   response
+}
+
+# Whether the response is written as in claims / exposure ~ x, with weights = exposure.
+is_over_weights <- function(left, weights) {
+  if (is_call_to(left, c("I", "("))) {
+    return(is_over_weights(left[[2]], weights))
+  }
+  is_call_to(left, "/") && identical(left[[3]], weights)
 }
 
 # Python reads the transform from its text, with the table that statsmodels' formulas use too.

@@ -73,6 +73,7 @@ on_all_rows <- function(values, complete) values[ifelse(complete, cumsum(complet
 # `complete_batch` without the rows whose dependence is NA, and with the others' as `labels`.
 dependent_batch <- function(dists, y, dependence) {
   unknown <- rowSums(is.na(dependence)) > 0
+  y <- outcome_values(y, dists)
   batch <- complete_batch(dists, if (any(unknown)) ifelse(unknown, NA, y) else y)
   batch$labels <- dependence[batch$kept, , drop = FALSE]
   batch

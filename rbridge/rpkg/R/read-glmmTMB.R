@@ -1,7 +1,9 @@
-# glmmTMB. Random effects on the zeros or the dispersion are taken at their predicted values.
+# glmmTMB. Random effects on the dispersion are taken at their predicted values.
 
 #' @export
-read_fit.glmmTMB <- function(fit) {
+read_fit.glmmTMB <- function(fit) read_glmmtmb(fit, marginal_forecast, marginal_mean)
+
+read_glmmtmb <- function(fit, marginal, zero_prob) {
   loadNamespace("glmmTMB")
   if (isTRUE(fit$fit$convergence != 0)) refuse_unconverged(fit$fit$message)
   family <- fit$modelInfo$family
@@ -9,8 +11,10 @@ read_fit.glmmTMB <- function(fit) {
   if (!name %in% names(tmb_families)) refuse_family(family$family, names(tmb_families))
   forms <- fit$modelInfo$allForm
   frame <- fit$frame
-  covariances <- glmmTMB::VarCorr(fit)$cond
-  effects <- bar_effects(forms$formula, covariances, names(fit$modelInfo$reTrms$cond$cnms))
+  effects_of <- function(formula, part) {
+    bar_effects(formula, glmmTMB::VarCorr(fit)[[part]], names(fit$modelInfo$reTrms[[part]]$cnms))
+  }
+  effects <- effects_of(forms$formula, "cond")
   formulas <- forms[c("formula", "ziformula", "dispformula")]
   bars <- unlist(lapply(formulas, reformulas::findbars))
   groupings <- unname(lapply(bars, `[[`, 3))
@@ -28,9 +32,12 @@ read_fit.glmmTMB <- function(fit) {
     new <- frame_like(frame, rows, groupings)
     variance <- random_variance(effects, new, frame, tmb_precision(fit, given))
     own <- function(mean) given(mean, dispersion, inputs$trials %||% 1)
-    forecast <- marginal_forecast(own, part("link"), variance, family)
+    forecast <- marginal(own, part("link"), variance, family)
     if (name != family$family) forecast$family <- paste0("truncated_", forecast$family)
-    if (has_zeros) forecast$params$zero_prob <- part("zprob")
+    if (has_zeros) {
+      variance <- new_group_variance(effects_of(forms$ziformula, "zi"), new, frame)
+      forecast$params$zero_prob <- zero_prob(part("zlink"), variance, stats::plogis)
+    }
     forecast
   }
   list(

@@ -1,7 +1,9 @@
 # lme4's lmer, glmer and glmer.nb.
 
 #' @export
-read_fit.merMod <- function(fit) {
+read_fit.merMod <- function(fit) read_lme4(fit, marginal_forecast)
+
+read_lme4 <- function(fit, marginal) {
   loadNamespace("lme4")
   if (lme4::isNLMM(fit)) refuse("An nlmer fit cannot predict new rows. Give it as a function.")
   if (any(fit@optinfo$conv$opt != 0)) refuse_unconverged(fit@optinfo$message)
@@ -19,7 +21,7 @@ read_fit.merMod <- function(fit) {
     working <- if (lme4::isGLMM(fit)) fit@resp$sqrtWrkWt()^2 else fit@resp$weights
     variance <- random_variance(effects, new, frame, working / dispersion)
     given <- function(mean) family$forecast(mean, dispersion, inputs)
-    marginal_forecast(given, bare(link), variance, glm_family)
+    marginal(given, bare(link), variance, glm_family)
   }
   list(
     formula = stats::terms(frame),

@@ -9,19 +9,7 @@ read_fit.lme <- function(fit) {
   groupings <- nested_groupings(nlme::getGroupsFormula(fit, asList = TRUE))
   training <- droplevels(as.data.frame(fit$data)[rownames(fit$fitted), , drop = FALSE])
   design <- function(formula, rows) nlme_design(fit, formula, rows, training)
-  effect <- function(grouping, level) {
-    structure <- fit$modelStruct$reStruct[[level]]
-    predicted <- fit$coefficients$random[[level]]
-    formulas <- unlist(list(stats::formula(structure)))
-    list(
-      grouping = grouping,
-      covariance = nlme::pdMatrix(structure) * fit$sigma^2,
-      design = function(rows) do.call(cbind, lapply(formulas, design, rows)),
-      slopes = lapply(formulas, `[[`, 2),
-      predicted = predicted[as.character(fit$groups[[level]]), , drop = FALSE]
-    )
-  }
-  effects <- Map(effect, groupings, names(fit$groups))
+  effects <- Map(lme_effect, groupings, names(fit$groups), list(fit), list(training))
   columns <- unique(unlist(lapply(groupings, all.vars)))
   spread <- read_spread(fit, columns)
   precision <- 1 / as.vector(attr(fit$residuals, "std"))^2
@@ -43,6 +31,21 @@ read_fit.lme <- function(fit) {
     levels = stats::.getXlevels(fit$terms, frame),
     groups = groupings,
     covariates = unlist(lapply(c(fit$terms, further), all.vars))
+  )
+}
+
+# The random effects of one `level` of an lme fit, as fits-mixed.R describes them.
+lme_effect <- function(grouping, level, fit, training) {
+  structure <- fit$modelStruct$reStruct[[level]]
+  predicted <- fit$coefficients$random[[level]]
+  formulas <- unlist(list(stats::formula(structure)))
+  design <- function(formula, rows) nlme_design(fit, formula, rows, training)
+  list(
+    grouping = grouping,
+    covariance = nlme::pdMatrix(structure) * fit$sigma^2,
+    design = function(rows) do.call(cbind, lapply(formulas, design, rows)),
+    slopes = lapply(formulas, `[[`, 2),
+    predicted = predicted[as.character(fit$groups[[level]]), , drop = FALSE]
   )
 }
 

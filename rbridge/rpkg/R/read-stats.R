@@ -29,12 +29,14 @@ read_fit.glm <- function(fit) {
   }
   family <- read_family(fit$family)
   fit <- precomputed(fit)
+  given <- function(mean, inputs) family$forecast(mean, fit$sig2, inputs)
   forecast <- function(rows, inputs) {
-    mean <- mean_with_offset(predict_linear(fit, rows, type = "link"), fit$family$linkinv, inputs)
-    family$forecast(mean, fit$sig2, inputs)
+    link <- predict_linear(fit, rows, type = "link")
+    given(mean_with_offset(link, fit$family$linkinv, inputs), inputs)
   }
   c(read_linear(fit, function() response_of_glm(fit), fit$prior.weights), list(
-    family = family$name, weighting = family$weighting, link = fit$family$link, forecast = forecast
+    family = family$name, weighting = family$weighting, link = fit$family$link,
+    given = given, forecast = forecast
   ))
 }
 

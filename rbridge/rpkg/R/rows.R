@@ -45,8 +45,9 @@ describe_model <- function(fit, rows, inputs, response, features) {
 
 # The model's own forecast for those of `rows` that have no NA and are `wanted`.
 base_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
-  inputs <- input_values(inputs, rows)
   labels <- label_values(labels, rows)
+  rows <- with_group_columns(model, without_groups(model, rows, inputs[["re.form"]]))
+  inputs <- input_values(inputs, rows)
   take_columns(rows, c(model$columns, model$features))
   needed <- c(columns_used(model, inputs), model$features)
   used <- as.list(rows)[names(rows) %in% needed & !names(rows) %in% model[["imputed"]]]
@@ -71,8 +72,22 @@ base_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
   if (length(model[["group_columns"]]) > 0) {
     forecast$is_known <- as.array(is_known_group(model, rows, model$group_columns))
   }
+  forecast$levels <- model$response$levels
   forecast$labels <- labels[complete, , drop = FALSE]
   new_distribution(forecast, complete)
+}
+
+# The rows without a mixed model's group columns, if `re_form` leaves out the random effects.
+without_groups <- function(model, rows, re_form) {
+  if (is.null(re_form)) {
+    return(rows)
+  }
+  columns <- intersect(model[["groupings"]], model[["columns"]])
+  if (length(columns) == 0) refuse("re.form has no use here: the fit has no random effects.")
+  if (!identical(re_form, NA) && deparse1(re_form) != "~0") {
+    refuse("re.form must be NA, ~0 or NULL. To make one grouping new, leave out its column.")
+  }
+  rows[!names(rows) %in% columns]
 }
 
 # `as_forecast`, for this package's distributions too.
@@ -98,6 +113,7 @@ as_own_forecast <- function(made, size) {
 
 # Each row input as one number a row, from values or a column's name.
 input_values <- function(inputs, rows) {
+  inputs <- inputs[names_of(inputs) != "re.form"]
   given <- names_of(inputs)
   if (!all(given %in% row_inputs)) {
     refuse(
@@ -147,11 +163,7 @@ outcomes <- function(model, rows, inputs) {
     function(name) is.name(response$outcome) || name %in% names(rows), all.vars(response$outcome)
   )
   y <- eval(response$outcome, take_columns(rows, names), home_of(model))
-  if (!is.null(response$levels)) {
-    codes <- as_levels(y, factor(character(), response$levels), names[[1]])
-    # As in glm(), the first level is a failure and every other is a success.
-    y <- as.integer(codes) > 1
-  }
+  if (!is.null(response$levels)) y <- as_successes(y, response$levels, names[[1]])
   y <- as.vector(to_array(y, "The response"))
   if (isTRUE(response$proportion)) {
     trials <- read_inputs(model, rows, input_values(inputs, rows))$trials %||% 1
@@ -159,6 +171,11 @@ outcomes <- function(model, rows, inputs) {
     y <- round(y * trials, 6)
   }
   y
+}
+
+# As in glm(), the first of a response's `levels` is a failure and every other is a success.
+as_successes <- function(y, levels, name) {
+  as.integer(as_levels(y, factor(character(), levels), name)) > 1
 }
 
 # What Python needs to tell whether the complete `rows` of `dist` are training rows.

@@ -116,6 +116,14 @@ as.character.quantrecal_dist <- function(x, ...) unname(format(x, justify = "non
 summary.quantrecal_dist <- function(object, ...) summary(mean(object), ...)
 
 #' @export
+residuals.quantrecal_dist <- function(object, ...) {
+  refuse("Distributions hold no outcomes, and so no residuals. Use qnorm(pit(y, dist)).")
+}
+
+#' @export
+fitted.quantrecal_dist <- function(object, ...) mean(object, ...)
+
+#' @export
 duplicated.quantrecal_dist <- function(x, ...) {
   picked <- x[]$picked
   duplicated(paste(picked$source, picked$row), ...)

@@ -116,7 +116,7 @@ test_that("crossed effects need groups", {
   expect_s3_class(recalibrate(crossed, known, "global", groups = "school"), "recalibrated")
 })
 
-test_that("a new group's counts have the moments of the Poisson-lognormal", {
+test_that("a new group's counts are the Poisson-lognormal", {
   fits <- list(
     lme4::glmer(count ~ x + (1 | school), schools, poisson, offset = log(w)),
     glmmTMB::glmmTMB(count ~ x + (1 | school), schools, poisson, offset = log(w))
@@ -124,11 +124,14 @@ test_that("a new group's counts have the moments of the Poisson-lognormal", {
   first <- fits[[1]]
   own <- lme4::ranef(first)$school
   variance <- c(attr(own, "postVar")[c(1, 4)], rep(lme4::VarCorr(first)$school, 2))
-  mean <- both$w * exp(unname(predict(first, both, allow.new.levels = TRUE)) + variance / 2)
+  link <- log(both$w) + unname(predict(first, both, allow.new.levels = TRUE))
+  mass <- function(link, sd) {
+    integrate(function(u) dpois(2, exp(link + sd * u)) * dnorm(u), -8, 8)$value
+  }
   for (one in fits) {
     expect_equal(
       unname(predict(predict_dist(one, both), type = "density", at = 2)),
-      dnbinom(2, mu = mean, size = 1 / expm1(variance)),
+      mapply(mass, link, sqrt(variance)),
       tolerance = 2e-3
     )
     expect_error(recalibrate(one, schools), "trained on")

@@ -47,3 +47,10 @@ for (name in c("groups", "stream")) {
     expect_as_saved(predict_dist(saved$object, saved$new), saved)
   })
 }
+
+for (name in c("poisson", "binomial", "smooth", "gamm")) {
+  test_that(paste("a saved model is read as it was when it was saved:", name), {
+    saved <- read_saved(name, "readings_0.2.0")
+    expect_as_saved(predict_dist(saved$object, saved$new), saved)
+  })
+}
