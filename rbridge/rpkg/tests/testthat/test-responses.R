@@ -5,7 +5,7 @@ test_that("a rate with its exposure as weights is the offset form, over the expo
   for (family in list(quasipoisson, poisson, MASS::negative.binomial(3))) {
     rates <- suppressWarnings(glm(rate ~ x, family, rows, weights = w))
     mean <- predict(rates, new, type = "response")
-    size <- switch(substr(family(rates)$family, 1, 1),
+    size <- switch(substr(stats::family(rates)$family, 1, 1),
       q = new$w * mean / (summary(rates)$dispersion - 1),
       p = Inf,
       N = 3 * new$w
