@@ -81,7 +81,9 @@ class RAdapter(Adapter):
 
     row_inputs = ROW_INPUTS
 
-    def __init__(self, model: Model, grouping: str | None = None, as_released: bool = False) -> None:
+    def __init__(
+        self, model: Model, grouping: str | None = None, as_released: bool = False
+    ) -> None:
         from rbridge import Fit
 
         super().__init__(model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -84,7 +85,7 @@ class MonotoneSpline:
 
 def _without_ties(knots: Array) -> Array:
     knots = np.array(knots, dtype=np.float64, order="C")
-    for before, current in zip(knots[:-1], knots[1:], strict=True):
+    for before, current in pairwise(knots):
         step = _LEAST_STEP * np.where(before == 0, _LEAST_STEP, abs(before))
         np.maximum(current, before + step, out=current)
     return knots
