@@ -75,7 +75,10 @@ def run_blocks(work: Callable[[slice], None], blocks: Iterator[slice], n_jobs: A
 
 @contextmanager
 def progress_bar(total: int) -> Iterator[Callable[[int], object]]:
-    """A function to call with each amount done. It shows a long job on a terminal or notebook."""
+    """A callback that takes each amount of work done, and shows the progress of a long job.
+
+    The bar appears only on a terminal or in a notebook.
+    """
     if total <= 1:  # Even a hidden bar would add a tenth to an update of one row.
         yield lambda done: None
         return
@@ -111,7 +114,8 @@ def one_blas_thread() -> AbstractContextManager[object]:
     """Keep each matrix product on one thread while our own threads fill the cores.
 
     A BLAS on OpenMP has a limit for each thread, and the others have one for the whole process.
-    Limiting only what is still unlimited suits both, and whoever sets a limit also lifts it.
+    Both work if only the libraries that have no limit yet get one, since the caller that set a
+    limit is then also the one that restores it.
     """
     with _blas_lock:
         unlimited = [each["filepath"] for each in _blas().info() if each["num_threads"] != 1]

@@ -77,7 +77,7 @@ def finite(name: str, values: ArrayLike) -> Array:
 
 
 def moderate(name: str, values: ArrayLike) -> Array:
-    """Finite, and small enough to be squared."""
+    """A column whose values are finite, and small enough that their squares do not overflow."""
     array, advice = finite(name, values), "Its variance would overflow, so change its units."
     return require(
         name, array, abs(array) < WIDEST_SCALE, f"below {WIDEST_SCALE:g} in size", advice

@@ -30,7 +30,7 @@ def compiled_exactly(function: Callable[..., Any]) -> Any:
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
-    """A part of a kernel, rounded as it is written. It has no entry point, so it compiles fast."""
+    """`compiled_exactly` for a function that only kernels call, which compiles faster."""
     return register_jitable(error_model="numpy")(function)
 
 

@@ -93,7 +93,7 @@ class InputTypeError(StructuredError, TypeError):
 
 @contextmanager
 def rows_at(positions: Sequence[int]) -> Iterator[None]:
-    """For work on some of the user's rows, whose errors must name their `positions` among all."""
+    """Make errors about a subset of the user's rows name their `positions` in the whole table."""
     try:
         yield
     except StructuredError as error:

@@ -149,7 +149,7 @@ def drop_columns(table: Table, names: Collection[Hashable]) -> Table:
 
 
 def reorder_columns(table: Table, names: Collection[Hashable], order: Array) -> Table:
-    """A copy of the table in its own type, with only the named columns' values in that order."""
+    """A copy of the table in its own type, in which only the named columns are permuted."""
     if isinstance(table, pd.DataFrame):
         result = table.copy()
         for position in np.flatnonzero(table.columns.isin(names)):
@@ -173,7 +173,7 @@ def _reordered(values: Table, order: Array) -> Table:
 
 
 def spread_rows(count: int, most: int) -> Array:
-    """The positions of at most so many of `count` rows, evenly spread."""
+    """The positions of an evenly spaced subset of `count` rows."""
     return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
 
 

@@ -20,7 +20,7 @@ class Forecast(NamedTuple):
     params: dict[str, np.ndarray]
     #: None for a model that does not say which columns it reads.
     covariates: pd.DataFrame | None
-    #: The fit's own prediction, which `training_beside` takes.
+    #: The fit's own prediction, which `training_fingerprints` takes.
     fitted: np.ndarray | None
 
 
@@ -107,10 +107,12 @@ class Fit:
         return _numbers(call(_reader()["case_weights_for"], self._model, self._consulted(rows)))
 
     @exclusive()
-    def training_beside(self, fitted: np.ndarray, rows: pd.DataFrame) -> dict[str, Any] | None:
-        """What it takes to tell whether `rows` are training rows, or None if the fit keeps none."""
+    def training_fingerprints(
+        self, fitted: np.ndarray, rows: pd.DataFrame
+    ) -> dict[str, Any] | None:
+        """The values that identify training rows among `rows`, or None if the fit keeps none."""
         arguments = self._model, doubles(fitted), self._consulted(rows)
-        return arrays(items(call(_reader()["training_beside"], *arguments))) or None
+        return arrays(items(call(_reader()["training_fingerprints"], *arguments))) or None
 
     def _consulted(self, rows: pd.DataFrame) -> Any:
         """The columns that the model or its groups and weights read, as an R data frame."""

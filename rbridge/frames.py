@@ -95,8 +95,8 @@ def _column(name: str, values: Any) -> Any:
         return pd.to_datetime(numbers, unit="s", utc=True).tz_convert(zone or "UTC")
     if kind == "double":
         return numbers
-    plain, nullable = (np.int64, "Int64") if kind == "integer" else (np.bool_, "boolean")
-    return pd.array(numbers, dtype=nullable) if missing.any() else numbers.astype(plain)
+    native, nullable = (np.int64, "Int64") if kind == "integer" else (np.bool_, "boolean")
+    return pd.array(numbers, dtype=nullable) if missing.any() else numbers.astype(native)
 
 
 def _type(values: Any) -> str:

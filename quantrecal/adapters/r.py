@@ -42,7 +42,7 @@ LeftSide: TypeAlias = Mapping[str, Any] | str | None
 #: only the rows' `leaves`. None if nothing is known.
 Training: TypeAlias = Mapping[str, Array] | None
 
-#: Of the cells that two frequency tables share, this many have equal counts only if one is reused.
+#: Two frequency tables are the same data if this share of their common cells have equal counts.
 _SAME_COUNTS = 0.95
 
 
@@ -68,7 +68,7 @@ _KINDS: dict[str, Callable[..., Distribution]] = {
 
 @dataclass(frozen=True)
 class _WithFitted(Forecast):
-    #: The number by which R knows each row, if it is a training row.
+    #: The fit's own prediction for each row, which identifies a training row.
     fitted: Array | None = None
 
 
@@ -121,7 +121,7 @@ class RAdapter(Adapter):
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         if not isinstance(forecast, _WithFitted) or forecast.fitted is None:
             return False
-        training = self.fit.training_beside(forecast.fitted, _as_frame(X))
+        training = self.fit.training_fingerprints(forecast.fitted, _as_frame(X))
         return are_training_rows(y, self.fit.transform, training)
 
 

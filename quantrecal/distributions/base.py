@@ -42,7 +42,7 @@ class Summary(NamedTuple):
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a recalibrated distribution came from. Judging it has to allow for this."""
+    """The base and the calibration rows of a recalibrated forecast, which diagnostics need."""
 
     #: The forecast of the same y before recalibration.
     base: Distribution
@@ -67,7 +67,8 @@ class Origin:
 
         keys, seen = keys_at(y[chosen]), self.seen
         if censored and len(keys):
-            # Common values match by chance more often, so like is compared with like.
+            # Common values match by chance more often, so only outcomes in the same range are
+            # compared.
             new_y, seen_y = outcomes_of(keys), outcomes_of(seen)
             seen = seen[(new_y.min() <= seen_y) & (seen_y <= new_y.max())]
         if len(keys) == 0 or len(seen) == 0:

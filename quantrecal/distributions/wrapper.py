@@ -1,4 +1,4 @@
-"""Distributions that are built around one other, and keep what is known about it."""
+"""Distributions that wrap another, and inherit its rows, support and traits."""
 
 from __future__ import annotations
 

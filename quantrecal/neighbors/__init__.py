@@ -1,1 +1,1 @@
-"""Which calibration rows are near a new row, and what their scores say."""
+"""Nearest-neighbour search, and the weighted quantiles of the neighbours' normal scores."""

@@ -19,9 +19,9 @@ except ImportError as error:
 
 
 class CudaSearch:
-    """A matrix product ranks the points, and the nearest few have their distances settled.
+    """Ranks the points by a matrix product, and computes exact distances for the nearest few.
 
-    A query whose list cannot be shown to hold all of its neighbours gets a longer one.
+    Where rounding error may have left a neighbour off a query's list, the list is lengthened.
     """
 
     def __init__(self, points: Array, eps: float = 0.0) -> None:
@@ -71,10 +71,10 @@ class CudaSearch:
         return ranks.int().cpu().numpy(), dist2.cpu().numpy(), sure.cpu().numpy()
 
     def _product(self, queries: torch.Tensor) -> torch.Tensor:
-        """Each point's floor, less twice its product with each query, within the `margin`.
+        """A lower bound on each squared distance, less the query's own squared norm.
 
-        TF32 rounds far beyond that. Its switch is the whole process's, so it is left as it is, and
-        double precision avoids it.
+        The rounding error must stay within `margin`, which that of TF32 does not. TF32 is a setting
+        of the whole process, so it is left as it is, and double precision is used when it is on.
         """
         dtype = torch.float64 if _allows_tf32() else queries.dtype
         factors = (each.to(dtype) for each in (self.floors, queries, self.points.T))

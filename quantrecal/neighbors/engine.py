@@ -28,7 +28,8 @@ class Engine:
         self, points: Array, scores: Array, weights: Array, search: str = "exact", eps: float = 0.0
     ) -> None:
         same_length(points=len(points), scores=len(scores), weights=len(weights))
-        # Numba would compile each kernel again for read-only arrays, which a correction's are.
+        # A correction's arrays are read-only, and Numba compiles a kernel separately for such
+        # arrays. Making them all read-only avoids a second compilation.
         self.points, self.scores = read_only(points), read_only(scores)
         self.search_name, self.eps = search, eps
         equal = weights.min() == weights.max()
@@ -101,9 +102,9 @@ class Engine:
         rows, width = self.points.shape
         tiles = rows * (0.4 + 0.05 * width)
         lists = 3000 + rows * 0.02 * width + rule.k * (20 + 0.1 * width)
-        # In so few dimensions a tile sheds most candidates, which its cost above leaves out.
-        sheds = width <= 2 or (width == 3 and rows <= 50_000)
-        return self.search_name == "exact" and (sheds or tiles < lists)
+        # In so few dimensions a tile rules out most candidates, which the cost above ignores.
+        prunes_well = width <= 2 or (width == 3 and rows <= 50_000)
+        return self.search_name == "exact" and (prunes_well or tiles < lists)
 
     @cached_property
     def _columns(self) -> Array:
@@ -147,13 +148,13 @@ def _spatial_order(queries: Array, merge: bool) -> tuple[Array, Array]:
 
 
 def _even_block(queries: int, most: int, threads: int) -> int:
-    """Queries for one task: at most `most`, and so that all threads finish together."""
+    """The number of queries in a task: at most `most`, and even across the threads."""
     tasks = threads * math.ceil(queries / (threads * most))
     return min(most, max(64, math.ceil(queries / max(1, tasks))))
 
 
 def _tile_block(queries: int, values: int, threads: int) -> int:
-    """Queries for one task: a part of the k-d order, small enough to share out and interrupt."""
+    """The number of queries in a task, small enough to share between threads and to interrupt."""
     size = float(queries)
     while size > 256 and (size * threads * 2 > queries or size > 2**14 or size * values > 2**33):
         size /= 2

@@ -1,9 +1,10 @@
-"""Exact search for many rows or features: a matrix product filters, and differences settle.
+"""Exact search for many rows or features, with a matrix product as a first filter.
 
-A random sample of the points gives each query a reach that very likely holds its neighbours.
-Points are kept in boxed leaves; each leaf meets the queries that can reach it in one matrix
-product. That product is rounded, so it only rules points out, with a margin, and the distance
-of each survivor is computed directly. A query whose reach fell short is tried again.
+A random sample of the points gives each query a radius, its `reach`, that very likely holds its
+neighbours. The points are kept in the leaves of a k-d tree, and each leaf is multiplied by the
+queries whose radius meets its bounding box. That product has rounding error, so it is used only to
+rule points out, with a margin, and the distances of the others are computed directly. A query whose
+radius held too few points is tried again with a larger one.
 """
 
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from quantrecal.neighbors.scan import FAR, padded
 from quantrecal.neighbors.search import Candidates
 
 _LEAF = 256
-#: Beyond this many features, boxes rule out too little to repay their cost.
+#: Beyond this many features, bounding boxes rule out too few points to be worth their cost.
 _BOXED_FEATURES = 32
 #: The most list entries that one call holds.
 _ENTRIES = 2**21
@@ -50,8 +51,8 @@ class ExactSearch:
     def candidates(self, queries: Array, rule: Rule) -> Iterator[Candidates]:
         needed, pending = min(rule.k + 1, len(self.points)), np.arange(len(queries))
         # A second pass over the points costs far more than a few spare candidates.
-        for caution in (3.8, 12, np.inf):
-            reach, width = self._guess_reach(queries[pending], rule, caution)
+        for standard_errors in (3.8, 12, np.inf):
+            reach, width = self._guess_reach(queries[pending], rule, standard_errors)
             short = []
             for found in self._within(queries[pending], reach, width):
                 found, enough = found._replace(rows=pending[found.rows]), found.counts >= needed
@@ -61,12 +62,15 @@ class ExactSearch:
             if not len(pending := np.concatenate(short)):
                 return
 
-    def _guess_reach(self, queries: Array, rule: Rule, caution: float) -> tuple[Array, int]:
-        """A squared reach for each query, `caution` sd beyond need, and a likely list width."""
+    def _guess_reach(self, queries: Array, rule: Rule, standard_errors: float) -> tuple[Array, int]:
+        """Each query's squared radius, and the expected length of its list of candidates.
+
+        The radius is estimated from a sample, and is enlarged by `standard_errors` to be safe.
+        """
         rows = len(self.points)
         sample = self.sample[: max(256, 48 * rows // (rule.k + 1))]
         inside = (rule.k + 1) * len(sample) / rows
-        rank = int(min(len(sample), inside + caution * np.sqrt(inside) + 1))
+        rank = int(min(len(sample), inside + standard_errors * np.sqrt(inside) + 1))
         if rank == len(sample):
             return np.full(len(queries), FAR, queries.dtype), rows
         ones = np.ones((len(queries), 1), queries.dtype)

@@ -29,7 +29,8 @@ class HnswSearch:
         )
         self.members = group.ravel().argsort(kind="stable").astype(np.int32)
         self.starts = self.sizes.cumsum() - self.sizes
-        # nmslib's random state belongs to the thread, so only a new thread repeats a build.
+        # nmslib's random state belongs to the thread, so a build is reproducible only in a new
+        # thread.
         with ThreadPoolExecutor(1) as pool:
             self.index = pool.submit(_build, distinct).result()
 

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from quantrecal.checks import Array
 
-#: A kernel's weight is 1 − (distance / bandwidth) ** power, and infinity stands as 0.
+#: A kernel's weight is 1 − (distance / bandwidth) ** power. A power of 0 stands for infinity.
 KERNEL_POWERS = {"epanechnikov": 2, "triangular": 1, "uniform": 0}
 #: The normal score at which the 95% interval ends.
 END_OF_95 = float(ndtri(0.975))
@@ -24,9 +24,10 @@ class Rule(NamedTuple):
 def knot_levels(rows: float, fineness: int = 1) -> Array:
     """Evenly spaced normal scores at which to keep the quantiles of `rows` effective rows.
 
-    There are about rows^(1/3), since more make the density noisy. They include the ends of the
-    95% interval, and go further while four rows lie beyond. The first and last levels are one
-    step further still: they carry the tails' slopes. `fineness` splits each step into as many.
+    There are about rows^(1/3), since more make the density noisy. They include the ends of the 95%
+    interval, and continue outward as long as four rows are expected beyond them. The first and last
+    levels lie one step further out, and set the slopes of the tails. Each step is divided into
+    `fineness` parts.
     """
     steps = min(max(round(rows ** (1 / 3) / 3), 3 if rows > 80 else 2), 8)
     gap = END_OF_95 / steps

@@ -1,4 +1,4 @@
-"""The fused scan: squared distances → bandwidth → weights → knots, one new row at a time.
+"""The kernels that turn one new row's distances into a bandwidth, weights and quantiles.
 
 Calibration rows are always in order of their normal score, so a row's weighted quantiles need
 no sort: its weights are summed in blocks, and only the blocks that hold a knot are entered.
@@ -54,7 +54,7 @@ def _distances(columns: Array, rows: int, query: Array, dist2: Array) -> None:
 
 
 @compiled
-def _census(dist2: Array, threshold: float) -> tuple[int, float, float]:
+def _count_below(dist2: Array, threshold: float) -> tuple[int, float, float]:
     """How many values are below `threshold`, the largest of them, and the smallest other."""
     real = dist2.dtype.type
     zero, far, cut = recast(real(0)), recast(real(FAR)), recast(real(threshold))
@@ -69,7 +69,7 @@ def _census(dist2: Array, threshold: float) -> tuple[int, float, float]:
 
 @compiled
 def _select(dist2: Array, k: int, memory: Array) -> float:
-    """The value with k others before it, by counting.
+    """The (k + 1)-th smallest value, found by counting the values below trial thresholds.
 
     `memory` carries the last answer and the exponent by which answers grow with k. Each count
     moves one end of the bracket onto a value, so ties cannot stall the search.
@@ -79,7 +79,7 @@ def _select(dist2: Array, k: int, memory: Array) -> float:
     threshold = start = max(memory[0], 1e-30)
     first_ratio, passes = 1.0, 0
     while True:
-        count, below, above = _census(dist2, threshold)
+        count, below, above = _count_below(dist2, threshold)
         if count <= k:
             low, under_low = above, count
             high = low if count == k else high
@@ -114,8 +114,8 @@ def _bandwidth(dist2: Array, rows: int, rule: Rule, memory: Array) -> float:
     """The squared bandwidth among `rows` real candidates."""
     radius2 = min(rule.radius**2, FAR / 2)
     if rule.k >= rows:
-        return max(radius2, _census(dist2, FAR)[1] * (1 + 1 / rows) ** 2)
-    if radius2 > 0 and _census(dist2, radius2)[0] > rule.k:
+        return max(radius2, _count_below(dist2, FAR)[1] * (1 + 1 / rows) ** 2)
+    if radius2 > 0 and _count_below(dist2, radius2)[0] > rule.k:
         return radius2
     return _select(dist2, rule.k, memory)
 
@@ -187,7 +187,7 @@ def _next(weights: Array, sums: Array, i: int, step: int) -> int:
 
 @compiled
 def _outermost(weights: Array, sums: Array, step: int, skip: bool) -> tuple[int, int, float]:
-    """One end's last row, its last row to trust, and the weight up to that row's middle."""
+    """At one end: the extreme row, the outermost row in use, and the weight up to its middle."""
     i = _next(weights, sums, -1 if step > 0 else weights.size, step)
     if not skip:
         return i, i, weights[i] / 2
@@ -220,7 +220,7 @@ def _knots(
     including it and w̄ = Σw²/Σw. For equal weights that is i / (n + 1).
     """
     typical = total / effective
-    # No knot rests on the most extreme row at either end, which may be a wild one.
+    # The most extreme row at each end may be an outlier, so no knot is interpolated from it.
     least, lowest, low = _outermost(weights, sums, 1, effective >= 10)
     greatest, highest, high = _outermost(weights, sums, -1, effective >= 10)
     first = last = centre = len(knots) // 2
@@ -245,7 +245,7 @@ def _knots(
             share = 2 * abs(past_middle) / (weights[i] + weights[other])
             knots[j] += share * (scores[ranks[other]] - knots[j])
 
-    # Each tail starts from the outer knot, or from the last trusted row if that is further in.
+    # Each tail starts from the outer knot, or from the outermost row in use if that is further in.
     levels = grid[0]
     left, right = (levels[last], knots[first]), (levels[last], knots[last])
     if first > 1:
@@ -271,30 +271,31 @@ def _add_tails(
 ) -> None:
     """Fill the knots outside first..last from each tail's start, a (distance, value) pair.
 
-    A tail's slope is measured over a wide span on its own side, so that skewed errors keep
-    their sd. With few rows it leans on both sides, and is steepened as Student's t is.
+    A tail's slope is measured over a wide span on its own side, so that skewed errors keep their
+    sd. With few rows it is shrunk towards the slope across both sides, and is inflated as Student's
+    t inflates a normal quantile.
     """
     centre = len(knots) // 2
     span = left[0] + right[0]
     both_sides = (right[1] - left[1]) / span if span > 0.01 else 1.0
-    trust = effective / (effective + 20)
+    own_weight = effective / (effective + 20)
     steepen = 1 + 2 / effective + 21 / effective**2
     tails = (-1, left, first, extremes[0]), (1, right, last, extremes[1])
     for side, (reach, value), known, extreme in tails:
         anchor = max(0, int((reach - 1.2) / levels[centre + 1]))
         run = reach - levels[centre + anchor]
         own = side * (value - knots[centre + side * anchor]) / run if run > 0.2 else both_sides
-        slope = steepen * (trust * own + (1 - trust) * both_sides)
+        slope = steepen * (own_weight * own + (1 - own_weight) * both_sides)
         beyond = _upper_score(1 / (effective + 1)) - reach
         if reach < 1.95 and beyond > 0.1 and slope > 0:
-            # The 95% interval ends in this tail, so the most extreme row may steepen it. Its
-            # say is bounded, and fades again where it is too far out to be of the same kind.
-            asked = max(1.0, side * (extreme - value) / (beyond * slope))
-            slope *= max(1.0, min(asked, 2.5, 20 / asked))
+            # The 95% interval ends in this tail, so the most extreme row may steepen it. That row's
+            # influence is bounded, and redescends where it is far enough out to be an outlier.
+            needed = max(1.0, side * (extreme - value) / (beyond * slope))
+            slope *= max(1.0, min(needed, 2.5, 20 / needed))
         for j in range(known + side, centre + side * (centre + 1), side):
             knots[j] = value + slope * (levels[j] - side * reach)
     least_gap = 1e-10 * (abs(knots[0]) + abs(knots[-1])) + 1e-14
-    # Tied knots part outward, so that an interval still holds the score that they share.
+    # Tied knots are moved apart, outward, so that an interval still holds their common score.
     for j in range(1, centre + 1):
         knots[centre + j] = max(knots[centre + j], knots[centre + j - 1] + least_gap)
         knots[centre - j] = min(knots[centre - j], knots[centre - j + 1] - least_gap)
@@ -365,7 +366,7 @@ def _narrow(
     _distances(columns, len(ranks), centre, dist2)
     reach = max(radius + spread, math.sqrt(_select(dist2, k, memory)) + 2 * spread)
     limit = dist2.dtype.type(min(1.001 * reach**2 + 1e-30, FAR / 2))
-    count = _census(dist2, limit)[0]
+    count = _count_below(dist2, limit)[0]
     if count > 0.9 * len(ranks):
         return columns, ranks
     kept, found = np.zeros(padded(count) + 1, np.uint32), np.uint64(0)
@@ -418,7 +419,8 @@ def knots_by_tiles(
         if stop - start >= 6 and len(ranks) > 1.2 * rule.k + BLOCK:
             tile, dist2 = queries[start:stop], buffer[: near.shape[1]]
             near, ranks = _narrow(near, ranks, tile, rule.k + 1, rule.radius, dist2, centres)
-            # Splitting pays while it can spare the tile's rows more than a narrowing costs.
+            # A tile is split while that saves more distances than it costs to narrow the
+            # candidates.
             if (stop - start) * (1 - rule.k / len(ranks)) > _TILE:
                 middle = (start + stop) // 2
                 pending.append((middle, stop, near, ranks))
@@ -435,7 +437,7 @@ def knots_by_tiles(
 
 @compiled
 def _leave_out(dist2: Array, ranks: Array, own: int) -> int:
-    """Put the row `own` out of reach, and say how many rows that removed."""
+    """Give the row `own` an infinite distance, and return how many rows that removed."""
     if own < 0:
         return 0
     i = np.searchsorted(ranks, own)

@@ -47,10 +47,10 @@ def hnsw_effort(k: int, eps: float) -> int:
 
 
 def choose_search(rows: int, features: int, rule: Rule, eps: float) -> str:
-    """HNSW where `eps` allows it and it repays its build within `rows` queries; else exact.
+    """HNSW if `eps` allows it and `rows` queries save the time of its build, or else exact.
 
-    The costs are microseconds a row, fitted to `benchmarks/approximate.py`. With few features
-    the exact search rules most rows out unseen, and always wins.
+    The costs are microseconds a row, fitted to `benchmarks/approximate.py`. With few features the
+    exact search rules out most rows without computing their distances, and is always faster.
     """
     exact = rows * (3.5e-4 + 1.2e-5 * features)
     graph, build = hnsw_effort(rule.k, eps) * (0.4 + 0.004 * features), 100 + 1.2 * features

@@ -34,7 +34,7 @@ TASKS: dict[str, Callable[..., Any]] = {
     "total": Recalibration.total,
     "broadcast": lambda dist, size: dist.broadcast(size),
     "select": lambda dist, mask: dist[mask],
-    # Reading it.
+    # Its moments, quantiles and probabilities.
     "mean": lambda dist: dist.mean(),
     "sd": lambda dist: dist.std(),
     "mean_and_interval": judging.mean_and_interval,
@@ -43,7 +43,7 @@ TASKS: dict[str, Callable[..., Any]] = {
     "simulate": Recalibration.simulate,
     "cdf": lambda y, dist: dist.cdf(y),
     "logpdf": lambda y, dist: dist.logpdf(y),
-    # Judging it.
+    # Scores and diagnostics.
     "pit": qr.pit,
     "normal_scores": normal_scores,
     "crps": qr.crps,

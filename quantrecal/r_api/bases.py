@@ -66,5 +66,5 @@ def find_columns_read(
 
 
 def _picked(parts: Sequence[Distribution], part: Array, position: Array) -> Distribution:
-    """The rows of a single part keep their origin, for which judging them allows."""
+    """Rows from a single part are indexed directly, so that they keep its `origin`."""
     return parts[0][position] if len(parts) == 1 else Stacked(parts, part, position)

@@ -81,7 +81,7 @@ class Recalibration:
         description: Mapping[str, Any] | None,
         labels: Sequence[str],
     ) -> Recalibration:
-        """What `save` was given. Version 0.1.0 kept no description, and one recalibrator."""
+        """The inverse of `save`. Version 0.1.0 saved no description, and only one recalibrator."""
         described = Description(bounds=Bounds(*bounds), **(description or {}))
         files: Mapping[Kind, bytearray] = saved if isinstance(saved, Mapping) else {"all": saved}
         by_kind = {kind: qr.load(io.BytesIO(file)) for kind, file in files.items()}
@@ -102,7 +102,7 @@ class Recalibration:
     def update(
         self, base: Base, covariates: Covariates, labels: Covariates | None, y: Array
     ) -> dict[str, Any]:
-        """The new `recalibration`, and whether it `has_learned` more than its filters hold."""
+        """The updated `recalibration`, and whether the update refitted it or changed its family."""
         model = self._around(base).update(to_frame(covariates), y, **to_columns(labels))
         new = self._of(model)
         is_refitted = any(

@@ -61,7 +61,7 @@ def _numerical_method(dist: Distribution) -> Callable[[Array, Distribution], Arr
         return _sum_over_counts
     if dist.has_cheap_quantiles:
         return _pinball_between_atoms
-    # One that has kinks is defined by its quantiles, which then cost far less than its cdf.
+    # A distribution with kinks is defined by its quantiles, which cost far less than its cdf.
     return _pinball if dist.kinks and not (dist.has_atoms or dist.has_gaps) else _integrate
 
 
@@ -103,13 +103,13 @@ def _pinball_between_atoms(y: Array, dist: Distribution) -> Array:
 
 
 def _pinball_weights(z: Array, weights: Array) -> tuple[Array, Array]:
-    """What multiplies a quantile's excess over y, if it lies above y and if below."""
+    """The pinball loss's weights on a quantile's distance from y, when above y and when below."""
     density = 2 * weights * np.exp(log_phi(z))
     return density * ndtr(-z), -density * ndtr(z)
 
 
 def _integrate(y: Array, dist: Distribution) -> Array:
-    """Quadrature between quantiles, which follow any scale and shape, and settle on atoms."""
+    """Quadrature between quantiles, which adapt to any scale and shape and fall on any atoms."""
     scores = quadrature.score_edges(dist)
     order = _NODES_OVER_GAPS if dist.has_gaps else _NODES
     result = np.empty(len(y))

@@ -100,7 +100,7 @@ def _censored(y: Array, dist: Censored) -> Array | float:
     nearest = y.clip(dist.low, dist.high)
     whole = abs(y - nearest) + _normal(nearest, dist.base)
     gaps = (gap for gap in (dist.low - mean, mean - dist.high) if np.isfinite(gap).any())
-    # Where the bound holds nearly all the probability, rounding can leave a hair below zero.
+    # Where the bound holds nearly all the probability, rounding can make the score negative.
     return np.maximum(whole - sum(sd * _squared_tail(gap / sd) for gap in gaps), 0)
 
 

@@ -116,8 +116,8 @@ def _integrate(p: Distribution, q: Distribution) -> Array:
     y = p.from_scores(z)
     log_p, log_q = p.log_density(y), q.log_density(y)
     if p.has_atoms or q.has_atoms:
-        # A mass and a density do not compare. Only a real share of p's weight counts, since a
-        # node in a piece of no width can sit on an atom by rounding.
+        # A mass cannot be compared with a density. Nodes with negligible weight are ignored, since
+        # rounding can put the nodes of an empty piece on an atom.
         differ = _is_atom(p, y) != _is_atom(q, y)
         weights = np.where(differ & (weights < 1e-9), 0, weights)
         log_q = np.where(differ, -np.inf, log_q)

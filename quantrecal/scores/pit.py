@@ -13,7 +13,7 @@ from quantrecal.distributions.base import Distribution, Seed
 from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
 
-# Not a seed that people pick: draws from the stream that simulated the data would follow them.
+# An unusual seed, so that these draws are independent of data simulated with a common one.
 _SEED = 0x5C0_4E5_917
 
 

@@ -12,7 +12,7 @@ from quantrecal.distributions.numerics.support import support_by_row
 
 #: Normal scores that cut an integral into pieces, narrowest where the probability is.
 _EDGES = np.array([-7, -6, -5, -4.25, *np.arange(-3.5, 4, 0.5), 4.25, 5, 6, 7])
-#: An edge this close to a kink gives way to it.
+#: An edge this close to a kink is dropped, and the kink serves in its place.
 _NEAR_KINK = 0.2
 
 #: Likewise for a sum over counts, whose long tail is the upper one.

@@ -19,7 +19,7 @@ from quantrecal.distributions.numerics.batch import Support
 from quantrecal.distributions.numerics.bisection import bisect_floats
 from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ, with_atoms
 
-#: Around this number the floats are exactly the whole numbers, so bisection visits only counts.
+#: Near this number the floats are exactly the whole numbers, so bisection visits only counts.
 _WHOLE = 1.5 * 2**52
 #: A quantile is solved when its normal score is this close.
 _CLOSE = {"fatol": 1e-13}

@@ -1,4 +1,4 @@
-"""A t whose far tails are a normal's."""
+"""Student's t with its far tails replaced by those of a normal."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _JOIN = 3.09
 class NormalTails(Wrapper):
     """A symmetric `base`, whose quantiles go on in a straight line beyond the scores ±3.09.
 
-    A t's grow as exp(z² / 2 df), so a correction that reaches far scores would overflow.
+    The quantiles of t grow as exp(z² / 2 df), so a correction to far scores would overflow.
     """
 
     def to_scores(self, y: Array) -> Array:

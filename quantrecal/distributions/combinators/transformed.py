@@ -16,7 +16,8 @@ from quantrecal.distributions.wrapper import Mapped
 
 Map: TypeAlias = Callable[[Array], ArrayLike]
 
-#: Shares (out of `_RUNGS`) of the way from one float to another: close at first, then even.
+#: The grid on which `forward` is tried, as shares (out of `_RUNGS`) of the way from one float to
+#: another. It is geometric near the start, and even after that.
 _RUNGS = 2**24
 _SHARES = np.union1d(np.geomspace(1 / _RUNGS, 1, 256), np.linspace(0, 1, 257))
 _LADDER = (_RUNGS * _SHARES).astype(int).astype(object)  # Python's integers cannot overflow.
@@ -63,7 +64,7 @@ class Transformed(Mapped):
         self._wrap(dist)
 
     def _wrap(self, base: Distribution) -> None:
-        """Take on the traits of `base`, as they look through the map."""
+        """Wrap `base`, and adjust its traits for the transformation."""
         super().__init__(base)
         self.is_count = False
         self.kinks = tuple(sorted(z if self.rising else -z for z in base.kinks))
@@ -96,7 +97,7 @@ class Transformed(Mapped):
 
     def from_scores(self, z: Array) -> Array:
         if not self.rising:
-            # Between two atoms the smaller y is the larger x, against the fuzz in `dist`.
+            # Between two atoms the smaller y is the larger x, so the base's tolerance is reversed.
             z = -z + (2 * SCORE_FUZZ if self.has_atoms else 0)
         return self.apply(self.base.from_scores(z))
 
@@ -121,7 +122,7 @@ class Transformed(Mapped):
         return np.select([y < low, y > high], [-beyond, beyond], x)
 
     def _scores(self, x: Array, inclusive: bool) -> Array:
-        # An atom's own y must find it again, whatever the round trip did to its x.
+        # The y of an atom must map back to that atom, despite rounding in the two maps.
         slack = _slack(x) if self.has_atoms else 0
         if inclusive == self.rising:
             z = self.base.to_scores(x + slack)

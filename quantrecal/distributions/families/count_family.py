@@ -14,11 +14,11 @@ from quantrecal.distributions.numerics.normal_scores import SCORE_FUZZ
 
 #: Tail probabilities below this are about to underflow.
 _LAST_TAIL = 1e-280
-#: A grid with more points a row than this is worth a table of each row's scores.
+#: On a grid with more points a row than this, scores come from a running sum of the masses.
 _FEW = 8
 #: A search for one quantile costs about as much as adding up this many masses.
 _MASSES_A_SEARCH = 150
-#: Fewer quantiles than this are searched for, which spares a small job the loading of Numba.
+#: Fewer quantiles than this are found by search, so that a small job need not load Numba.
 _MANY_QUANTILES = 1000
 #: Scores from summed masses are trusted up to here. Further out the masses near underflow.
 _LAST_SUMMED_SCORE = 30

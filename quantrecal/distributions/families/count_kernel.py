@@ -17,9 +17,10 @@ from quantrecal.distributions.numerics.spline import Spline
 
 #: The most masses that a row may have.
 _MOST_MASSES = 8192
-#: A run spans at least this many sds and this many e-fold falls, so a longer one is not begun.
+#: The masses to sum span at least this many sds, and this many factors of e in the tail. A row for
+#: which that is already too many masses is skipped.
 _FEWEST_SDS, _FEWEST_FALLS = 12, 20
-#: Normal scores are served up to about this, well before their tails underflow.
+#: The kernels handle normal scores up to about this, well before their tails underflow.
 _LAST_SCORE = 23.0
 #: Masses below this share of the smallest tail wanted are dropped. A quantile must agree with the
 #: cdf to rounding, while a moment hardly depends on that tail at all.

@@ -14,7 +14,7 @@ from quantrecal.distributions.families.gamma import Gamma
 from quantrecal.distributions.mean_family import MeanForm
 from quantrecal.distributions.numerics.batch import Support
 
-#: Beyond this count, the terms of a plain log mass cancel and lose digits.
+#: Beyond this count, the terms of the usual formula for the log mass cancel and lose digits.
 _CANCELS = 1e4
 
 
@@ -41,13 +41,13 @@ class Poisson(CountFamily):
         return log_poisson(k, self._par.mean)
 
     def _at_most(self, k: Array) -> Array:
-        return self._mend(special.gammaincc(k + 1, self._par.mean), k, Gamma.sf)
+        return self._refine_tail(special.gammaincc(k + 1, self._par.mean), k, Gamma.sf)
 
     def _above(self, k: Array) -> Array:
-        return self._mend(special.gammainc(k + 1, self._par.mean), k, Gamma.cdf)
+        return self._refine_tail(special.gammainc(k + 1, self._par.mean), k, Gamma.cdf)
 
-    def _mend(self, tail: Array, k: Array, exact: Callable[[Gamma, Array], Array]) -> Array:
-        """SciPy's incomplete gamma function loses digits well above a huge mean."""
+    def _refine_tail(self, tail: Array, k: Array, exact: Callable[[Gamma, Array], Array]) -> Array:
+        """Recompute tails far above a huge mean, where SciPy's incomplete gamma loses digits."""
         mean = np.broadcast_to(self._par.mean, k.shape)
         if len(rows := np.flatnonzero(k > 1e5)):
             rows = rows[k[rows] > mean[rows] + 4 * np.sqrt(mean[rows])]

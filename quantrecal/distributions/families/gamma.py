@@ -46,7 +46,7 @@ def _log_upper_tail(u: Array, shape: Array) -> Array:
 
 
 def _log_density(u: Array, shape: Array) -> Array:
-    # The terms of the plain constant cancel at large shapes, where Stirling's series is exact.
+    # The terms of the usual constant cancel at large shapes, where Stirling's series is accurate.
     stirling = 0.5 * np.log(shape / (2 * np.pi)) - (1 - 1 / (30 * shape * shape)) / (12 * shape)
     constant = np.where(shape > 100, stirling, shape * (np.log(shape) - 1) - gammaln(shape))
     return constant + shape * (u - np.expm1(u))

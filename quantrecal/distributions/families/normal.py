@@ -1,4 +1,4 @@
-"""The normal family, whose scores are plain standardised residuals."""
+"""The normal family, whose normal scores are the standardised residuals."""
 
 from typing import Self
 

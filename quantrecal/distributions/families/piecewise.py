@@ -18,7 +18,7 @@ _TAIL = 8.0
 _FLAT_ROW_SCALE = 1e-3
 #: Values that differ by less than this share of their size count as equal.
 _ROUNDING = 1e-13
-#: More kinks than this are each too slight to be worth an integral's stopping at them.
+#: Where there are more kinks than this, each is so slight that integrals can ignore them.
 _MOST_KINKS = 32
 #: Gauss–Legendre nodes that integrate the normal density to rounding, even over a tail's piece.
 _NODES_A_PIECE = 32
@@ -42,7 +42,7 @@ class Piecewise(Scored):
             given[rows] = checks.numbers(name, values[rows])
             given[rows].sort()
             self.has_atoms |= bool((given[rows, 1:] == given[rows, :-1]).any())
-        # NaN sorts last, so the two ends speak for the row.
+        # NaN sorts last, so a row is finite if its first and last values are.
         ends = given[:, [0, -1]]
         _, high = checks.require(name, ends, np.isfinite(ends), "finite").T
         scales = self.scales()
@@ -60,9 +60,9 @@ class Piecewise(Scored):
         return self.values[:, len(self.levels) // 2]
 
     def spread_to(self, least_scale: float, keeps_values: bool) -> Self:
-        """With no row's scale below `least_scale`.
+        """The same distributions, with each row's scale raised to at least `least_scale`.
 
-        `keeps_values` widens only the tails, and so keeps atoms. Otherwise the values part too.
+        `keeps_values` widens only the tails, and so keeps atoms. Otherwise the values spread too.
         """
         scales = self.scales()
         if (scales >= least_scale).all():
@@ -96,7 +96,8 @@ class Piecewise(Scored):
 
     def from_scores(self, z: Array) -> Array:
         piece = self.levels[1:-1].searchsorted(z, "right")
-        # Measured from a given knot, and not from the first tail's far end, quantiles keep digits.
+        # Interpolating from a given knot loses fewer digits than from the far end of the lower
+        # tail.
         anchor, rows = np.maximum(piece, 1), np.arange(len(self.values))
         rise = self.values[rows, piece + 1] - self.values[rows, piece]
         share = (z - self.levels[anchor]) / np.diff(self.levels)[piece]
@@ -135,7 +136,7 @@ class Piecewise(Scored):
 
 
 def as_table(name: str, values: ArrayLike, columns: str) -> Array:
-    """`values` as (rows, columns), unconverted. A plain sequence is one row."""
+    """`values` as (rows, columns), unconverted. A flat sequence is one row."""
     try:
         table = np.atleast_2d(values)
     except ValueError:

@@ -59,7 +59,8 @@ def quantiles(z: Array, rate: Array, shape: Array) -> Array:
         ends = np.where(gap > 0, [at, high[pending]], [low[pending], at])
         low[pending], high[pending] = ends
         step = gap * np.exp(log_phi(reached) - log_density(*point) - at)
-        # Near power 1 the density has a bump for each n, and a step from a dip would fly off.
+        # Near power 1 the density has a mode for each n, and a full step from a trough would
+        # diverge.
         moved = at + step.clip(-1 - abs(at), 1 + abs(at))
         trusted = (ends[0] <= moved) & (moved <= ends[1])
         u[pending] = np.where(trusted, moved, ends.mean(axis=0))

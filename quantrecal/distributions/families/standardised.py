@@ -18,8 +18,8 @@ Formula: TypeAlias = Callable[[Array, Array], Array]
 
 #: The tables cover normal scores up to this, either way.
 _REACH = 12.0
-#: Rows with their own shapes read a grid with more points a row than this, and this many values,
-#: from a table. Solving for fewer spares an interval or a small job the loading of Numba.
+#: Where rows have their own shapes, quantiles come from a table if there are more than this many a
+#: row, and this many in all. Fewer are solved for, so that a small job need not load Numba.
 _FEW_POINTS, _MANY_VALUES = 5, 500
 #: The error in u that this table may have, relative to 1 + |u|.
 _TOLERANCE = 2e-12

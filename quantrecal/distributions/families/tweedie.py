@@ -19,9 +19,9 @@ _Formula: TypeAlias = Callable[[Array, Array, Array], Array]
 
 #: Below this power the density has a bump for each number of amounts.
 _SMOOTH_FROM = 1.2
-#: Above this shape (a power below 1.04) it is so lumpy that few of a table's patches fit.
+#: Above this shape (a power below 1.04) the density has so many modes that a table fits poorly.
 _LARGEST_SHAPE = 25
-#: The error that a table may have, in logs. A score feels it √rate times over, so it is small.
+#: The error that a table may have, in logs. It is small, since a score multiplies it by √rate.
 _TOLERANCE = 5e-12
 #: The same below `_SMOOTH_FROM`, where too few patches would meet that.
 _LUMPY_TOLERANCE = 2e-10

@@ -29,7 +29,7 @@ from quantrecal.frames import as_numpy
 
 
 class Recipe(NamedTuple):
-    """A distribution as `build(*columns)`. Batches join by joining their columns."""
+    """A distribution as `build(*columns)`, so that batches are joined by joining their columns."""
 
     build: Callable[..., Distribution]
     columns: list[Array]

@@ -25,7 +25,7 @@ def bisect_floats(
     while (low + 1 < high).any():
         # The midpoint, rounded up, in a form that cannot overflow.
         middle = ranked_float((low >> 1) + (high >> 1) + ((low | high) & 1))
-        # Growing outward spares a formula values far beyond those that it was written for.
+        # The search grows outward from zero, so that `rising` is not given needlessly huge values.
         reach = 4 * (1 + ranked_float(np.minimum(abs(low), abs(high)))) ** 1.5
         y = middle.clip(-reach, reach)
         values = rising(y)

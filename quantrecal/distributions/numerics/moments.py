@@ -25,8 +25,8 @@ _NODES, _WEIGHTS = legendre_rule(3)
 #: Beyond this normal score a tail probability underflows.
 _LAST_SCORE = 37
 
-# Lobatto's 4-point rule and its 7-point extension (Gander and Gautschi, 2000). Their nodes
-# include a panel's ends, so no jump escapes them, but lie a hair inside it.
+# Lobatto's 4-point rule and its 7-point extension (Gander and Gautschi, 2000). Their outer nodes
+# lie just inside a panel's ends, so that a jump anywhere in the panel is noticed.
 _OUTER, _INNER = np.sqrt([2 / 3, 1 / 5])
 _PANEL_NODES = (1 - 1e-8) * np.array([-1, -_OUTER, -_INNER, 0, _INNER, _OUTER, 1])
 _FINE = np.array([77, 432, 625, 672, 625, 432, 77]) / 1470
@@ -38,7 +38,7 @@ _TOLERANCE = 1e-5
 _MOST_SPLITS = 60
 #: A row starts with at least this many panels.
 _FEWEST_PANELS = 6
-#: In normal scores. An edge this far beyond the outer kinks spares most rows a split.
+#: With an edge this many normal scores beyond the outer kinks, most rows need no further split.
 _BEYOND_KINKS = 0.9
 #: A node holds about this many temporary values.
 _VALUES_A_NODE = 6

@@ -14,7 +14,7 @@ from quantrecal.distributions.numerics.surface_kernel import CELL, REACH, TERMS,
 _NODES = chebpts1(TERMS)
 _CHEBYSHEV = chebvander(_NODES, TERMS - 1)
 _TO_CHEBYSHEV = np.linalg.inv(_CHEBYSHEV)
-#: From Chebyshev coefficients to those of plain powers, which are whole multiples of them.
+#: The matrix from Chebyshev coefficients to those of monomials. Its entries are whole numbers.
 _TO_POWERS = np.linalg.solve(polyvander(_NODES, TERMS - 1), _CHEBYSHEV).round()
 #: The side of the largest patch, in cells. A square that is too bumpy is quartered.
 _WIDEST = 32
@@ -25,8 +25,8 @@ _MIDDLE = int(REACH / CELL)
 class _Patches(NamedTuple):
     """The first arguments of `read_patches`. Threads share them, so they are never altered."""
 
-    #: Each cell's patch, counted from 1. Failing that, minus the side of the next square to try,
-    #: or 0 once none is left.
+    #: Each cell's patch, counted from 1. A cell without one holds minus the side of the next square
+    #: to try, or 0 if every size has failed.
     cells: Array
     squares: Array
     coefficients: Array
@@ -67,7 +67,7 @@ class Surface:
         return result
 
     def _cover(self, cells: Array) -> None:
-        """Try ever smaller squares around these cells, until each has a patch or cannot."""
+        """Fit ever smaller squares around these cells, until each has a patch or none fits."""
         with self._lock:
             while len(cells := cells[self._patches.cells[*cells.T] < 0]):
                 sides = -self._patches.cells[*cells.T]

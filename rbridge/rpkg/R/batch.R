@@ -1,7 +1,7 @@
 # Python is given only complete rows. These functions pick them out, and put NA back for the rest.
 
-# The rows that every distribution and y have: the mask `kept`, and on those rows `y` and the
-# handles `dists`. A single distribution or y stands for every row.
+# The rows that are complete in every distribution and in y: the mask `kept`, and for those rows `y`
+# and the Python handles `dists`. A single distribution or y is recycled.
 complete_batch <- function(dists, y = 0, name = "y") {
   dists <- lapply(dists, check_dist)
   y <- outcome_values(y, dists, name)
@@ -63,11 +63,11 @@ per_row <- function(batch, task, ..., columns = NULL) {
 
 # A task's one result for the whole batch.
 overall <- function(batch, task, ...) {
-  if (!any(batch$kept)) refuse("There are no complete rows to judge.")
+  if (!any(batch$kept)) refuse("There are no complete rows to score.")
   in_python(task, ..., row_names = kept_names(batch$kept))
 }
 
-# The three common cases, each for one distribution.
+# Shorthands for one distribution: a value for each row, a score for each row, and one score.
 read_rows <- function(task, dist, ..., columns = NULL) {
   batch <- complete_batch(list(dist))
   per_row(batch, task, batch$dists[[1]], ..., columns = columns)

@@ -1,4 +1,4 @@
-# Which columns a function model reads. Python shuffles them, and watches the forecast.
+# The columns that a function reads, which are those whose shuffling changes its forecast.
 
 # The features of a model that does not say what it reads: those `given`, or else what it reads.
 opaque_features <- function(model, rows, inputs, given) {

@@ -99,7 +99,7 @@ observed_dist <- function(model, rows, inputs, labels = list()) {
   dist
 }
 
-# `stage` says what the recalibration makes of the model's forecast: see `python_dist`.
+# Attaches a recalibration to the model's own forecast. `make_python_dist` lists the stages.
 with_recalibration <- function(dist, recalibration, stage = NULL) {
   dist$recalibration <- recalibration
   dist$stage <- stage

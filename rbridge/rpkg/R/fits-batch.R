@@ -2,12 +2,13 @@
 #
 # poly() and scale() remember the training rows, but I(x - mean(x)) would use the new rows' mean.
 
-# Each row that is tried costs an evaluation, and the invented extremes do most of the finding.
+# Each row that is tried costs an evaluation. A few are enough, since the extreme rows that
+# `with_extremes` adds reveal most such terms.
 rows_to_try <- 3
 
-check_terms_stand_alone <- function(model, data) {
+check_terms_are_rowwise <- function(model, data) {
   for (term in Filter(is.call, model[["variables"]])) {
-    if (depends_on_batch(term, data, home_of(model))) {
+    if (depends_on_batch(term, data, environment_of(model))) {
       refuse(
         "The term ", shown(term), " depends on the other rows, so it means something else on ",
         "new data. Compute it as a column before fitting."
@@ -26,7 +27,7 @@ depends_on_batch <- function(expression, rows, home) {
 differs_alone <- function(compute, rows, tolerance = 1e-8) {
   on <- function(rows) or_null(as.matrix(suppressWarnings(compute(rows))))
   tried <- rows[unique(round(seq(1, nrow(rows), length.out = rows_to_try))), , drop = FALSE]
-  # NA if the batch cannot be computed.
+  # Whether the `compared` rows change when computed alone, or NA if the batch cannot be computed.
   differs_in <- function(batch, compared = seq_len(nrow(batch))) {
     together <- on(batch)
     if (is.null(together)) {
@@ -41,7 +42,7 @@ differs_alone <- function(compute, rows, tolerance = 1e-8) {
   extremes <- with_extremes(tried)
   found <- differs_in(extremes)
   if (is.na(found)) found <- differs_in(tried)
-  isTRUE(found) || (ncol(rows) > 1 && isTRUE(differs_in(with_relatives(extremes), 1)))
+  isTRUE(found) || (ncol(rows) > 1 && isTRUE(differs_in(with_near_copies(extremes), 1)))
 }
 
 are_close <- function(x, y, tolerance) {
@@ -69,9 +70,9 @@ with_extremes <- function(rows) {
   rows
 }
 
-# The rows, and for each column a copy of the first row with the last row's value there. The first
-# row then has company in its own group, which a term such as x - ave(x, id) notices.
-with_relatives <- function(rows) {
+# The rows, and for each column a copy of the first row with the last row's value in that column.
+# The first row then shares its group with a different row, which changes x - ave(x, id).
+with_near_copies <- function(rows) {
   size <- nrow(rows)
   longer <- rows[c(seq_len(size), rep(1, ncol(rows))), , drop = FALSE]
   for (column in which(!vapply(rows, is.matrix, TRUE))) {

@@ -18,7 +18,7 @@ prototypes_of <- function(columns, reading, scope) {
   levels <- reading[["levels"]]
   classes <- attr(reading[["formula"]], "dataClasses")
   if (length(absent) > 0 && scope$has_cheap_data && is.data.frame(scope$data)) {
-    # A smaller table is no longer the one that the fit was given.
+    # A table with fewer rows than the model frame cannot be the one that the fit was given.
     is_training <- !is.null(reading[["data"]]) || nrow(scope$data) >= scope$size
     in_data <- if (is_training) intersect(absent, names(scope$data))
     found <- c(found, as_prototypes(scope$data, in_data))
@@ -38,9 +38,10 @@ as_prototypes <- function(rows, columns) {
   lapply(as.list(rows)[intersect(columns, names(rows))], `[`, 0)
 }
 
-# `open` names the columns that may hold levels which their prototype lacks.
+# The columns of `data` in the types of their `prototypes`. Those named in `open` may hold new
+# levels.
 conform <- function(data, prototypes, open = NULL) {
-  # A plain list is far quicker to assign to.
+  # Assigning to a list is far quicker than assigning to a data frame.
   columns <- unclass(data)
   for (name in names(data)[names(data) %in% names(prototypes)]) {
     prototype <- prototypes[[name]]
@@ -88,7 +89,7 @@ as_number <- function(values, prototype) {
   values + 0L
 }
 
-# A time becomes the day that its own clock shows, and a day becomes its midnight.
+# A time becomes the date in its own time zone, and a date becomes its midnight.
 as_time <- function(values, prototype) {
   if (inherits(prototype, "Date")) {
     return(as.Date(if (inherits(values, "POSIXct")) as.POSIXlt(values) else values))
@@ -146,7 +147,7 @@ as_fitted_factors <- function(data, reading) {
   data
 }
 
-# Only doubles and factors, which cross to Python the same way by either bridge.
+# The columns as doubles and factors, which reticulate and rpy2 both convert in the same way.
 as_covariates <- function(data) {
   if (any(vapply(data, is.matrix, TRUE))) {
     # data.frame() gives each column of a plain matrix a column of its own.

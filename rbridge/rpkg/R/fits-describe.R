@@ -1,7 +1,7 @@
-# What is settled once about a fit: its response, columns, constants and row inputs.
+# The description of a fit: its response, columns, constants and row inputs.
 #
-# The result is plain data, which saveRDS() keeps. Objects that version 0.1.0 saved lack `home`,
-# `packages`, `variables`, `groups` and `case_weights`, and those of 0.2.0 lack `format`.
+# It holds only values that saveRDS() keeps. Objects that version 0.1.0 saved lack `home`,
+# `packages`, `variables`, `groups` and `case_weights`, and those up to 0.2.0 lack `format`.
 
 # Everything about a fit that does not depend on new rows. `outcome` names the response's column.
 # `as_released` reads it for a file that version 0.2.0 or an earlier one saved.
@@ -35,8 +35,8 @@ describe_fit <- function(fit, outcome = NULL, as_released = FALSE) {
   sources <- input_sources(reading, response)
   weights <- case_weights(reading, response)
   input_columns <- lapply(sources, function(source) columns_of(list(source), scope))
-  home <- holding_home(c(variables, sources, weights), scope)
-  model$fit <- with_home(reading[["fit"]] %||% fit, scope$home, home)
+  home <- snapshot_environment(c(variables, sources, weights), scope)
+  model$fit <- with_formula_environment(reading[["fit"]] %||% fit, scope$home, home)
   model <- c(model, list(
     formula = call("~", formula[[2]], formula[[3]]),
     home = home,
@@ -68,8 +68,8 @@ describe_columns <- function(terms, reading, scope) {
 # Whether the model takes any table without saying which columns it reads, as a function does.
 is_opaque <- function(model) is.null(model[["columns"]])
 
-# Where the formula's constants and functions are found.
-home_of <- function(model) {
+# The environment in which the formula's constants and functions are found.
+environment_of <- function(model) {
   model[["home"]] %||% if (is.function(model$fit)) baseenv() else environment(model$fit$terms)
 }
 
@@ -95,10 +95,11 @@ model_label <- function(model) {
   if (is.null(formula)) class(model$fit)[[1]] else sub("~ 1 [+] ", "~ ", deparse1(formula))
 }
 
-# The training rows' `y` on the model's scale and `fitted` value, beside the `new_fitted` values of
-# other `rows`. A frequency table adds `counts` and `new_counts`. A forest that has lost its
-# rows gives `leaves` instead, and any other such fit NULL.
-training_beside <- function(model, new_fitted, rows) {
+# The values that identify training rows among `rows`: the training rows' `y` on the model's scale
+# and `fitted` value, and the `new_fitted` values of `rows`. A frequency table adds `counts` and
+# `new_counts`. A forest whose training data are gone gives `leaves` instead, and any other such fit
+# gives NULL.
+training_fingerprints <- function(model, new_fitted, rows) {
   reading <- reading_of(model)
   training <- if (length(new_fitted) > 0) training_of(reading, model$response)
   if (is.null(training)) {

@@ -13,7 +13,7 @@ refuse_family <- function(label, known) {
   )
 }
 
-# What a `family` object says: the distribution's `name`, the meaning of its weights, and the
+# Reads a `family` object, and gives the distribution's `name`, the meaning of its weights, and the
 # function `forecast(mean, dispersion, inputs)`.
 read_family <- function(family) {
   label <- sub("[(].*", "", family$family)

@@ -10,18 +10,18 @@ forecast_rows <- function(model, rows, inputs = list(), check = TRUE, convert = 
   values <- read_inputs(model, rows, inputs, reading, check)
   data <- if (is_opaque(model)) rows else take_columns(rows, model$columns)
   data <- conform(data, model[["prototypes"]], open = model[["groupings"]])
-  if (check && !is_opaque(model)) check_terms_stand_alone(model, data)
+  if (check && !is_opaque(model)) check_terms_are_rowwise(model, data)
   run <- function(data) convert(run_forecast(model, reading, data, values), nrow(rows))
   forecast <- run(data)
   renewed <- model[["as_new"]]
   if (!are_all_new(data, renewed, reading[["frame"]])) {
-    # A training row is still known by its fitted value in its own group.
+    # Training rows are identified by the fitted value in their own group, so that value is kept.
     fitted <- forecast$fitted
     forecast <- run(in_new_groups(data, renewed, model[["prototypes"]]))
     forecast$fitted <- fitted
   }
   is_point <- identical(forecast$family, "point") && length(values) == 0
-  if (check && is_point) check_points_stand_alone(reading, data)
+  if (check && is_point) check_predictions_are_rowwise(reading, data)
   forecast$transform <- model[["transform"]] %||% forecast[["transform"]]
   if (!is_opaque(model)) {
     forecast$covariates <- as_covariates(as_fitted_factors(data[model$covariates], reading))
@@ -42,7 +42,7 @@ run_forecast <- function(model, reading, data, inputs) {
   })
 }
 
-# What a model gave for `size` rows, as its `family`, `params` and `fitted` value.
+# Reads a model's output for `size` rows as a `family`, its `params` and the `fitted` values.
 as_forecast <- function(made, size) {
   if (!is.list(made) || is.data.frame(made)) {
     mean <- as_points(made, size)
@@ -74,8 +74,9 @@ refuse_prediction <- function(made) {
   )
 }
 
-# A function or a recipe has no terms to look at, so its predictions are tried instead.
-check_points_stand_alone <- function(reading, data) {
+# A function or a recipe has no terms to inspect, so its predictions are compared with and without
+# the other rows.
+check_predictions_are_rowwise <- function(reading, data) {
   # Some models compute in single precision.
   tolerance <- 1e-4
   predict <- function(rows) as_points(reading$forecast(rows, list()), nrow(rows))

@@ -12,7 +12,7 @@ group_labels <- function(grouping, rows) {
 }
 
 # For each row, the first training row of its group, or NA.
-training_twins <- function(grouping, rows, training) {
+first_training_row <- function(grouping, rows, training) {
   match(group_labels(grouping, rows), group_labels(grouping, training))
 }
 
@@ -65,7 +65,7 @@ is_known_group <- function(model, rows, columns) {
   is_labelled <- stats::complete.cases(rows)
   rows <- conform(rows[is_labelled, , drop = FALSE], model$prototypes, open = names(rows))
   rows <- with_group_types(rows, groupings, training)
-  is_seen <- function(grouping) !is.na(training_twins(grouping, rows, training))
+  is_seen <- function(grouping) !is.na(first_training_row(grouping, rows, training))
   replace(is_labelled, is_labelled, Reduce(`&`, lapply(groupings, is_seen)))
 }
 

@@ -23,7 +23,7 @@ case_weights <- function(reading, response) {
   if (counts_cases && !is_all(reading[["frame"]][["(weights)"]], 1)) reading[["weights"]]
 }
 
-# The case weights of calibration rows. Rows that carry none stand for themselves, and give NULL.
+# The case weights of the calibration rows, or NULL if the rows lack their columns.
 case_weights_for <- function(model, rows) {
   source <- model[["case_weights"]]$source
   needed <- model[["case_weights"]]$columns
@@ -37,7 +37,7 @@ case_weights_for <- function(model, rows) {
       "sample_weight = with the number of cases that each row stands for, which may be 1."
     )
   }
-  as.numeric(eval(source, take_columns(rows, needed), home_of(model)))
+  as.numeric(eval(source, take_columns(rows, needed), environment_of(model)))
 }
 
 # The columns that `forecast_rows` reads when it is given `inputs`.
@@ -85,7 +85,7 @@ read_inputs <- function(model, rows, inputs, reading = reading_of(model), check 
 compute_input <- function(model, name, rows, check) {
   source <- model$sources[[name]]
   needed <- model$input_columns[[name]]
-  home <- home_of(model)
+  home <- environment_of(model)
   refuse_source <- function(...) {
     refuse("The fit took its ", name, " from ", shown(source), ", which ", ...)
   }

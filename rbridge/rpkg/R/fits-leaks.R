@@ -23,7 +23,7 @@ refuse_term <- function(term) {
 # here, since nothing can be passed in their place.
 leaking_inputs <- function(reading, response, sources) {
   frame <- reading[["frame"]]
-  restates <- function(values) restates_outcome(values, training_of(reading, response))
+  restates <- function(values) is_monotone_in_outcome(values, training_of(reading, response))
   for (name in grep("^offset[(]", names(frame), value = TRUE)) {
     if (restates(frame[[name]])) refuse_term(name)
   }
@@ -34,7 +34,7 @@ leaking_inputs <- function(reading, response, sources) {
 
 # Whether `values` order the training rows exactly as the outcome or its size does, while the
 # fitted values do not. That shows a column such as w = 1 / y^2, whatever its name.
-restates_outcome <- function(values, training) {
+is_monotone_in_outcome <- function(values, training) {
   # With fewer distinct values than this, an exact order could be chance.
   least_distinct <- 20
   if (length(unique(values)) < least_distinct) {

@@ -7,8 +7,8 @@
 # The mean of each row's random part, to which a new group adds nothing.
 random_mean <- function(effects, rows, training) {
   parts <- lapply(effects, function(effect) {
-    twin <- training_twins(effect$grouping, rows, training)
-    rowSums(effect$design(rows) * effect$predicted[twin, , drop = FALSE], na.rm = TRUE)
+    in_training <- first_training_row(effect$grouping, rows, training)
+    rowSums(effect$design(rows) * effect$predicted[in_training, , drop = FALSE], na.rm = TRUE)
   })
   Reduce(`+`, parts)
 }
@@ -19,7 +19,7 @@ random_mean <- function(effects, rows, training) {
 # I + Lambda' Z' W Z Lambda (Bates et al., 2015). `precision` is the diagonal of W. A group that
 # training never saw is absent from Z, and so keeps its whole variance.
 random_variance <- function(effects, rows, training, precision) {
-  is_new <- function(effect) all(is.na(training_twins(effect$grouping, rows, training)))
+  is_new <- function(effect) all(is.na(first_training_row(effect$grouping, rows, training)))
   if (all(vapply(effects, is_new, TRUE))) {
     return(new_group_variance(effects, rows, training))
   }
@@ -41,7 +41,7 @@ random_variance <- function(effects, rows, training, precision) {
 # The variance of those of each row's effects whose groups training never saw.
 new_group_variance <- function(effects, rows, training) {
   parts <- lapply(effects, function(effect) {
-    is_new <- is.na(training_twins(effect$grouping, rows, training))
+    is_new <- is.na(first_training_row(effect$grouping, rows, training))
     is_new * rowSums(scaled_design(effect, rows)^2)
   })
   Reduce(`+`, parts, 0)

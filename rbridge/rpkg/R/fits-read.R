@@ -87,7 +87,7 @@ read_fit.character <- function(fit) {
 
 #' @export
 read_fit.default <- function(fit) {
-  if (length(method_homes(fit, "predict")) == 0) {
+  if (length(method_environments(fit, "predict")) == 0) {
     refuse(
       "The fit's class, ", listed(class(fit)[[1]]), ", has no predict method. Load its package, ",
       "or give the model as a function of the rows."
@@ -119,7 +119,7 @@ kept_frame <- function(fit) {
   if (is.data.frame(fit[["model"]])) {
     return(fit[["model"]])
   }
-  # Rounding takes a sum that should be zero back there.
+  # Rounding restores the exact zeros that the sum of the two parts loses.
   y <- fit[["y"]] %||% or_null(round(fit[["fitted.values"]] + fit[["residuals"]], 10))
   if (is.numeric(y) && length(y) > 0) response_frame(y)
 }
@@ -134,14 +134,14 @@ response_frame <- function(y, weights = NULL, offset = NULL) {
 }
 
 # The environments in which the methods of `generic` for the fit's classes were defined.
-method_homes <- function(fit, generic) {
+method_environments <- function(fit, generic) {
   find <- function(class) utils::getS3method(generic, class, TRUE, environment())
   lapply(Filter(is.function, lapply(.class2(fit), find)), environment)
 }
 
 # The packages that a later session must load before it can read the fit.
 packages_of <- function(fit) {
-  homes <- c(method_homes(fit, "predict"), method_homes(fit, "read_fit"))
+  homes <- c(method_environments(fit, "predict"), method_environments(fit, "read_fit"))
   unique(vapply(Filter(isNamespace, homes), environmentName, ""))
 }
 

@@ -1,12 +1,14 @@
 # Which of a formula's names are columns and which are constants, and how the constants are kept.
 
-# Where a fit's names are looked up: the formula's `home`, and the training `data` of `size` rows.
+# Where a fit's variables are looked up: the formula's environment `home`, and the training `data`,
+# which has `size` rows.
 new_scope <- function(fit, reading) {
   scope <- new.env()
   scope$home <- environment(reading[["formula"]]) %||% globalenv()
   scope$size <- nrow(reading[["frame"]]) %||% Inf
   given <- reading[["data"]] %||% or_null(stats::getCall(fit))[["data"]]
-  # Any other call is worth running again only if a name is in doubt.
+  # Any other `data` argument may be slow to evaluate, so that is done only if it is needed to tell
+  # a column from a constant.
   scope$has_cheap_data <- is_selection(given)
   find <- function() tryCatch(keeping_seed(eval(given, scope$home)), error = function(error) NA)
   delayedAssign("data", find(), assign.env = scope)
@@ -67,11 +69,11 @@ is_constant <- function(name, scope) {
 
 # An environment that holds today's value of each constant and function in `expressions`.
 # saveRDS() does not keep the workspace or the attached packages, where they would be looked up.
-holding_home <- function(expressions, scope) {
+snapshot_environment <- function(expressions, scope) {
   constants <- setdiff(unlist(lapply(expressions, variables_in)), columns_of(expressions, scope))
   called <- setdiff(unlist(lapply(expressions, all.names)), unlist(lapply(expressions, all.vars)))
-  held <- hold(c(constants, called), scope$home)
-  # A colleague's fit must find bs() and ns() whether or not splines is attached.
+  held <- copy_variables(c(constants, called), scope$home)
+  # A fit from another session must find bs() and ns() whether or not splines is attached.
   for (name in intersect(called, c("bs", "ns"))) {
     held[[name]] <- get0(name, held, mode = "function") %||% switch(name,
       bs = splines::bs,
@@ -81,8 +83,9 @@ holding_home <- function(expressions, scope) {
   if (length(held) > 0) held else scope$home
 }
 
-# A child of `home` with the values of `names`. A user's function brings those that it uses.
-hold <- function(names, home, seen = character()) {
+# A child environment of `home` with copies of the variables `names`. A user's function gets such an
+# environment too, with the variables that it uses.
+copy_variables <- function(names, home, seen = character()) {
   held <- new.env(parent = home)
   for (name in setdiff(names, seen)) {
     value <- get0(name, home)
@@ -91,7 +94,7 @@ hold <- function(names, home, seen = character()) {
     if (typeof(value) == "closure" && identical(topenv(environment(value)), globalenv())) {
       used <- c(all.names(body(value)), unlist(lapply(formals(value), all.names)))
       used <- setdiff(used, names(formals(value)))
-      environment(value) <- hold(used, environment(value), c(seen, name))
+      environment(value) <- copy_variables(used, environment(value), c(seen, name))
     }
     held[[name]] <- value
   }
@@ -99,7 +102,7 @@ hold <- function(names, home, seen = character()) {
 }
 
 # A copy of `x` in which each formula that lived in `old` lives in `new`.
-with_home <- function(x, old, new) {
+with_formula_environment <- function(x, old, new) {
   if (identical(old, new) || is.environment(x)) {
     return(x)
   }
@@ -111,12 +114,12 @@ with_home <- function(x, old, new) {
     class <- oldClass(x)
     x <- unclass(x)
     nested <- which(vapply(as.list(x), is.recursive, TRUE))
-    for (part in nested) x[[part]] <- with_home(x[[part]], old, new)
+    for (part in nested) x[[part]] <- with_formula_environment(x[[part]], old, new)
     oldClass(x) <- class
   }
   # A model frame keeps its formula in attributes, and an S4 fit keeps its frame in one.
   for (name in intersect(c("terms", "formula", "frame"), names(attributes(x)))) {
-    attr(x, name) <- with_home(attr(x, name), old, new)
+    attr(x, name) <- with_formula_environment(attr(x, name), old, new)
   }
   x
 }

@@ -1,4 +1,4 @@
-# What users say about their rows: groups, time, cutoff and strata.
+# The rows' labels: groups, time, cutoff and strata.
 
 label_names <- c("groups", "time", "cutoff", "strata")
 
@@ -22,7 +22,8 @@ to_labels <- function(labels) if (length(labels) > 0) to_covariates(labels)
 # The row `inputs` and the `labels` for new `rows`, from a call's dots and from calibration.
 #
 # Updates, totals and joint draws need the rows' groups. A forecast uses them only with time, where
-# rows without them are a new series. Otherwise they are left in `clusters`, for judging it.
+# rows without them are a new series. Otherwise they are returned as `clusters`, for the standard
+# errors of scores and diagnostics.
 new_arguments <- function(object, rows, dots, needs_groups = FALSE) {
   dots <- named_once(dots)
   is_label <- names_of(dots) %in% label_names
@@ -33,15 +34,15 @@ new_arguments <- function(object, rows, dots, needs_groups = FALSE) {
   }
   if (!needs_groups && !isTRUE(remembered$groups %in% names(rows))) remembered$groups <- NULL
   labels <- with_remembered(labels, remembered)
-  only_judges <- names(labels) == "groups" & !needs_groups & is.null(labels$time)
+  is_clusters <- names(labels) == "groups" & !needs_groups & is.null(labels$time)
   list(
     inputs = with_remembered(dots[!is_label], object$inputs),
-    labels = labels[!only_judges],
-    clusters = labels[only_judges]
+    labels = labels[!is_clusters],
+    clusters = labels[is_clusters]
   )
 }
 
-# Dates are held in seconds, so beside plain numbers they would be on another scale.
+# Dates are converted to seconds, so they cannot be mixed with times that are given as numbers.
 check_one_clock <- function(labels, earlier = NULL) {
   clocks <- c(as.list(labels), as.list(earlier))
   are_dates <- vapply(clocks[names(clocks) %in% c("time", "cutoff")], inherits, TRUE, "POSIXct")
@@ -55,8 +56,8 @@ forecast_labels <- function(labels) {
   if (is.null(labels$time)) labels[names(labels) != "groups"] else labels
 }
 
-# The `clusters` and `time` of the `rows` on which `dists` are judged, as a data frame. Those not
-# given are the groups and time that a recalibrated model's forecast carries.
+# The `clusters` and `time` of the `rows` on which `dists` are scored, as a data frame. They default
+# to the groups and time that a recalibrated model's forecast carries.
 dependence <- function(dists, rows, clusters, time) {
   known <- lapply(dists, function(dist) known_of_rows(dist)$labels)
   carried <- function(name) {

@@ -3,11 +3,10 @@
 #' Everything is on the response's own scale. A row with NA in a column that the model uses
 #' gives NA, unless a recipe imputes it.
 #'
-#' @section The calibration rows:
-#' Without `newdata` the forecasts are for the calibration rows, which cannot judge their own
+#' Without `newdata` the forecasts are for the calibration rows, and so are in-sample for the
 #' correction. With `time`, a forecast uses only earlier outcomes, so the earlier half of those rows
-#' get the model's own forecast back, and rows that [update()][backtest] has left far behind are an
-#' error.
+#' get the model's own forecast back. Rows that are much older than the latest [update()][backtest]
+#' are an error.
 #'
 #' @param object The result of [recalibrate()]. `predict()` also takes
 #'   [distributions][distribution].

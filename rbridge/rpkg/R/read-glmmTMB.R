@@ -53,7 +53,7 @@ read_glmmtmb <- function(fit, marginal, zero_prob) {
   )
 }
 
-# Each family from its mean, glmmTMB's dispersion, and any further parameter.
+# Each family's parameters, from its mean, glmmTMB's dispersion and any shape parameter.
 tmb_families <- local({
   of <- function(family, ...) list(family = family, params = list(...))
   list(

@@ -128,7 +128,9 @@ smooth_factors <- function(smooth, fit) {
   }
 }
 
-smooth_grouping <- function(smooth, fit) str2lang(paste(smooth_factors(smooth, fit), collapse = ":"))
+smooth_grouping <- function(smooth, fit) {
+  str2lang(paste(smooth_factors(smooth, fit), collapse = ":"))
+}
 
 # The variables that some term uses for more than labelling groups.
 gam_covariates <- function(fit) {
@@ -153,7 +155,7 @@ gam_predictor <- function(fit, smooths, rows) {
   link <- bare(predict_linear(fit, known, type = "link"))
   variance <- numeric(nrow(rows))
   for (smooth in smooths) {
-    is_new <- is.na(training_twins(smooth_grouping(smooth, fit), rows, fit$model))
+    is_new <- is.na(first_training_row(smooth_grouping(smooth, fit), rows, fit$model))
     if (!any(is_new)) next
     frame <- stats::model.frame(stats::delete.response(fit$terms), known[is_new, , drop = FALSE])
     design <- mgcv::PredictMat(smooth, frame)

@@ -43,19 +43,19 @@ read_fit.ranger <- function(fit) {
 ranger_training <- function(fit, columns) {
   call <- match.call(ranger::ranger, fit$call)
   name <- fit[["dependent.variable.name"]]
-  plain <- if (!is.null(name)) as.name(name)
+  untransformed <- if (!is.null(name)) as.name(name)
   left <- or_null(stats::as.formula(eval(call$formula, globalenv()))[[2]])
   if (!any(name %in% all.vars(left))) left <- NULL
   data <- if (is_selection(call$data)) {
     or_null(keeping_seed(as.data.frame(eval(call$data, globalenv()))))
   }
-  for (side in c(left, plain)) {
+  for (side in c(left, untransformed)) {
     if (all(columns %in% names(data)) && gives_out_of_bag_error(fit, side, data)) {
       return(list(left = side, data = data))
     }
   }
   if (is.null(call$formula)) {
-    return(list(left = plain))
+    return(list(left = untransformed))
   }
   is_written_out <- is_call_to(call$formula, "~") || is.character(call$formula)
   reads_workspace <- any(setdiff(all.vars(left), name) %in% ls(globalenv()))

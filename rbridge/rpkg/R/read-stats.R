@@ -80,8 +80,8 @@ response_of_glm <- function(fit) {
 predict_linear <- function(fit, rows, ...) {
   # predict.gam() ignores the offset argument, so it is added afterwards for every kind of fit.
   fit$call$offset <- NULL
-  # conform() gives plain columns their levels far faster than model.frame() does. C() keeps its
-  # column's levels, where model.frame() would warn that it drops the contrasts.
+  # conform() has already set the factors' levels, far faster than model.frame() would. C() keeps
+  # its column's levels, where model.frame() would warn that it drops the contrasts.
   columns <- sub("^C[(]([^,)]*).*", "\\1", names(fit$xlevels))
   has_levels <- function(column, levels) identical(levels(rows[[column]]), levels)
   fit$xlevels[as.logical(Map(has_levels, columns, fit$xlevels))] <- NULL
@@ -95,7 +95,7 @@ predict_linear <- function(fit, rows, ...) {
 #' @export
 read_fit.nls <- function(fit) {
   if (isFALSE(fit$convInfo$isConv)) refuse_unconverged(fit$convInfo$stopMessage, ".")
-  # The fit hides its formula in a closure, where `with_home` would not find it.
+  # The fit hides its formula in a closure, where `with_formula_environment` would not find it.
   if (!inherits(fit$call$formula, "formula")) fit$call$formula <- stats::formula(fit)
   formula <- fit$call$formula
   # The fit's environment holds its parameters and constants beside its columns.

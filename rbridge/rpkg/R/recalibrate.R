@@ -101,7 +101,7 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
   )))
 }
 
-# What the rows teach about the model. `settings` go to Python as they are.
+# Fits the recalibration to the rows. `settings` go to Python as they are.
 calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings, na_action) {
   y <- outcomes(model, rows, inputs)
   weights <- row_values(sample_weight %||% 1, "sample_weight", rows)

@@ -1,4 +1,4 @@
-# What an object keeps of its recalibration: plain values for saveRDS, and a cached Python handle.
+# The recalibration in an R object: values that saveRDS() keeps, and a cached Python handle.
 
 new_recalibration <- function(handle) {
   c(in_python("save", handle), list(cache = new_cache(handle)))
@@ -15,8 +15,8 @@ python_recalibration <- function(recalibration) {
 
 # The recalibration after the outcomes of `observed`, a base distribution that holds them.
 updated_recalibration <- function(recalibration, observed) {
-  # Saving costs more than a small update does, so this many are kept as they came. A fresh fit is
-  # always saved, since a later version might not fit alike.
+  # Saving costs more than a small update does, so up to this many updates are stored as rows and
+  # replayed after readRDS(). A refit is always saved, since a later version might fit differently.
   most_updates <- 50
   result <- take_in(python_recalibration(recalibration), observed)
   if (result$has_learned || length(recalibration$updates) >= most_updates) {

@@ -162,7 +162,7 @@ outcomes <- function(model, rows, inputs) {
   names <- response[["columns"]] %||% Filter(
     function(name) is.name(response$outcome) || name %in% names(rows), all.vars(response$outcome)
   )
-  y <- eval(response$outcome, take_columns(rows, names), home_of(model))
+  y <- eval(response$outcome, take_columns(rows, names), environment_of(model))
   if (!is.null(response$levels)) y <- as_successes(y, response$levels, names[[1]])
   y <- as.vector(to_array(y, "The response"))
   if (isTRUE(response$proportion)) {
@@ -181,6 +181,6 @@ as_successes <- function(y, levels, name) {
 # What Python needs to tell whether the complete `rows` of `dist` are training rows.
 to_training <- function(model, dist, rows) {
   fitted <- dist$fitted
-  found <- training_beside(model, fitted, rows[dist$complete, , drop = FALSE])
+  found <- training_fingerprints(model, fitted, rows[dist$complete, , drop = FALSE])
   if (!is.null(found)) lapply(found, as.array)
 }

@@ -6,7 +6,7 @@
 #' @param x,object The result of [recalibrate()]. All but `augment()` also take that of
 #'   [diagnose()].
 #' @param newdata,new_data A data frame, under either name. The default is the calibration rows, on
-#'   which `tidy()` and `autoplot()` judge the model as it was before recalibration.
+#'   which `tidy()` and `autoplot()` assess the model as it was before recalibration.
 #' @param level,side The interval, as in [predict.recalibrated()].
 #' @param type The figure: the intervals' `"coverage"`, the `"bias"` over time, the `"pit"`
 #'   histogram or the calibration `"curve"`.

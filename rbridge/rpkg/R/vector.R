@@ -93,8 +93,8 @@ rep.quantrecal_dist <- function(x, ...) x[rep(seq_along(x), ...)]
 #' @export
 as.list.quantrecal_dist <- function(x, ...) {
   check_unused(...)
-  plain <- unname(x)
-  lapply(positions(x), function(row) plain[row])
+  unnamed <- unname(x)
+  lapply(positions(x), function(row) unnamed[row])
 }
 
 #' @export
