@@ -1,8 +1,8 @@
-"""Calibrate a mixed model: which rows teach the correction of known groups, and which of new ones.
+"""Calibrate a mixed model, with one correction for the groups that it knows and one for new ones.
 
-Fresh rows of a known group are held out for that group's own forecast, but not for a new group's:
-the fixed effects and the variances were fitted to this group's effect. A kind of group that the
-rows cannot vouch for keeps the model's own forecast.
+Fresh rows of a known group are held out for that group's own forecast. They are not held out for a
+new group's, since the fixed effects and the variances were fitted to this group's effect. A kind of
+group for which there are too few held-out rows keeps the model's own forecast.
 """
 
 from collections.abc import Callable
@@ -14,25 +14,23 @@ from sklearn.base import clone
 from quantrecal import checks
 from quantrecal.adapters.base import Forecast
 from quantrecal.checks import Array
-from quantrecal.corrections.fitted import Fitted
-from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrators import Kind, Recalibrators
-from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.global_ import GlobalRecalibrator
 from quantrecal.sample.calibration import Sample
 
 #: Known groups get their correction from this many rows, or from half of all the rows.
 _ENOUGH_KNOWN_ROWS = 100
-#: Fewer new groups say less of the next one than the model's variances do.
+#: With fewer new groups, the noise in a correction does measurable harm to a model that is right.
 _ENOUGH_NEW_GROUPS = 8
-#: A fit lies so little closer to each of this many groups that they can stand in for new ones.
+#: From this many groups, known ones also serve as new ones. With fewer, group-level covariates
+#: overfit them, and the correction makes new groups' intervals too narrow.
 _MANY_GROUPS = 50
 
 
 def kind_of_rows(is_known: Array | None) -> Kind:
-    """The rows for which one guarantee from these rows holds."""
+    """The kind of group for which a guarantee holds, if it was calibrated on these rows."""
     if is_known is None or 0 < is_known.sum() < len(is_known):
         return "all"
     return "known" if is_known.all() else "new"
@@ -64,41 +62,23 @@ def calibrate_by_kind(
 
     # A stream goes on to learn from the new groups themselves, and a point has no spread to keep.
     needs_correction = sample.time is not None or forecast.prediction.own_distribution is None
-    is_new_corrected = True
-    if not is_known.any():
-        for_new = fit(recalibrator, forecast, is_new)
-    elif needs_correction or count_groups(is_used) >= _MANY_GROUPS:
-        for_new = fit(recalibrator, as_new(), is_used)
-    elif count_groups(is_new) >= _ENOUGH_NEW_GROUPS:
-        for_new = fit(recalibrator, forecast, is_new)
+    forecast_as_new = as_new() if is_known.any() else forecast
+    rows_for_new = is_used if needs_correction or count_groups(is_used) >= _MANY_GROUPS else is_new
+    corrects_new = needs_correction or count_groups(rows_for_new) >= _ENOUGH_NEW_GROUPS
+    if corrects_new:
+        for_new = fit(recalibrator, forecast_as_new, rows_for_new)
     else:
-        # Totals still need to know how a new group's rows depend on each other.
-        for_new = _keeping_base(fit(GlobalRecalibrator(), as_new(), is_used).fitted_)
-        is_new_corrected = False
+        # Totals still need the dependence between a new group's rows, which this fit estimates.
+        fitted = fit(GlobalRecalibrator(), forecast_as_new, is_used).fitted_
+        for_new = GlobalRecalibrator.keeping_base(fitted)
 
     enough_rows = min(_ENOUGH_KNOWN_ROWS, is_used.sum() / 2)
     # A fit needs two groups, or two times if it has those.
     units = groups if sample.time is None else sample.time
     if is_known.sum() < enough_rows or np.ptp(units[is_known]) == 0:
-        for_known = _keeping_base(replace(for_new.fitted_, copula=None))
+        for_known = GlobalRecalibrator.keeping_base(replace(for_new.fitted_, copula=None))
         return Recalibrators({"new": for_new, "known": for_known})
     for_known = fit(recalibrator, forecast, is_known)
-    if is_new_corrected and is_new.sum() >= is_known.sum():
+    if corrects_new and is_new.sum() >= is_known.sum():
         return Recalibrators({"new": for_new, "known": for_known})
     return Recalibrators({"known": for_known, "new": for_new})
-
-
-def _keeping_base(like: Fitted) -> Recalibrator:
-    """A recalibrator that changes no forecast, and takes the labels that `like` does."""
-    levels = knot_levels(like.effective_rows)
-    recalibrator = GlobalRecalibrator()
-    recalibrator.fitted_ = replace(
-        like,
-        correction=GlobalMap(levels, levels[:, None]),
-        encoder=None,
-        # It has no sampling error for a diagnosis to allow for.
-        effective_rows=np.inf,
-        steps=(),
-        stream=None,
-    )
-    return recalibrator

@@ -1,7 +1,7 @@
 """`Recalibrators`: a model's fitted recalibrator, or a mixed model's one for each kind of group.
 
-A mixed model forecasts a group that it knows with that group's effects, and a new one without.
-What is wrong with one of those forecasts says little of the other.
+A mixed model forecasts a known group with that group's effects, and a new one without. The errors
+of the two forecasts differ, so each has its own correction.
 """
 
 from __future__ import annotations
@@ -32,14 +32,19 @@ Kind: TypeAlias = Literal["all", "known", "new"]
 
 @dataclass(frozen=True)
 class Recalibrators:
-    """Hands each row to its recalibrator."""
+    """Applies to each row the recalibrator for its kind of group."""
 
-    #: That which learned from the most rows comes first. Only a guarantee leaves a kind out.
+    #: The recalibrator that learned from the most rows is first. Only a guarantee omits a kind.
     by_kind: Mapping[Kind, Recalibrator]
 
     @property
     def main(self) -> Recalibrator:
         return next(iter(self.by_kind.values()))
+
+    @property
+    def uncorrected(self) -> list[Kind]:
+        """The kinds of group that keep the model's own forecast."""
+        return [kind for kind, each in self.by_kind.items() if kind != "all" and _keeps_base(each)]
 
     def copies(self) -> Recalibrators:
         """The same fits, in recalibrators that can be changed."""
@@ -73,7 +78,10 @@ class Recalibrators:
     def __str__(self) -> str:
         if "all" in self.by_kind:
             return repr(self.main)
-        return ", ".join(f"{kind} groups: {_account(each)}" for kind, each in self.by_kind.items())
+        return ", ".join(
+            f"{kind} groups: {'base left as it is' if kind in self.uncorrected else repr(each)}"
+            for kind, each in self.by_kind.items()
+        )
 
     def _route(
         self,
@@ -112,10 +120,9 @@ class Recalibrators:
         return self.by_kind[kind]
 
 
-def _account(recalibrator: Recalibrator) -> str:
+def _keeps_base(recalibrator: Recalibrator) -> bool:
     correction = recalibrator.fitted_.correction
-    keeps_base = isinstance(correction, GlobalMap) and correction.keeps_base
-    return "base left as it is" if keeps_base else repr(recalibrator)
+    return isinstance(correction, GlobalMap) and correction.keeps_base
 
 
 def _take(

@@ -65,12 +65,13 @@ class Recalibration:
     def save(self) -> dict[str, Any]:
         """Plain values for `saveRDS`: the arguments of `load`, and the `findings` to print."""
         description = dict(vars(self.description))
+        uncorrected = [f"{kind} groups left as they are" for kind in self.recalibrators.uncorrected]
         return {
             "bytes": {kind: _as_bytes(each) for kind, each in self.recalibrators.by_kind.items()},
             "bounds": tuple(description.pop("bounds")),
             "description": description,
             "labels": list(self.labels),
-            "findings": list(self.recalibrators.main.fitted_.findings),
+            "findings": [*self.recalibrators.main.fitted_.findings, *uncorrected],
         }
 
     @classmethod

@@ -1,7 +1,13 @@
 """The global method: one correction for all rows."""
 
+import math
+from dataclasses import replace
+from typing import Self
+
 from quantrecal.corrections.base import Correction
-from quantrecal.corrections.global_ import GlobalSamples
+from quantrecal.corrections.fitted import Fitted
+from quantrecal.corrections.global_ import GlobalMap, GlobalSamples
+from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.base import Learned, Recalibrator
 from quantrecal.recalibration.guarantee import guarantee
 from quantrecal.recalibration.pooling import learn_global_map
@@ -34,6 +40,22 @@ class GlobalRecalibrator(Recalibrator):
         self.guarantee = guarantee
         self.smooth = smooth
         self.random_state = random_state
+
+    @classmethod
+    def keeping_base(cls, like: Fitted) -> Self:
+        """A fitted recalibrator that changes no forecast, with the labels and copula of `like`."""
+        levels = knot_levels(like.rows)
+        recalibrator = cls()
+        recalibrator.fitted_ = replace(
+            like,
+            correction=GlobalMap(levels, levels[:, None]),
+            encoder=None,
+            # It has no sampling error for a diagnosis to allow for.
+            effective_rows=math.inf,
+            steps=(),
+            stream=None,
+        )
+        return recalibrator
 
     def _learn(self, rows: ScoredSample) -> Learned:
         correction: Correction = (

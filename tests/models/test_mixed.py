@@ -77,6 +77,16 @@ def test_an_uncorrected_kind_is_judged_as_the_model_itself_is():
     assert ours.frosini.pvalue == pytest.approx(own.frosini.pvalue)
 
 
+@pytest.mark.parametrize("known", [[], KNOWN])
+@pytest.mark.parametrize(("count", "expected"), [(3, 0), (7, 0), (8, 6)])
+def test_new_groups_are_corrected_from_eight_of_them(known, count, expected):
+    calibration = draw([*known, *OTHERS[:count]], 10, 2, shift=6)
+    new = draw(LATER, 1, 3)
+    model = qr.recalibrate(fitted(), calibration, "y", GLOBAL, bounds=None)
+    shift = np.mean(model.predict(new) - fitted().predict(new))
+    assert shift == pytest.approx(expected, rel=0.3, abs=1e-6)
+
+
 def test_many_known_groups_stand_in_for_new_ones():
     model = qr.recalibrate(fitted(80), draw(np.arange(80), 5, 2, shift=3), "y", GLOBAL)
     assert coverage(model, draw(LATER, 1, 3), shift=3) == pytest.approx(0.9, abs=0.04)

@@ -24,7 +24,7 @@
 #'
 #' @param family A name from the table, or a vector from the package distributional.
 #' @param ... For `distribution()`, the parameters by name, each with one value or one a row.
-#'   For `predict_dist()`, row inputs and labels as in [recalibrate()].
+#'   For `predict_dist()`, row inputs and labels as in [recalibrate()], or `re.form = NA`.
 #' @param object A fit that [recalibrate()] accepts, or its result.
 #' @param newdata,new_data A data frame, under either name. A row with NA in a column that the model
 #'   uses gives NA.

@@ -7,7 +7,7 @@
 #' | --- | --- |
 #' | `lm` | Student's t, as in [predict.lm()] |
 #' | `glm`, `MASS::glm.nb`, mgcv | the family; also `gaulss`, `scat`, `betar` |
-#' | lme4, glmmTMB, `nlme::lme` | the family, with the variance of the random effects |
+#' | lme4, glmmTMB, `nlme::lme`, `mgcv::gamm` | the family, mixed over the random effects |
 #' | `nls`, `nlme::gls` | normal |
 #' | betareg | beta |
 #' | pscl | zero-inflated or hurdle counts |
@@ -18,13 +18,24 @@
 #'
 #' quasipoisson gives the negative binomial of the same mean and variance, and the other quasi
 #' families are refused. A point prediction gets its family and its dispersion from the calibration
-#' rows.
+#' rows. Survival models and `Surv` responses are refused.
+#'
+#' @section Rates:
+#' A family of counts may be fitted to `claims / exposure`, with `weights = exposure`. The forecast
+#' is then that of the claims, divided by the row's exposure. If the training responses times their
+#' weights are not whole numbers, it is the Tweedie distribution of the same mean and variance.
 #'
 #' @section Mixed models:
 #' A row from a group that the fit has seen is forecast with that group's effects, and the
-#' uncertainty left in them. Any other label is a new group, which gets the effects' whole
-#' variance. The outermost grouping is the default of `groups` in [recalibrate()]. Crossed effects
-#' have no outermost, so `groups` must be given.
+#' uncertainty left in them. A row is from a new group if it has any other label, if its column is
+#' left out, or with `re.form = NA`. It is forecast with the family mixed over the effects' whole
+#' distribution, as the fit simulates it. The outermost grouping is the default of `groups` in
+#' [recalibrate()]. Crossed effects have no outermost, so `groups` must be given.
+#'
+#' mgcv's `s(g, bs = "re")` is a grouping too. Its known levels have just their estimated effects,
+#' as in `predict()`, and of crossed ones that with the most levels is the default. Pass the whole
+#' result of `gamm()`, since its `$gam` lacks the random effects. Neither records which column held
+#' the weights, so a weighted one needs `var_weights`.
 #'
 #' Known and new groups get separate corrections, and can share a data frame. Known groups need 100
 #' calibration rows, or half of them all. New ones need 8 new groups, or 50 of any kind, or `time`.

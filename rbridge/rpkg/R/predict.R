@@ -20,7 +20,8 @@
 #' @param at Values of the response: one, or one a row.
 #' @param side `"both"` leaves equal tails out. `"upper"` gives an upper limit and `"lower"` a
 #'   lower one, with the other end at the limit of the support.
-#' @param ... Row inputs and labels, as in [recalibrate()].
+#' @param ... Row inputs and labels, as in [recalibrate()]. For a mixed model, `re.form = NA`
+#'   forecasts every row as one of a new group.
 #' @return A vector, or a matrix for quantiles and for intervals (columns `fit`, `lwr` and `upr`).
 #'   Row names are kept.
 #'

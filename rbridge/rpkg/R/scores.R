@@ -19,7 +19,8 @@
 #'   ranked against a density, so where the first forecast gives one and another gives the other,
 #'   the latter's `log_score` is NaN, with a warning. Their `crps` can be compared.
 #'
-#' @param y The outcomes, on the response's own scale.
+#' @param y The outcomes, on the response's own scale. The forecasts of a binomial fit to a factor
+#'   also take its labels.
 #' @param dist,p,q Results of [predict_dist()] or [distribution()], or vectors from the package
 #'   distributional.
 #' @param dists A named list of them.

@@ -20,7 +20,7 @@
 \code{\link[=diagnose]{diagnose()}}.}
 
 \item{newdata, new_data}{A data frame, under either name. The default is the calibration rows, on
-which \code{tidy()} and \code{autoplot()} judge the model as it was before recalibration.}
+which \code{tidy()} and \code{autoplot()} assess the model as it was before recalibration.}
 
 \item{level, side}{The interval, as in \code{\link[=predict.recalibrated]{predict.recalibrated()}}.}
 

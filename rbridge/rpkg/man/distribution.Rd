@@ -13,7 +13,7 @@ predict_dist(object, newdata = NULL, ..., new_data = NULL)
 \item{family}{A name from the table, or a vector from the package distributional.}
 
 \item{...}{For \code{distribution()}, the parameters by name, each with one value or one a row.
-For \code{predict_dist()}, row inputs and labels as in \code{\link[=recalibrate]{recalibrate()}}.}
+For \code{predict_dist()}, row inputs and labels as in \code{\link[=recalibrate]{recalibrate()}}, or \code{re.form = NA}.}
 
 \item{object}{A fit that \code{\link[=recalibrate]{recalibrate()}} accepts, or its result.}
 

@@ -59,7 +59,8 @@ mass for counts. The default is \code{"quantile"} if \code{probs} is given, and 
 \item{side}{\code{"both"} leaves equal tails out. \code{"upper"} gives an upper limit and \code{"lower"} a
 lower one, with the other end at the limit of the support.}
 
-\item{...}{Row inputs and labels, as in \code{\link[=recalibrate]{recalibrate()}}.}
+\item{...}{Row inputs and labels, as in \code{\link[=recalibrate]{recalibrate()}}. For a mixed model, \code{re.form = NA}
+forecasts every row as one of a new group.}
 }
 \value{
 A vector, or a matrix for quantiles and for intervals (columns \code{fit}, \code{lwr} and \code{upr}).
@@ -73,14 +74,12 @@ they are randomised, and \code{\link[=set.seed]{set.seed()}} governs them.
 Everything is on the response's own scale. A row with NA in a column that the model uses
 gives NA, unless a recipe imputes it.
 }
-\section{The calibration rows}{
-
-Without \code{newdata} the forecasts are for the calibration rows, which cannot judge their own
+\details{
+Without \code{newdata} the forecasts are for the calibration rows, and so are in-sample for the
 correction. With \code{time}, a forecast uses only earlier outcomes, so the earlier half of those rows
-get the model's own forecast back, and rows that \link[=backtest]{update()} has left far behind are an
-error.
+get the model's own forecast back. Rows that are much older than the latest \link[=backtest]{update()}
+are an error.
 }
-
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}
 fit <- lm(stations ~ mag, quakes[1:400, ])

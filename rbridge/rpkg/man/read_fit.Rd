@@ -45,7 +45,7 @@ Write a method to add a class of your own.
    fit \tab forecast \cr
    \code{lm} \tab Student's t, as in \code{\link[=predict.lm]{predict.lm()}} \cr
    \code{glm}, \code{MASS::glm.nb}, mgcv \tab the family; also \code{gaulss}, \code{scat}, \code{betar} \cr
-   lme4, glmmTMB, \code{nlme::lme} \tab the family, with the variance of the random effects \cr
+   lme4, glmmTMB, \code{nlme::lme}, \code{mgcv::gamm} \tab the family, mixed over the random effects \cr
    \code{nls}, \code{nlme::gls} \tab normal \cr
    betareg \tab beta \cr
    pscl \tab zero-inflated or hurdle counts \cr
@@ -58,14 +58,27 @@ Write a method to add a class of your own.
 
 quasipoisson gives the negative binomial of the same mean and variance, and the other quasi
 families are refused. A point prediction gets its family and its dispersion from the calibration
-rows.
+rows. Survival models and \code{Surv} responses are refused.
 }
+\section{Rates}{
+
+A family of counts may be fitted to \code{claims / exposure}, with \code{weights = exposure}. The forecast
+is then that of the claims, divided by the row's exposure. If the training responses times their
+weights are not whole numbers, it is the Tweedie distribution of the same mean and variance.
+}
+
 \section{Mixed models}{
 
 A row from a group that the fit has seen is forecast with that group's effects, and the
-uncertainty left in them. Any other label is a new group, which gets the effects' whole
-variance. The outermost grouping is the default of \code{groups} in \code{\link[=recalibrate]{recalibrate()}}. Crossed effects
-have no outermost, so \code{groups} must be given.
+uncertainty left in them. A row is from a new group if it has any other label, if its column is
+left out, or with \code{re.form = NA}. It is forecast with the family mixed over the effects' whole
+distribution, as the fit simulates it. The outermost grouping is the default of \code{groups} in
+\code{\link[=recalibrate]{recalibrate()}}. Crossed effects have no outermost, so \code{groups} must be given.
+
+mgcv's \code{s(g, bs = "re")} is a grouping too. Its known levels have just their estimated effects,
+as in \code{predict()}, and of crossed ones that with the most levels is the default. Pass the whole
+result of \code{gamm()}, since its \verb{$gam} lacks the random effects. Neither records which column held
+the weights, so a weighted one needs \code{var_weights}.
 
 Known and new groups get separate corrections, and can share a data frame. Known groups need 100
 calibration rows, or half of them all. New ones need 8 new groups, or 50 of any kind, or \code{time}.

@@ -32,7 +32,8 @@ kl_divergence(p, q)
 compare(y, dists, level = 0.95, clusters = NULL, time = NULL)
 }
 \arguments{
-\item{y}{The outcomes, on the response's own scale.}
+\item{y}{The outcomes, on the response's own scale. The forecasts of a binomial fit to a factor
+also take its labels.}
 
 \item{dist, p, q}{Results of \code{\link[=predict_dist]{predict_dist()}} or \code{\link[=distribution]{distribution()}}, or vectors from the package
 distributional.}

@@ -96,6 +96,13 @@ test_that("a kind of group that calibration cannot vouch for keeps the fit's own
   }
 })
 
+test_that("six new groups keep the fit's own forecast, and the object says so", {
+  model <- recalibrate(nested, transform(draw_schools(21:26, 3), y = y + 1))
+  own <- predict(predict_dist(nested, unknown[1:3, ]), interval = "prediction")
+  expect_equal(intervals(model, unknown[1:3, ]), own, tolerance = 1e-6)
+  expect_output(print(model), "new groups left as they are")
+})
+
 test_that("a stream updates the corrections of both kinds of group", {
   set.seed(1)
   effects <- rnorm(40, sd = 3)
