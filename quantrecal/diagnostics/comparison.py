@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from quantrecal import checks
 from quantrecal.checks import Array
+from quantrecal.dependence.model import Dependence
 from quantrecal.diagnostics.columns import bin_column
-from quantrecal.diagnostics.dependence import Declared, Dependence
-from quantrecal.diagnostics.undeclared import find_dependence
+from quantrecal.diagnostics.dependence import Declared, find_dependence
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.scores.crps import crps

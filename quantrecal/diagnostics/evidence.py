@@ -13,12 +13,12 @@ from scipy.special import ndtri
 
 from quantrecal import checks
 from quantrecal.checks import Array
+from quantrecal.dependence.model import Dependence
 from quantrecal.diagnostics.columns import Binned, Region, bin_column, rows_in
 from quantrecal.diagnostics.correlation import Correlation
-from quantrecal.diagnostics.dependence import Declared, Dependence
+from quantrecal.diagnostics.dependence import Declared, find_dependence
 from quantrecal.diagnostics.faults import Measures, summands
 from quantrecal.diagnostics.timeline import Timeline
-from quantrecal.diagnostics.undeclared import find_dependence
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.sample.order import canonical_order

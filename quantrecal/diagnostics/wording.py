@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from quantrecal.dependence.model import Dependence
 from quantrecal.diagnostics import faults
 from quantrecal.diagnostics.columns import Region, describe
-from quantrecal.diagnostics.dependence import Dependence
 from quantrecal.diagnostics.drift import Drift
 from quantrecal.diagnostics.search import FALSE_ALARMS, Finding, Search
 from quantrecal.diagnostics.totals import LEAST_TOTAL, Total

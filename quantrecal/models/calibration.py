@@ -134,7 +134,7 @@ def recalibrate(
     # Describe y, which makes a distribution of the forecast. A guarantee may leave too few
     # rows to infer a family or bounds from.
     sample = recalibrator.sample_of(outcome, forecast.features, weights, labels)
-    sample = replace(sample, ranked=ranked)
+    sample = replace(sample, ranked=ranked, unused=layout.unused(X, forecast.features))
     too_few = ranked is not None and not can_learn_beside(ranked, sample)
     reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights, too_few)
 

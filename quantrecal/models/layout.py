@@ -46,6 +46,14 @@ class Layout:
         columns = tuple(name for name in frame.columns.tolist() if name not in response)
         return cls(response, columns)
 
+    def unused(self, X: Table, features: Table) -> pd.DataFrame | None:
+        """X's columns that are neither y nor features. None where names cannot tell which."""
+        frame, used = frames.as_pandas(X), frames.as_pandas(features)
+        if frame is None or (used is None and features is not None):
+            return None
+        taken = {*self.response, *(() if used is None else used.columns)}
+        return frame.loc[:, [name not in taken for name in frame.columns]]
+
 
 def _holds(column: pd.Series, y: Array) -> bool:
     if column.dtype.kind not in "biuf":

@@ -7,31 +7,27 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import get_args
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Forecast, Model
 from quantrecal.checks import Array
-from quantrecal.corrections.copula import forecast_paths
 from quantrecal.distributions.base import Distribution, Seed, Side
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
     is_at_hand,
-    read_label,
     read_response,
     read_row_labels,
     with_values,
 )
 from quantrecal.models.dask import predict_lazily
-from quantrecal.models.joint import Joint
+from quantrecal.models.joint import Joint, read_totals_labels, read_units
 from quantrecal.models.keywords import RowInput, unknown_keyword_of
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.models.updating import Advanced, advance_model
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.sample.labels import sorted_codes
 from quantrecal.sample.row_labels import LABELS, RowLabels
 
 #: Enough rows to tell two models apart, and few enough to add little to a file.
@@ -140,17 +136,16 @@ class RecalibratedModel:
     def predict_total(self, X: Table, by: RowInput = None, **inputs: RowInput) -> Distribution:
         """The forecast of the sum of the rows' outcomes, which allows for their dependence.
 
-        `by`, as values or a column's name, asks for one total for each label, in sorted order.
+        `by` asks for one total for each label, in sorted order. It is values, a column's name or a
+        list of names, and the result's `index` holds the labels.
         The rows need their `groups` if calibration had those. The same call gives the same result.
         """
         self._check_keywords(self.predict_total, inputs)
         rows = frames.count_rows(X)
         if rows == 0:
             raise ValueError("X is empty: a total needs at least one row.")
-        labels = np.zeros(rows, np.intp)
-        if by is not None:
-            labels = sorted_codes("by", read_label("by", X, by), rows)
-        return self._joint(X, inputs).total(labels)
+        codes, index = read_totals_labels(X, by)
+        return self._joint(X, inputs).total(codes, index)
 
     def simulate(self, X: Table, n: int, rng: Seed = None, **inputs: RowInput) -> Array:
         """Joint draws of the rows' outcomes, as (rows, n). `rng` is a seed or a NumPy generator.
@@ -171,10 +166,11 @@ class RecalibratedModel:
             )
         names = [name for name in self.labels if name != "strata"]
         labels = read_row_labels(X, {name: given.get(name) for name in names})
-        groups = forecast_paths(labels.groups and labels.groups.codes, labels.cutoff)
         dist, base = self.read(X, inputs)
         copula = self.recalibrators.copula_for(labels.groups, base.is_known)
-        return Joint(dist, copula, groups, labels.time, self.recalibrator.n_jobs)
+        if copula.unit_columns:
+            labels = RowLabels(read_units(X, copula.unit_columns))
+        return Joint(dist, copula, labels, self.recalibrator.n_jobs)
 
     def update(self, X: Table, y: ArrayLike | str, **inputs: RowInput) -> RecalibratedModel:
         """Take in new outcomes, in place, and return the model. It needs a calibration with `time`.

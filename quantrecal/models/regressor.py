@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Forecast, Model
 from quantrecal.checks import Array
+from quantrecal.dependence.copies import weights_on_first_copies
 from quantrecal.distributions.base import Distribution, Side
 from quantrecal.frames import Table
 from quantrecal.models.arguments import read_response, read_row_labels, with_values
@@ -32,7 +33,6 @@ from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
-from quantrecal.sample.copies import weights_on_first_copies
 from quantrecal.sample.cross_validation import CV, Seed, cross_validation
 from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.outcome import Outcome

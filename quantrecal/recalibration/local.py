@@ -19,6 +19,7 @@ from quantrecal.neighbors.search import SEARCHES, choose_search
 from quantrecal.recalibration.base import Learned, Recalibrator
 from quantrecal.recalibration.metric import learn_metric
 from quantrecal.recalibration.neighbor_count import LeftOut
+from quantrecal.recalibration.pooling import widening_factor
 from quantrecal.recalibration.refinement import is_plain, refine
 from quantrecal.recalibration.resolution import resolving_levels
 from quantrecal.recalibration.scoring import ScoredSample
@@ -218,9 +219,7 @@ def _widening(points: Array, rows: ScoredSample, count: int) -> float:
     factors = []
     for distances in _distances_from_probes(points):
         near = distances.argpartition(count - 1)[:count]
-        factors.append(
-            rows.likeness.widening(rows.scores[near], rows.weights[near], rows.clusters[near])
-        )
+        factors.append(widening_factor(rows, near))
     return float(np.median(factors))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from quantrecal import checks
 from quantrecal.checks import Array
+from quantrecal.dependence.model import Dependence
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.errors import InputError
@@ -15,7 +16,7 @@ from quantrecal.recalibration.ecdf import Ecdf
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.order import canonical_order
 from quantrecal.sample.outcome import Outcome
-from quantrecal.sample.precision import Likeness, design_effect, effective_size
+from quantrecal.sample.precision import design_effect, effective_size
 from quantrecal.sample.serial import capped_sizes
 from quantrecal.sample.splits import Seed
 
@@ -38,12 +39,12 @@ class ScoredSample(Sample):
     given: Distribution | None = None
 
     @cached_property
-    def likeness(self) -> Likeness:
-        return Likeness.measure(self.scores, self.clusters)
+    def dependence(self) -> Dependence:
+        return Dependence.estimate(self.scores, self.weights, self.groups, self.time)
 
-    @cached_property
+    @property
     def effective_size(self) -> float:
-        return self.likeness.effective_size(self.weights, self.clusters)
+        return self.dependence.effective_size
 
     @cached_property
     def ecdf(self) -> Ecdf:
@@ -95,7 +96,7 @@ def _weigh_groups(rows: ScoredSample) -> ScoredSample:
     if rows.clusters is None:
         return rows
     sizes = np.bincount(rows.clusters)[rows.clusters]
-    weights = rows.weights / design_effect(sizes, rows.likeness.centre)
+    weights = rows.weights / design_effect(sizes, rows.dependence.correlation)
     return replace(rows, weights=weights / weights.max())
 
 
@@ -111,7 +112,7 @@ def weigh_huge_clusters(rows: ScoredSample) -> ScoredSample:
     capped = capped_sizes(sizes)
     if (capped == sizes).all():
         return rows
-    correlation = rows.likeness.centre
+    correlation = rows.dependence.correlation
     kept = design_effect(capped[rows.clusters], correlation)
     weights = rows.weights * (kept / design_effect(sizes[rows.clusters], correlation))
     return replace(rows, weights=weights / weights.max())

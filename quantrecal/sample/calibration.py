@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from quantrecal import checks
 from quantrecal.checks import Array
@@ -16,7 +17,7 @@ from quantrecal.sample.outcome import Outcome
 from quantrecal.sample.row_labels import NO_LABELS, RowLabels
 from quantrecal.sample.serial import time_blocks
 
-_SHARED = ("known_support", "table", "encoder")
+_SHARED = ("known_support", "table", "encoder", "unused")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,8 @@ class Sample:
     table: Array
     #: None where there are no features, and `table` has no columns.
     encoder: Encoder | None
+    #: The user's other columns, in the user's order. One may hold the ids of hidden units.
+    unused: pd.DataFrame | None = None
 
     @classmethod
     def read(

@@ -44,11 +44,6 @@ def _label_text(level: Hashable) -> str:
     return str(moment.tz_convert("UTC") if moment.tz else moment).removesuffix(" 00:00:00")
 
 
-def sorted_codes(argument: str, values: Table, rows: int) -> Array:
-    """Each row's place among the distinct labels in their own order, in which 9 precedes 10."""
-    return pd.factorize(as_column(argument, values, rows), sort=True)[0]
-
-
 def read_times(argument: str, values: Table, rows: int) -> Array:
     """One number a row, from numbers, dates (as seconds), durations or periods."""
     if (plain := _plain_times(values, rows)) is not None:

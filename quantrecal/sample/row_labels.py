@@ -1,5 +1,6 @@
 """`RowLabels`: all that a user says about the rows themselves, parsed once."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -34,6 +35,8 @@ class RowLabels:
     time_is_number: bool = True
     #: Whether `time` only orders these rows. New rows then count as later, and need no time.
     time_is_order: bool = False
+    #: None unless `groups` were detected. Then it names the columns that tell them apart, if any.
+    unit_columns: tuple[Hashable, ...] | None = None
 
     @classmethod
     def read(

@@ -22,7 +22,7 @@ from quantrecal.corrections.blend.neighbourhoods import Binned, Neighbourhoods
 from quantrecal.corrections.blend.scale import Scale
 from quantrecal.corrections.blend.trees import Trees
 from quantrecal.corrections.conformal import Conformal
-from quantrecal.corrections.copula import Component, Copula
+from quantrecal.corrections.copula import Copula
 from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.global_ import GlobalMap, GlobalSamples
 from quantrecal.corrections.guaranteed import Ranking
@@ -33,6 +33,7 @@ from quantrecal.corrections.online.history import History
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.corrections.online.window import Window
 from quantrecal.corrections.refined import Refined
+from quantrecal.dependence.components import Cancelling, Component
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.global_ import GlobalRecalibrator
@@ -43,7 +44,7 @@ from quantrecal.sample.encoding import Column, Encoder
 _RECORDS: list[type[Record]] = [
     *(Fitted, BaseForm, Step, Encoder, Column),
     *(GlobalMap, GlobalSamples, Refined, Conformal, Ranking),
-    *(Copula, Component),
+    *(Copula, Component, Cancelling),
     *(Local, Metric, Neighbors),
     *(Stream, Window, History),
     *(Blend, Part, LocationScale, Inputs, Scale, Trees, Forest, Neighbourhoods, Binned),
@@ -51,6 +52,8 @@ _RECORDS: list[type[Record]] = [
     *(Fallback, Familiarity, KnownValues),
 ]
 RECORDS = {record.kind: record for record in _RECORDS}
+# The first copula had only the first three fields, and the defaults of the others change nothing.
+RECORDS["copula/1"] = Copula
 
 METHODS: dict[str, type[Recalibrator]] = {
     "auto": AutoRecalibrator,

@@ -3,6 +3,7 @@
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows
@@ -21,7 +22,7 @@ class Total(Wrapper):
     The mean and the support are the sums of the parts' own, and a sum of counts is a count.
     """
 
-    def __init__(self, parts: Distribution, labels: Array, draws: Array) -> None:
+    def __init__(self, parts: Distribution, labels: Array, draws: Array, index: pd.Index) -> None:
         def summed(values: Array | float) -> Array:
             return np.bincount(labels, np.broadcast_to(values, len(parts)))
 
@@ -30,6 +31,8 @@ class Total(Wrapper):
         if np.isfinite([low, high]).any():
             base = Censored(base, low, np.maximum(high, np.nextafter(low, np.inf)))
         super().__init__(base)
+        #: Each total's label.
+        self.index = index
         self.is_count = parts.is_count
         self.has_atoms |= parts.is_count
         self.bounds = np.array([low, high])
@@ -37,6 +40,7 @@ class Total(Wrapper):
 
     def take(self, rows: Rows) -> Self:
         part = super().take(rows)
+        part.index = self.index[rows]
         part.bounds = self.bounds[:, rows]
         part.known_moments = self.known_moments[:, rows]
         return part

@@ -1,58 +1,60 @@
-"""Notice dependence that the user did not declare, and learn as if they had."""
+"""Notice dependence that the user did not declare, and label the rows as if they had."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from quantrecal.blocks import one_blas_thread
-from quantrecal.recalibration.auto.blend import LearnedBlend, learn_blend
+from quantrecal.checks import Array
+from quantrecal.dependence.detection import detect
+from quantrecal.dependence.variables import Variable, encoded_variables, frame_variables
+from quantrecal.recalibration.auto.blend import learn_blend
 from quantrecal.recalibration.base import Learned
 from quantrecal.recalibration.scoring import ScoredSample, score
-from quantrecal.sample.copies import copy_labels
-from quantrecal.sample.serial import Serial, is_sorted, serial_dependence
+from quantrecal.sample.labels import Labels
 from quantrecal.sample.splits import Seed
 
 
 def learn_default(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned:
-    findings = []
     with one_blas_thread():
-        blend: LearnedBlend | None = None
-        if rows.groups is None and rows.time is None:
-            merged = _merge_copies(rows, seed)
-            if copies := len(rows) - len(merged):
-                findings.append(f"{copies:,} copies merged")
-            rows, serial = merged, _serial(merged)
-            if serial and _sorted_by_a_feature(rows):
-                # Sorting by a feature that the base gets wrong looks alike, until it is mended.
-                blend = learn_blend(rows, seed, n_jobs)
-                serial = serial if _serial(blend.residuals) else None
-            if serial:
-                findings.append(f"serial dependence, lag-1 correlation {serial.correlation:.2f}")
-                rows, blend = rows.relabelled(time=rows.position, time_is_order=True), None
-        blend = blend or learn_blend(rows, seed, n_jobs)
-    return Learned(blend.correction, blend.steps, tuple(findings), rows, blend.residuals)
+        rows, findings = with_found_dependence(rows, seed)
+        blend = learn_blend(rows, seed, n_jobs)
+    return Learned(blend.correction, blend.steps, findings, rows, blend.residuals)
 
 
-def _merge_copies(rows: ScoredSample, seed: Seed) -> ScoredSample:
-    """Each set of copies as its first row, with the weight of all."""
-    # Rows whose bases differ are no copies, and any one y tells nearly all bases apart.
+def with_found_dependence(rows: ScoredSample, seed: Seed) -> tuple[ScoredSample, tuple[str, ...]]:
+    """The rows with the groups or the order that they show, and what was found, in words.
+
+    Rows whose dependence was declared are left as they are.
+    """
+    if rows.groups is not None or rows.time is not None:
+        return rows, ()
+    order = rows.position.argsort()
+    position = rows.position[order]
+    features = encoded_variables(rows.features[order], rows.encoder)
+    unused = [column[position] for column in frame_variables(rows.unused)]
+    # The score of any one y tells nearly all the base's forecasts apart, and orders them.
     base = rows.dist.to_scores(np.full(len(rows), np.median(rows.y)))
-    labels = copy_labels(rows.features, base, rows.y)
-    if labels is None:
-        return rows
+    predicted = [Variable("the prediction", base[order])]
+    found = detect(rows.scores[order], rows.y[order], features, predicted, unused)
+
+    places = order.argsort()
+    if found.time is not None:
+        rows = rows.relabelled(time=found.time[places], time_is_order=True)
+    if found.copies is not None:
+        rows = _merge_copies(rows, found.copies[places], seed)
+    if found.groups is not None:
+        codes = found.groups[position.searchsorted(rows.position)]
+        is_named = rows.unused is not None or bool(rows.encoder and rows.encoder.named)
+        columns = found.unit_columns if is_named else ()
+        rows = rows.relabelled(groups=Labels(codes, ()), unit_columns=columns)
+    return rows, found.findings
+
+
+def _merge_copies(rows: ScoredSample, copies: Array, seed: Seed) -> ScoredSample:
+    """Each set of copies as its first row, with the weight of all."""
     by_position = rows.position.argsort()
-    firsts = by_position[np.unique(labels[by_position], return_index=True)[1]]
-    weights = np.bincount(labels, rows.weights)
+    firsts = by_position[np.unique(copies[by_position], return_index=True)[1]]
+    weights = np.bincount(copies, rows.weights)
     merged = replace(rows[firsts], weights=weights / weights.max())
     return score(merged, merged.dist, seed, plain=False)
-
-
-def _serial(rows: ScoredSample) -> Serial | None:
-    order = rows.position.argsort()
-    return serial_dependence(rows.scores[order], rows.y[order])
-
-
-def _sorted_by_a_feature(rows: ScoredSample) -> bool:
-    order = rows.position.argsort()
-    columns = [*rows.features[order].T, rows.dist[order].from_scores(np.zeros(1))]
-    return any(is_sorted(column) for column in columns)

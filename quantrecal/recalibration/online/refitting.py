@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.copula import Copula, forecast_paths
+from quantrecal.corrections.copula import Copula
 from quantrecal.corrections.online.history import History
 from quantrecal.corrections.online.state import ERROR, RESIDUAL
 from quantrecal.corrections.online.stream import Stream, share_between_series
@@ -79,18 +79,20 @@ def stream_copula(stream: Stream) -> Copula | None:
     if len(rows) == 0:
         return None
     series, level_error = None, 0.0
+    names: tuple[str, ...] = ()
     if stream.names:
         # Series are numbered as they came in, which depends on the batches. Their names do not.
         places = np.argsort(stream.names).argsort()
-        series = np.unique(places[rows.series], return_inverse=True)[1]
+        present, series = np.unique(places[rows.series], return_inverse=True)
+        names = tuple(np.sort(stream.names)[present].tolist())
     # Without cutoffs each forecast was one step ahead, but a total's rows lie further ahead. They
     # get little of the shift, and so the start's errors stand for theirs.
     errors = rows.lessons[:, RESIDUAL if stream.has_cutoffs else ERROR].astype(float)
     if series is not None and not stream.has_cutoffs:
         errors, level_error = _within_series(errors, series, rows)
-    paths = forecast_paths(series, rows.cutoff if stream.has_cutoffs else None)
+    cutoff = rows.cutoff if stream.has_cutoffs else None
     size = effective_size(window.weights)
-    copula = fit_copula(errors, rows.weights, paths, rows.time, stream.latent, size)
+    copula = fit_copula(errors, rows.weights, series, rows.time, stream.latent, size, cutoff, names)
     return copula.with_group_effect(level_error)
 
 

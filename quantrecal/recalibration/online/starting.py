@@ -13,13 +13,13 @@ from quantrecal.corrections.online.history import History
 from quantrecal.corrections.online.stream import Stream, read_queries, steps_ahead
 from quantrecal.corrections.online.window import Window
 from quantrecal.corrections.warped import widened
+from quantrecal.dependence.model import Dependence
 from quantrecal.recalibration.copula import latent_table
 from quantrecal.recalibration.online.outcomes import as_history, row_hashes
 from quantrecal.recalibration.online.refitting import as_sample, with_column
 from quantrecal.recalibration.online.tuning import choose_settings
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.calibration import Sample
-from quantrecal.sample.precision import Likeness
 from quantrecal.sample.splits import evenly_spaced
 
 #: The window holds this many rows, or as many as calibration had.
@@ -79,7 +79,7 @@ def start_stream(
     rule = summary_rule(rows.dist)
     queries = read_queries(rows.dist, described, step, names, rule)
     _, times, sizes = np.unique(time, return_inverse=True, return_counts=True)
-    correlation = Likeness.measure(rows.scores, times).centre
+    correlation = Dependence.estimate(rows.scores, rows.weights, groups=times).correlation
     settings = choose_settings(groups is not None, float(np.median(sizes)), correlation)
     keys = row_hashes(queries, rows.y, names)
     history = as_history(queries, rows.scores, keys, settings)

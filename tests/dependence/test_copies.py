@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-
-from quantrecal.sample.copies import copy_labels
+from quantrecal.dependence.copies import find_copies
 
 RNG = np.random.default_rng(0)
 CELLS = RNG.integers(0, 5, (2000, 3)).astype(float)
@@ -21,7 +20,7 @@ MEAN = 1 + CELLS.sum(axis=1)
     ids=["counts", "rare events", "claims", "rounded", "nearly determined", "determined"],
 )
 def test_fresh_draws_that_happen_to_agree_are_no_copies(y):
-    assert copy_labels(CELLS, MEAN, y.astype(float)) is None
+    assert find_copies([*CELLS.T, MEAN], y.astype(float)) is None
 
 
 @pytest.mark.parametrize(
@@ -35,5 +34,5 @@ def test_fresh_draws_that_happen_to_agree_are_no_copies(y):
 )
 def test_a_resample_is_told_into_its_distinct_rows(table, y):
     drawn = RNG.integers(2000, size=2000)
-    labels = copy_labels(table[drawn], np.zeros(2000), y[drawn].astype(float))
+    labels = find_copies(list(table[drawn].T), y[drawn].astype(float))
     assert len(set(zip(labels, drawn, strict=True))) == len(set(labels)) == len(set(drawn))
