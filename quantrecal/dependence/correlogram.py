@@ -62,8 +62,9 @@ class Correlogram(NamedTuple):
     def fit(self, candidates: list[Component]) -> tuple[tuple[Component, ...], float]:
         """The candidates that are needed, with their shares, and the variance of the rows' mean.
 
-        A group's level and a time's shock are always kept. The serial components enter by forward
-        selection, since one that is mere noise can double the variance of a long total.
+        A group's level and a time's shock are always kept. Serial components, whether lasting
+        or cancelling, enter only if the best of them is significant. One that is mere noise can
+        double the variance of a long total.
         """
         kernels = np.column_stack(
             [c.correlation(self.lag) * (self.within_group >= c.within_group) for c in candidates]
@@ -79,12 +80,13 @@ class Correlogram(NamedTuple):
             return variances, norm**2
 
         kept = np.array([each.time_scale in (0, np.inf) for each in candidates])
-        while not kept.all():
-            trials = kept | np.eye(len(kept), dtype=bool)[~kept]
-            best = min(trials, key=lambda trial: solve(trial)[1])
-            if solve(kept)[1] - solve(best)[1] < _LEAST_CHI_SQUARE:
-                break
-            kept = best
+        cancels = np.array([isinstance(each, Cancelling) for each in candidates])
+        for own in (True, False):
+            serial = ~kept & [each.within_group == own for each in candidates]
+            misfits = {j: solve(kept | (np.arange(len(kept)) == j))[1] for j in serial.nonzero()[0]}
+            if misfits and solve(kept)[1] - min(misfits.values()) > _LEAST_CHI_SQUARE:
+                best = min(misfits, key=misfits.__getitem__)
+                kept |= serial & (~cancels | cancels[best])
         variances = solve(kept)[0]
         # The sample's own variance lacks that of its mean.
         error = max(float(variances @ means), 0)

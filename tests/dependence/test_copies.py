@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from quantrecal.dependence.copies import find_copies
 
 RNG = np.random.default_rng(0)

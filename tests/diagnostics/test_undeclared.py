@@ -44,7 +44,7 @@ def test_copies_count_once(features):
     X, y = rng.normal(size=(2, 400))
     rows = rng.permutation(1600) % 400
     verdict = qr.diagnose(STANDARD, X[rows] if features else None, y[rows]).verdict
-    assert "copies of 400 distinct ones" in verdict
+    assert "copies of 400 distinct rows" in verdict
     assert "worth about 400 independent" in verdict
 
 
@@ -56,7 +56,7 @@ def test_copies_of_counts_are_found_in_any_order():
         for rows in (rng.permutation(1200) % 400, rng.permutation(1200) % 400)
     }
     assert len(verdicts) == 1
-    assert "copies of 400 distinct ones" in verdicts.pop()
+    assert "copies of 400 distinct rows" in verdicts.pop()
 
 
 @pytest.mark.parametrize("digits", [0, 1, 2])
@@ -80,7 +80,7 @@ def test_a_series_is_noticed_beside_its_date():
     y = lfilter([np.sqrt(0.19)], [1, -0.9], np.random.default_rng(0).normal(size=1000))
     diagnosis = qr.diagnose(STANDARD, {"day": pd.date_range("2020", periods=1000)}, y)
     assert diagnosis.calibrated
-    assert "Successive rows have like errors" in diagnosis.verdict
+    assert "serial dependence" in diagnosis.verdict
 
 
 FAULTS = {
