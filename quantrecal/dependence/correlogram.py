@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -62,8 +63,8 @@ class Correlogram(NamedTuple):
     def fit(self, candidates: list[Component]) -> tuple[tuple[Component, ...], float]:
         """The candidates that are needed, with their shares, and the variance of the rows' mean.
 
-        A group's level and a time's shock are always kept. Serial components, whether lasting
-        or cancelling, enter only if the best of them is significant. One that is mere noise can
+        A group's level and a time's shock are always kept. Each family of serial components
+        enters only if its best member is significant, since one that is mere noise can
         double the variance of a long total.
         """
         kernels = np.column_stack(
@@ -80,20 +81,20 @@ class Correlogram(NamedTuple):
             return variances, norm**2
 
         kept = np.array([each.time_scale in (0, np.inf) for each in candidates])
-        cancels = np.array([isinstance(each, Cancelling) for each in candidates])
-        for own in (True, False):
-            serial = ~kept & [each.within_group == own for each in candidates]
-            misfits = {j: solve(kept | (np.arange(len(kept)) == j))[1] for j in serial.nonzero()[0]}
-            if misfits and solve(kept)[1] - min(misfits.values()) > _LEAST_CHI_SQUARE:
-                best = min(misfits, key=misfits.__getitem__)
-                kept |= serial & (~cancels | cancels[best])
+        for family in product((True, False), (Cancelling, Component)):
+            members = ~kept & [(each.within_group, type(each)) == family for each in candidates]
+            misfits = [solve(kept | one)[1] for one in np.eye(len(kept), dtype=bool)[members]]
+            if solve(kept)[1] - min(misfits, default=np.inf) > _LEAST_CHI_SQUARE:
+                kept |= members
         variances = solve(kept)[0]
         # The sample's own variance lacks that of its mean.
         error = max(float(variances @ means), 0)
         total = max(1 + error, variances.sum())
         shares = (variances / total).tolist()
         fitted = (replace(c, share=share) for c, share in zip(candidates, shares, strict=True))
-        return tuple(each for each in fitted if each.share > 0), error / total
+        return tuple(
+            each for each in fitted if each.share > 0 or each.time_scale == np.inf
+        ), error / total
 
 
 def candidate_components(steps: Array, has_groups: bool) -> list[Component]:

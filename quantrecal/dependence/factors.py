@@ -14,7 +14,7 @@ from scipy import sparse
 
 from quantrecal.checks import Array
 from quantrecal.dependence.components import Component, States, squared
-from quantrecal.dependence.model import Dependence, crossed, renumbered
+from quantrecal.dependence.model import TYPICAL_CRITICAL, Dependence, crossed, renumbered
 from quantrecal.sample.splits import evenly_spaced
 
 #: This many times give the sd of any total to about 6%.
@@ -33,8 +33,8 @@ def learn_loadings(
 ) -> Array | None:
     """Loadings for `count` series, as (series, factors), from their standard normal scores z.
 
-    An occasion is a time, or with cutoffs a pair of cutoff and time. None if a series has several
-    rows at one.
+    An occasion is a time, or with cutoffs a pair of cutoff and time. None if the series show no
+    correlation, or if one has several rows at an occasion.
     """
     if crossed(series, occasions).max() + 1 < len(z):
         return None
@@ -55,7 +55,16 @@ def learn_loadings(
     times = np.bincount(cells[0], minlength=count) / design_effect
     squares = np.maximum(matrix.power(2).sum(axis=1), np.finfo(float).eps)
     matrix = sparse.diags_array(np.sqrt(times / (times + _PRIOR_TIMES) / squares)) @ matrix
-    return _fewest_columns(matrix).astype(np.float32)
+    loadings = _fewest_columns(matrix)
+    return loadings.astype(np.float32) if _are_correlated(matrix, loadings, design_effect) else None
+
+
+def _are_correlated(matrix: sparse.csr_array, loadings: Array, design_effect: float) -> bool:
+    """Schott's (2005) test of the sum of the squared correlations between series."""
+    found = np.square(loadings.T @ loadings).sum() - np.square(matrix.power(2).sum(axis=1)).sum()
+    by_chance = np.square(matrix.power(2).sum(axis=0)).sum() - matrix.power(4).sum()
+    standard_error = 2 / len(loadings)
+    return bool(found > design_effect * by_chance * (1 + TYPICAL_CRITICAL * standard_error))
 
 
 def _fewest_columns(loadings: sparse.csr_array) -> Array:

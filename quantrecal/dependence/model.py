@@ -108,10 +108,21 @@ class Dependence:
         """That of two rows of one group at one time. Without times it is the intraclass one."""
         return float(sum(part.share for part in positive(self.centre)))
 
-    def sizes(self, weights: Array | None = None) -> Sizes:
+    @cached_property
+    def cautious(self) -> list[SharedVariance]:
+        """The centre's and the spread's shared variance, as large as few clusters leave plausible.
+
+        A normal test that allows for it is about Student's test. A component that lasts beyond a
+        block of time is cut to that length, since a slow drift is a fault and no excuse for one.
+        """
+        moments = self.centre, self.spread
+        return [self.shared(tuple(map(self._raised, positive(parts)))) for parts in moments]
+
+    def sizes(self, weights: Array | None = None, cautious: bool = False) -> Sizes:
         """Kish's effective sizes. Other `weights` may leave out some rows, by giving them 0."""
         weights = self.weights if weights is None else weights
-        variances = (weights @ weights + shared.of_sum(weights) for shared in self._shared)
+        moments = self.cautious if cautious else map(self.shared, (self.centre, self.spread))
+        variances = (weights @ weights + shared.of_sum(weights) for shared in moments)
         return Sizes(*(float(weights.sum() ** 2 / variance) for variance in variances))
 
     @cached_property
@@ -160,9 +171,15 @@ class Dependence:
         sides = [rng.permutation(codes.max() + 1)[codes] % 2 == 0 for codes in self.partitions]
         return np.all(sides, axis=0), ~np.any(sides, axis=0)
 
-    @cached_property
-    def _shared(self) -> tuple[SharedVariance, SharedVariance]:
-        return self.shared(self.centre), self.shared(self.spread)
+    def _raised(self, part: Component) -> Component:
+        groups, time = self._places
+        clusters, scale = groups.max() + 1 if part.within_group else 1, part.time_scale
+        if np.isfinite(scale):
+            scale = min(scale, np.ptp(time) / BLOCKS)
+            clusters *= np.ptp(time) / (2 * scale) if scale else len(np.unique(time))
+        variance_of_means = part.share + (1 - part.share) * clusters / len(time)
+        extra = (student_ratio(clusters, TYPICAL_CRITICAL) ** 2 - 1) * variance_of_means
+        return replace(part, share=min(part.share + extra, 1), time_scale=scale)
 
     @cached_property
     def _places(self) -> tuple[Array, Array]:

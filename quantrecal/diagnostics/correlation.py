@@ -6,15 +6,14 @@ once from all the rows.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.dependence.components import Component, SharedVariance, positive
-from quantrecal.dependence.model import TYPICAL_CRITICAL, Dependence, student_ratio
+from quantrecal.dependence.components import SharedVariance
+from quantrecal.dependence.model import Dependence
 from quantrecal.diagnostics.columns import Binned
-from quantrecal.sample.serial import BLOCKS
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,7 @@ class Correlation:
         if dependence.groups is None and dependence.time is None:
             return None
         kept = weights > 0
-        dependence = dependence.with_scores(scores[kept])
-        moments = dependence.centre, dependence.spread
-        shared = [dependence.shared(_for_tests(parts, dependence)) for parts in moments]
-        return cls(shared, kept, weights[kept])
+        return cls(dependence.with_scores(scores[kept]).cautious, kept, weights[kept])
 
     def within(self, inside: Array | slice) -> Array:
         """For one region."""
@@ -55,23 +51,3 @@ class Correlation:
         places = np.arange(column.bins)[:, None]
         held = ((runs[0] <= places) & (places < runs[1])).astype(float)
         return np.array([(pairs @ held * held).sum(axis=0) for pairs in by_bins])
-
-
-def _for_tests(components: tuple[Component, ...], dependence: Dependence) -> tuple[Component, ...]:
-    """The components, raised so that a normal test becomes Student's for the clusters behind each.
-
-    One that lasts beyond a block of time is cut to that length. A slow drift is a fault to be
-    found, and no excuse for one.
-    """
-    rows, time = len(dependence.scores), dependence.time
-    groups = 1 if dependence.groups is None else dependence.groups.max() + 1
-    raised = []
-    for part in positive(components):
-        clusters, scale = groups if part.within_group else 1, part.time_scale
-        if time is not None and not np.isinf(scale):
-            scale = min(scale, np.ptp(time) / BLOCKS)
-            clusters *= np.ptp(time) / (2 * scale) if scale else len(np.unique(time))
-        variance_of_means = part.share + (1 - part.share) * clusters / rows
-        extra = (student_ratio(clusters, TYPICAL_CRITICAL) ** 2 - 1) * variance_of_means
-        raised.append(replace(part, share=min(part.share + extra, 1), time_scale=scale))
-    return tuple(raised)

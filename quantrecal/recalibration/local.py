@@ -216,11 +216,8 @@ def _widening(points: Array, rows: ScoredSample, count: int) -> float:
     """For the dependence among a typical row's `count` neighbours."""
     if rows.clusters is None:
         return 1.0
-    factors = []
-    for distances in _distances_from_probes(points):
-        near = distances.argpartition(count - 1)[:count]
-        factors.append(widening_factor(rows, near))
-    return float(np.median(factors))
+    nearest = (each.argpartition(count - 1)[:count] for each in _distances_from_probes(points))
+    return widening_factor(rows, nearest)
 
 
 def _distances_from_probes(points: Array) -> Iterator[Array]:
