@@ -92,9 +92,8 @@ class Correlogram(NamedTuple):
         total = max(1 + error, variances.sum())
         shares = (variances / total).tolist()
         fitted = (replace(c, share=share) for c, share in zip(candidates, shares, strict=True))
-        return tuple(
-            each for each in fitted if each.share > 0 or each.time_scale == np.inf
-        ), error / total
+        needed = tuple(each for each in fitted if each.share > 0 or each.time_scale == np.inf)
+        return needed, error / total
 
 
 def candidate_components(steps: Array, has_groups: bool) -> list[Component]:

@@ -112,9 +112,7 @@ def weigh_huge_clusters(rows: ScoredSample) -> ScoredSample:
     capped = capped_sizes(sizes)
     if (capped == sizes).all():
         return rows
-    correlation = rows.dependence.correlation
-    kept = design_effect(capped[rows.clusters], correlation)
-    weights = rows.weights * (kept / design_effect(sizes[rows.clusters], correlation))
+    weights = rows.weights * (capped / sizes)[rows.clusters]
     return replace(rows, weights=weights / weights.max())
 
 

@@ -16,10 +16,16 @@ def test_a_regions_pairs_are_those_of_the_full_correlation_matrix(ordered):
     dependence = Declared.read(weights, store, day).dependence(scores[weights > 0])
     correlation = Correlation.estimate(dependence, scores, weights)
     column = bin_column("level", pd.Series(level if ordered else level.astype(str)))
-    members, runs = correlation.members.toarray(), column.runs
+    runs, kept = column.runs, np.flatnonzero(weights)
     inside = np.array([column.holds(*run) for run in runs.T])
-    for moment, components in enumerate(correlation.components):
-        matrix = members.T * components @ members
+    for moment, shared in enumerate(correlation.shared):
+        matrix = np.zeros((300, 300))
+        for share, (states, carried) in shared.parts:
+            # Two states correlate by the product of what is carried at each step between them.
+            steps = range(len(carried))
+            upper = np.array([[carried[i + 1 : j + 1].prod() for j in steps] for i in steps])
+            matrix[np.ix_(kept, kept)] += share * np.minimum(upper, upper.T)[np.ix_(states, states)]
+        matrix *= np.outer(weights, weights)
         np.fill_diagonal(matrix, 0)
         expected = np.diag(inside @ matrix @ inside.T)
         assert expected.max() > 0

@@ -21,7 +21,7 @@ class TestCopies:
         rows = independent(np.random.default_rng(0), 200)
         once, twice = (fit(FLAT, np.tile(rows.y, n), np.tile(rows.X, (n, 1))) for n in (1, 2))
         assert_allclose(*(each.predict_dist(FLAT, NEW.X).interval() for each in (once, twice)))
-        assert "200 copies merged" in repr(twice)
+        assert "copies of 200 distinct rows" in repr(twice)
 
     def test_a_bootstrap_resample(self):
         covered = []
@@ -45,7 +45,7 @@ class TestUnderARightBase:
             rows = rows.take(rng.permutation(500)) if shuffled else rows
             fitted = fit(rows.truth, rows.y, rows.X)
             covered.append(coverage(fitted.predict_dist(NEW.truth, NEW.X), NEW.truth))
-            assert ("serial dependence" in repr(fitted)) != shuffled
+            assert "50 units that share feature 0, feature 1" in repr(fitted)
         assert 0.93 < np.mean(covered) < 0.98
 
     def test_later_dates(self, shuffled):
