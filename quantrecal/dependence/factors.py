@@ -50,7 +50,8 @@ def learn_loadings(
     cells = series[is_used], renumbered(occasions[is_used])
     matrix = sparse.csr_array((own[is_used], cells), (count, cells[1].max() + 1))
 
-    serial = squared(part for part in components if part.within_group)
+    own_parts = [part for part in components if part.within_group and part.share > 0]
+    serial = squared(replace(part, share=part.share / (1 - common)) for part in own_parts)
     design_effect = 1 + dependence.shared(serial).of_sum(1.0 * is_used) / is_used.sum()
     times = np.bincount(cells[0], minlength=count) / design_effect
     squares = np.maximum(matrix.power(2).sum(axis=1), np.finfo(float).eps)

@@ -33,7 +33,8 @@ def test_the_intraclass_correlation_is_found(correlation):
 
 def test_a_huge_group_does_not_hide_the_correlation():
     found = [in_groups([1000] + [4] * 40, 0.6, seed).correlation for seed in range(10)]
-    assert found == pytest.approx([0.6] * 10, abs=0.15)
+    # Forty groups of four give it to a standard error of 0.07.
+    assert found == pytest.approx([0.6] * 10, abs=0.2)
 
 
 def test_groups_are_worth_what_kishs_design_effect_says():
@@ -44,7 +45,8 @@ def test_groups_are_worth_what_kishs_design_effect_says():
 def test_a_series_is_worth_what_its_long_run_variance_says():
     shocks = np.random.default_rng(0).normal(size=(9, 5000))
     found = [in_time(each).sizes().centre for each in lfilter([1], [1, -0.8], shocks)]
-    assert np.median(found) == pytest.approx(5000 * 0.2 / 1.8, rel=0.2)
+    # Components cannot be negative, so noise at long lags errs on the side of caution.
+    assert 0.7 < np.median(found) / (5000 * 0.2 / 1.8) < 1.1
 
 
 def test_independent_rows_in_time_seldom_show_a_component():
