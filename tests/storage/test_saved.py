@@ -12,6 +12,7 @@ from tests.saved.cases import CASES, VERSION_1
 
 SAVED = Path(__file__).parents[1] / "saved"
 FILES = [("version_1", name) for name in VERSION_1] + [("version_2", name) for name in CASES]
+NEWER_THAN_THE_FILES = {"cancelling/1"}
 
 
 @pytest.mark.parametrize(("version", "name"), FILES)
@@ -39,4 +40,4 @@ def test_every_kind_of_record_is_in_some_file():
     for version, name in FILES:
         with (SAVED / version / f"{name}.qr").open("rb") as stream:
             found |= kinds_in(values.decode(*archive.read(stream)))
-    assert found == set(RECORDS)
+    assert found == {record.kind for record in RECORDS.values()} - NEWER_THAN_THE_FILES
