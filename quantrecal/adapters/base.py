@@ -74,6 +74,9 @@ class Adapter(FittedModel, ABC):
     optional_labels: tuple[str, ...] = ()
     #: The column that labelled the model's own groups in training. It is the default `groups`.
     groups: str | None = None
+    #: The columns of X from which a mixed model reads its groups. It forecasts new groups without
+    #: them, so they must reach it although it works when they are left out.
+    group_columns: tuple[str, ...] = ()
     #: Whether the model knows no column names. It then gets a frame's columns in the order that
     #: calibration had them, without y.
     by_position: bool = False

@@ -48,6 +48,7 @@ class EnsembleAdapter(Adapter):
         self.coded_columns = tuple({name for each in self.members for name in each.coded_columns})
         self.labels = {name: own for each in self.members for name, own in each.labels.items()}
         self.optional_labels = tuple(self.labels)
+        self.group_columns = tuple({name for each in self.members for name in each.group_columns})
         self.groups = next((each.groups for each in self.members if each.groups), None)
         links = {member.link for member in self.members}
         self.link = links.pop() if len(links) == 1 else None

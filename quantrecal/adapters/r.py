@@ -91,7 +91,9 @@ class RAdapter(Adapter):
             model = model.source
         self.fit = model if isinstance(model, Fit) else Fit(model, as_released)
         self.by_position = self.is_opaque = self.fit.is_opaque
-        self.group_columns = self.fit.new_group_columns(grouping)
+        self.group_columns = tuple(self.fit.new_group_columns(None))
+        #: Those of `group_columns` by which a group is known or new.
+        self.grouping = self.fit.new_group_columns(grouping)
         #: The columns whose groups are taken to be new, whatever their labels.
         self.as_new: list[str] = []
 
@@ -100,13 +102,13 @@ class RAdapter(Adapter):
         made = self.fit.forecast(rows, inputs, self.as_new)
         base = read_forecast(made.family, made.params, self.fit.transform)
         is_known = None
-        if self.group_columns:
-            is_known = self.fit.is_known_group(rows, self.group_columns) & (not self.as_new)
+        if self.grouping:
+            is_known = self.fit.is_known_group(rows, self.grouping) & (not self.as_new)
         return _WithFitted(base, rows if self.is_opaque else made.covariates, is_known, made.fitted)
 
     def for_new_groups(self) -> Self:
         adapter = copy(self)
-        adapter.as_new = self.group_columns
+        adapter.as_new = self.grouping
         return adapter
 
     def default_groups(self, X: Table) -> Array | str | None:

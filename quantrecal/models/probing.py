@@ -111,7 +111,8 @@ def _withholding(
 ) -> Forecaster:
     """A copy that keeps the columns of labels and offsets from a model that can do without."""
     given = (*labels.values(), *forecaster.offsets.values())
-    named = [value for value in given if isinstance(value, str)]
+    named = {value for value in given if isinstance(value, str)}
+    named -= set(forecaster.adapter.group_columns)
     columns = [name for name in forecaster.layout.columns if name in named]
     if not columns:
         return forecaster

@@ -36,6 +36,7 @@ class RecalibratedAdapter(Adapter):
         super().__init__(model)
         self.row_inputs = model.reader.forecaster.row_inputs
         self.labels = model.takes
+        self.group_columns = model.reader.forecaster.adapter.group_columns
         self.optional_labels = model.reader.forecaster.adapter.optional_labels
         if model.recalibrator.fitted_.stream and "groups" in model.labels:
             self.labels = {"groups": model.labels["groups"], **self.labels}

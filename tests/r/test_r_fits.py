@@ -160,9 +160,7 @@ def test_row_inputs_replace_the_fits_own(r, frame):
         qr.predict_dist(rates, new, trials=3)
 
 
-@pytest.mark.parametrize(
-    "fit", ["lm(y ~ group, train)", "mgcv::gam(y ~ s(group, bs='re'), data=train)"]
-)
+@pytest.mark.parametrize("fit", ["lm(y ~ group, train)", "mgcv::gam(y ~ group, data=train)"])
 def test_an_unseen_level_is_named(r, fit):
     with pytest.raises(ValueError, match="'group' has the new level 'zebra'"):
         qr.predict_dist(r(fit), pd.DataFrame({"group": ["a", "zebra"]}))
