@@ -13,6 +13,7 @@ from scipy.special import expit, ndtr
 
 import quantrecal as qr
 from quantrecal.distributions.combinators.normal_tails import NormalTails
+from quantrecal.distributions.combinators.random_effect import EFFECTS, RandomEffectMixture
 from quantrecal.distributions.combinators.truncated import Truncated
 
 X = np.array([0.7, 1.5, 4.0])
@@ -78,11 +79,17 @@ CONTINUOUS = EXACT_TAILS | {
     "Truncated": lambda: Truncated(kind("Normal"), 0.5, 5),
     "Truncated below": lambda: Truncated(kind("StudentT"), 1, np.inf),
     "cdf only": lambda: Logistic(X),
+    "random effect, Gamma": lambda: RandomEffectMixture(
+        [qr.Gamma(mean=X * np.exp(effect / 3), shape=12) for effect in EFFECTS]
+    ),
     "global, cdf only": lambda: pooled(kind("cdf only")),
     "SciPy, frozen": lambda: qr.as_distribution(stats.weibull_min(1 + X, scale=2)),
     "SciPy, random variable": lambda: qr.as_distribution(stats.Uniform(a=0, b=X) * 2),
 }
 COUNTS = {
+    "random effect, Poisson": lambda: RandomEffectMixture(
+        [qr.Poisson(mean=X * np.exp(effect / 3)) for effect in EFFECTS]
+    ),
     "Poisson": lambda: qr.Poisson(mean=X),
     "NegativeBinomial": lambda: qr.NegativeBinomial(mean=X, size=3),
     "Binomial": lambda: qr.Binomial(trials=[3, 10, 40], prob=X / 5),

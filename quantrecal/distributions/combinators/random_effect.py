@@ -10,7 +10,6 @@ from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows, Scored
 from quantrecal.distributions.combinators.mixture import Mixture
-from quantrecal.distributions.numerics.batch import Support
 from quantrecal.distributions.numerics.monotone_spline import MonotoneSpline
 from quantrecal.distributions.numerics.normal_scores import (
     SCORE_FUZZ,
@@ -63,7 +62,7 @@ class RandomEffectMixture(Scored):
         part._columns = self._columns[rows]
         return part
 
-    def support(self) -> Support:
+    def support(self) -> tuple[Array, Array]:
         low, high = self._support[:, self._columns]
         return low, high
 
@@ -110,7 +109,7 @@ class RandomEffectMixture(Scored):
         for effect, dist in zip(EFFECTS, given, strict=True):
             score = np.array([effect])
             if self.has_atoms and not self.is_count:
-                score = score_between(dist.to_scores(low), np.inf, ndtr(score))
+                score = score_between(dist.to_scores(low), np.array(np.inf), ndtr(score))
             knots.append(self._per_row(dist.from_scores(score)))
         y = np.sort(knots, axis=0)
         if not self.is_count:
