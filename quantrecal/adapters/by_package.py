@@ -8,6 +8,7 @@ from quantrecal.adapters.libraries.glum import Glum
 from quantrecal.adapters.libraries.ngboost import NGBoost
 from quantrecal.adapters.libraries.quantile_forest import QuantileForest
 from quantrecal.adapters.libraries.skorch import Skorch
+from quantrecal.adapters.losses import refuse_survival_model
 from quantrecal.adapters.sklearn.regressor import Regressor
 
 _REGRESSORS: dict[str, type[Regressor]] = {
@@ -22,7 +23,11 @@ _REGRESSORS: dict[str, type[Regressor]] = {
 
 
 def regressor_for(model: Model) -> Regressor:
-    """The model as a `Regressor` of the library from which its nearest class comes."""
+    refuse_survival_model(model)
+    return regressor_class(model)(model)
+
+
+def regressor_class(model: Model) -> type[Regressor]:
+    """The `Regressor` of the library from which the model's nearest class comes."""
     packages = (cls.__module__.partition(".")[0] for cls in type(model).__mro__)
-    kind = next((_REGRESSORS[package] for package in packages if package in _REGRESSORS), Regressor)
-    return kind(model)
+    return next((_REGRESSORS[package] for package in packages if package in _REGRESSORS), Regressor)

@@ -2,6 +2,7 @@
 
 from quantrecal.adapters.base import Adapter, Model
 from quantrecal.adapters.functions import OTHER_ROUTE, FunctionAdapter
+from quantrecal.adapters.losses import refuse_survival_model
 from quantrecal.adapters.sklearn.predictors import PredictorAdapter
 
 
@@ -9,6 +10,7 @@ def read_predictor(model: Model) -> Adapter:
     """The adapter for anything that no framework claims."""
     if isinstance(model, type):
         raise TypeError(f"model must be a fitted model, but it is the class {model.__name__}.")
+    refuse_survival_model(model)
     if hasattr(model, "predict_dist"):
         return FunctionAdapter(model.predict_dist)
     if hasattr(model, "predict"):

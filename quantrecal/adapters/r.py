@@ -32,7 +32,8 @@ from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import Prediction
 from quantrecal.response.target_transform import read_transform
 from quantrecal.response.transforms import Transform
-from quantrecal.sample.exact_leaves import are_in_own_leaves
+from quantrecal.sample.leaves.evidence import grown_on
+from quantrecal.sample.leaves.trees import Trees
 from quantrecal.sample.overlap import reused, row_keys
 
 #: A formula's left `side` and the `range` that it had in training. Version 0.1.0 saved a name.
@@ -218,7 +219,7 @@ def are_training_rows(y: Array, side: LeftSide, training: Training) -> bool:
         # Adding zero turns -0.0 into 0.0, whose bits differ.
         t = _transform(side).forward(y) + 0.0
     if "leaves" in training:
-        return are_in_own_leaves(t, training["leaves"])
+        return grown_on(lambda count: Trees.from_predictions(training["leaves"][:, :count]), t)
     keys = row_keys(t, np.broadcast_to(training["new_fitted"], len(y)))
     seen = row_keys(training["y"] + 0.0, training["fitted"])
     if "counts" in training:

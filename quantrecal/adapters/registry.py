@@ -43,11 +43,15 @@ def adapter_for(model: Model, **options: Any) -> Adapter:
     """The adapter registered for the nearest of the model's classes, or the adapter given."""
     if isinstance(model, Adapter):
         return model
-    entry = next(_ADAPTERS[key] for key in _keys(model) if key in _ADAPTERS)
-    read = resolve_name(entry) if isinstance(entry, str) else entry
+    read = registered_reader(model)
     if options:
         _check_options(read, options)
     return read(model, **options)
+
+
+def registered_reader(model: Model) -> Callable[..., Adapter]:
+    entry = next(_ADAPTERS[key] for key in _keys(model) if key in _ADAPTERS)
+    return resolve_name(entry) if isinstance(entry, str) else entry
 
 
 def _keys(model: Model) -> Iterator[type | str]:

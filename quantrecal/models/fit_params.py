@@ -1,5 +1,6 @@
 """Get a caller's fit parameters to the regressor inside any of scikit-learn's wrappers."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -62,7 +63,16 @@ def _keyword(estimator: Model, name: str) -> str | None:
             if name == "groups":
                 return name if get_routing_for_object(splitter).consumes("split", [name]) else None
             return _keyword(inner, name)
+        case BaseEstimator(estimator=inner) if _passes_on(estimator, name):
+            return _keyword(inner, name)
     return name if name == "sample_weight" and has_fit_parameter(estimator, name) else None
+
+
+def _passes_on(wrapper: BaseEstimator, name: str) -> bool:
+    """Whether `fit` takes `name` only among the keywords for its inner estimator, as RFE's does."""
+    parameters = inspect.signature(wrapper.fit).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return takes_any and name not in parameters
 
 
 def _keyword_of_members(ensemble: VotingRegressor | StackingRegressor, name: str) -> str | None:

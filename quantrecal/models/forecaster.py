@@ -13,7 +13,6 @@ from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
 from quantrecal.adapters.categories import with_levels
 from quantrecal.adapters.registry import UnknownOptionError, adapter_for
-from quantrecal.adapters.version_1 import unrounded, version_1_adapter
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
@@ -41,6 +40,18 @@ from quantrecal.response.transforms import Transform
 from quantrecal.sample.row_labels import LABELS
 
 
+class Conventions:
+    """How models are read. `storage.legacy` has a subclass for the files of each earlier format."""
+
+    version = 3
+
+    def adapter(self, model: Model, **options: Any) -> Adapter:
+        return adapter_for(model, **options)
+
+    def forecast(self, own: Forecast) -> Forecast:
+        return own
+
+
 @dataclass(frozen=True, eq=False)
 class Forecaster:
     """A user's model, with all that it takes to get its `Forecast` for any rows."""
@@ -56,8 +67,7 @@ class Forecaster:
     reading: Reading = field(default_factory=Reading)
     #: Whether a family or a dispersion is given, which only a point prediction can use.
     has_family: bool = False
-    #: Whether the model must be read as the first release read it.
-    is_version_1: bool = False
+    conventions: Conventions = field(default_factory=Conventions)
 
     @classmethod
     def of(
@@ -95,8 +105,7 @@ class Forecaster:
 
     @cached_property
     def adapter(self) -> Adapter:
-        read = version_1_adapter if self.is_version_1 else adapter_for
-        adapter = read(self.model, **self.options)
+        adapter = self.conventions.adapter(self.model, **self.options)
         return adapter.as_point() if self.has_family else adapter
 
     @cached_property
@@ -151,8 +160,7 @@ class Forecaster:
         if self.offsets and self.reading.trained_with_margin:
             adapter = self._bare_adapter or adapter
         taken = {name: values for name, values in inputs.items() if name not in self.offsets}
-        own = adapter.forecast(arranged, **taken)
-        return unrounded(own) if self.is_version_1 else own
+        return self.conventions.forecast(adapter.forecast(arranged, **taken))
 
     def read_inputs(self, X: Table, given: Mapping[str, RowInput]) -> dict[str, Array]:
         """Each row input as one float a row, and any labels that the model itself needs.

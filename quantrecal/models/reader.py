@@ -10,7 +10,7 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 from quantrecal.models.forecaster import Forecaster
-from quantrecal.models.keywords import Keywords, Settings
+from quantrecal.models.keywords import Keywords, RowInput, Settings
 from quantrecal.models.layout import Layout
 from quantrecal.models.probing import check_offsets, without_outcomes
 from quantrecal.response.description import Description
@@ -56,7 +56,11 @@ def predict_dist(model: Model, X: Table, **keywords: Any) -> Distribution:
     forecaster = Forecaster.of(model, given, Layout(), call=predict_dist)
     forecaster = without_outcomes(forecaster, given.settings.family)
     check_offsets(forecaster, X, given.inputs)
-    prediction = forecaster.forecast(X, given.inputs).prediction
+    inputs: dict[str, RowInput] = given.inputs
+    # A mixed model may have to find the column of its groups.
+    if forecaster.adapter.labels.get("groups", "") is None and "groups" not in inputs:
+        inputs = inputs | {"groups": forecaster.adapter.default_groups(X)}
+    prediction = forecaster.forecast(X, inputs).prediction
     description = given.settings.description
     is_open = description.family is None and description.dispersion is None
     if is_open and isinstance(prediction, PointPrediction):

@@ -105,7 +105,7 @@ class Encoder(Record):
         return all(column.form == "number" for column in self.columns)
 
     def encode(self, features: Table, allow_missing: bool = False) -> Array:
-        """A (rows, width) float matrix."""
+        """A (rows, width) float matrix. An infinite value counts as a missing one."""
         table, named = _read(features)
         if named and self.named:
             table = frames.select(table, (column.name for column in self.columns), "features")
@@ -122,13 +122,15 @@ class Encoder(Record):
             pairs = zip(self.columns, pd.DataFrame(table).items(), strict=True)
             parts = [column.encode(values) for column, (_, values) in pairs]
             matrix = np.hstack([np.empty((len(table), 0)), *parts])
-        valid = ~np.isinf(matrix) if allow_missing else np.isfinite(matrix)
-        if not valid.all():
+        valid = np.isfinite(matrix)
+        if valid.all():
+            return matrix
+        if not allow_missing:
             j = int(np.argmin(valid.all(axis=0)))
-            advice = () if allow_missing else (AUTO_METHOD, " accepts missing values.")
+            advice = (AUTO_METHOD, " accepts missing and infinite values.")
             name = f"The column {self.sources[j]!r} of features"
             checks.require(name, matrix[:, j], valid[:, j], "finite", *advice)
-        return matrix
+        return np.where(valid, matrix, np.nan)
 
 
 def _read(features: Table) -> tuple[Table, bool]:

@@ -9,14 +9,14 @@ from quantrecal.checks import Array
 from quantrecal.sample.rounding import is_continuous
 
 #: With fewer rows away from the commonest y, a fresh sample may well repeat another exactly.
-_FEWEST_UNCOMMON = 3
+FEWEST_UNCOMMON = 3
 #: A fresh outcome that often equals an earlier one also falls this few places from it.
 _NEAR_OUTCOMES = (-2, -1, 1, 2)
 #: Modest evidence that rows are replicates clears them, since a refusal stops the user's work.
 _CLEARING_P_VALUE = 0.05
 #: Reused rows must be this share of those that chance leaves unmatched, at this p-value.
-_LEAST_SHARE = 0.25
-_ACCUSING_P_VALUE = 1e-6
+LEAST_SHARE = 0.25
+P_VALUE = 1e-6
 #: Two samples with this many distinct rows are not the same by chance.
 _FEWEST_DISTINCT = 10
 
@@ -54,7 +54,7 @@ def may_be_replicates(y: Array, keys_at: Callable[[Array], Array], seen: Array) 
     outcomes = np.union1d(y, np.setdiff1d(outcomes_of(seen), outcomes_of(keys)))
     places = outcomes.searchsorted(y)
     counts = np.bincount(places)
-    if len(y) - counts.max() < _FEWEST_UNCOMMON:
+    if len(y) - counts.max() < FEWEST_UNCOMMON:
         return True
     unmatched = ~np.isin(keys, seen)
     if not unmatched.any() or is_continuous(y[~unmatched]):
@@ -83,7 +83,7 @@ def match_beyond_chance(keys: Array, seen: Array) -> bool:
     # A fresh row matches about as often as a seen row has a twin (Good and Turing).
     twins = counts[counts > 1].sum()
     chance = twins / len(seen)
-    if matches <= len(keys) * (chance + _LEAST_SHARE * (1 - chance)):
+    if matches <= len(keys) * (chance + LEAST_SHARE * (1 - chance)):
         return False
     fisher = hypergeom.sf(matches - 1, len(keys) + len(seen), matches + twins, len(keys))
-    return bool(fisher < _ACCUSING_P_VALUE)
+    return bool(fisher < P_VALUE)

@@ -7,7 +7,7 @@ import numpy as np
 
 from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
-from quantrecal.models.forecaster import Forecaster
+from quantrecal.models.forecaster import Conventions, Forecaster
 from quantrecal.models.keywords import unknown_keyword
 from quantrecal.models.layout import Layout
 from quantrecal.models.reader import Reader
@@ -125,7 +125,7 @@ def _settings(reader: Reader) -> dict[str, Any]:
         "levels": dict(forecaster.layout.levels),
         "offset_link": forecaster.reading.offset_link,
         "trained_with_margin": forecaster.reading.trained_with_margin,
-        "read_as_version_1": forecaster.is_version_1,
+        "conventions": forecaster.conventions.version,
     }
 
 
@@ -147,7 +147,7 @@ def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> 
         layout=layout,
         reading=Reading(settings.get("offset_link"), settings.get("trained_with_margin")),
         has_family=settings["family"] is not None or settings["dispersion"] is not None,
-        is_version_1=settings.get("read_as_version_1", True),
+        conventions=_conventions(settings),
     )
     description = Description(
         family=settings["family"],
@@ -161,6 +161,16 @@ def _reader(model: Model, settings: dict[str, Any], options: dict[str, Any]) -> 
         infers_bounds=settings.get("infers_bounds", False),
     )
     return Reader(forecaster, description)
+
+
+def _conventions(settings: dict[str, Any]) -> Conventions:
+    """Format 2 said only whether the model was first saved in format 1, which said nothing."""
+    version = settings.get("conventions", 1 if settings.get("read_as_version_1", True) else 2)
+    if version == Conventions.version:
+        return Conventions()
+    from quantrecal.storage.legacy.adapters import Format1, Format2
+
+    return Format1() if version == 1 else Format2()
 
 
 def _overridden(entries: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

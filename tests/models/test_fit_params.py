@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import StackingRegressor, VotingRegressor
+from sklearn.feature_selection import RFE
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsRegressor
@@ -15,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import quantrecal as qr
 
 RNG = np.random.default_rng(0)
-X, HEAVY, GROUPS = RNG.normal(size=(200, 1)), RNG.random(200) < 0.5, np.arange(200) // 4
+X, HEAVY, GROUPS = RNG.normal(size=(200, 2)), RNG.random(200) < 0.5, np.arange(200) // 4
 Y = np.where(HEAVY, 5, -5) * X[:, 0] + RNG.normal(size=200)
 WEIGHTS = np.where(HEAVY, 50.0, 1.0)
 
@@ -43,6 +44,15 @@ def routing():
     ("estimator", "keyword"),
     [
         (search(Ridge()), "sample_weight"),
+        (RFE(Ridge(), n_features_to_select=1), "sample_weight"),
+        (
+            RFE(
+                make_pipeline(Ridge()),
+                n_features_to_select=1,
+                importance_getter="named_steps.ridge.coef_",
+            ),
+            "ridge__sample_weight",
+        ),
         (search(make_pipeline(StandardScaler(), Ridge())), "ridge__sample_weight"),
         (make_pipeline(StandardScaler(), search(Ridge())), "gridsearchcv__sample_weight"),
         (VotingRegressor([("a", Ridge()), ("b", search(Ridge())), ("c", "drop")]), "sample_weight"),

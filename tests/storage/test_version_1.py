@@ -60,7 +60,7 @@ def test_libraries_that_the_release_did_not_know_keep_their_plain_predictions(me
     members = [pickle.loads(pickle.dumps(each.fit(rows, y))) for each in members]
     plain = qr.recalibrate([each.predict for each in members], rows, y, qr.LocalRecalibrator())
     saved = models.describe(plain)
-    del saved["settings"]["read_as_version_1"]
+    del saved["settings"]["conventions"]
 
     file = io.BytesIO()
     qr.save(models.restore(saved, "old.qr", members, {}), file)
@@ -72,6 +72,6 @@ def test_whole_draws_stay_continuous():
     grid = qr.QuantileGrid(np.arange(1, 6) / 6, [draws])
     y = VERSION_1["global_counts"].y
     saved = models.describe(qr.recalibrate(lambda _: grid, X, y, qr.GlobalRecalibrator()))
-    del saved["settings"]["read_as_version_1"]
+    del saved["settings"]["conventions"]
     model = models.restore(saved, "old.qr", lambda rows: np.tile(draws, (len(rows), 1)), {})
     assert model.base_dist(X[:1]).ppf(0.6) == pytest.approx(grid.ppf(0.6))

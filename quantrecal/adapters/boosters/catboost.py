@@ -1,7 +1,10 @@
 """CatBoost."""
 
+import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,25 +12,16 @@ import pandas as pd
 from quantrecal import frames
 from quantrecal.adapters.boosters.base import Booster
 from quantrecal.adapters.categories import as_floats, with_columns
+from quantrecal.adapters.losses import CENTRE, Loss, read_loss
 from quantrecal.checks import Array
 from quantrecal.frames import Table
-from quantrecal.sample.leaves import losses
 from quantrecal.sample.leaves.evidence import grown_on
-from quantrecal.sample.leaves.trees import Precision, Tree, Trees
+from quantrecal.sample.leaves.trees import Tree, Trees
 
 #: CatBoost's own default for the probability of its quantile loss.
 _DEFAULT_ALPHA = "0.5"
 #: By default it moves a leaf's exact quantile this far.
 _NUDGE = 1e-6
-_PRECISION = Precision(outcomes=np.float32)
-_CLASSIFIERS = (
-    "Logloss",
-    "CrossEntropy",
-    "Focal",
-    "MultiClass",
-    "MultiLogloss",
-    "MultiCrossEntropy",
-)
 
 
 class CatBoost(Booster):
@@ -35,43 +29,44 @@ class CatBoost(Booster):
         return self.model.is_fitted()
 
     @cached_property
-    def _loss_text(self) -> str:
-        """The loss, which reads like "Quantile:alpha=0.9;delta=1e-6". A sum of models has none."""
-        if "params" not in self.model.get_metadata():
-            return ""
-        return self.model.get_all_params()["loss_function"]
+    def declared_losses(self) -> list[dict[str, Any]]:
+        """The `type` and `params` of the model's loss, or of each one in a sum of models."""
+        metadata = self.model.get_metadata()
+        keys = [key for key in dict(metadata) if key.rpartition(":")[2] == "params"]
+        return [json.loads(metadata[key])["loss_function"] for key in keys]
 
-    @property
-    def _options(self) -> dict[str, str]:
-        options = self._loss_text.partition(":")[2]
-        return dict(each.split("=") for each in options.split(";") if each)
+    @cached_property
+    def loss(self) -> Loss:
+        losses = {self._read_loss(each["type"], each["params"]) for each in self.declared_losses}
+        if len(losses) == 1:
+            return losses.pop()
+        links = {loss.link for loss in losses}
+        if len(links) > 1:
+            names = " + ".join(sorted({each["type"] for each in self.declared_losses}))
+            return read_loss("catboost", names, self.model)
+        return Loss(links.pop()) if links else CENTRE
+
+    def _read_loss(self, name: str, params: dict[str, str]) -> Loss:
+        loss = read_loss("catboost", name, self.model)
+        if name == "Tweedie":
+            return loss._replace(power=float(params["variance_power"]))
+        if name.endswith("Quantile"):
+            levels = params.get("alpha", _DEFAULT_ALPHA).split(",")
+            return loss._replace(levels=tuple(map(float, levels)))
+        return loss
 
     def columns(self) -> tuple[list[str] | None, int]:
         names = self.model.feature_names_
         made_up = names == [str(j) for j in range(len(names))]
         return None if made_up else names, len(names)
 
-    def objective(self) -> str:
-        return self._loss_text.partition(":")[0]
-
-    def kind(self) -> str:
-        return "classifier" if self.objective().startswith(_CLASSIFIERS) else "regressor"
-
     @cached_property
     def has_std(self) -> bool:
-        return self.objective() == "RMSEWithUncertainty"
+        return {each["type"] for each in self.declared_losses} == {"RMSEWithUncertainty"}
 
-    @cached_property
-    def levels(self) -> list[float]:
-        if self.objective() not in ("Quantile", "MultiQuantile"):
-            return []
-        return [float(level) for level in self._options.get("alpha", _DEFAULT_ALPHA).split(",")]
-
-    @cached_property
-    def loss_power(self) -> float | None:
-        if self.objective() == "Tweedie":
-            return float(self._options["variance_power"])
-        return 1.0 if self.objective() == "Poisson" else None
+    def kind(self) -> str:
+        """The plain class has `predict_proba` for no loss, so there `loss` refuses a classifier."""
+        return "classifier" if hasattr(self.model, "predict_proba") else "regressor"
 
     def as_input(self, table: Table) -> Table:
         """CatBoost takes categories as text or integers only, and numbers without `pd.NA`."""
@@ -90,7 +85,7 @@ class CatBoost(Booster):
         if self.has_std:
             mean, log_sd = self.model.predict(table, prediction_type="RawFormulaVal").T
             return np.column_stack([mean, np.exp(log_sd)])
-        if self.loss_power is not None:
+        if self.loss.link == "log":
             return self.model.predict(table, prediction_type="Exponent")
         return self.model.predict(table)
 
@@ -99,25 +94,32 @@ class CatBoost(Booster):
     ) -> bool:
         if super().was_trained_on(inputs, y, predict):
             return True
-        if self.objective() != "RMSE" or not self.model.get_cat_feature_indices():
+        if self.loss != CENTRE or not (self._has_leaves and self.model.get_cat_feature_indices()):
             return False
         return grown_on(lambda count: self._first_means(inputs()), y, predict)
 
+    @property
+    def _has_leaves(self) -> bool:
+        """With several outputs `get_leaf_weights` fails, and a sum has no learning rate."""
+        return not self.has_spread and "params" in self.model.get_metadata()
+
     def last_trees(self, table: Table, count: int) -> Trees | None:
-        if self.has_spread or not self._loss_text:
-            # With several outputs `get_leaf_weights` fails, and a sum has no learning rate.
+        if not self._has_leaves:
             return None
         end = self.model.tree_count_
         trees = self._read(table, max(0, end - count), end)
         rate, l2 = self._rate_and_penalty()
-        return Trees(trees, self._loss(), rate, l2=l2, precision=_PRECISION)
+        loss = self.leaf_loss()
+        if loss.level is not None:
+            loss = replace(loss, nudge=_NUDGE)
+        return Trees(trees, loss, rate, l2=l2, outcome_type=np.float32)
 
     def _read(self, table: Table, start: int, end: int) -> list[Tree]:
         leaves = self.model.calc_leaf_indexes(table, start, end).astype(np.intp)
         edges = np.r_[0, np.cumsum(self.model.get_tree_leaf_counts(), dtype=np.intp)]
-        covers = np.split(self.model.get_leaf_weights(), edges[start : end + 1])[1:-1]
+        sizes = np.split(self.model.get_leaf_weights(), edges[start : end + 1])[1:-1]
         values = np.split(self.model.get_leaf_values(), edges[start : end + 1])[1:-1]
-        return [Tree(*each) for each in zip(leaves.T, covers, values, strict=True)]
+        return [Tree(*each) for each in zip(leaves.T, sizes, values, strict=True)]
 
     def _rate_and_penalty(self) -> list[float]:
         params = self.model.get_all_params()
@@ -134,29 +136,18 @@ class CatBoost(Booster):
         (tree,) = self._read(table, 0, 1)
         rate, l2 = self._rate_and_penalty()
         # Each split of a symmetric tree is one bit of a leaf's number.
-        numbers = np.arange(len(tree.covers))
-        surplus = np.bincount(tree.leaves, minlength=len(numbers)) - tree.covers
+        numbers = np.arange(len(tree.sizes))
+        surplus = np.bincount(tree.leaves, minlength=len(numbers)) - tree.sizes
         plain = 0
         for bit in range(len(numbers).bit_length()):
             if not np.bincount(numbers & (plain | 1 << bit), surplus).any():
                 plain |= 1 << bit
         cells = numbers & plain
-        covers = np.bincount(cells, tree.covers)
-        sums = np.bincount(cells, (tree.covers + l2) * tree.values / rate)
+        sizes = np.bincount(cells, tree.sizes)
+        sums = np.bincount(cells, (tree.sizes + l2) * tree.values / rate)
         _, bias = self.model.get_scale_and_bias()
-        means = bias + sums / np.maximum(covers, 1)
-        merged = Tree(cells[tree.leaves], covers, means, counts=covers.astype(np.intp))
-        return Trees([merged], losses.SquaredError(), precision=_PRECISION)
-
-    def _loss(self) -> losses.Loss:
-        if (power := self.loss_power) is not None:
-            return losses.Deviance(power)
-        match self.objective():
-            case "Quantile":
-                return losses.Pinball(self.levels[0], _NUDGE)
-            case "MAE" | "MAPE":
-                return losses.Pinball(0.5, _NUDGE)
-        return losses.SquaredError()
+        means = bias + sums / np.maximum(sizes, 1)
+        return Trees([Tree(cells[tree.leaves], sizes, means)], outcome_type=np.float32)
 
 
 def _as_levels(column: pd.Series) -> pd.Categorical:

@@ -10,14 +10,10 @@ from quantrecal import frames
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.boosters.base import Booster
 from quantrecal.adapters.categories import Levels, as_floats, holds_labels, with_columns
+from quantrecal.adapters.losses import Loss, read_loss
 from quantrecal.checks import Array
 from quantrecal.frames import Table
-from quantrecal.sample.leaves import losses
-from quantrecal.sample.leaves.trees import SINGLE, Precision, Tree, Trees
-
-#: LightGBM's own defaults for the probability of its quantile loss, and for Tweedie's power.
-_DEFAULT_ALPHA = 0.9
-_DEFAULT_POWER = 1.5
+from quantrecal.sample.leaves.trees import Tree, Trees
 
 
 class LightGBM(Booster):
@@ -30,20 +26,22 @@ class LightGBM(Booster):
         made_up = names == [f"Column_{j}" for j in range(len(names))]
         return None if made_up else names, len(names)
 
-    def objective(self) -> str:
-        return str(self.native.params.get("objective"))
+    @cached_property
+    def _params(self) -> dict[str, str]:
+        """Every parameter under its main name, whichever alias the user chose, to six digits."""
+        text = self.native.model_to_string(num_iteration=1)
+        return dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
+
+    def _number(self, name: str) -> float:
+        return float(self.native.params.get(name, self._params[name]))
 
     @cached_property
-    def levels(self) -> list[float]:
-        if self.objective() != "quantile":
-            return []
-        return [float(self.native.params.get("alpha", _DEFAULT_ALPHA))]
-
-    @cached_property
-    def loss_power(self) -> float | None:
-        if self.objective() == "tweedie":
-            return float(self.native.params.get("tweedie_variance_power", _DEFAULT_POWER))
-        return {"poisson": 1.0, "gamma": 2.0}.get(self.objective())
+    def loss(self) -> Loss:
+        name = self._params["objective"]
+        loss = read_loss("lightgbm", name, self.model)
+        if name == "tweedie":
+            return loss._replace(power=self._number("tweedie_variance_power"))
+        return loss._replace(levels=(self._number("alpha"),)) if name == "quantile" else loss
 
     def as_input(self, table: Table) -> Table:
         """A frame with the training frame's categories, and numbers in all other columns."""
@@ -61,8 +59,7 @@ class LightGBM(Booster):
     @cached_property
     def _declared(self) -> set[int]:
         """The columns that are split as categories. Ordered ones are split as numbers."""
-        text = self.native.model_to_string(num_iteration=1)
-        listed = "".join(re.findall(r"^\[categorical_feature: (.*)\]$", text, re.MULTILINE))
+        listed = self._params["categorical_feature"]
         return {int(position) for position in re.findall(r"\d+", listed)}
 
     def _find_categories(self, table: pd.DataFrame) -> list[int]:
@@ -97,24 +94,15 @@ class LightGBM(Booster):
         chosen = {"start_iteration": start, "num_iteration": end - start}
         text = self.native.model_to_string(**chosen)
         leaves = self.native.predict(table, pred_leaf=True, **chosen).reshape(-1, end - start)
-        fields = [_arrays(text, field) for field in ("leaf_weight", "leaf_value", "leaf_count")]
-        trees = [Tree(*each) for each in zip(leaves.T, *fields, strict=True)]
-        # The text has every parameter under its main name, whichever alias the user chose.
-        params = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
-        if not params:
-            return None
-        # It rounds them to six digits, though.
-        exact = params | self.native.params
+        fields = [_arrays(text, field) for field in ("leaf_count", "leaf_value")]
         return Trees(
-            # A tree that found no split has no cover.
-            [tree for tree in trees if len(tree.values) > 1],
-            _loss(params),
-            rate=float(exact["learning_rate"]),
-            l1=float(exact["lambda_l1"]),
-            l2=float(exact["lambda_l2"]),
-            max_step=float(params["max_delta_step"]) or np.inf,
-            hessian_covers=True,
-            precision=Precision(np.float32, gradients=SINGLE),
+            [Tree(*each) for each in zip(leaves.T, *fields, strict=True)],
+            self.leaf_loss(poisson_damping=np.exp(self._number("poisson_max_delta_step"))),
+            rate=self._number("learning_rate"),
+            l1=self._number("lambda_l1"),
+            l2=self._number("lambda_l2"),
+            max_step=self._number("max_delta_step") or np.inf,
+            outcome_type=np.float32,
         )
 
 
@@ -122,20 +110,3 @@ def _arrays(text: str, field: str) -> list[Array]:
     """One field of each tree in a model's text."""
     lines = re.findall(rf"^{field}=(.*)", text, re.MULTILINE)
     return [np.array(line.split(), dtype=np.float64) for line in lines]
-
-
-def _loss(params: dict[str, str]) -> losses.Loss:
-    match params["objective"]:
-        case "poisson":
-            return losses.Deviance(1, damping=np.exp(float(params["poisson_max_delta_step"])))
-        case "gamma":
-            return losses.Deviance(2)
-        case "tweedie":
-            return losses.Deviance(float(params["tweedie_variance_power"]))
-        case "cross_entropy":
-            return losses.CrossEntropy()
-        case "quantile":
-            return losses.Pinball(float(params["alpha"]))
-        case "regression_l1" | "mape":
-            return losses.Pinball(0.5)
-    return losses.SquaredError()

@@ -3,6 +3,7 @@
 import json
 import re
 from bisect import bisect_left
+from copy import copy
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, Self
@@ -13,12 +14,17 @@ import pandas as pd
 from quantrecal import checks
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.boosters.base import Booster
-from quantrecal.adapters.boosters.xgboost_trees import DEFAULT_SETTINGS, infer_settings, read_tree
+from quantrecal.adapters.boosters.xgboost_trees import (
+    DEFAULT_SETTINGS,
+    infer_settings,
+    read_tree,
+    smoothed,
+)
 from quantrecal.adapters.categories import Levels, as_floats, with_columns
+from quantrecal.adapters.losses import Loss, read_loss
 from quantrecal.checks import Array
 from quantrecal.frames import Table
-from quantrecal.sample.leaves import losses
-from quantrecal.sample.leaves.trees import SINGLE, Precision, Trees
+from quantrecal.sample.leaves.trees import LeafLoss, Trees
 
 #: XGBoost keeps probabilities in single precision, which holds this many digits.
 _DIGITS = 7
@@ -29,13 +35,10 @@ _FIRST_WHOLE_LABELS = [3, 4]
 #: Trees that start from the base score take a first step below this share of it, even if they
 #: see only a sample of the rows.
 _SMALL_STEP = 0.1
-_PRECISION = Precision(np.float32, gradients=SINGLE, margins=SINGLE)
 
 
 class XGBoost(Booster):
-    def __init__(self, model: Model, has_base_score: bool = True) -> None:
-        super().__init__(model)
-        self._has_base_score = has_base_score
+    _has_base_score = True
 
     @property
     def native(self) -> Model:
@@ -44,25 +47,28 @@ class XGBoost(Booster):
     def columns(self) -> tuple[list[str] | None, int]:
         return self.native.feature_names, self.native.num_features()
 
-    def objective(self) -> str:
-        return self._objective_config()["name"]
+    def kind(self) -> str | None:
+        """Only its wrapper shows that a binary loss was used for a regression of proportions."""
+        is_binary = self._objective["name"].startswith("binary")
+        return "classifier" if is_binary and self.native is self.model else super().kind()
 
     @cached_property
-    def levels(self) -> list[float]:
-        listed = self._objective_config().get("quantile_loss_param", {}).get("quantile_alpha", "")
-        return [round(level, _DIGITS) for level in _numbers(listed)]
-
-    @cached_property
-    def loss_power(self) -> float | None:
-        config = self._objective_config()
+    def loss(self) -> Loss:
+        config = self._objective
+        # The booster keeps no trace of a custom loss, so only its wrapper shows one.
+        is_custom = callable(getattr(self.model, "objective", None))
+        loss = read_loss("xgboost", "custom" if is_custom else config["name"], self.model)
         if config["name"] == "reg:tweedie":
             power = config["tweedie_regression_param"]["tweedie_variance_power"]
-            return round(float(power), _DIGITS - 1)
-        return {"count:poisson": 1.0, "reg:gamma": 2.0}.get(config["name"])
+            return loss._replace(power=round(float(power), _DIGITS - 1))
+        listed = config.get("quantile_loss_param", {}).get("quantile_alpha", "")
+        return loss._replace(levels=tuple(round(level, _DIGITS) for level in _numbers(listed)))
 
     def without_base_score(self) -> Self:
         """`base_margin` replaces the base score in training, yet `predict` alone adds it."""
-        return type(self)(self.model, has_base_score=False)
+        bare = copy(self)
+        bare._has_base_score = False
+        return bare
 
     def suggests_margin(self) -> bool:
         """The base score is the best constant, so from there the first root has no gradient."""
@@ -70,7 +76,7 @@ class XGBoost(Booster):
         if not trees:
             return False
         start = _numbers(self._first_round["learner_model_param"]["base_score"])[0]
-        if self.loss_power:
+        if self.loss.power:
             start = np.log(start)
         return bool(abs(trees[0]["base_weights"][0]) > _SMALL_STEP * abs(start))
 
@@ -91,7 +97,7 @@ class XGBoost(Booster):
     def predict(self, table: Table) -> Array:
         if self._has_base_score:
             return self.model.predict(table)
-        outputs = max(1, len(self.levels))
+        outputs = max(1, len(self.loss.levels))
         if self.native is not self.model:
             return self.model.predict(table, base_margin=np.zeros((table.shape[0], outputs)))
         table.set_base_margin(np.zeros((table.num_row(), outputs)))
@@ -157,16 +163,19 @@ class XGBoost(Booster):
             # A model from a file reports the defaults, whatever it was trained with.
             settings = infer_settings(saved["trees"])
         rate, l1, l2 = settings
+        predict = partial(self._predict_after, table, end) if converged else None
+        loss = self._leaf_loss()
         return Trees(
             trees,
-            self._loss(),
+            loss,
             rate,
             l1,
             l2,
             max_step=float(params["max_delta_step"]) or np.inf,
-            hessian_covers=True,
-            precision=_PRECISION,
-            predict=partial(self._predict_after, table, end) if converged else None,
+            sizes_are_hessians=True,
+            outcome_type=np.float32,
+            margin_type=np.float32,
+            predict=predict,
         )
 
     def _is_bare(self, iteration: int) -> bool:
@@ -189,30 +198,18 @@ class XGBoost(Booster):
             enable_categorical=True,
         )
 
-    def _loss(self) -> losses.Loss:
-        config = self._objective_config()
-        version = self._config["version"]
-        smooth = version >= _FIRST_SMOOTHING
-        match config["name"]:
-            case "count:poisson":
-                return losses.Deviance(
-                    1, damping=np.exp(float(config["poisson_regression_param"]["max_delta_step"]))
-                )
-            case "reg:logistic":
-                return losses.CrossEntropy()
-            case "reg:quantileerror":
-                level = self.levels[0]
-                return losses.SmoothPinball(level) if smooth else losses.Pinball(level)
-            case "reg:absoluteerror":
-                return losses.SmoothAbsolute() if smooth else losses.Pinball(0.5)
-        power = self.loss_power
-        return losses.SquaredError() if power is None else losses.Deviance(power)
+    def _leaf_loss(self) -> LeafLoss:
+        step = self._objective.get("poisson_regression_param", {}).get("max_delta_step", 0)
+        loss = self.leaf_loss(poisson_damping=np.exp(float(step)))
+        is_smoothed = loss.level is not None and self._config["version"] >= _FIRST_SMOOTHING
+        return smoothed(self.loss) if is_smoothed else loss
 
     @cached_property
     def _config(self) -> dict[str, Any]:
         return json.loads(self.native.save_config())
 
-    def _objective_config(self) -> dict[str, Any]:
+    @property
+    def _objective(self) -> dict[str, Any]:
         return self._config["learner"]["objective"]
 
 

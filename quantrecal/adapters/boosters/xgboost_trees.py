@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from quantrecal.adapters.losses import Loss
 from quantrecal.checks import Array
-from quantrecal.sample.leaves.trees import Tree
+from quantrecal.sample.leaves.trees import LeafLoss, Tree
 
 #: XGBoost's defaults for the learning rate and the L1 and L2 penalties.
 DEFAULT_SETTINGS = [0.3, 0.0, 1.0]
@@ -13,12 +14,33 @@ DEFAULT_SETTINGS = [0.3, 0.0, 1.0]
 _SETTING_DECIMALS = 3
 #: They are trusted if they fit the nodes' gradients to this relative error.
 _MOST_MISFIT = 1e-5
+#: XGBoost's constants for its smoothed quantile loss: the width, and the least curvature.
+_SMOOTHING = 0.04
+_LEAST_CURVATURE = 3e-4
 
 
 def read_tree(tree: dict[str, Any], leaves: Array) -> Tree:
     is_leaf = np.array(tree["left_children"]) < 0
     # A leaf has its value in the place of a threshold.
     return Tree(leaves, tree["sum_hessian"] * is_leaf, tree["split_conditions"] * is_leaf)
+
+
+def smoothed(loss: Loss) -> LeafLoss:
+    """An absolute or quantile loss with its kink rounded off, as XGBoost does from version 3.4."""
+
+    def derivatives(y: Array, margin: Array) -> tuple[Array, Array]:
+        error = y - margin
+        scale = np.mean(np.sqrt(np.abs(error))) ** 2
+        if loss.is_absolute:
+            hessian = scale / np.hypot(scale, error)
+            return error * hessian, hessian
+        scaled = error / (_SMOOTHING * scale)
+        sign = np.tanh(scaled)
+        curvature = np.divide(sign, scaled, out=np.ones(len(y)), where=scaled != 0)
+        hessian = np.maximum(curvature, _LEAST_CURVATURE) / (2 * _SMOOTHING)
+        return scale / 2 * (sign + 2 * loss.levels[0] - 1), hessian
+
+    return LeafLoss(derivatives)
 
 
 def infer_settings(trees: list[dict[str, Any]]) -> list[float]:

@@ -10,6 +10,7 @@ import pandas as pd
 from quantrecal import checks
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.categories import Levels, as_floats, holds_labels, with_columns
+from quantrecal.adapters.losses import Loss
 from quantrecal.adapters.sklearn.regressor import Regressor
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
@@ -47,9 +48,9 @@ class Glum(Regressor):
         return names, len(names)
 
     @cached_property
-    def loss_power(self) -> float | None:
+    def loss(self) -> Loss:
         family = self.model.family_instance
-        return getattr(family, "power", _POWERS.get(type(family).__name__))
+        return Loss(power=getattr(family, "power", _POWERS.get(type(family).__name__)))
 
     def response_transform(self) -> Transform:
         """A left side of several columns, such as claims over years, is itself the prediction."""

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from quantrecal.adapters.losses import CENTRE, Loss
 from quantrecal.adapters.sklearn.regressor import Regressor
 from quantrecal.checks import Array
 from quantrecal.frames import Table
@@ -16,19 +17,19 @@ _PERCENTILES = (2.5, *range(5, 100, 5), 97.5)
 
 class QuantileForest(Regressor):
     @cached_property
-    def levels(self) -> list[float]:
-        """They include the forest's own defaults, so its `predict` can be read off the forecast."""
+    def loss(self) -> Loss:
+        """The levels include the forest's defaults, so the forecast holds its own `predict`."""
         defaults = np.atleast_1d(self.model.default_quantiles).tolist()
         own = {level for level in defaults if isinstance(level, float) and 0 < level < 1}
         levels = own | {percentile / 100 for percentile in _PERCENTILES}
         # Levels that differ by a rounding error would be one knot twice.
-        return np.unique(np.round(list(levels), 12)).tolist()
+        return Loss(levels=tuple(np.unique(np.round(list(levels), 12)).tolist()))
 
     def as_point(self) -> Self:
         plain = copy(self)
-        plain.levels = []
+        plain.loss = CENTRE
         return plain
 
     def predict(self, table: Table) -> Array:
         """With no levels, the forest gives its own default."""
-        return self.model.predict(table, quantiles=self.levels or None)
+        return self.model.predict(table, quantiles=list(self.loss.levels) or None)

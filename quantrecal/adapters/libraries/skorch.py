@@ -2,12 +2,17 @@
 
 import inspect
 from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
 
 from quantrecal import frames
 from quantrecal.adapters.base import Model
+from quantrecal.adapters.losses import Loss, read_loss
 from quantrecal.adapters.networks.inputs import read_array, read_frame
 from quantrecal.adapters.networks.torch import tensor_maker
 from quantrecal.adapters.sklearn.regressor import Regressor
+from quantrecal.checks import Array
 from quantrecal.frames import Table
 
 
@@ -28,6 +33,19 @@ class Skorch(Regressor):
     def kind(self) -> str:
         """Every net has `predict_proba`, but only a classifier has classes."""
         return "classifier" if hasattr(type(self.model), "classes_") else "regressor"
+
+    @cached_property
+    def loss(self) -> Loss:
+        # `torch.compile` wraps the criterion.
+        criterion = getattr(self.model.criterion_, "_orig_mod", self.model.criterion_)
+        loss = read_loss("skorch", type(criterion).__name__, self.model)
+        return loss if getattr(criterion, "log_input", True) else loss._replace(link=None)
+
+    def predict(self, table: Table) -> Array:
+        """skorch undoes no log link, unless the user gave it a function that does."""
+        outputs = self.model.predict(table)
+        is_log = self.loss.link == "log" and not callable(self.model.predict_nonlinearity)
+        return np.exp(outputs, dtype=np.float64) if is_log else outputs
 
     def as_input(self, table: Table) -> Table:
         frame = frames.as_pandas(table)

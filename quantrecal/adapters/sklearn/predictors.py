@@ -61,7 +61,7 @@ class PredictorAdapter(Adapter):
         self.coded_columns = first.coded_columns()
         self.by_position = self.columns.by_position
         self.is_opaque = self.columns.width is None and not self.by_position
-        levels = self.regressor.levels
+        levels = self.regressor.loss.levels
         self.quantile = levels[0] if len(levels) == 1 else None
         self.link = self.regressor.link() if self.transform == IDENTITY else None
 
@@ -161,7 +161,7 @@ class PredictorAdapter(Adapter):
 def _members(ensemble: VotingRegressor | StackingRegressor) -> Iterator[PredictorAdapter]:
     for member in ensemble.estimators_:
         # The ensemble is usable even if a member is not, as with a target transform of its own.
-        with suppress(ValueError):
+        with suppress(TypeError, ValueError):
             yield PredictorAdapter(member)
 
 

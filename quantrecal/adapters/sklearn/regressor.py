@@ -14,6 +14,14 @@ from sklearn.utils import get_tags
 
 from quantrecal.adapters.base import FittedModel, Model
 from quantrecal.adapters.categories import as_floats, with_columns
+from quantrecal.adapters.losses import (
+    CENTRE,
+    GAMMA,
+    MEDIAN,
+    POISSON,
+    PROPORTION,
+    Loss,
+)
 from quantrecal.adapters.sklearn.training_rows import has_memorised
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
@@ -23,6 +31,7 @@ from quantrecal.frames import Table
 from quantrecal.response.links import LINKS, Link
 from quantrecal.response.point import PointPrediction
 from quantrecal.response.transforms import IDENTITY, Transform
+from quantrecal.sample.leaves.trees import LeafLoss
 
 #: A Gaussian process rounds its sd to zero at a training point. It gets this share of the mean.
 _LEAST_SD = 1e-8
@@ -71,30 +80,39 @@ class Regressor(FittedModel):
         return ()
 
     @cached_property
-    def levels(self) -> list[float]:
-        """The probabilities whose quantiles the model predicts, if any."""
-        is_estimator = isinstance(self.model, BaseEstimator)
-        params = self.model.get_params(deep=False) if is_estimator else {}
-        if params.get("loss", "quantile") == "quantile" and params.get("quantile") is not None:
-            return [params["quantile"]]
-        return [params["alpha"]] if params.get("loss") == "quantile" else []
-
-    @cached_property
-    def loss_power(self) -> float | None:
-        """The power of the Tweedie deviance that the loss is: 1 for Poisson's, 2 for Gamma's."""
-        if isinstance(self.model, TweedieRegressor):
-            return float(self.model.power)
+    def loss(self) -> Loss:
+        """What the model was trained to predict. A loss that forecasts no y is an error."""
+        model = self.model
+        params = model.get_params(deep=False) if isinstance(model, BaseEstimator) else {}
         # Trees and forests call their loss a criterion.
-        loss = getattr(self.model, "loss", getattr(self.model, "criterion", None))
-        if isinstance(self.model, PoissonRegressor) or loss == "poisson":
-            return 1.0
-        return 2.0 if isinstance(self.model, GammaRegressor) or loss == "gamma" else None
+        name = getattr(model, "loss", getattr(model, "criterion", None))
+        if params.get("loss", "quantile") == "quantile" and params.get("quantile") is not None:
+            return Loss(levels=(params["quantile"],))
+        if params.get("loss") == "quantile":
+            return Loss(levels=(params["alpha"],))
+        if isinstance(model, TweedieRegressor):
+            automatic = "log" if model.power > 0 else None
+            return Loss(automatic if model.link == "auto" else model.link, float(model.power))
+        if isinstance(model, PoissonRegressor) or name == "poisson":
+            return POISSON
+        if isinstance(model, GammaRegressor) or name == "gamma":
+            return GAMMA
+        return MEDIAN if name == "absolute_error" else CENTRE
 
     def link(self) -> Link | None:
         """The scale on which the model adds its terms, and so an offset. None if it is unknown."""
-        if isinstance(self.model, TweedieRegressor) and self.model.link != "auto":
-            return LINKS[self.model.link]
-        return LINKS["log"] if self.loss_power else None
+        return LINKS[self.loss.link] if self.loss.link else None
+
+    def leaf_loss(self, poisson_damping: float = 1) -> LeafLoss:
+        """The loss as a boosted tree's leaf minimises it. Squared error stands in for the rest."""
+        loss = self.loss
+        if loss.power is not None:
+            return LeafLoss.deviance(loss.power, poisson_damping if loss == POISSON else 1)
+        if loss == PROPORTION:
+            return LeafLoss.cross_entropy()
+        if loss.levels:
+            return LeafLoss(level=loss.levels[0])
+        return LeafLoss(level=0.5 if loss.is_absolute else None)
 
     def response_transform(self) -> Transform:
         """What the model itself did to y before it was fitted."""
@@ -114,7 +132,7 @@ class Regressor(FittedModel):
     @property
     def has_spread(self) -> bool:
         """Whether `forecast` gives a distribution."""
-        return self.has_std or len(self.levels) > 1
+        return self.has_std or len(self.loss.levels) > 1
 
     def predict(self, table: Table) -> Array:
         """For `as_input`'s table: the means, means beside sds, or a column for each quantile."""
@@ -124,7 +142,7 @@ class Regressor(FittedModel):
 
     def forecast(self, outputs: Array) -> Distribution | PointPrediction:
         """What the rows of `predict`'s result say about y."""
-        if outputs.shape[1] != (2 if self.has_std else max(1, len(self.levels))):
+        if outputs.shape[1] != (2 if self.has_std else max(1, len(self.loss.levels))):
             raise ValueError(
                 f"model must predict one response, but this {type(self.model).__name__} "
                 "predicts several. Recalibrate each on its own: lambda X: model.predict(X)[:, 0]."
@@ -133,9 +151,9 @@ class Regressor(FittedModel):
             mean, sd = outputs.T
             least = _LEAST_SD * (abs(mean) + _LEAST_SD)
             return Normal(mean=mean, sd=np.where(sd == 0, least, sd))
-        if len(self.levels) > 1:
-            return QuantileGrid(self.levels, outputs)
-        return PointPrediction(outputs, loss_power=self.loss_power)
+        if len(self.loss.levels) > 1:
+            return QuantileGrid(self.loss.levels, outputs)
+        return PointPrediction(outputs, loss_power=self.loss.power)
 
     def own_distribution(self) -> Callable[[Table], Distribution] | None:
         """The model's method that gives a distribution object, which then replaces `predict`."""
@@ -148,4 +166,4 @@ class Regressor(FittedModel):
 
         `predict()` is the prediction for them. Neither is called unless it is needed.
         """
-        return has_memorised(self.model, inputs, y, predict)
+        return has_memorised(self.model, self.leaf_loss(), inputs, y, predict)

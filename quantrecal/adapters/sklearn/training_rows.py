@@ -13,18 +13,23 @@ from quantrecal.adapters.sklearn.trees import read_trees
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.sample.leaves.evidence import grown_on
+from quantrecal.sample.leaves.trees import LeafLoss
 from quantrecal.sample.overlap import reused, row_keys
 
 
 def has_memorised(
-    regressor: Model, inputs: Callable[[], Table], y: Array, predict: Callable[[], Array]
+    regressor: Model,
+    loss: LeafLoss,
+    inputs: Callable[[], Table],
+    y: Array,
+    predict: Callable[[], Array],
 ) -> bool:
     """Whether the rows `inputs()` and y are training rows. False where the model cannot tell.
 
     `predict()` is the regressor's prediction for them. Neither is called unless it is needed.
     """
     try:
-        return _has_memorised(regressor, inputs, y, predict)
+        return _has_memorised(regressor, loss, inputs, y, predict)
     except AttributeError as error:
         # Neighbours, Gaussian processes and histogram boosting keep their rows or trees under
         # private names only. A release that renames one loses this check, and nothing else.
@@ -34,7 +39,11 @@ def has_memorised(
 
 
 def _has_memorised(
-    regressor: Model, inputs: Callable[[], Table], y: Array, predict: Callable[[], Array]
+    regressor: Model,
+    loss: LeafLoss,
+    inputs: Callable[[], Table],
+    y: Array,
+    predict: Callable[[], Array],
 ) -> bool:
     match regressor:
         case KNeighborsRegressor() | RadiusNeighborsRegressor():
@@ -42,7 +51,7 @@ def _has_memorised(
         case GaussianProcessRegressor(X_train_=kept_X):
             kept_y = regressor.y_train_ * regressor._y_train_std + regressor._y_train_mean
         case _:
-            return grown_on(partial(read_trees, regressor, inputs), y, predict)
+            return grown_on(partial(read_trees, regressor, loss, inputs), y, predict)
     return reused(_keys(inputs(), y), _keys(kept_X, kept_y))
 
 

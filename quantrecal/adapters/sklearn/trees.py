@@ -1,8 +1,7 @@
-"""Read a few trees of a scikit-learn model, or of a forest that is built like one."""
+"""Read some trees of a scikit-learn model, or of a forest that is built like one."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
 
 import numpy as np
 from sklearn.ensemble import (
@@ -18,48 +17,47 @@ from sklearn.utils import check_array
 from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
 from quantrecal.frames import Table
-from quantrecal.sample.leaves import losses
-from quantrecal.sample.leaves.trees import SINGLE, Precision, Tree, Trees
+from quantrecal.sample.leaves.trees import LeafLoss, Tree, Trees
 
-#: A forest's trees can be large, so this many of their leaves count as one tree.
-_LEAVES_A_TREE = 250
+#: No more of a forest's trees are read than hold this many leaves together.
+_MOST_LEAVES = 50_000
 
 
-def read_trees(model: Model, inputs: Callable[[], Table], count: int) -> Trees | None:
-    """At most `count` trees and where the rows `inputs()` fall in them, or None without trees."""
+def read_trees(
+    model: Model, loss: LeafLoss, inputs: Callable[[], Table], count: int
+) -> Trees | None:
+    """At most `count` trees and where the rows `inputs()` fall in them, or None without trees.
+
+    `loss` serves a boosted model.
+    """
     match model:
         case DecisionTreeRegressor():
-            return Trees([_read(model, model.apply(inputs()))], _criterion(model))
-        case BaggingRegressor(estimators_=[DecisionTreeRegressor() as first, *_]):
-            X = _as_array(inputs())
-            members = _first(model.estimators_, count)
+            return _forest([model], [model.apply(inputs())])
+        case BaggingRegressor(estimators_=[DecisionTreeRegressor(), *_]):
+            X, members = _as_array(inputs()), _first(model.estimators_, count)
             pairs = zip(members, model.estimators_features_, strict=False)
-            trees = [_read(tree, tree.apply(X[:, features])) for tree, features in pairs]
-            return _forest(trees, first, model.estimators_samples_)
+            leaves = [tree.apply(X[:, features]) for tree, features in pairs]
+            return _forest(members, leaves, model.estimators_samples_)
         case AdaBoostRegressor(estimators_=[DecisionTreeRegressor() as first, *_]):
-            return Trees([_read(first, first.apply(_as_array(inputs())))], _criterion(first))
+            return _forest([first], [first.apply(_as_array(inputs()))])
         case GradientBoostingRegressor():
             X, rate = _as_array(inputs(), np.float32), model.learning_rate
-            members = model.estimators_[-count:, 0]
-            trees = [_read(tree, tree.tree_.apply(X), rate) for tree in members]
-            return Trees(trees, _loss(model.loss, model.alpha), rate)
+            members = [tree.tree_ for tree in model.estimators_[-count:, 0]]
+            trees = [
+                Tree(each.apply(X), _sizes(each), rate * each.value.ravel()) for each in members
+            ]
+            return Trees(trees, loss, rate)
         case HistGradientBoostingRegressor():
-            trees = _read_histogram_trees(model, inputs(), count)
-            loss = _loss(model.loss, model.quantile)
-            rate, l2 = model.learning_rate, model.l2_regularization
-            return Trees(trees, loss, rate, l2=l2, precision=Precision(gradients=SINGLE))
-        case BaseEnsemble(estimators_=[DecisionTreeRegressor(), *_], bootstrap=_):
-            return _read_forest(model, inputs(), count)
+            trees = _histogram_trees(model, inputs(), count)
+            return Trees(trees, loss, model.learning_rate, l2=model.l2_regularization)
+        case BaseEnsemble(estimators_=[DecisionTreeRegressor(), *_], bootstrap=bootstrap):
+            # A forest's methods go through all its trees, so a copy keeps only some.
+            few = copy(model)
+            few.estimators_ = _first(model.estimators_, count)
+            few.n_jobs, few.verbose = 1, 0
+            samples = few.estimators_samples_ if bootstrap else None
+            return _forest(few.estimators_, list(few.apply(inputs()).T), samples)
     return None
-
-
-def _read_forest(forest: BaseEnsemble, X: Table, count: int) -> Trees:
-    # A forest's methods go through all its trees, so a copy keeps only a few.
-    few = copy(forest)
-    few.estimators_ = _first(forest.estimators_, count)
-    few.n_jobs, few.verbose = 1, 0
-    trees = [_read(*each) for each in zip(few.estimators_, few.apply(X).T, strict=True)]
-    return _forest(trees, few.estimators_[0], few.estimators_samples_ if few.bootstrap else None)
 
 
 def _as_array(X: Table, dtype: type | None = None) -> Table:
@@ -67,41 +65,37 @@ def _as_array(X: Table, dtype: type | None = None) -> Table:
 
 
 def _first(members: list[DecisionTreeRegressor], count: int) -> list[DecisionTreeRegressor]:
-    return members[: min(count, 1 + count * _LEAVES_A_TREE // members[0].get_n_leaves())]
+    return members[: min(count, 1 + _MOST_LEAVES // members[0].get_n_leaves())]
 
 
-def _read(tree: DecisionTreeRegressor, leaves: Array, rate: float = 1) -> Tree:
-    nodes = tree.tree_
-    is_leaf = nodes.children_left < 0
-    return Tree(
-        leaves=leaves,
-        covers=nodes.weighted_n_node_samples * is_leaf,
-        values=rate * nodes.value.ravel(),
-        counts=nodes.n_node_samples * is_leaf,
-    )
+def _sizes(nodes: Model) -> Array:
+    return nodes.n_node_samples * (nodes.children_left < 0)
 
 
 def _forest(
-    trees: list[Tree], member: DecisionTreeRegressor, samples: Iterable[Array] | None
+    members: list[DecisionTreeRegressor], leaves: list[Array], samples: list[Array] | None = None
 ) -> Trees:
-    """`samples` are the positions of the training rows that each tree drew."""
-    if samples is None:
-        return Trees(trees, _criterion(member))
-    trees = [_with_draws(tree, sample) for tree, sample in zip(trees, samples, strict=False)]
-    return Trees(trees, _criterion(member), bootstrap=True)
+    """`samples` are the positions of the training rows that each tree's bootstrap drew."""
+    trees = [
+        _forest_tree(member.tree_, leaves[j], None if samples is None else samples[j])
+        for j, member in enumerate(members)
+    ]
+    return Trees(trees, LeafLoss(level=0.5 if members[0].criterion == "absolute_error" else None))
 
 
-def _with_draws(tree: Tree, sample: Array) -> Tree:
-    """The tree with its bootstrap sample, if the rows at those positions give its covers."""
-    if sample.max() >= len(tree.leaves):
-        return tree
-    covers = np.bincount(tree.leaves[sample], minlength=len(tree.covers))
-    if not np.array_equal(covers, tree.covers):
-        return tree
-    return replace(tree, draws=np.bincount(sample, minlength=len(tree.leaves)))
+def _forest_tree(nodes: Model, leaves: Array, sample: Array | None) -> Tree:
+    sizes, values = _sizes(nodes), nodes.value.ravel()
+    weights = nodes.weighted_n_node_samples * (sizes > 0)
+    if sample is not None and sample.max() < len(leaves):
+        draws = np.bincount(sample, minlength=len(leaves))
+        # The draws give the leaves' weights only if the rows are in their training order.
+        if np.array_equal(np.bincount(leaves, draws, len(weights)), weights):
+            return Tree(leaves, weights, values, draws)
+    is_plain_mean = (sizes == 1) | (sizes == weights)
+    return Tree(leaves, sizes, np.where(is_plain_mean, values, np.nan))
 
 
-def _read_histogram_trees(model: HistGradientBoostingRegressor, X: Table, count: int) -> list[Tree]:
+def _histogram_trees(model: HistGradientBoostingRegressor, X: Table, count: int) -> list[Tree]:
     X = model._preprocess_X(X, reset=False)
     categories = model._bin_mapper.make_known_categories_bitsets()
     trees = []
@@ -112,24 +106,7 @@ def _read_histogram_trees(model: HistGradientBoostingRegressor, X: Table, count:
         numbered.nodes = nodes.copy()
         numbered.nodes["value"] = np.arange(len(nodes))
         leaves = numbered.predict(X, *categories, n_threads=1).astype(np.intp)
-        counts = nodes["count"].astype(np.intp) * nodes["is_leaf"]
-        trees.append(Tree(leaves, covers=counts, values=nodes["value"], counts=counts))
+        trees.append(
+            Tree(leaves, nodes["count"].astype(np.intp) * nodes["is_leaf"], nodes["value"])
+        )
     return trees
-
-
-def _criterion(tree: DecisionTreeRegressor) -> losses.Loss:
-    """A leaf holds its rows' median or their mean."""
-    return losses.Pinball(0.5) if tree.criterion == "absolute_error" else losses.SquaredError()
-
-
-def _loss(name: str, level: float) -> losses.Loss:
-    match name:
-        case "poisson":
-            return losses.Deviance(1)
-        case "gamma":
-            return losses.Deviance(2)
-        case "quantile":
-            return losses.Pinball(level)
-        case "absolute_error":
-            return losses.Pinball(0.5)
-    return losses.SquaredError()

@@ -64,10 +64,10 @@ class FormulaDesign:
             return values.astype(dtype).reset_index(drop=True)
         if dtype.kind in "iu" and values.dtype.kind in "iu":
             return values.to_numpy(np.int64)
-        numbers = checks.finite(f"The column {name!r} of X", values)
+        numbers = checks.numbers(f"The column {name!r} of X", values)
         if dtype.kind == "b":
             return level_codes(name, pd.Series(numbers), [0, 1]).astype(bool)
-        whole = dtype.kind in "iu" and (numbers == numbers.round()).all()
+        whole = dtype.kind in "iu" and np.isfinite(numbers).all() and (numbers % 1 == 0).all()
         return numbers.astype(np.int64) if whole else numbers
 
     def _check_rows_stand_alone(self) -> None:

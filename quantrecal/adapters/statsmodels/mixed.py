@@ -8,14 +8,20 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
+from quantrecal import frames
 from quantrecal.adapters.base import Forecast, Model
 from quantrecal.adapters.statsmodels.regression import Inputs, Regression
 from quantrecal.adapters.statsmodels.second_design import SecondDesign, UntracedColumnError
+from quantrecal.adapters.statsmodels.training import has_formula
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.frames import Table
+from quantrecal.sample.encoding import level_text
 from quantrecal.sample.labels import read_labels
+
+#: A column of numbers is taken for the groups if its labels and the fit's overlap this much.
+_SAME_LABELS = 0.8
 
 
 class MixedAdapter(Regression):
@@ -52,6 +58,39 @@ class MixedAdapter(Regression):
             mean[is_known] += np.einsum("rj,rj->r", random, effects)
             variance[is_known] = np.einsum("ri,rij,rj->r", random, covariances, random)
         return Forecast(self._normal(mean, variance), covariates, is_known)
+
+    def _read_groups(self) -> str | None:
+        """With `missing="drop"` the fit loses the column, but its random intercept has the name."""
+        model = self.model.model
+        if (name := super()._read_groups()) or not (has_formula(model) and model.k_re):
+            return name
+        name = model.data.exog_re_names[0]
+        is_intercept = (model.exog_re[:, 0] == 1).all()
+        # statsmodels' word for groups that were given as values is "Group".
+        return name if is_intercept and name != "Group" else None
+
+    def default_groups(self, X: Table) -> Array | str | None:
+        """If a formula's fit has no name for its groups, their column is known by its labels."""
+        frame, model = frames.as_pandas(X), self.model.model
+        if self.groups is not None or frame is None or not has_formula(model):
+            return super().default_groups(X)
+        unused = frame.drop(columns=frames.column_names(model.data.frame), errors="ignore")
+        overlaps = {name: self._overlap(column) for name, column in unused.items()}
+        possible = [name for name, overlap in overlaps.items() if overlap > 0]
+        clear = [name for name in possible if overlaps[name] >= _SAME_LABELS]
+        if possible and len(clear) != 1:
+            raise ValueError(
+                "groups is needed, since this fit did not keep the name of its groups' column. "
+                f"Its labels are found in the columns {possible} of X."
+            )
+        return str(clear[0]) if clear else None
+
+    def _overlap(self, column: pd.Series) -> float:
+        """Jaccard's index of a column's labels and the fit's. Shared text is no accident."""
+        labels = set(map(level_text, column.dropna()))
+        known = set(map(level_text, self.model.model.group_labels))
+        is_text = isinstance(self.model.model.group_labels[0], str)
+        return float(bool(labels & known)) if is_text else len(labels & known) / len(labels | known)
 
     def for_new_groups(self) -> Self:
         adapter = copy(self)

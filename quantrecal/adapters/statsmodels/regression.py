@@ -21,7 +21,7 @@ from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import as_prediction
-from quantrecal.response.transforms import IDENTITY
+from quantrecal.response.transforms import IDENTITY, Transform
 from quantrecal.sample.overlap import reused, row_keys
 
 #: Every row input, as one value a row or as its neutral value.
@@ -41,10 +41,9 @@ class Regression(Adapter):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.params = np.asarray(model.params)
-        if (groups := getattr(model.model, "groups", None)) is not None:
-            self.groups = column_holding(model.model, groups)
+        self.groups = self._read_groups()
         self.design = self._read_design()
-        self.transform = response_transform(model.model, self.binomial)
+        self.transform = self._read_transform()
         trained = self._training_inputs()
         self.row_inputs = tuple(trained)
         #: The row inputs that had an effect in training, which new rows need too.
@@ -84,6 +83,13 @@ class Regression(Adapter):
         fitted = as_prediction(self._base(self._training_matrix()[rows], inputs))
         seen = row_keys(outcomes, fitted.centre())
         return reused(row_keys(self.transform.of_response(y), forecast.prediction.centre()), seen)
+
+    def _read_groups(self) -> str | None:
+        groups = getattr(self.model.model, "groups", None)
+        return None if groups is None else column_holding(self.model.model, groups)
+
+    def _read_transform(self) -> Transform:
+        return response_transform(self.model.model, is_ratio=self.binomial)
 
     def _read_design(self) -> Design:
         return read_design(self.model.model)

@@ -11,8 +11,11 @@ from quantrecal.response.formula import from_formula
 from quantrecal.response.transforms import IDENTITY, Transform
 
 
-def response_transform(model: Model, binomial: bool = False) -> Transform:
-    """The transform in the model's formula. One that is not recognised is an error."""
+def response_transform(model: Model, is_ratio: bool = False) -> Transform:
+    """The transform in the model's formula. One that is not recognised is an error.
+
+    `is_ratio` says that y is a proportion or a rate, which the formula may compute itself.
+    """
     if not has_formula(model):
         return IDENTITY
     names = np.atleast_1d(model.endog_names).tolist()
@@ -23,13 +26,13 @@ def response_transform(model: Model, binomial: bool = False) -> Transform:
         )
     if names[0] in model.data.frame:
         return IDENTITY
-    # A binomial's response may also be successes and failures, or successes over trials.
-    if binomial and (len(names) == 2 or _is_share(names[0])):
+    # A binomial's two columns are its successes and failures.
+    if is_ratio and (len(names) == 2 or _is_quotient(names[0])):
         return IDENTITY
     return from_formula(names[0], model.endog)
 
 
-def _is_share(side: str) -> bool:
+def _is_quotient(side: str) -> bool:
     try:
         tree, _ = parse(side)
     except SyntaxError:

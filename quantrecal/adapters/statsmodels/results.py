@@ -4,13 +4,14 @@ import numpy as np
 from statsmodels.tsa.base.tsa_model import TimeSeriesModel
 
 from quantrecal.adapters.base import Adapter, Model
+from quantrecal.adapters.losses import refuse_survival_model
 from quantrecal.adapters.statsmodels.beta import BetaAdapter
 from quantrecal.adapters.statsmodels.discrete import (
     BinaryAdapter,
     CountAdapter,
     ZeroInflatedAdapter,
 )
-from quantrecal.adapters.statsmodels.glm import GamAdapter, GLMAdapter
+from quantrecal.adapters.statsmodels.glm import GamAdapter, GLMAdapter, denominators
 from quantrecal.adapters.statsmodels.linear import (
     LeastSquaresAdapter,
     QuantileAdapter,
@@ -46,24 +47,28 @@ _ADAPTERS: dict[str, type[Regression]] = {
 def read_statsmodels(model: Model) -> Adapter:
     """The adapter for the results of a statsmodels fit."""
     _check_fit(model)
-    name = type(model.model).__name__
-    # A penalised fit keeps only its coefficients.
-    if name not in _ADAPTERS or _is_penalised(model):
-        return PointAdapter(model)
+    kind = _ADAPTERS.get(type(model.model).__name__, PointAdapter)
+    # A penalised fit keeps only its coefficients, which are all that a proportion or a rate needs.
+    if is_penalised(model) and not (
+        issubclass(kind, GLMAdapter) and denominators(model.model) is not None
+    ):
+        kind = PointAdapter
     try:
-        return _ADAPTERS[name](model)
+        return kind(model)
     except UntracedColumnError:
-        if _ADAPTERS[name] is ZeroInflatedAdapter:
+        if kind is ZeroInflatedAdapter:
             raise
         # Only the spread needs that column.
         return PointAdapter(model)
 
 
-def _is_penalised(fit: Model) -> bool:
+def is_penalised(fit: Model) -> bool:
     return "Regularized" in type(fit).__name__
 
 
 def _check_fit(fit: Model) -> None:
+    refuse_survival_model(fit)
+    refuse_survival_model(getattr(fit, "model", None))
     if not hasattr(fit, "params") and hasattr(fit, "fit"):
         raise TypeError(f"This {type(fit).__name__} is not fitted: pass what its fit() returns.")
     model: Model = getattr(fit, "model", None)
@@ -85,8 +90,10 @@ def _check_fit(fit: Model) -> None:
     search = getattr(fit, "results_constrained", fit)
     outcome = getattr(search, "mle_retvals", None) or {}
     converged = outcome.get("converged", getattr(search, "converged", True))
-    # The elastic net's tolerance is so tight that good fits seldom meet it.
-    if not (converged or _is_penalised(fit)) or not np.isfinite(np.asarray(fit.params)).all():
+    # The elastic net's tolerance is so tight that good fits seldom meet it. Its refit on the
+    # chosen columns reports the same flag.
+    is_elastic_net = is_penalised(fit) or getattr(fit, "regularized", False)
+    if not (converged or is_elastic_net) or not np.isfinite(np.asarray(fit.params)).all():
         raise ValueError(
             f"This {name} fit did not converge, so its coefficients cannot be trusted. Fit it "
             "again with a larger maxiter, another method or better start_params."

@@ -1,1 +1,1 @@
-"""Recognise training rows from what the leaves of a tree model keep of them."""
+"""Recognise a tree model's training rows: only they reproduce its leaves' values exactly."""

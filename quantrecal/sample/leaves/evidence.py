@@ -1,144 +1,118 @@
-"""Weigh the evidence that a tree model was trained on some rows.
+"""Decide from the reproduced leaves whether a tree model was trained on the given rows.
 
-Only agreement to the last digit counts. Fresh outcomes at the training rows' X agree as closely as
-their noise allows, so any looser test would refuse some honest replicate.
+Only agreement to the last digit counts. Fresh outcomes at the training rows' X agree with the
+leaves as closely as their noise allows, so a looser test would refuse replicated experiments.
 """
 
 from collections.abc import Callable
-from itertools import islice
 
 import numpy as np
-from scipy import special
+from scipy.special import bdtrc
 
 from quantrecal.checks import Array
-from quantrecal.sample.leaves.losses import Loss, Pinball
-from quantrecal.sample.leaves.search import Match, has_twin, search_leaves
-from quantrecal.sample.leaves.trees import Equations, Tree, Trees, equations
-from quantrecal.sample.overlap import reused, row_keys
+from quantrecal.sample.leaves.checking import CHANCE_HIT, LeafChecks, check_leaves
+from quantrecal.sample.leaves.trees import Trees
+from quantrecal.sample.overlap import FEWEST_UNCOMMON, LEAST_SHARE, P_VALUE
 
-#: A first look at a few trees clears most honest rows. Only the others are shown more trees.
-_FIRST_TREES = 4
-_MOST_TREES = 48
-#: A large table gets fewer trees, to keep rows × trees below this.
+#: Fewer rows cannot give enough evidence, so the trees are not read for them.
+_FEWEST_ROWS = 10
+#: At most this many trees are read, and fewer where rows × trees would pass `_MOST_VISITS`.
+_MOST_TREES = 100
 _MOST_VISITS = 2_000_000
-
-#: When all training rows may be present, a leaf is searched if it offers at most this many
-#: choices. That allows four extra rows in LightGBM's smallest leaf, of 20.
-_MOST_CHOICES = 16_384
-#: With so many rows for each training row, more trees will hardly have such a leaf either.
-_MOST_SURPLUS = 1.6
-#: Each telling leaf is solved by chance less than once in 20 times, so this many are enough.
-_FEWEST_LEAVES = 4
-#: Outcomes that recur solve leaves more easily. They need this many leaves, which must hold half
-#: of the rows or `_ENOUGH_ROWS`, so that a replicate would have changed one of them.
-_FEWEST_DISCRETE_LEAVES = 8
-_ENOUGH_ROWS = 500
-
-#: When only some may be present, so many of the smallest leaves are searched, a few at first.
-_SMALL_LEAVES = 128
-_FIRST_LEAVES = 12
-_FEW_CHOICES = 512
-#: Honest rows may solve this share of them, as records that occur twice do.
-_DUPLICATES = 0.25
-_SIGNIFICANCE = 1e-5
+#: Fresh counts often repeat the old ones, but hardly ever in all of this many rows. In a small
+#: sample, half of the rows will do, down to the first number.
+_CONFIRMED_ROWS = (30, 200)
+#: Even then this share of leaves may miss, since other rows' Hessians can sum to a leaf's size.
+_MOST_MISSED = 0.005
 #: This quantile of the gaps between outcomes stands for the step to which they were rounded.
 _SMALL_GAPS = 0.05
 
-#: True refuses the rows, False clears them, and None asks for more trees.
-Verdict = bool | None
 
-
-def grown_on(read: Callable[[int], Trees | None], y: Array, predict: Callable[[], Array]) -> bool:
-    """Whether most of the rows are training rows.
+# An outcome outside the loss's domain gives NaN, which reproduces no leaf.
+@np.errstate(all="ignore")
+def grown_on(
+    read: Callable[[int], Trees | None], y: Array, predict: Callable[[], Array] | None = None
+) -> bool:
+    """Whether many of the rows are training rows.
 
     `read(count)` gives at most that many of the model's trees, or None if it has none to give.
-    `predict()` gives the whole model's prediction, and is called only for a boosted model.
+    `predict()` gives the whole model's prediction, which only a boosted model needs.
     """
-    if len(y) == 0:
+    if len(y) < _FEWEST_ROWS:
         return False
-    verdict = _judge(read(_FIRST_TREES), y, predict)
-    count = min(_MOST_TREES, _MOST_VISITS // len(y))
-    # More trees may also overturn a refusal, by a leaf that shows a changed outcome.
-    if verdict is not False and count > _FIRST_TREES:
-        verdict = _judge(read(count), y, predict)
-    return bool(verdict)
-
-
-# An outcome outside the loss's domain gives NaN, which solves no leaf.
-@np.errstate(all="ignore")
-def _judge(model: Trees | None, y: Array, predict: Callable[[], Array]) -> Verdict:
+    model = read(min(_MOST_TREES, 1 + _MOST_VISITS // len(y)))
     if model is None or not model.trees:
         return False
-    trees = list(equations(model, y, model.predict or predict))
-    if not all(tree.is_filled for tree in trees):
-        return _holds_some(trees, model, y)
-    verdict = _holds_all(trees, model.loss, y)
-    # A quantile confirms only one or two outcomes in its leaf, so it takes more evidence.
-    if verdict is not False and isinstance(model.loss, Pinball):
-        return _holds_some(trees, model, y)
-    return verdict
-
-
-def _holds_all(trees: list[Equations], loss: Loss, y: Array) -> Verdict:
-    """Whether the rows include all the training rows. One unsolved leaf shows they do not."""
-    leaves = 0
-    confirmed = np.zeros(len(y), dtype=bool)
-    for match in search_leaves(trees, loss, _MOST_CHOICES):
-        if not match.solved:
-            return False
-        if match.telling:
-            leaves += match.varied
-            confirmed[match.rows] = True
-    if leaves == 0 and len(y) > _MOST_SURPLUS * trees[0].training_rows:
+    checks = list(check_leaves(model, y, predict))
+    if not any((tree.miss <= tree.tolerance).any() for tree in checks):
         return False
-    if has_twin(y).any():
-        enough_rows = confirmed.sum() >= min(len(y) / 2, _ENOUGH_ROWS)
-        return True if leaves >= _FEWEST_DISCRETE_LEAVES and enough_rows else None
-    return True if leaves >= _FEWEST_LEAVES else None
-
-
-def _holds_some(trees: list[Equations], model: Trees, y: Array) -> Verdict:
-    """Whether more of the smallest leaves are solved than duplicates would explain."""
-    search = islice(search_leaves(trees, model.loss, _FEW_CHOICES), _SMALL_LEAVES)
-    if model.rate is None and _repeats_outcomes(model.trees[0], y):
-        return not _miss_narrowly(list(search), y)
-    matches = list(islice(search, _FIRST_LEAVES))
-    if sum(match.solved for match in matches) <= _DUPLICATES * len(matches):
-        return False
-    matches += search
-    if _miss_narrowly(matches, y):
-        return False
-
-    # A fresh outcome repeats an old one about as often as an outcome has a twin (Good and Turing),
-    # and more often if the old ones are more.
-    recurrence = has_twin(y).mean() * max(1, trees[0].training_rows / len(y))
-    chance = _DUPLICATES + (1 - _DUPLICATES) * recurrence
-    if chance >= 1:
-        return False
-    solved = [match.solved for match in matches if match.telling]
-    p_value = special.bdtrc(sum(solved) - 1, len(solved), chance)
-    return True if p_value < _SIGNIFICANCE else None
-
-
-def _miss_narrowly(matches: list[Match], y: Array) -> bool:
-    """Whether misses pile up next to zero, as those of a replicate with a rounded y do.
-
-    Rows with another X miss by two steps of y about as often as by two to four.
-    """
-    gaps = np.diff(np.unique(y))
-    if len(gaps) == 0:
+    records = _records(model, y)
+    # A quantile stays where it is when most of its leaf's outcomes change.
+    if model.loss.level is None and _all_are_reproduced(checks, records, y):
         return True
-    step = np.quantile(gaps, _SMALL_GAPS)
-    misses = [match.miss / step for match in matches if not match.solved]
-    (narrow, wider), _ = np.histogram(misses, [0, 2, 4])
-    return bool(narrow > 2 * (wider + 1))
+    return _more_than_duplicates(checks, records, y)
 
 
-def _repeats_outcomes(tree: Tree, y: Array) -> bool:
-    """Whether many rows equal their leaf's value, as in a fully grown forest.
+def _records(model: Trees, y: Array) -> Array:
+    """A number for each row, which it shares with the rows of the same y and the same leaves."""
+    rng = np.random.default_rng(0)
+    places = sum(rng.random(len(tree.sizes))[tree.leaves] for tree in model.trees)
+    return np.unique(y + 1j * places, return_inverse=True)[1]
 
-    Leaves with several rows count as twins, so a shallow tree or a discrete y accuses no one.
+
+def _all_are_reproduced(checks: list[LeafChecks], records: Array, y: Array) -> bool:
+    """Whether every checked leaf is reproduced, and by many rows. It needs no continuous y."""
+    is_missed = [(tree.miss > tree.tolerance)[np.isfinite(tree.miss)] for tree in checks]
+    if np.concatenate(is_missed).mean() > _MOST_MISSED:
+        return False
+    rows = np.unique(np.concatenate([tree.rows for tree in checks]))
+    _, counts = np.unique(y[rows], return_counts=True)
+    if len(rows) - counts.max() < FEWEST_UNCOMMON:
+        return False
+    return bool(len(np.unique(records[rows])) >= np.clip(len(y) / 2, *_CONFIRMED_ROWS))
+
+
+def _more_than_duplicates(checks: list[LeafChecks], records: Array, y: Array) -> bool:
+    """A binomial test that more leaves are reproduced than duplicated records would explain.
+
+    It counts only outcomes that occur once, since a fresh row often hits a common one.
     """
-    assert tree.counts is not None
-    seen = np.repeat(row_keys(tree.values, np.arange(len(tree.values))), tree.counts)
-    return reused(row_keys(y, tree.leaves), seen)
+    values, places, counts = np.unique(y, return_inverse=True, return_counts=True)
+    miss, tolerance, untied = _distinct_leaves(checks, is_untied=counts[places] == 1)
+    if not untied.any():
+        return False
+    is_reproduced = miss <= tolerance
+
+    # The misses of a replicate with little noise pile up next to zero. Those of other rows are
+    # about as often within two steps of y as within two to four.
+    step = np.maximum(np.quantile(np.diff(values), _SMALL_GAPS), tolerance)
+    (near, further), _ = np.histogram((miss / step)[~is_reproduced], [0, 2, 4])
+    if near > 2 * (further + 1):
+        return False
+
+    # A fresh row repeats a training row about as often as it repeats another fresh row (Good and
+    # Turing), and more often if the training rows are more.
+    repeats = float(np.mean(np.bincount(records)[records] > 1))
+    repeats = min(1, repeats * max(1, checks[0].training_rows / len(y)))
+    duplicates = LEAST_SHARE + (1 - LEAST_SHARE) * repeats
+    counted = untied > 0
+    chance = np.maximum(duplicates ** untied[counted], CHANCE_HIT).mean()
+    return bool(bdtrc(is_reproduced[counted].sum() - 1, counted.sum(), chance) < P_VALUE)
+
+
+def _distinct_leaves(checks: list[LeafChecks], is_untied: Array) -> Array:
+    """The miss, the tolerance and the number of untied rows of each checked leaf.
+
+    Several trees may have a leaf with the same rows, which counts once.
+    """
+    labels = np.random.default_rng(0).random(len(is_untied))
+    tables = []
+    for tree in checks:
+        keys = np.bincount(tree.leaves, labels[tree.rows], len(tree.miss))
+        untied = np.bincount(tree.leaves, is_untied[tree.rows], len(tree.miss))
+        tables.append(
+            np.array([keys, tree.miss, tree.tolerance, untied])[:, np.isfinite(tree.miss)]
+        )
+    table = np.hstack(tables)
+    _, first = np.unique(table[0], return_index=True)
+    return table[1:, first]

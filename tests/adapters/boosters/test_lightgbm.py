@@ -49,3 +49,18 @@ def test_text_in_a_column_of_numbers_is_refused():
     X = pd.DataFrame({"x": x, "level": level})
     with pytest.raises(TypeError, match="'level' of X must hold numbers"):
         means(fit(X), X.assign(level="high"))
+
+
+def test_a_feature_may_be_infinite():
+    rng = np.random.default_rng(0)
+    visits = rng.poisson(1.5, 3000)
+    rows = pd.DataFrame({"x": rng.normal(size=3000), "spend": rng.lognormal(size=3000)})
+    rows["spend"] /= visits
+    outcomes = rows["x"] + rng.normal(0, np.where(visits == 0, 4, 1))
+    booster = lightgbm.LGBMRegressor(n_estimators=30, num_leaves=4, n_jobs=1, verbose=-1)
+    booster.fit(rows[:1000], outcomes[:1000])
+    model = qr.recalibrate(booster, rows[1000:2000], outcomes[1000:2000])
+    unvisited = np.flatnonzero(visits[2000:] == 0) + 2000
+    dist = model.predict_dist(rows.iloc[unvisited])
+    assert qr.coverage(outcomes[unvisited], dist, 0.9) == pytest.approx(0.9, abs=0.06)
+    assert not qr.diagnose(booster, rows[2000:], outcomes[2000:]).calibrated

@@ -49,3 +49,24 @@ def test_classifiers_and_unfitted_nets_are_refused():
         means(classifier, X)
     with pytest.raises(ValueError, match="not fitted"):
         means(net(torch.nn.Linear(2, 1)), X)
+
+
+@pytest.mark.parametrize(
+    ("params", "to_rate"),
+    [
+        ({}, np.exp),
+        ({"predict_nonlinearity": torch.exp}, np.asarray),
+        ({"criterion__log_input": False}, np.asarray),
+    ],
+)
+def test_a_poisson_loss_gives_a_poisson_with_the_nets_rate(params, to_rate):
+    module = torch.nn.Sequential(torch.nn.Linear(2, 1), torch.nn.Softplus())
+    model = net(module, criterion=torch.nn.PoissonNLLLoss, **params).fit(X, abs(y).round())
+    rate = to_rate(model.predict(X).ravel())
+    assert qr.predict_dist(model, X).cdf(0) == pytest.approx(np.exp(-rate), rel=1e-5)
+
+
+def test_an_unknown_criterion_is_refused_by_name():
+    model = net(torch.nn.Linear(2, 1), criterion=torch.nn.SoftMarginLoss).initialize()
+    with pytest.raises(TypeError, match="'SoftMarginLoss'"):
+        means(model, X)

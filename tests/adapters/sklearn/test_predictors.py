@@ -264,7 +264,7 @@ class TestTrainingRows:
             calibrate([model.fit(X, y), model], X, np.exp(y), target_transform="log")
 
     @pytest.mark.parametrize("case", ["same design", "rounded y", "rounded both", "few twins"])
-    def test_honest_rows_pass(self, model, case):
+    def test_fresh_rows_pass(self, model, case):
         rows, outcomes = TABLE[NUMERIC], TABLE["y"]
         if case == "same design":
             rows = pd.concat([X, X])

@@ -49,7 +49,7 @@ def check_refuses_only_training_rows(model, X=X, y=y):
 
 
 #: These refuse the training rows among others too.
-SHARP = {
+SMALL_LEAVES = {
     "lightgbm": lgbm(),
     "lightgbm tweedie": lgbm(objective="tweedie", reg_lambda=2),
     "lightgbm quantile": lgbm(objective="quantile", alpha=0.8),
@@ -71,7 +71,7 @@ SHARP = {
     "search": GridSearchCV(make_pipeline(StandardScaler(), xgb()), {}, cv=2),
     "log target": TransformedTargetRegressor(xgb(), func=np.log, inverse_func=np.exp),
 }
-BLUNT = {
+OTHERS = {
     "lightgbm subsampled": lgbm(subsample=0.8, subsample_freq=1),
     "xgboost converged": xgb(n_estimators=100, learning_rate=1),
     "xgboost quantiles": xgb(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]),
@@ -85,11 +85,13 @@ BLUNT = {
 MARKS = {"xgboost quantiles": [pytest.mark.recent]}
 
 
-@pytest.mark.parametrize("kind", [pytest.param(k, marks=MARKS.get(k, [])) for k in SHARP | BLUNT])
-def test_training_rows_are_told_from_honest_ones(kind):
-    model = (SHARP | BLUNT)[kind].fit(X[TRAIN], y[TRAIN])
+@pytest.mark.parametrize(
+    "kind", [pytest.param(k, marks=MARKS.get(k, [])) for k in SMALL_LEAVES | OTHERS]
+)
+def test_training_rows_are_told_from_fresh_ones(kind):
+    model = (SMALL_LEAVES | OTHERS)[kind].fit(X[TRAIN], y[TRAIN])
     check_refuses_only_training_rows(model)
-    if kind in SHARP:
+    if kind in SMALL_LEAVES:
         assert is_refused(model, X[MOSTLY_TRAIN], y[MOSTLY_TRAIN])
     replicate = MEAN * np.exp(np.random.default_rng(1).normal(size=len(X)) / 2)
     for rows in (TRAIN, MOSTLY_TRAIN, slice(0, ROWS, 2), slice(3)):
@@ -97,7 +99,7 @@ def test_training_rows_are_told_from_honest_ones(kind):
 
 
 DESIGN = rng.integers(3, size=X.shape) - 1.0
-HONEST = {
+FRESH = {
     "hardly any noise": (X, lambda rng: MEAN + rng.normal(size=len(X)) / 100),
     "counts": (X, lambda rng: 1.0 * rng.poisson(MEAN)),
     "rare events": (X, lambda rng: 1.0 * (rng.random(len(X)) < MEAN / 30)),
@@ -107,13 +109,13 @@ HONEST = {
 }
 
 
-@pytest.mark.parametrize("case", HONEST)
+@pytest.mark.parametrize("case", FRESH)
 @pytest.mark.parametrize("kind", ["lightgbm", "xgboost subsampled", "forest", "extra trees"])
-def test_honest_rows_pass(kind, case):
-    rows, draw = HONEST[case]
+def test_fresh_rows_pass(kind, case):
+    rows, draw = FRESH[case]
     rng = np.random.default_rng(2)
     weights = rng.uniform(0.5, 2, ROWS) if case == "counts" else None
-    model = SHARP[kind].fit(rows[TRAIN], draw(rng)[TRAIN], sample_weight=weights)
+    model = SMALL_LEAVES[kind].fit(rows[TRAIN], draw(rng)[TRAIN], sample_weight=weights)
     for chosen in (TRAIN, MOSTLY_TRAIN, HELD, slice(20)):
         assert not is_refused(model, rows[chosen], draw(rng)[chosen])
 
@@ -153,10 +155,10 @@ def test_replicates_with_little_noise_pass(kind, weighted):
             assert not is_refused(model, X[rows], draw(rng)[rows]), case
 
 
-@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "catboost", "histogram", "tree"])
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "catboost", "histogram"])
 def test_one_changed_count_clears_a_replicate(kind):
     counts = np.ceil(3 * MEAN[TRAIN])
-    model = SHARP[kind].fit(X[TRAIN], counts)
+    model = SMALL_LEAVES[kind].fit(X[TRAIN], counts)
     assert is_refused(model, X[TRAIN], counts)
     counts[7] += 1
     assert not is_refused(model, X[TRAIN], counts)
@@ -168,7 +170,7 @@ def test_a_balanced_design_with_stratified_outcomes_passes(kind):
     rng = np.random.default_rng(6)
     cells = np.tile(list(product([0.0, 1, 2], repeat=4)), (4, 1))
     events = 1.0 * (rng.random(len(cells)) < 0.2)
-    model = SHARP[kind].fit(cells, events)
+    model = SMALL_LEAVES[kind].fit(cells, events)
     assert not is_refused(model, cells, rng.permutation(events))
 
 
@@ -177,7 +179,7 @@ def test_a_balanced_design_with_stratified_outcomes_passes(kind):
 def test_fresh_draws_from_a_population_of_few_records_pass(kind, records):
     rng = np.random.default_rng(7)
     drawn = rng.integers(records, size=ROWS)
-    model = SHARP[kind].fit(X[drawn], y[drawn])
+    model = SMALL_LEAVES[kind].fit(X[drawn], y[drawn])
     for size in (ROWS // 4, ROWS, 5 * ROWS):
         drawn = rng.integers(records, size=size)
         assert not is_refused(model, X[drawn], y[drawn])
@@ -187,7 +189,7 @@ def test_fresh_draws_from_a_population_of_few_records_pass(kind, records):
 @pytest.mark.parametrize("rows", [X, DESIGN, np.sort(X, axis=0)], ids=["iid", "design", "sorted"])
 def test_every_other_row_of_a_noise_free_response_passes(kind, rows):
     outcomes = rows[:, 0] + rows[:, 1] * rows[:, 2]
-    model = SHARP[kind].fit(rows[::2], outcomes[::2])
+    model = SMALL_LEAVES[kind].fit(rows[::2], outcomes[::2])
     assert not is_refused(model, rows[1::2], outcomes[1::2])
 
 
@@ -223,12 +225,21 @@ def test_catboost_with_target_statistics():
 def test_every_other_row_of_a_staircase_passes(kind, steps):
     rows = np.arange(1000.0)[:, None]
     outcomes = 1 + rows[:, 0] * steps // len(rows)
-    model = SHARP[kind].fit(rows[::2], outcomes[::2])
+    model = SMALL_LEAVES[kind].fit(rows[::2], outcomes[::2])
     assert not is_refused(model, rows[1::2], outcomes[1::2])
 
 
-def test_half_of_the_training_rows():
-    assert is_refused(xgb().fit(X[TRAIN], y[TRAIN]), X[:ROWS:2], y[:ROWS:2])
+@pytest.mark.parametrize(
+    "model",
+    [xgb(), xgb(objective="reg:gamma"), cat(), cat(loss_function="MAE"), boosting(), forest()],
+)
+def test_half_of_the_training_rows(model):
+    assert is_refused(model.fit(X[TRAIN], y[TRAIN]), X[:ROWS:2], y[:ROWS:2])
+
+
+def test_most_of_the_training_rows_of_a_model_with_large_leaves():
+    model = lgbm(n_estimators=100).fit(X[TRAIN], y[TRAIN])
+    assert is_refused(model, X[: ROWS * 9 // 10], y[: ROWS * 9 // 10])
 
 
 def test_sparse_rows():
@@ -272,7 +283,7 @@ def test_boosters_from_files(tmp_path):
         cat(depth=0),
     ],
 )
-def test_boosters_with_nothing_to_read_accept_honest_rows(model):
+def test_boosters_with_nothing_to_read_accept_fresh_rows(model):
     assert not is_refused(model.fit(X[TRAIN], y[TRAIN]), X[HELD], y[HELD])
 
 

@@ -204,7 +204,6 @@ def test_the_advice_for_a_time_series_works(make):
     "make",
     [
         lambda: smf.mnlogit("I(visits % 3) ~ x", TRAIN).fit(disp=0),
-        lambda: smf.phreg("y ~ x", TRAIN).fit(),
         lambda: sm.OrdinalGEE(TRAIN.visits % 3, TRAIN[["x"]], np.arange(320) // 8).fit(),
         lambda: sm.ZeroInflatedGeneralizedPoisson(
             TRAIN.visits * (TRAIN.e > 1), sm.add_constant(TRAIN.x), TRAIN[["z"]]

@@ -105,7 +105,7 @@ def test_features_are_the_raw_covariates(fit):
         (NEW.drop(columns="x"), "missing the column 'x'"),
         (NEW.assign(x=NEW.x.mask(NEW.index == 4)), "'x' of X has a missing value .* row 4"),
         (NEW.assign(town=NEW.town.mask(NEW.index == 5)), "'town' of X has a missing .* row 5"),
-        (NEW.assign(x=np.inf), "'x' of X must be finite"),
+        (NEW.assign(x=np.inf), "must be finite in X"),
         (NEW.assign(x=-1.0), r"'np.log\(x\)' must be finite"),
         (NEW.assign(town="elsewhere"), "elsewhere"),
         (NEW.assign(grade="top"), "'grade' has the level 'top'"),

@@ -1,9 +1,11 @@
-"""How often honest rows are taken for training rows: python benchmarks/honest_rows.py
+"""Whether tree models tell their training rows from fresh ones: python benchmarks/training_rows.py
 
-Each kind of tree model is fitted to each kind of data, and is then shown honest samples of
-several sizes. Its own training rows are shown too, to count how often they are refused.
+Each kind of tree model is fitted to each kind of data. It is then shown all its training rows,
+half of them, and all of them shuffled with a fifth of fresh rows, which it should refuse. It is
+also shown fresh samples, some of them at the training rows' own X, which it must accept.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -33,11 +35,13 @@ MODELS: dict[str, Callable[[], Any]] = {
     "LightGBM": lightgbm,
     "LightGBM, subsampled": partial(lightgbm, subsample=0.8, subsample_freq=1),
     "LightGBM, Tweedie": partial(lightgbm, objective="tweedie"),
+    "LightGBM, absolute error": partial(lightgbm, objective="l1"),
     "LightGBM, quantile": partial(lightgbm, objective="quantile", alpha=0.8),
     "XGBoost": xgboost,
     "XGBoost, Poisson, subsampled": partial(xgboost, objective="count:poisson", subsample=0.7),
     "XGBoost, quantile": partial(xgboost, objective="reg:quantileerror", quantile_alpha=0.5),
     "CatBoost": catboost,
+    "CatBoost, absolute error": partial(catboost, loss_function="MAE"),
     "histogram boosting": partial(
         ensemble.HistGradientBoostingRegressor, max_iter=30, early_stopping=True, random_state=0
     ),
@@ -110,7 +114,7 @@ DATA = {
 }
 
 
-def honest_covariates(data: Data, X: Array, rng: Rng) -> Iterator[tuple[str, Array]]:
+def fresh_covariates(data: Data, X: Array, rng: Rng) -> Iterator[tuple[str, Array]]:
     for rows in (3, 20, len(X), 3 * len(X)):
         yield f"{rows} fresh rows", data.covariates(rows, rng)
     yield "shifted", data.covariates(len(X), rng) + 1
@@ -126,29 +130,40 @@ def is_refused(model: Any, X: Array, y: Array) -> bool:
     return adapter.was_trained_on(X, y, adapter.forecast(X))
 
 
+def leaked_samples(data: Data, X: Array, y: Array, rng: Rng) -> dict[str, tuple[Array, Array]]:
+    more = data.covariates(len(X) // 4, rng)
+    mixed_X, mixed_y = np.r_[X, more], np.r_[y, data.outcomes(more, rng)]
+    order = rng.permutation(len(mixed_y))
+    half = rng.permutation(len(y))[::2]
+    return {"all": (X, y), "half": (X[half], y[half]), "mixed": (mixed_X[order], mixed_y[order])}
+
+
 def main(seed: int = 1) -> None:
     rng = np.random.default_rng(seed)
     trials = false_refusals = 0
+    by_model: Counter[tuple[str, str]] = Counter()
+    print(f"Of {len(MODELS)} models, how many refuse all, half and mixed training rows:")
     for kind, data in DATA.items():
         X = data.covariates(data.rows, rng)
         y = data.outcomes(X, rng)
         weights = rng.uniform(0.3, 2, len(y)) if data.weighted else None
-        more = data.covariates(len(X) // 4, rng)
-        mixed = rng.permutation(
-            np.column_stack([np.r_[X, more], np.r_[y, data.outcomes(more, rng)]])
-        )
-        whole = mostly = 0
+        leaks = leaked_samples(data, X, y, rng)
+        refusals: Counter[str] = Counter()
         for name, make in MODELS.items():
             model = make().fit(X, y, sample_weight=weights)
-            whole += is_refused(model, X, y)
-            mostly += is_refused(model, mixed[:, :-1], mixed[:, -1])
-            for sample, rows in honest_covariates(data, X, rng):
+            refused = [leak for leak, rows in leaks.items() if is_refused(model, *rows)]
+            refusals.update(refused)
+            by_model.update((name, leak) for leak in refused)
+            for sample, rows in fresh_covariates(data, X, rng):
                 trials += 1
                 if is_refused(model, rows, data.outcomes(rows, rng)):
                     false_refusals += 1
                     print(f"  FALSE REFUSAL: {name}; {kind}; {sample}")
-        print(f"{kind}: of {len(MODELS)} models, {whole} refuse training rows and {mostly} at 80%")
-    print(f"{false_refusals} false refusals in {trials} honest trials")
+        print(f"  {kind}:", *(refusals[leak] for leak in leaks), flush=True)
+    print(f"The same by model, of {len(DATA)} kinds of data:")
+    for name in MODELS:
+        print(f"  {name}:", *(by_model[name, leak] for leak in leaks))
+    print(f"{false_refusals} false refusals in {trials} fresh samples")
 
 
 if __name__ == "__main__":
