@@ -74,3 +74,11 @@ def test_a_survival_fit_is_refused(r, frame):
     fit = r("survival::survreg(survival::Surv(amount, w > 1) ~ x, train)")
     with pytest.raises(ValueError, match="censored outcomes are not supported"):
         qr.recalibrate(fit, frame("new"), "amount")
+
+
+@pytest.mark.parametrize("name", ["poisson", "binomial", "smooth", "gamm"])
+def test_a_saved_file_is_read_as_it_was_when_it_was_saved(r, frame, name):
+    fit = r(f'saved <- readRDS("{(SAVED / name).as_posix()}.rds"); saved$fit')
+    model = qr.load(SAVED / f"{name}.qr", fit)
+    found = model.predict_dist(frame("saved$new")).quantiles([0.1, 0.5, 0.9])
+    assert_allclose(found, np.load(SAVED / "quantiles.npz")[name], rtol=1e-6)
