@@ -87,7 +87,7 @@ class Copula(Record):
             known = labels.groups.among(self.series)
             factors = Factors.of(self.loadings, known, time, labels.cutoff, self.components)
         # Where y is far from linear in its score, a sample says less about the mean.
-        error = self.dependent_error + 1 / (self.rows * linearity(dist))
+        error = np.maximum(self.dependent_error + 1 / (self.rows * linearity(dist)), 0)
         seed = int(np.random.default_rng(rng).integers(2**63))
 
         def work(block: slice) -> None:

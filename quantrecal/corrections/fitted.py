@@ -55,6 +55,13 @@ class Fitted(Record):
     #: How the rows depend on each other. None where they are taken as independent.
     copula: Copula | None = None
 
+    @property
+    def account(self) -> tuple[str, ...]:
+        """The `findings`, and the effective number of rows where it is not the actual one."""
+        if round(self.effective_rows) >= self.rows:
+            return self.findings
+        return (*self.findings, f"worth {self.effective_rows:,.0f} independent rows")
+
     def copula_for(self, groups: Labels | None) -> Copula:
         """The copula of new rows. Those of a series without outcomes share its unknown level."""
         copula = self.copula or Copula(self.effective_rows)

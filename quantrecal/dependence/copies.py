@@ -6,7 +6,7 @@ import pandas as pd
 from quantrecal.checks import Array
 from quantrecal.dependence.model import renumbered
 from quantrecal.dependence.units import FEWEST_UNITS, LEAST_CORRELATION
-from quantrecal.sample.rounding import is_continuous
+from quantrecal.sample.rounding import is_continuous, is_grid
 
 #: Cohen's κ for y among rows with equal features, above which the features nearly determine y.
 _AGREEMENT = 0.75
@@ -37,7 +37,7 @@ def find_copies(columns: list[Array], y: Array) -> Array | None:
         is_copied &= _coincide(columns, cells)
     else:
         own_outcome = sizes[kinds] == np.bincount(outcomes)[outcomes]
-        is_copied &= (np.bincount(kinds, own_outcome) > 0) & is_continuous(y)
+        is_copied &= (np.bincount(kinds, own_outcome) > 0) & (is_continuous(y) and not is_grid(y))
     if is_copied @ (sizes * (sizes - 1)) < LEAST_CORRELATION * len(y):
         return None
     return renumbered(np.where(is_copied[kinds], kinds, kinds + len(y) * (1 + np.arange(len(y)))))

@@ -88,7 +88,7 @@ class Correlogram(NamedTuple):
                 kept |= members
         variances = solve(kept)[0]
         # The sample's own variance lacks that of its mean.
-        error = max(float(variances @ means), 0)
+        error = float(variances @ means)
         total = max(1 + error, variances.sum())
         shares = (variances / total).tolist()
         fitted = (replace(c, share=share) for c, share in zip(candidates, shares, strict=True))

@@ -9,6 +9,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.dependence.copies import find_copies
+from quantrecal.dependence.model import Dependence
 from quantrecal.dependence.order import Peak, find_peak
 from quantrecal.dependence.units import Units, UnitSearch
 from quantrecal.dependence.variables import Variable
@@ -63,6 +64,8 @@ def _among_distinct(
     if np.ptp(z) == 0:
         return Detected()
     variables = features + predicted
+    # A column that restates y, such as its untransformed values, has like errors at each value.
+    unused = [each for each in unused if not each.restates(Variable("y", y))]
     search = UnitSearch(z, features, predicted)
     units = search.by_id(unused) or search.by_traits()
     if units is None:
@@ -82,9 +85,15 @@ def _among_distinct(
 
 
 def _peak_between(units: Units, z: Array, y: Array, variables: list[Variable]) -> Peak | None:
-    """Units that follow one another, such as the days of an hourly series, may be serial too."""
+    """Serial dependence that goes beyond the units, as that of an hourly series does its days.
+
+    Blocks of time keep a unit whole only if its rows are together. So scattered units give way
+    only to a stronger correlation than their own.
+    """
     starts = np.flatnonzero(np.diff(units.codes, prepend=-1))
-    if len(starts) > 2 * (units.codes.max() + 1):
-        return None
     means = np.add.reduceat(z, starts) / np.diff(starts, append=len(z))
-    return find_peak(means, y[starts], [each[starts] for each in variables])
+    peak = find_peak(means, y[starts], [each[starts] for each in variables])
+    if peak is None or len(starts) <= 2 * (units.codes.max() + 1):
+        return peak
+    within_units = Dependence.estimate(z, np.ones(len(z)), units.codes).correlation
+    return peak if peak.correlation > within_units else None

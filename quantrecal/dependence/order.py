@@ -57,9 +57,11 @@ def _highest_peak(z: Array) -> Peak | None:
     is_peak = heights > np.maximum(SIGNIFICANT * errors, LEAST_CORRELATION)
     if not is_peak.any():
         return None
-    # Multiples of a wave's length have peaks as high as its own.
-    first = np.argmax(is_peak & (heights > heights[is_peak].max() / 2))
-    return Peak(int(lags[first]), float(1 - variogram[lags[first]] / z.var()))
+    highest = np.argmax(heights * is_peak)
+    # Multiples of a wave's length have peaks about as high as its own.
+    divides = (lags[highest] % lags == 0) & (lags > 1) & (heights > heights[highest] / 2)
+    lag = int(lags[divides].min(initial=lags[highest]))
+    return Peak(lag, float(1 - variogram[lag] / z.var()))
 
 
 def _sort_keys(variables: list[Variable]) -> list[Variable]:

@@ -30,8 +30,6 @@ FEWEST_UNITS = 20
 _MOST_TRAITS = 3
 #: Features are crossed if they form this share of the combinations that independent ones would.
 _CROSSED = 0.95
-#: Two features that correlate more than this are readings of one quantity.
-_SAME_QUANTITY = 0.8
 
 
 class Units(NamedTuple):
@@ -136,7 +134,7 @@ def _are_settings(codes: Array, traits: list[Variable]) -> bool:
     """Whether new rows will have these combinations of the `traits` too."""
     count = codes.max() + 1
     measured = [each for each in traits if not _is_regular(each)]
-    coincide = any(_correlation(measured[0], each) < _SAME_QUANTITY for each in measured)
+    coincide = not all(each.restates(measured[0]) for each in measured)
     if count < FEWEST_UNITS and not coincide:
         return True
     # Leave out traits that follow from another, as the season does from the month.
@@ -150,7 +148,7 @@ def _are_settings(codes: Array, traits: list[Variable]) -> bool:
     if len(factors) == 1:
         return True
     first, *rest = factors
-    if any(_correlation(first, each) > _SAME_QUANTITY for each in rest):
+    if any(each.restates(first) for each in rest):
         return True
     return _are_crossed(first.codes, _combined(rest))
 
@@ -180,7 +178,3 @@ def _is_constant(variable: Variable, codes: Array) -> bool:
 
 def _combined(variables: list[Variable]) -> Array:
     return renumbered(reduce(crossed, (each.codes for each in variables)))
-
-
-def _correlation(first: Variable, second: Variable) -> float:
-    return float(abs(np.corrcoef(first.codes, second.codes)[0, 1]))

@@ -14,6 +14,8 @@ from quantrecal.checks import Array
 from quantrecal.dependence.model import renumbered
 from quantrecal.sample.encoding import Encoder, level_text
 
+_SAME_QUANTITY = 0.8
+
 
 @dataclass(frozen=True, eq=False)
 class Variable:
@@ -33,6 +35,12 @@ class Variable:
     @cached_property
     def count(self) -> int:
         return int(self.codes.max()) + 1
+
+    def restates(self, other: Variable) -> bool:
+        """Whether the two are so correlated as to be readings of one quantity."""
+        if min(self.count, other.count) == 1:
+            return False
+        return bool(abs(np.corrcoef(self.codes, other.codes)[0, 1]) > _SAME_QUANTITY)
 
 
 def encoded_variables(table: Array, encoder: Encoder | None) -> list[Variable]:

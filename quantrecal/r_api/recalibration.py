@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -54,24 +55,30 @@ class Recalibration:
         options: Mapping[str, Any],
         training: Training,
         as_new: Base | None,
+        unused: Covariates | None = None,
         **keywords: Any,
     ) -> Recalibration:
-        """`keywords` go to `quantrecal.recalibrate`."""
+        """`unused` holds columns that may be the ids of units. `keywords` go to `recalibrate`."""
         recalibrator = METHODS[method](**dict(options))
         keywords |= to_columns(labels)
         model = as_model(base, training, as_new)
-        return cls._of(qr.recalibrate(model, to_frame(covariates), y, recalibrator, **keywords))
+        X = to_frame(covariates)
+        if unused is not None:
+            keywords["features"] = operator.itemgetter(list(X.columns))
+            X = X.join(to_frame(unused))
+        return cls._of(qr.recalibrate(model, X, y, recalibrator, **keywords))
 
     def save(self) -> dict[str, Any]:
         """Plain values for `saveRDS`: the arguments of `load`, and the `findings` to print."""
-        description = dict(vars(self.description))
+        description, fitted = dict(vars(self.description)), self.recalibrators.main.fitted_
         uncorrected = [f"{kind} groups left as they are" for kind in self.recalibrators.uncorrected]
         return {
             "bytes": {kind: _as_bytes(each) for kind, each in self.recalibrators.by_kind.items()},
             "bounds": tuple(description.pop("bounds")),
             "description": description,
             "labels": list(self.labels),
-            "findings": [*self.recalibrators.main.fitted_.findings, *uncorrected],
+            "findings": [*fitted.account, *uncorrected],
+            "unit_columns": [] if fitted.copula is None else list(fitted.copula.unit_columns),
         }
 
     @classmethod

@@ -1,6 +1,7 @@
 """Totals and joint draws, against the closed forms of normal errors."""
 
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from scipy import signal, stats
 
 import quantrecal as qr
+from tests.saved.cases import CASES, NEW, ROWS, labelled
 
 GLOBAL = qr.GlobalRecalibrator()
 
@@ -170,3 +172,87 @@ def test_bad_input_is_named(grouped):
     ungrouped = qr.recalibrate(standard, new, "y", GLOBAL)
     with pytest.raises(ValueError, match="groups has no use here"):
         ungrouped.predict_total(new, groups="unit")
+
+
+def regions(count, size, days, rng, within=0.6, between=0.0):
+    """Shops whose errors correlate `within` their region, and `between` regions."""
+    shop, day = np.indices((count * size, days)).reshape(2, -1)
+    parts = rng.normal(size=days)[day], rng.normal(size=(count, days))[shop // size, day]
+    y = np.sqrt(between) * parts[0] + np.sqrt(within - between) * parts[1]
+    y += np.sqrt(1 - within) * rng.normal(size=len(y))
+    return pd.DataFrame({"shop": shop, "region": shop // size, "day": day, "y": y})
+
+
+@pytest.mark.parametrize(("count", "between"), [(6, 0), (6, 0.2), (30, 0)])
+def test_each_level_of_an_undeclared_hierarchy_is_right(count, between, tmp_path):
+    rows = regions(count, 10, 123, np.random.default_rng(0), between=between)
+    past, new = rows.query("day < 120"), rows.query("day >= 120")
+    model = qr.recalibrate(standard, past, "y", GLOBAL, groups="shop", time="day")
+    region = 10 + 90 * 0.6
+    variances = {
+        ("region", "day"): region,
+        ("region",): 3 * region,
+        ("shop",): 3,
+        ("day",): count * region + count * (count - 1) * 100 * between,
+    }
+    for by, variance in variances.items():
+        found = model.predict_total(new, by=list(by)).std().mean()
+        assert found == pytest.approx(np.sqrt(variance), rel=0.15)
+    qr.save(model, tmp_path / "model.qr")
+    loaded = qr.load(tmp_path / "model.qr", model=standard)
+    assert np.array_equal(model.simulate(new, 3, rng=0), loaded.simulate(new, 3, rng=0))
+
+
+def test_series_that_take_from_each_other_correlate_negatively():
+    rng = np.random.default_rng(0)
+    rows = regions(5, 2, 300, rng, within=0.8)
+    rows["y"] *= np.where(rows["shop"] % 2, -1, 1)
+    model = qr.recalibrate(standard, rows, "y", GLOBAL, groups="shop", time="day")
+    draws = model.simulate(pd.DataFrame({"shop": [0, 1, 2, 99], "day": 300}), 10_000, rng=0)
+    assert np.corrcoef(draws)[0, 1:] == pytest.approx([-0.8, 0, 0], abs=0.12)
+
+
+@pytest.mark.parametrize(("carried", "days", "most"), [(-0.9, 30, 2), (0, 90, 1.25)])
+def test_errors_that_cancel_or_are_independent_give_no_needless_width(carried, days, most):
+    widths = []
+    for seed in range(8):
+        shocks = np.random.default_rng(seed).normal(size=301)
+        past = pd.DataFrame({"day": np.arange(300), "y": shocks[1:] + carried * shocks[:-1]})
+        model = qr.recalibrate(standard, past, "y", GLOBAL, time="day")
+        widths.append(model.predict_total(pd.DataFrame({"day": 300 + np.arange(days)})).std())
+    true = np.sqrt(1 + carried**2 + (days - 1) * (1 + carried) ** 2)
+    assert 0.9 < np.mean(widths) / true < most
+
+
+def test_detected_units_are_told_apart_by_their_column_where_new_rows_have_it():
+    rows = in_groups(300, 10, 0.5, np.random.default_rng(0)).sample(frac=1, random_state=0)
+    model = qr.recalibrate(standard, rows, "y", features=["x"])
+    assert "300 units in the column 'unit'; worth" in repr(model)
+    new = pd.DataFrame({"unit": [-1, -2, -1], "x": 0.0})
+    for columns, expected in (["unit", "x"], [0, 0.5]), (["x"], [0, 0]):
+        found = np.corrcoef(model.simulate(new[columns], 10_000, rng=0))[0, 1:]
+        assert found == pytest.approx(expected, abs=0.07)
+
+
+def test_totals_by_several_columns_carry_their_labels(grouped):
+    model, new = grouped
+    new = new.assign(side=np.where(new["x"] > 0, "right", "left")).set_axis(range(90, 0, -3))
+    expected = new.assign(mean=model.predict_dist(new).mean()).groupby(["side", "unit"])["mean"]
+    polars = pl.from_dict(new.to_dict("list"))
+    for X, by in (new, ["side", "unit"]), (new, new[["side", "unit"]]), (polars, ("side", "unit")):
+        totals = model.predict_total(X, by=by)
+        pd.testing.assert_series_equal(
+            pd.Series(totals.mean(), totals.index, name="mean"), expected.sum()
+        )
+    assert totals[1:3].index.equals(totals.index[1:3])
+    assert model.predict_total(new, by="side").index.tolist() == ["left", "right"]
+    assert model.predict_total(new, by=list(new["side"])).index.tolist() == ["left", "right"]
+    with pytest.raises(ValueError, match="missing the column 'site'"):
+        model.predict_total(new, by=["side", "site"])
+
+
+def test_a_file_with_the_first_copula_gives_the_totals_that_it_gave():
+    case = CASES["model_groups"]
+    model = case.load(Path(__file__).parents[1] / "saved" / "version_2" / "model_groups.qr")
+    total = model.predict_total(labelled(NEW, tries=7, start=ROWS))
+    assert total.quantiles([0.05, 0.95])[0] == pytest.approx([746.467091, 807.143966])

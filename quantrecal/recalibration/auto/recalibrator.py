@@ -108,5 +108,5 @@ class AutoRecalibrator(Recalibrator):
         smooth = getattr(fitted.correction, "inner", fitted.correction)
         if isinstance(smooth, GlobalMap) and smooth.keeps_base:
             chosen = "base left as it is"
-        account = "; ".join([f"{fitted.rows:,} rows", *fitted.findings, chosen])
+        account = "; ".join([f"{fitted.rows:,} rows", *fitted.account, chosen])
         return f"{super().__repr__()} [{account}]"

@@ -79,3 +79,10 @@ dependent_batch <- function(dists, y, dependence) {
   batch$labels <- dependence[batch$kept, , drop = FALSE]
   batch
 }
+
+# The columns of `rows` that may hold the ids of hidden units, for the complete rows of `dist`.
+possible_ids <- function(rows, dist) {
+  others <- as.list(rows)[setdiff(names(rows), names(dist$covariates))]
+  repeats <- function(x) is.atomic(x) && is.null(dim(x)) && !is.complex(x) && anyDuplicated(x) > 0
+  as_covariates(list2DF(lapply(Filter(repeats, others), `[`, dist$complete), sum(dist$complete)))
+}

@@ -120,6 +120,7 @@ calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings
     y = as.array(y[kept]),
     training = to_training(model, base, rows),
     as_new = as_new,
+    unused = if (settings$method == "auto") to_labels(possible_ids(rows, base)),
     sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
     row_names = kept_names(kept)
   ), settings))

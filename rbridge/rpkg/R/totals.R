@@ -8,13 +8,14 @@
 #' @param object The result of [recalibrate()]. `simulate()` also takes
 #'   [distributions][distribution], whose rows it draws independently.
 #' @param newdata,new_data A data frame, under either name. The default is the calibration rows.
-#' @param by Values or a column's name, for one total a label. By default there is one total.
+#' @param by Values, the names of one or more columns, or a data frame, for one total a label. By
+#'   default there is one total.
 #' @param nsim The number of draws for each row.
 #' @param seed A whole number that fixes the draws. By default [set.seed()] governs them.
 #' @param ... Row inputs and labels, as in [recalibrate()].
 #' @return `predict_total()` gives [distributions][distribution], named by the labels in sorted
-#'   order. A total with NA in one of its rows is NA. `simulate()` gives a data frame whose `nsim`
-#'   columns are each one scenario.
+#'   order, with `/` between those of several columns. A total with NA in one of its rows is NA.
+#'   `simulate()` gives a data frame whose `nsim` columns are each one scenario.
 #' @examplesIf reticulate::py_module_available("quantrecal")
 #' fit <- lm(stations ~ mag, quakes[1:400, ])
 #' rec <- recalibrate(fit, quakes[401:900, ], method = "local")
@@ -25,11 +26,9 @@
 predict_total <- function(object, newdata = NULL, by = NULL, ..., new_data = NULL) {
   check_recalibrated(object)
   rows <- rows_given(newdata, new_data)
-  dist <- recalibrated_dist(object, rows, list(...), needs_groups = TRUE)
+  dist <- joint_dist(object, rows, list(...))
   if (length(dist) == 0) refuse("newdata is empty: a total needs at least one row.")
-  by <- one_a_row(by %||% factor("total"), "by", rows %||% list2DF(nrow = length(dist)))
-  if (anyNA(by)) refuse("by must be known for every row, but it has NA.")
-  by <- factor(by)
+  by <- total_labels(by, rows %||% list2DF(nrow = length(dist)))
   dist$by <- as.integer(by)[dist$complete]
 
   codes <- seq_len(nlevels(by))
@@ -48,7 +47,7 @@ predict_total <- function(object, newdata = NULL, by = NULL, ..., new_data = NUL
 #' @export
 simulate.recalibrated <- function(object, nsim = 1, seed = NULL, newdata = NULL, ...,
                                   new_data = NULL) {
-  dist <- recalibrated_dist(object, rows_given(newdata, new_data), list(...), needs_groups = TRUE)
+  dist <- joint_dist(object, rows_given(newdata, new_data), list(...))
   batch <- list(kept = dist$complete)
   as_draws(nsim, seed, function(nsim, seed, columns) {
     per_row(
@@ -66,6 +65,36 @@ simulate.quantrecal_dist <- function(object, nsim = 1, seed = NULL, ...) {
   as_draws(nsim, seed, function(nsim, seed, columns) {
     read_rows("sample", object, nsim, seed, columns = columns)
   })
+}
+
+# The forecasts of `rows`, with the columns that tell apart any units which calibration found.
+joint_dist <- function(object, rows, dots) {
+  dist <- recalibrated_dist(object, rows, dots, needs_groups = TRUE)
+  wanted <- intersect(unlist(object$recalibration$unit_columns), names(rows))
+  for (name in setdiff(wanted, names(dist$covariates))) {
+    dist$covariates[[name]] <- as.factor(rows[[name]][dist$complete])
+  }
+  dist
+}
+
+# A factor with a level for each total, in sorted order.
+total_labels <- function(by, rows) {
+  # Text is one label a row, unless its length or its words show it to be names.
+  are_names <- is.character(by) &&
+    (length(by) != nrow(rows) || (all(by %in% names(rows)) && !anyDuplicated(by)))
+  if (are_names) by <- take_columns(rows, by)
+  columns <- if (is.data.frame(by)) as.list(by) else list(by %||% factor("total"))
+  if (length(columns) == 0) refuse("by must have at least one column, but it has none.")
+  read <- function(values) if (is.data.frame(by)) factor(values) else values
+  columns <- lapply(columns, function(values) factor(one_a_row(read(values), "by", rows)))
+  if (anyNA(columns, recursive = TRUE)) refuse("by must be known for every row, but it has NA.")
+  # Labels may themselves hold a slash, so the totals are told apart by the columns' codes.
+  codes <- unname(lapply(columns, as.integer))
+  keys <- do.call(paste, codes)
+  sorted <- do.call(order, codes)
+  firsts <- sorted[!duplicated(keys[sorted])]
+  labels <- do.call(paste, c(unname(lapply(columns, `[`, firsts)), sep = "/"))
+  factor(keys, keys[firsts], make.unique(labels))
 }
 
 # What `draw` gives, in the form that simulate() promises.

@@ -18,7 +18,8 @@ predict_total(object, newdata = NULL, by = NULL, ..., new_data = NULL)
 
 \item{newdata, new_data}{A data frame, under either name. The default is the calibration rows.}
 
-\item{by}{Values or a column's name, for one total a label. By default there is one total.}
+\item{by}{Values, the names of one or more columns, or a data frame, for one total a label. By
+default there is one total.}
 
 \item{...}{Row inputs and labels, as in \code{\link[=recalibrate]{recalibrate()}}.}
 
@@ -28,8 +29,8 @@ predict_total(object, newdata = NULL, by = NULL, ..., new_data = NULL)
 }
 \value{
 \code{predict_total()} gives \link[=distribution]{distributions}, named by the labels in sorted
-order. A total with NA in one of its rows is NA. \code{simulate()} gives a data frame whose \code{nsim}
-columns are each one scenario.
+order, with \code{/} between those of several columns. A total with NA in one of its rows is NA.
+\code{simulate()} gives a data frame whose \code{nsim} columns are each one scenario.
 }
 \description{
 Errors are dependent: a day's hours are too high together, and so are one customer's claims.

@@ -38,3 +38,27 @@ test_that("totals refuse what they cannot sum", {
   expect_error(predict_total(grouped, rows[0, ]), "at least one row")
   expect_error(predict_total(rec, new, groups = "group"), "groups has no use")
 })
+
+test_that("totals go by several columns, in their sorted order", {
+  rows$half <- ifelse(rows$unit > 6, "late", "early")
+  rows$side <- rep(c(10, 9), 60)
+  totals <- predict_total(grouped, rows, by = c("half", "side"))
+  expect_named(totals, c("early/9", "early/10", "late/9", "late/10"))
+  expected <- tapply(predict(grouped, rows), rows[c("side", "half")], sum)
+  expect_equal(unname(mean(totals)), c(expected))
+  expect_identical(mean(predict_total(grouped, rows, by = rows[c("half", "side")])), mean(totals))
+  expect_error(predict_total(grouped, rows, by = c("half", "site")), "missing the column 'site'")
+  expect_error(predict_total(grouped, rows, by = character()), "at least one column")
+})
+
+test_that("an id that the model does not use is found, and totals allow for it", {
+  past <- in_groups(200, 3)
+  past <- transform(past, unit = paste0("p", past$unit))[sample(2000), ]
+  for (fit in list(lm(y ~ x, in_groups(200, 4)), lm(y ~ 1, in_groups(200, 4)))) {
+    found <- recalibrate(fit, past)
+    expect_output(print(found), "200 units in the column 'unit'; worth [0-9]+ independent rows")
+  }
+  totals <- predict_total(recalibrate(truth, past, response = "y"), rows[sample(120), ], "unit")
+  sd <- (quantile(totals, pnorm(1)) - quantile(totals, pnorm(-1))) / 2
+  expect_equal(mean(sd), sqrt(110), tolerance = 0.15)
+})
