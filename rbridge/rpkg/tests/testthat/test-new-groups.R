@@ -25,7 +25,7 @@ levels <- c(0.05, 0.25, 0.5, 0.75, 0.95)
 expect_cdf_of <- function(dist, draws) {
   at <- quantile(draws, levels, names = FALSE, type = 1)
   error <- predict(dist, type = "probability", at = at) - ecdf(draws)(at)
-  expect_lt(max(abs(error)), 0.002 + 1.5 / sqrt(length(draws)))
+  testthat::expect_lt(max(abs(error)), 0.002 + 1.5 / sqrt(length(draws)))
 }
 
 test_that("a new group of an lme4 fit follows its simulate()", {

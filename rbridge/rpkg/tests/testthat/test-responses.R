@@ -1,4 +1,4 @@
-with_rate <- function(rows) transform(rows, rate = count / w)
+with_rate <- function(rows) cbind(rows, rate = rows$count / rows$w)
 
 test_that("a rate with its exposure as weights is the offset form, over the exposure", {
   rows <- with_rate(train)
