@@ -1,15 +1,16 @@
 """How often `diagnose` condemns a right forecast, and how often it finds and names a fault.
 
 python benchmarks/diagnosis.py [--runs 200] [--only TEXT]
-python benchmarks/diagnosis.py --drift [--runs 200]
+python benchmarks/diagnosis.py --drift [--runs 200] [--only TEXT]
+python benchmarks/diagnosis.py --quick
 python benchmarks/diagnosis.py --time
 """
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -142,7 +143,7 @@ def claims(
 ) -> Any:
     """5% of rows claim a log-normal amount. The forecast scales their `size` and `frequency`."""
 
-    def policies(count: int) -> tuple[Any, Any, Any]:
+    def portfolio(count: int) -> tuple[Any, Any, Any]:
         X, _ = draw(rng, count)
         log_size = (7 + 0.5 * X["x0"] + 0.3 * X["x1"]).to_numpy()
         noise = rng.normal(size=households or count).repeat(count // (households or count))
@@ -150,24 +151,37 @@ def claims(
         amounts = qr.LogNormal(meanlog=log_size + np.log(size), sdlog=spread)
         return qr.ZeroInflated(amounts, 1 - 0.05 * frequency), X, y
 
-    dist, X, y = policies(rows)
+    dist, X, y = portfolio(rows)
     if calibration_rows:
-        dist = qr.GlobalRecalibrator().fit(*policies(calibration_rows)[::2]).predict_dist(dist)
+        dist = qr.GlobalRecalibrator().fit(*portfolio(calibration_rows)[::2]).predict_dist(dist)
     clusters = households and np.arange(households).repeat(rows // households)
     return qr.diagnose(dist, X, y, clusters=clusters)
 
 
-def monitored(rng: Rng, memory: float, errors: Callable[..., Any] = right, rows: int = 1500) -> Any:
-    """The time is no feature."""
-    X, mean = draw(rng, rows, 2)
-    y = mean + errors(X, autoregression(rng, memory, rows))
-    return qr.diagnose(qr.Normal(mean=mean, sd=1), X, y, time=np.arange(rows))
+def policies(rng: Rng, too_high: float = 1.0, regions: int = 12, amounts: bool = False) -> Any:
+    """A tenth of 30,000 policies claim. The forecast is `too_high` in the first `regions`."""
+    X, mean = draw(rng, 30_000, 2)
+    region = rng.integers(12, size=len(X))
+    X["region"] = pd.Categorical(region)
+    rate = 0.1 * np.exp(mean / 4)
+    predicted = rate * np.where(region < regions, too_high, 1)
+    if not amounts:
+        return qr.diagnose(qr.Poisson(mean=predicted), X, rng.poisson(rate))
+    y = (rng.random(len(X)) < rate) * rng.lognormal(7, 1.5, len(X))
+    return qr.diagnose(qr.ZeroInflated(qr.LogNormal(meanlog=7, sdlog=1.5), 1 - predicted), X, y)
 
 
-def late(X: Any, noise: Any, jump: float = 0, factor: float = 1, ramp: float = 0) -> Any:
-    """The errors change from two thirds of the way on."""
-    since = np.linspace(-2, 1, len(X))
-    return np.where(since < 0, noise, factor * noise + jump + ramp * since)
+def extra_zeros(rng: Rng, share: float) -> Any:
+    """A Poisson forecast with the right mean, where this `share` of the counts is set to 0."""
+    X, mean = draw(rng, 1500)
+    rate = 2 * np.exp(mean / 4)
+    y = rng.poisson(rate / (1 - share)) * (rng.random(len(X)) > share)
+    return qr.diagnose(qr.Poisson(mean=rate), X, y)
+
+
+def skewed(rng: Rng, rows: int, sdlog: float) -> Any:
+    X, mean = draw(rng, rows)
+    return qr.diagnose(qr.LogNormal(meanlog=mean, sdlog=sdlog), X, rng.lognormal(mean, sdlog))
 
 
 def step(X: Any, noise: Any, size: float = 0.3) -> Any:
@@ -276,6 +290,18 @@ CASES |= {
     }.items()
 }
 CASES |= {
+    "totals: right, log-normal, 100 rows": (partial(skewed, rows=100, sdlog=1), None),
+    "totals: right, log-normal, 3,000 rows": (partial(skewed, rows=3000, sdlog=2), None),
+    "totals: right, counts of claims": (policies, None),
+    "totals: counts × 0.84": (partial(policies, too_high=0.84), None),
+    "totals: counts × 1.5 in three regions": (partial(policies, too_high=1.5, regions=3), "region"),
+    "totals: amounts × 1.5 in three regions": (
+        partial(policies, too_high=1.5, regions=3, amounts=True),
+        "region",
+    ),
+    "counts with 5% extra zeros": (partial(extra_zeros, share=0.05), None),
+}
+CASES |= {
     f"sorted by {by or 'nothing'}: {name}": (partial(arranged, by=by, errors=errors), feature)
     for name, errors, feature, orders in [
         ("right", right, None, ["y", "x0"]),
@@ -287,35 +313,137 @@ CASES |= {
 }
 
 
-def alarm_rate(case: str, runs: int) -> float:
-    """The share of runs that end in "not calibrated", with the faulty feature named if any."""
+def rates(case: str, runs: int) -> tuple[float, float]:
+    """The shares of runs with a finding, which names any faulty feature, and with no verdict."""
     simulate, feature = CASES[case]
-    found = (simulate(np.random.default_rng(seed)).findings["where"] for seed in range(runs))
-    return float(np.mean([where.str.contains(feature or "").any() for where in found]))
+    found = [simulate(np.random.default_rng(seed)) for seed in range(runs)]
+    alarms = [each.findings["where"].str.contains(feature or "").any() for each in found]
+    return float(np.mean(alarms)), float(np.mean([each.calibrated is None for each in found]))
 
 
-#: Each case's memory and errors. The first five never change, and the rest do at time 1,000.
-DRIFTS: dict[str, tuple[float, Callable[..., Any]]] = {
-    "right": (0, right),
-    "right, AR(0.8)": (0.8, right),
-    "right, AR(0.95)": (0.95, right),
-    "right, AR(0.99)": (0.99, right),
-    "always too low by 1 sd, AR(0.8)": (0.8, lambda X, noise: noise + 1),
-    "a jump of 0.5 sd": (0, partial(late, jump=0.5)),
-    "the spread × 1.5": (0, partial(late, factor=1.5)),
-    "a ramp to 1.5 sd": (0, partial(late, ramp=1.5)),
-    "a jump of 1 sd, AR(0.8)": (0.8, partial(late, jump=1)),
-    "a jump of 3 sd, AR(0.8)": (0.8, partial(late, jump=3)),
+class Monitored(NamedTuple):
+    """A standard normal forecast of one or more series, whose errors may change for a spell."""
+
+    #: Standard normal errors of a given shape, with time along the last axis.
+    noise: Callable[[Rng, Any], Any]
+    times: int = 730
+    series: int = 1
+    #: The spell's first time, and the first time after it if it ends.
+    start: int | None = None
+    stop: int | None = None
+    jump: float = 0
+    factor: float = 1
+    ramp: float = 0
+
+    def diagnose(self, rng: Rng) -> Any:
+        errors = self.noise(rng, (self.series, self.times))
+        if self.start is not None:
+            spell = errors[:, self.start : self.stop]
+            spell *= self.factor
+            spell += self.jump + np.linspace(0, self.ramp, spell.shape[1])
+        series, day = np.indices(errors.shape).reshape(2, -1)
+        X, mean = draw(rng, errors.size, 2)
+        clusters = series if self.series > 1 else None
+        forecast = qr.Normal(mean=mean, sd=1)
+        return qr.diagnose(forecast, X, mean + errors.ravel(), time=day, clusters=clusters)
+
+
+def arma(ar: Sequence[float] = (), ma: Sequence[float] = ()) -> Callable[[Rng, Any], Any]:
+    """A stationary process with these coefficients and a variance of 1."""
+    burn_in = 2000
+    coefficients = np.append(1, ma), np.append(1, np.negative(ar))
+    sd = np.linalg.norm(lfilter(*coefficients, np.arange(burn_in) == 0))
+
+    def noise(rng: Rng, shape: Any) -> Any:
+        shocks = rng.normal(size=(shape[0], burn_in + shape[1]))
+        return lfilter(*coefficients, shocks)[:, burn_in:] / sd
+
+    return noise
+
+
+def common(share: float, memory: float) -> Callable[[Rng, Any], Any]:
+    """An autoregression that all series have in common is this `share` of their variance."""
+
+    def noise(rng: Rng, shape: Any) -> Any:
+        shared = autoregression(rng, memory, shape[1])
+        return np.sqrt(share) * shared + np.sqrt(1 - share) * rng.normal(size=shape)
+
+    return noise
+
+
+def after_spell(length: int, size: float) -> Callable[[Rng, Any], Any]:
+    """Independent errors, with a bias that began at time 200."""
+
+    def noise(rng: Rng, shape: Any) -> Any:
+        errors = rng.normal(size=shape)
+        errors[:, 200 : 200 + length] += size
+        return errors
+
+    return noise
+
+
+_WHITE = arma()
+DRIFTS = {
+    "right": Monitored(_WHITE),
+    "right, 60 times": Monitored(_WHITE, 60),
+    "right, AR(0.5)": Monitored(arma([0.5])),
+    "right, AR(0.8)": Monitored(arma([0.8])),
+    "right, AR(0.8), 100 times": Monitored(arma([0.8]), 100),
+    "right, AR(0.95)": Monitored(arma([0.95])),
+    "right, AR(0.99)": Monitored(arma([0.99])),
+    "right, AR(−0.5)": Monitored(arma([-0.5])),
+    "right, AR(2)": Monitored(arma([0.4, 0.5])),
+    "right, weekly AR(0.7)": Monitored(arma([0] * 6 + [0.7])),
+    "right, 12 steps ahead": Monitored(arma(ma=[1] * 11)),
+    "right, AR(0.95) in noise": Monitored(common(0.3, 0.95)),
+    "right, 30 series that share AR(0.8)": Monitored(common(0.3, 0.8), 100, 30),
+    "right, 200 series that share AR(0.5), 12 times": Monitored(common(0.2, 0.5), 12, 200),
+    "always too low by 1 sd, AR(0.8)": Monitored(arma([0.8]), start=0, jump=1),
+    "always too narrow by half": Monitored(_WHITE, start=0, factor=2),
+    "the last 5 miss by 5 sd": Monitored(_WHITE, start=725, jump=5),
+    "the last 20 miss by 3 sd": Monitored(_WHITE, start=710, jump=3),
+    "the last 30 miss by 5 sd": Monitored(_WHITE, start=700, jump=-5),
+    "the last 60 miss by 1.5 sd": Monitored(_WHITE, start=670, jump=1.5),
+    "the last 20 miss by 3 sd, AR(0.5)": Monitored(arma([0.5]), start=710, jump=3),
+    "the last 30 miss by 5 sd, AR(0.8)": Monitored(arma([0.8]), start=700, jump=5),
+    "the last 30 have 3 times the spread": Monitored(_WHITE, start=700, factor=3),
+    "the last 10 of 60 miss by 3 sd": Monitored(_WHITE, 60, start=50, jump=3),
+    "the last 3 miss by 1 sd, 30 series": Monitored(_WHITE, 100, 30, start=97, jump=1),
+    "the last 2 of 12 miss by 1 sd, 200 series": Monitored(_WHITE, 12, 200, start=10, jump=1),
+    "the last 20 miss by 3 sd, as 20 did before": Monitored(after_spell(20, 3), start=710, jump=3),
+    "the last 20 miss by 3 sd, after 150 at −1": Monitored(after_spell(150, -1), start=710, jump=3),
+    "the last 60 miss by 1.5 sd, after 150 at 1": Monitored(
+        after_spell(150, 1), start=670, jump=1.5
+    ),
+    "a spell of 150 at 1 sd": Monitored(_WHITE, start=300, stop=450, jump=1),
+    "a spell of 150 at 3 sd, AR(0.8)": Monitored(arma([0.8]), start=300, stop=450, jump=-3),
+    "a jump of 0.5 sd": Monitored(_WHITE, 1500, start=1000, jump=0.5),
+    "the spread × 1.5": Monitored(_WHITE, 1500, start=1000, factor=1.5),
+    "a ramp to 1.5 sd": Monitored(_WHITE, 1500, start=1000, ramp=1.5),
+    "a jump of 1 sd, AR(0.8)": Monitored(arma([0.8]), 1500, start=1000, jump=1),
 }
 
 
-def report_drifts(runs: int) -> None:
-    for case, options in DRIFTS.items():
-        found = [monitored(np.random.default_rng(seed), *options) for seed in range(runs)]
-        wrong = np.mean([diagnosis.calibrated is False for diagnosis in found])
-        errors = [abs(diagnosis.drift - 1000) for diagnosis in found if diagnosis.drift is not None]
-        line = f"{case:35} not calibrated {wrong:4.0%}, drift {len(errors) / runs:4.0%}"
-        print(f"{line}, median error {np.median(errors):.0f}" if errors else line, flush=True)
+def report_faults(runs: int, only: str) -> None:
+    for case in CASES:
+        if only in case:
+            alarms, undecided = rates(case, runs)
+            print(f"{case:65} found {alarms:6.1%}, undecided {undecided:6.1%}", flush=True)
+
+
+def report_drifts(runs: int, only: str) -> None:
+    for name, case in DRIFTS.items():
+        if only not in name:
+            continue
+        found = [case.diagnose(np.random.default_rng(seed)) for seed in range(runs)]
+        wrong = np.mean([each.calibrated is False for each in found])
+        dated = [each for each in found if each.drift is not None]
+        line = f"{name:48} not calibrated {wrong:6.1%}, dated {len(dated) / runs:6.1%}"
+        if dated and case.start:
+            error = np.median([abs(each.drift - case.start) for each in dated])
+            ended = np.mean([each.drift_end is not None for each in dated])
+            line += f", median error {error:3.0f}, said to have ended {ended:4.0%}"
+        print(line, flush=True)
 
 
 def time_large_table() -> None:
@@ -334,11 +462,14 @@ if __name__ == "__main__":
     parser.add_argument("--only", default="", help="run the cases whose names hold this text")
     parser.add_argument("--time", action="store_true", help="time one large table instead")
     parser.add_argument("--drift", action="store_true", help="look for drift in time instead")
+    parser.add_argument("--quick", action="store_true", help="run every case of both kinds twice")
     options = parser.parse_args()
     if options.time:
         time_large_table()
+    elif options.quick:
+        report_faults(2, options.only)
+        report_drifts(2, options.only)
     elif options.drift:
-        report_drifts(options.runs)
+        report_drifts(options.runs, options.only)
     else:
-        for case in (case for case in CASES if options.only in case):
-            print(f"{case:65} {alarm_rate(case, options.runs):6.1%}", flush=True)
+        report_faults(options.runs, options.only)

@@ -1,4 +1,4 @@
-"""Propose regions of two or three features, from the half of the rows that will not judge them."""
+"""Propose regions of two or three features, from the half of the rows that will not test them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _CONDITION_COST = 10.0
 
 
 def find_boxes(evidence: Evidence) -> list[Region]:
-    """The boxes with the most bias and the most wrong spread, either way, in the searched half."""
+    """The boxes with the most bias and the most wrong spread, either way, in the first half."""
     rows = evidence.rows
     half = np.flatnonzero(evidence.halves[0] & (rows.weights > 0))
     if len(half) < 4 * FEWEST_ROWS or len(rows.given) < 2:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -104,6 +104,7 @@ Region = tuple[Condition, ...]
 
 
 def rows_in(region: Iterable[Condition]) -> Array:
+    """A mask, or for the whole just True."""
     return np.all([column.holds(start, stop) for column, start, stop in region], axis=0)
 
 
@@ -111,16 +112,18 @@ def describe(region: Region) -> str:
     return " and ".join(column.describe(*run) for column, *run in region) or "Overall"
 
 
-def bin_column(name: str, values: pd.Series, as_group: bool = False) -> Binned:
+def bin_column(
+    name: str, values: pd.Series, as_group: bool = False, bins: int | None = None
+) -> Binned:
     """Bins of about equal size for a number, and one bin a level for anything else.
 
-    A feature's rarest categories are pooled. A group keeps every level, and may be coded
-    as whole numbers.
+    A feature's rarest categories are pooled. A group keeps every level, and may be coded as whole
+    numbers. The default number of `bins` grows with the square root of the rows.
     """
-    return replace(_bin(name, values, as_group), is_group=as_group)
+    return replace(_bin(name, values, as_group, bins), is_group=as_group)
 
 
-def _bin(name: str, values: pd.Series, as_group: bool) -> Binned:
+def _bin(name: str, values: pd.Series, as_group: bool, bins: int | None) -> Binned:
     column = Column.learn(name, values)
     if column.form == "rank" and len(column.levels) <= MOST_CATEGORIES:
         ranks = column.encode(values)[:, 0]
@@ -128,7 +131,7 @@ def _bin(name: str, values: pd.Series, as_group: bool) -> Binned:
         return Binned(name, codes, ranks, codes, len(pd.unique(codes)), list(column.levels))
     if column.form == "category" and not column.levels:
         # Lists and structs have no levels, and so are like a column without values.
-        return _bin_numbers(name, np.full(len(values), np.nan), _number_text)
+        return _bin_numbers(name, np.full(len(values), np.nan), _number_text, bins)
     content = pd.api.types.infer_dtype(values)
     if content in ("mixed", "mixed-integer"):
         # Values of different types have an order only as text.
@@ -139,12 +142,14 @@ def _bin(name: str, values: pd.Series, as_group: bool) -> Binned:
         values = values.dt.tz_localize(None)  # Dates are told in the user's own time zone.
     numbers = column.encode(values)[:, 0]
     if content in DATES:
-        return replace(_bin_numbers(name, numbers / _DAY, _date_text), to_scale=False)
+        return replace(_bin_numbers(name, numbers / _DAY, _date_text, bins), to_scale=False)
     if content in DURATIONS:
-        return _bin_durations(name, numbers)
+        longest = np.nanmax(abs(numbers), initial=0)
+        unit = next((unit for unit, length in _UNITS.items() if longest >= 3 * length), "seconds")
+        return _bin_numbers(name, numbers / _UNITS[unit], partial(_number_text, unit=unit), bins)
     if as_group and np.array_equal(numbers, numbers.round(), equal_nan=True):
         return _bin_categories(name, values, len(values))
-    return _bin_numbers(name, numbers, _number_text)
+    return _bin_numbers(name, numbers, _number_text, bins)
 
 
 def _bin_categories(name: str, values: pd.Series, most: int) -> Binned:
@@ -158,17 +163,13 @@ def _bin_categories(name: str, values: pd.Series, most: int) -> Binned:
     return Binned(name, bins[codes], unknown, codes, distinct, labels, ordered=False)
 
 
-def _bin_durations(name: str, seconds: Array) -> Binned:
-    longest = np.nanmax(abs(seconds), initial=0)
-    unit = next((unit for unit, length in _UNITS.items() if longest >= 3 * length), "seconds")
-    return _bin_numbers(name, seconds / _UNITS[unit], lambda value: f"{_number_text(value)} {unit}")
-
-
-def _bin_numbers(name: str, numbers: Array, text: Callable[[float], str]) -> Binned:
+def _bin_numbers(
+    name: str, numbers: Array, text: Callable[[float], str], bins: int | None
+) -> Binned:
     ranked = np.sort(numbers[np.isfinite(numbers)])
     # A cut at position i leaves the i smallest values below it, and never parts equal ones.
     cuts = np.flatnonzero(np.diff(ranked)) + 1
-    bins = int(np.clip(2 * (np.sqrt(len(ranked)) // 7), 2, _MOST_BINS))
+    bins = int(np.clip(bins or 2 * (np.sqrt(len(ranked)) // 7), 2, _MOST_BINS))
     if len(cuts) < min(2 * bins, _MOST_BINS) and len(ranked) > 2 * len(cuts):
         levels = np.unique(ranked)
         codes, labels, edges = levels[:-1].searchsorted(numbers), list(map(text, levels)), None
@@ -219,10 +220,10 @@ def _span(edges: list[str], start: int, stop: int, between: str = "between {} an
     return between.format(edges[start - 1], edges[stop - 1])
 
 
-def _number_text(value: float) -> str:
+def _number_text(value: float, unit: str = "") -> str:
     """Twelve digits hide rounding errors, but a whole number may be a label and needs them all."""
     digits = 16 if value % 1 == 0 else 12
-    return f"{value:,.{digits}g}" if abs(value) >= 1e4 else f"{value:.{digits}g}"
+    return f"{value:{',' if abs(value) >= 1e4 else ''}.{digits}g} {unit}".rstrip()
 
 
 def as_dates(days: Array) -> Array:

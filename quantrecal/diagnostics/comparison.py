@@ -41,7 +41,7 @@ def compare(
     interval score, and defaults to the mean |y|.
 
     The standard errors allow for dependence within `clusters` and between rows near in `time`,
-    or else for any that is plain from the rows. The table's `attrs["dependence"]` says which.
+    or else for any that the rows show. The table's `attrs["dependence"]` says which.
 
     A mass cannot be ranked against a density. `log_score` is NaN for a forecast that has
     neither, or that gives a mass where the first with a log score gives a density, or the reverse.

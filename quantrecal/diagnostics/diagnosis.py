@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from quantrecal import checks
 from quantrecal.diagnostics import wording
+from quantrecal.diagnostics.assessment import Assessment
 from quantrecal.diagnostics.columns import describe
 from quantrecal.diagnostics.evidence import Evidence, HeldOut, origins
 from quantrecal.diagnostics.faults import FEWEST_ROWS
@@ -28,10 +29,9 @@ from quantrecal.diagnostics.inputs import (
     refuse_keywords,
     response_name,
 )
-from quantrecal.diagnostics.judged import Judged
 from quantrecal.diagnostics.report import render_report
-from quantrecal.diagnostics.summary import Response
 from quantrecal.diagnostics.tables import Tables
+from quantrecal.diagnostics.wording import Response
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.models.arguments import read_column, read_response, require_aligned
@@ -47,15 +47,17 @@ class Diagnosis:
     Attributes
     ----------
     calibrated
-        False if any fault is both significant and large enough to matter. None if the evidence
-        is too thin to say: the rows are worth under 20 independent ones, or the total is in doubt.
+        False if any fault is both significant and large enough to matter. None for "Undecided":
+        an overall fault is estimated at over twice its least size but is not proven, or the rows
+        are worth under 20 independent ones.
     frosini
         Frosini's test of all the PITs, allowing for the weights and for the calibration rows.
     gap
         The effect size that goes with it: the mean distance of the calibration curve from
         the diagonal.
-    drift
-        With `time=`, about when the forecast began to go wrong, or None if it did not drift.
+    drift, drift_end
+        About the first and the last time of the latest spell in which the forecast was worse
+        than at other times. `drift_end` is None while it continues, and both are None without one.
     """
 
     def __init__(
@@ -65,31 +67,33 @@ class Diagnosis:
         notes: Sequence[str] = (),
         caveats: Sequence[str] = (),
     ) -> None:
-        self._judged, self._response = Judged(evidence), response
+        self._assessment, self._response = Assessment(evidence), response
         self._notes, self._caveats = list(notes), list(caveats)
-        found = self._judged.found
+        found = self._assessment.found
         self.calibrated = found.calibrated
         self.frosini, self.gap = found.frosini, found.gap
-        self.drift = None if found.drift is None else found.drift.onset
+        self.drift = evidence.spells[-1].start if evidence.spells else None
+        self.drift_end = evidence.spells[-1].end if evidence.spells else None
 
     @property
     def verdict(self) -> str:
         """The answer in words, one statement a line."""
-        headline, statements, notes = self._words()
+        headline, statements, notes = self._words(Response(self._response))
         return "\n".join([headline, *(f"  {statement}" for statement in statements), *notes])
 
     @property
     def findings(self) -> pd.DataFrame:
-        """One row for each faulty region in the verdict, which may be the whole. Worst first.
+        """One row for each faulty region in the verdict: the whole, spells of time, then the worst.
 
         `below` and `above` are the shares of outcomes beyond each end of the interval. `bias`
         and `spread` are the mean and the sd of the normal scores, clipped at ±2.5.
         """
         records = []
-        for finding in self._judged.found.faults:
+        for finding in self._assessment.found.faults:
             m = finding.measures
             values = [m.coverage, *m.coverage_interval(), m.below, m.above, m.bias, m.spread]
-            words = [describe(finding.conditions), "; ".join(wording.exact_causes(finding))]
+            causes = [cause.exact for cause in wording.causes(finding)]
+            words = [describe(finding.region), "; ".join(causes)]
             records.append([*words, int(m.rows[0]), *(value[0] for value in values)])
         types = {"where": str, "fault": str, "rows": int} | dict.fromkeys(_MEASURES, float)
         return pd.DataFrame(records, columns=list(types)).astype(types)
@@ -97,7 +101,7 @@ class Diagnosis:
     @cached_property
     def before(self) -> Diagnosis | None:
         """The diagnosis of the forecast before recalibration, on the same rows, if there is one."""
-        evidence = self._judged.evidence
+        evidence = self._assessment.evidence
         steps = list(origins(evidence.dist))
         if not steps:
             return None
@@ -106,7 +110,7 @@ class Diagnosis:
     @property
     def tables(self) -> Tables:
         """The numbers behind each figure, as in `diagnosis.tables.coverage("carat")`."""
-        return Tables({name: stage._judged for name, stage in self._stages().items()})
+        return Tables({name: stage._assessment for name, stage in self._stages().items()})
 
     @property
     def plot(self) -> Figures:
@@ -144,20 +148,11 @@ class Diagnosis:
     def _stages(self) -> dict[str, Diagnosis]:
         return {"model": self} if self.before is None else {"before": self.before, "after": self}
 
-    def _words(self) -> Verdict:
-        evidence, found = self._judged.evidence, self._judged.found
-        findings = [found.overall, *found.regions]
-        statements = [self._judged.statement(finding) for finding in findings]
-        if found.drift is not None:
-            statements.insert(1, wording.drift(found.drift))
-        method = wording.method(found, evidence.dist.origin is not None)
-        notes = [wording.frosini_line(found), *self._notes, *self._caveats, method]
-        if evidence.dependence is not None:
-            notes.insert(0, wording.allowance(evidence.dependence, found))
-        return Verdict(wording.headline(found), statements, notes)
+    def _words(self, response: Response) -> Verdict:
+        return wording.verdict(self._assessment, response, self._notes + self._caveats)
 
     def _render(self, title: str, response: Response, standalone: bool) -> str:
-        verdicts = {name: stage._words() for name, stage in self._stages().items()}
+        verdicts = {name: stage._words(response) for name, stage in self._stages().items()}
         return render_report(title, self.tables, verdicts, self._caveats, response, standalone)
 
 
@@ -188,11 +183,11 @@ def diagnose(
     clusters, time
         The rows' dependence, as arrays or column names. Rows that share a label are dependent,
         and so are rows near in time. A mixed model, a GEE or a recalibrated model supplies its
-        own. Without either, dependence is allowed for where it is plain from the rows:
+        own. Without either, dependence is allowed for where the rows show it:
         copies, units that share their features, or like errors in successive rows.
-        `time` is also a column to look along, and the verdict says when any drift began.
+        `time` is also a column to look along, and the verdict dates any spell with a fault.
     level
-        The level of the intervals whose coverage and tails are judged.
+        The level of the intervals whose coverage and tails are tested.
     sample_weight
         Importance weights, as an array or a column's name.
     random_state
@@ -241,7 +236,7 @@ def diagnose(
     declared = read_declared(labels, X, weights)
     checks.same_length(dist=len(subject.dist), y=len(y))
     columns = read_columns(subject.features, groups, X, y)
-    timeline = read_timeline(labels.get("time"), X, len(y), columns)
+    timeline = read_timeline(labels.get("time"), X, subject.features, len(y), columns)
     rows = HeldOut.read(
         subject.dist, columns, y, weights, miss_rate, declared, timeline, random_state
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,15 +17,16 @@ from quantrecal.dependence.model import Dependence
 from quantrecal.diagnostics.columns import Binned, Region, bin_column, rows_in
 from quantrecal.diagnostics.correlation import Correlation
 from quantrecal.diagnostics.dependence import Declared, find_dependence
-from quantrecal.diagnostics.faults import Measures, summands
-from quantrecal.diagnostics.timeline import Timeline
+from quantrecal.diagnostics.faults import CLIP, LEAST_RATIO, Measures, Noise, summands
+from quantrecal.diagnostics.timeline import Spell, Timeline
+from quantrecal.diagnostics.totals import Totals
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.sample.order import canonical_order
 from quantrecal.scores.pit import randomised_scores
 
 #: A local correction leans on some calibration rows more than others, so a region inherits
-#: this many times the noise of a plain average over its share of them.
+#: this many times the noise of an unweighted average over its share of them.
 _LOCAL_NOISE = 1.5
 
 
@@ -39,13 +40,10 @@ class HeldOut:
     #: The user's features and groups, and then what the base forecast itself predicts.
     given: list[Binned]
     predicted: list[Binned]
-    #: The base forecast's median, or its mean if it has atoms.
-    centre: Array
-    #: Its sd, or half of its central 68% interval: what an error of one sd costs in each row.
+    #: The base forecast's sd, or half of its central 68% interval.
     spread: Array
-    #: One uniform a row for the randomised PIT, and a random half of the rows.
+    #: Two uniforms a row: for the randomised PIT, and for a random half of the rows.
     draws: Array
-    searched: Array
     declared: Declared | None
     timeline: Timeline | None
     #: Seeds the halves of dependent rows, which keep each cluster whole.
@@ -81,21 +79,12 @@ class HeldOut:
         rng = np.random.default_rng(np.random.default_rng(random_state).integers(2**63))
         draws = np.empty((2, len(y)))
         draws[:, order] = rng.random(draws.shape)
-        searched, seed = draws[1] < 0.5, int(rng.integers(2**63))
-        return cls(
-            y,
-            weights,
-            miss_rate,
-            given,
-            predicted,
-            centre,
-            spread,
-            draws[0],
-            searched,
-            declared,
-            timeline,
-            seed,
-        )
+        seed = int(rng.integers(2**63))
+        return cls(y, weights, miss_rate, given, predicted, spread, draws, declared, timeline, seed)
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.weights[self.weights > 0].mean())
 
     @property
     def columns(self) -> list[Binned]:
@@ -103,7 +92,7 @@ class HeldOut:
         return list(dict.fromkeys(self.given + time + self.predicted))
 
     def dependence(self, scores: Array) -> Dependence | None:
-        """What the user declared, or else what is plain from a forecast's `scores`."""
+        """What the user declared, or else what is detected in a forecast's `scores`."""
         kept = self.weights > 0
         if self.declared is not None:
             return self.declared.dependence(scores[kept])
@@ -135,66 +124,63 @@ class Evidence:
     rows: HeldOut
     dist: Distribution
     scores: Array
-    #: The calibration rows' noise, as `faults.calibration_rows` takes it.
-    noise: tuple[float, float]
+    #: None unless y is a count or an amount.
+    totals: Totals | None
+    noise: Noise
     #: Both are None for independent rows.
-    dependence: Dependence | None
-    correlation: Correlation | None
+    dependence: Dependence | None = None
+    correlation: Correlation | None = None
+    #: The rows' time, or their order if successive rows have like errors.
+    timeline: Timeline | None = None
+    spells: Sequence[Spell] = ()
 
     @classmethod
     def gather(cls, rows: HeldOut, dist: Distribution) -> Evidence:
-        scores = randomised_scores(rows.y, dist, rows.draws)
-        upper = scores
-        if dist.has_atoms and dist.origin is not None:
-            upper = dist.to_scores(rows.y)
-        shared = local = 0.0
-        for origin in origins(dist):
-            inner = origin.base.to_scores(rows.y)
-            if origin.was_calibrated_on(rows.y, rows.weights > 0):
-                raise InputError(
-                    DATA_HOLD,
-                    " rows that the model was calibrated on. It fits those by "
-                    "construction, so they say nothing about new rows. Diagnose on rows that "
-                    "took no part in training or calibration.",
-                )
-            if _same_order(inner, upper):
-                shared += 1 / origin.size
-            else:
-                local += _LOCAL_NOISE / origin.size
-            upper = inner
-        dependence = rows.dependence(scores)
-        correlation = None
-        if dependence is not None:
-            correlation = Correlation.estimate(dependence, scores, rows.weights)
-        return cls(rows, dist, scores, (shared, local), dependence, correlation)
+        scores = randomised_scores(rows.y, dist, rows.draws[0])
+        noise = _calibration_noise(rows, dist, scores)
+        evidence = cls(
+            rows, dist, scores, Totals.of(rows.y, dist, scores, rows.weights, CLIP), noise
+        )
+        dependence, timeline = rows.dependence(scores), rows.timeline
+        if timeline is None and dependence is not None and dependence.time is not None:
+            timeline = Timeline.of_row_order(rows.given, len(scores))
+        spells = [] if timeline is None else timeline.spells(scores, rows.weights)
+        # Dependence is measured with the spells mended, so that a break does not excuse itself.
+        mended = evidence.mended(*(spell.region for spell in spells))
+        if spells:
+            dependence = rows.dependence(mended.scores)
+        evidence = replace(evidence, timeline=timeline, spells=spells)
+        if dependence is None:
+            return evidence
+        if mended.totals is not None:
+            effects = mended.totals.design_effects(rows.weights, dependence.design_effect)
+            noise = noise._replace(design_effects=effects)
+        correlation = Correlation.estimate(dependence, mended.scores, rows.weights)
+        return replace(evidence, noise=noise, dependence=dependence, correlation=correlation)
 
     @cached_property
     def terms(self) -> Array:
-        return summands(self.scores, self.rows.weights, self.rows.miss_rate)
+        return summands(self.scores, self.rows.weights, self.rows.miss_rate, self.totals)
 
     @cached_property
     def order(self) -> Array:
         """The rows by score, with ties in random order."""
-        return canonical_order(self.scores, self.rows.draws)
+        return canonical_order(self.scores, self.rows.draws[0])
 
     @cached_property
     def halves(self) -> tuple[Array, Array]:
-        """Masks of the rows that choose the boxes, and of independent ones that judge them."""
+        """Masks of the rows that choose the boxes, and of independent ones that test them."""
         if self.dependence is None or not self.dependence.partitions:
-            return self.rows.searched, ~self.rows.searched
+            return self.rows.draws[1] < 0.5, self.rows.draws[1] >= 0.5
         masks = np.zeros((2, len(self.scores)), bool)
         rng = np.random.default_rng(self.rows.seed)
         masks[:, self.rows.weights > 0] = self.dependence.halves(rng)
         return masks[0], masks[1]
 
-    @cached_property
-    def errors(self) -> Array:
-        """Each row's predicted mean minus its outcome."""
-        return self.dist.mean() - self.rows.y
-
     def measure(self, inside: Array | slice = slice(None)) -> Measures:
         """The measures of one region."""
-        return self.measure_sums(self.sums(inside), self.pairs(inside))
+        sums = self.terms[:, inside].sum(axis=1, keepdims=True)
+        return self.measure_sums(sums, self.pairs(inside))
 
     def measure_bins(self, column: Binned) -> Measures:
         """The measures of each bin of a column."""
@@ -203,10 +189,6 @@ class Evidence:
 
     def measure_sums(self, sums: Array, pairs: Array) -> Measures:
         return Measures.of(sums, pairs, self.rows.weights.sum(), self.noise, self.rows.miss_rate)
-
-    def sums(self, inside: Array | slice = slice(None)) -> Array:
-        """The sums for one region, as (7, 1)."""
-        return self.terms[:, inside].sum(axis=1, keepdims=True)
 
     def pairs(self, inside: Array | slice) -> Array:
         """What the dependence of one region's rows adds to its variance, as (2, 1)."""
@@ -224,12 +206,37 @@ class Evidence:
         places = running.searchsorted((np.arange(count) + 0.5) / count * running[-1])
         return self.scores[self.order[places]]
 
-    def mended(self, region: Region) -> Evidence:
-        """The evidence as it would be if the forecast were calibrated in this region."""
-        ranked = self.order[(rows_in(region) & (self.rows.weights > 0))[self.order]]
+    def mended(self, *regions: Region) -> Evidence:
+        """The evidence as it would be if the forecast were calibrated in each of these regions."""
+        if not regions:
+            return self
+        inside = rows_in(regions[0]) & (self.rows.weights > 0)
+        ranked = self.order[inside[self.order]]
         weights, scores = self.rows.weights[ranked], self.scores.copy()
         scores[ranked] = ndtri(((weights.cumsum() - weights / 2) / weights.sum()).clip(max=1))
-        return replace(self, scores=scores)
+        totals = self.totals and self.totals.mended(inside, self.rows.weights)
+        return replace(self, scores=scores, totals=totals).mended(*regions[1:])
+
+
+def _calibration_noise(rows: HeldOut, dist: Distribution, scores: Array) -> Noise:
+    """What every recalibration behind `dist` adds. Its own calibration rows are refused."""
+    outer = dist.to_scores(rows.y) if dist.has_atoms and dist.origin is not None else scores
+    shared = local = 0.0
+    for origin in origins(dist):
+        if origin.was_calibrated_on(rows.y, rows.weights > 0):
+            raise InputError(
+                DATA_HOLD,
+                " rows that the model was calibrated on. It fits those by "
+                "construction, so they say nothing about new rows. Diagnose on rows that "
+                "took no part in training or calibration.",
+            )
+        inner = origin.base.to_scores(rows.y)
+        if _same_order(inner, outer):
+            shared += 1 / origin.size
+        else:
+            local += _LOCAL_NOISE / origin.size
+        outer = inner
+    return Noise(shared, local)
 
 
 def origins(dist: Distribution) -> Iterator[Origin]:
@@ -254,6 +261,6 @@ def _centre_and_spread(dist: Distribution) -> tuple[Array, Array]:
 def _predictions(centre: Array, spread: Array) -> dict[str, Array]:
     """The forecast's centre, and its spread where that tells rows apart in another way."""
     follows_centre = centre.max() > centre.min() and _same_order(centre, spread)
-    if follows_centre or spread.max() <= 1.1 * spread.min():
+    if follows_centre or spread.max() <= LEAST_RATIO * spread.min():
         return {"prediction": centre}
     return {"prediction": centre, "predicted spread": spread}

@@ -9,42 +9,58 @@ import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri, rel_entr
 
 from quantrecal.checks import Array
+from quantrecal.diagnostics.totals import Totals
 
-#: The least size that counts: a bias in predicted sds, the ratio of the true sd to the
-#: predicted one, and the ratio of misses in one tail or both to their due. Ratios go both ways.
-LEAST_BIAS, LEAST_SPREAD, LEAST_TAIL = 0.1, 1.1, 1.5
+#: The chance of calling a right forecast wrong is at most this. The whole, the runs of bins, the
+#: boxes and the scan over time get equal shares, which Bonferroni's rule divides among their tests.
+FALSE_ALARMS = 0.05
+FAMILY_ERROR_RATE = FALSE_ALARMS / 4
+MOST_FINDINGS = 5
+#: The least size that counts: a bias in predicted sds; a ratio of sds, of totals or of numbers
+#: of zeros; and the ratio of misses in one tail or both to their due. Ratios go both ways.
+LEAST_BIAS, LEAST_RATIO, LEAST_TAIL = 0.1, 1.1, 1.5
 #: The least mean gap between the calibration curve and the diagonal, once bias is removed.
 LEAST_GAP = 0.02
-#: A region with fewer effective rows is not judged.
+#: A region with fewer effective rows is not tested.
 FEWEST_ROWS = 10
-#: The order of the first axis of both arrays in `Tests`.
-FAULTS = ("bias", "spread", "below", "above", "misses")
-#: Those of the `summands` that depend on the scores.
-SCORE_TERMS = slice(3, None)
+#: The order of the first axis of the arrays in `Tests`. The last three need `Totals`.
+FAULTS = ("bias", "spread", "below", "above", "misses", "total", "zeros", "sizes")
 #: Half the width of a 95% interval, in standard errors.
 MARGIN = 1.96
 
-#: Scores are clipped, so that no verdict rests on a few wild rows.
+#: Scores are clipped, so that no verdict rests on a few outliers. That leaves them this variance.
 CLIP = 2.5
-CLIPPED_VARIANCE = 0.97756
-# Stands for "no calibration noise" in formulas that need a finite number of rows.
+_CLIPPED_VARIANCE = 0.97756
+#: Stands for "no calibration noise" in formulas that need a finite number of rows.
 _ENDLESS = 1e9
 
 
-def summands(scores: Array, weights: Array, miss_rate: float) -> Array:
-    """What each row adds to a region's sums: (7, rows)."""
+class Noise(NamedTuple):
+    """What makes a region's measures vary, besides its rows and the correlation of their scores."""
+
+    #: The variance from the calibration rows that all regions share, and the part that grows as a
+    #: region shrinks. Both are for the mean score over all rows.
+    shared: float = 0.0
+    local: float = 0.0
+    #: The design effects of the total, the zeros and the other outcomes' sizes. Where most rows
+    #: are 0, these can be dependent though the randomised scores are hardly correlated.
+    design_effects: tuple[float, ...] = (1.0, 1.0, 1.0)
+
+    def calibration_rows(self, share: Array) -> Array:
+        """The number of calibration rows whose noise a region with this share of the rows has."""
+        return 1 / (1 / _ENDLESS + self.shared + self.local / np.maximum(share, 1 / _ENDLESS))
+
+
+def summands(scores: Array, weights: Array, miss_rate: float, totals: Totals | None) -> Array:
+    """What each row adds to a region's sums, as (terms, rows)."""
     z, limit = scores.clip(-CLIP, CLIP), ndtri(miss_rate / 2)
     terms = [1, weights, z, z * z, scores < limit, scores > -limit]
-    return np.array([weights > 0, *(weights * term for term in terms)])
+    return np.array([weights > 0, *(weights * term for term in terms), *(totals or ())])
 
 
-def calibration_rows(share: Array, noise: tuple[float, float]) -> Array:
-    """The number of calibration rows whose noise a region with this share of the rows has.
-
-    `noise` is the variance that all regions share, and the variance that grows as they shrink.
-    """
-    shared, local = noise
-    return 1 / (1 / _ENDLESS + shared + local / np.maximum(share, 1 / _ENDLESS))
+def critical_value(tests: Array | float, error_rate: float = FAMILY_ERROR_RATE) -> Array:
+    """The strength that each of so many two-sided tests must pass."""
+    return -ndtri(error_rate / np.maximum(tests, 1) / 2)
 
 
 def chance_band(expected: Array | float, rows: Array | float) -> tuple[Array, Array]:
@@ -56,8 +72,12 @@ def chance_band(expected: Array | float, rows: Array | float) -> tuple[Array, Ar
 class Tests(NamedTuple):
     #: Each fault's signed statistic, about standard normal if the forecast is right.
     strength: Array
-    #: Whether the whole of the fault's 95% interval lies beyond its least size.
+    #: Whether its whole 95% interval, or for a total its estimate, lies beyond its least size.
     large: Array
+
+    def proven(self, critical: Array | float) -> Array:
+        """The strength of each fault that is both significant and large, and otherwise 0."""
+        return self.strength * (self.large & (abs(self.strength) > critical))
 
 
 @dataclass(frozen=True)
@@ -65,7 +85,8 @@ class Measures:
     """One value a region. Regions without rows have NaN."""
 
     rows: Array
-    #: Their effective number by their weights alone.
+    weight: Array
+    #: The rows' effective number by their weights alone.
     weighted: Array
     #: Their effective number given their dependence: for a spread, and for anything else.
     tested_spread: Array
@@ -79,29 +100,32 @@ class Measures:
     below: Array
     above: Array
     miss_rate: float
+    totals: Totals | None
+    design_effects: tuple[float, ...]
 
     @classmethod
     def of(
-        cls, sums: Array, pairs: Array, total: float, noise: tuple[float, float], miss_rate: float
+        cls, sums: Array, pairs: Array, total: float, noise: Noise, miss_rate: float
     ) -> Measures:
         """From sums of `summands` and `Correlation`'s `pairs`, where all rows weigh `total`."""
         rows, weight = sums[0], np.where((sums[0] > 0) & (sums[1] > 0), sums[1], np.nan)
-        mean_weight, mean, square, below, above = sums[2:] / weight
+        mean_weight, mean, square, below, above = sums[2:7] / weight
         centre_pairs, spread_pairs = pairs.clip(min=0) / weight
         weighted, tested_spread, tested = (
             np.clip(weight / np.maximum(mean_weight + shared, 1e-300), 1, rows)
             for shared in (0, spread_pairs, np.maximum(centre_pairs, spread_pairs))
         )
         variance = (square - mean**2).clip(min=1e-12) * tested / np.maximum(tested - 1, 1)
-        spread = np.sqrt(variance / CLIPPED_VARIANCE)
-        behind = calibration_rows(weight / total, noise)
-        below, above = below.clip(0, 1), above.clip(0, 1)
-        sizes = (rows, weighted, tested_spread, tested, behind)
-        return cls(*sizes, mean, spread, below, above, miss_rate)
+        spread = np.sqrt(variance / _CLIPPED_VARIANCE)
+        sizes = (rows, weight, weighted, tested_spread, tested)
+        calibrated_on = noise.calibration_rows(weight / total)
+        shape = (mean, spread, below.clip(0, 1), above.clip(0, 1))
+        totals = Totals(*sums[7:]) if len(sums) > 7 else None
+        return cls(*sizes, calibrated_on, *shape, miss_rate, totals, noise.design_effects)
 
     @property
     def effective_rows(self) -> Array:
-        """The size of a plain sample that is as noisy as the two samples together."""
+        """The number of independent rows as noisy as the test and calibration rows together."""
         return 1 / (1 / self.tested + 1 / self.calibrated_on)
 
     @property
@@ -113,6 +137,15 @@ class Measures:
     def coverage(self) -> Array:
         return (1 - self.below - self.above).clip(min=0)
 
+    @property
+    def total_size(self) -> Array:
+        """The log of the observed total over the predicted one, in multiples of its least size."""
+        if self.totals is None:
+            return np.zeros(len(self.rows))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ratio = self.totals.observed.clip(min=0) / self.totals.predicted
+            return np.log(ratio) / np.log(LEAST_RATIO)
+
     def coverage_interval(self) -> Array:
         """Jeffreys' 95% interval, as (2, regions)."""
         hits = self.coverage * self.tested_spread
@@ -121,21 +154,41 @@ class Measures:
         return np.array([np.minimum(low, self.coverage), np.maximum(high, self.coverage)])
 
     def test(self) -> Tests:
-        """Test every region for each of `FAULTS`."""
+        """Test every region for each of `FAULTS`: against no fault, and against its least size."""
         bias_error = np.maximum(self.spread, 1) / np.sqrt(self.effective_rows)
-        sizes = np.where(self.spread > 1, LEAST_SPREAD, 1 / LEAST_SPREAD)
-        strength = [self.bias / bias_error, self._spread_against(1.0)]
-        beyond = [
-            (self.bias - np.copysign(LEAST_BIAS, self.bias)) / bias_error,
-            self._spread_against(sizes),
+        least_spread = LEAST_RATIO ** np.sign(self.spread - 1)
+        pairs = [
+            _shift_tests(self.bias, bias_error),
+            (self._spread_against(1.0), self._spread_against(least_spread)),
         ]
         tail, misses = self.miss_rate / 2, 1 - self.coverage
         for share, due in ((self.below, tail), (self.above, tail), (misses, self.miss_rate)):
-            sizes = np.where(share > due, LEAST_TAIL, 1 / LEAST_TAIL)
-            strength.append(self._share_against(share, due))
-            beyond.append(self._share_against(share, np.minimum(due * sizes, (1 + due) / 2)))
-        judged = np.where(self.weighted >= FEWEST_ROWS - 1e-9, strength, 0.0)
-        return Tests(judged, np.sign(judged) * beyond > MARGIN)
+            least = np.minimum(due * LEAST_TAIL ** np.sign(share - due), (1 + due) / 2)
+            pairs.append((self.share_against(share, due), self.share_against(share, least)))
+        strength, beyond = np.zeros((2, len(FAULTS), len(self.rows)))
+        if self.totals is not None:
+            pairs += self._test_totals(self.totals)
+        strength[: len(pairs)], beyond[: len(pairs)] = zip(*pairs, strict=True)
+        is_tested = (self.weighted >= FEWEST_ROWS - 1e-9) & np.isfinite(strength)
+        strength = np.where(is_tested, strength, 0.0)
+        return Tests(strength, np.nan_to_num(beyond) * np.sign(strength) > MARGIN)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def _test_totals(self, totals: Totals) -> list[tuple[Array, Array]]:
+        for_total, for_zeros, for_sizes = (
+            np.maximum(effect, self.weighted / self.tested) + self.weighted / self.calibrated_on
+            for effect in self.design_effects
+        )
+        total = totals.total_strength(for_total)
+        is_large = abs(self.total_size) > 1
+        observed, expected, _ = totals.rarer_outcomes(self.weight)
+        factors = (1.0, LEAST_RATIO ** np.sign(observed - expected))
+        zeros, beyond = (totals.zeros_strength(self.weight, each, for_zeros) for each in factors)
+        size_error = np.sqrt(totals.positive_squares * for_sizes) / totals.positive
+        sizes, sizes_beyond = _shift_tests(totals.positive_scores / totals.positive, size_error)
+        # Wrong sizes also matter where they put the total far off.
+        sizes_beyond = np.where(is_large & (sizes * self.total_size > 0), sizes, sizes_beyond)
+        return [(total, total * is_large), (zeros, beyond), (sizes, sizes_beyond)]
 
     def _spread_against(self, expected: Array | float) -> Array:
         """Paulson's normal approximation to the F test."""
@@ -143,7 +196,7 @@ class Measures:
         own, other = 2 / 9 / np.maximum(self.tested_spread - 1, 1), 2 / 9 / self.calibrated_on
         return ((1 - other) * root - (1 - own)) / np.sqrt(own + other * root**2)
 
-    def _share_against(self, share: Array, expected: Array | float) -> Array:
+    def share_against(self, share: Array, expected: Array | float) -> Array:
         """The signed root of the two-sample likelihood ratio, corrected for continuity."""
         gap = share - expected
         share = expected + np.sign(gap) * (abs(gap) - 0.5 / self.effective_rows).clip(min=0)
@@ -154,3 +207,8 @@ class Measures:
             for rows, p in ((m, share), (n, expected))
         )
         return np.sign(gap) * np.sqrt(2 * np.maximum(deviance, 0))
+
+
+def _shift_tests(mean: Array, error: Array) -> tuple[Array, Array]:
+    """A mean of normal scores in standard errors: from 0, and from the least bias on its side."""
+    return mean / error, (mean - np.copysign(LEAST_BIAS, mean)) / error

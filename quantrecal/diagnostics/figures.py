@@ -36,11 +36,12 @@ class Figures:
 
     def coverage(self, along: str = "prediction", *, ax: Axes | None = None) -> Axes:
         """Coverage along a feature, a group or the prediction."""
-        return plots.coverage(self.tables.coverage(along, MOST_TICKS), ax=ax)
+        table = self.tables.coverage(along, MOST_TICKS)
+        return plots.coverage(table, ax, spells=self.tables.spells(along))
 
     def bias(self, along: str = "prediction", *, ax: Axes | None = None) -> Axes:
-        """How far outcomes lie above their forecasts, along any column."""
-        return plots.bias(self.tables.bias(along, MOST_TICKS), ax=ax)
+        """Whether the predictions are too high or too low, along any column."""
+        return plots.bias(self.tables.bias(along, MOST_TICKS), ax, self.tables.spells(along))
 
     def misses(
         self, x: str, y: str, *, forecast: str | None = None, ax: Axes | None = None
@@ -56,7 +57,7 @@ class Figures:
         self, along: str = "prediction", *, forecast: str | None = None, ax: Axes | None = None
     ) -> Axes:
         """Intervals and outcomes along a feature or the prediction."""
-        return plots.fan(_one(self.tables.fan(along), forecast), ax=ax)
+        return plots.fan(_one(self.tables.fan(along), forecast), ax, self.tables.spells(along))
 
     def log_scores(self, *, ax: Axes | None = None) -> Axes:
         """A histogram of the rows' negative log-likelihoods."""

@@ -27,6 +27,7 @@ from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor
 from quantrecal.response.point import DEFAULT_FAMILY
+from quantrecal.sample.encoding import DATES
 
 
 class Subject(NamedTuple):
@@ -106,9 +107,17 @@ def read_declared(labels: Mapping[str, RowInput], X: Table, weights: Array) -> D
     return Declared.read(weights, **labels)
 
 
-def read_timeline(time: RowInput, X: Table, rows: int, columns: list[Binned]) -> Timeline | None:
-    """A column keeps its name, and values are called "time" unless one of `columns` is."""
+def read_timeline(
+    time: RowInput, X: Table, features: Table, rows: int, columns: list[Binned]
+) -> Timeline | None:
+    """The time that was given, or else a feature of dates by which the rows are sorted.
+
+    A column keeps its name, and values are called "time" unless one of `columns` is.
+    """
     if time is None:
+        for name, values in _features(features):
+            if pd.api.types.infer_dtype(values) in DATES and values.is_monotonic_increasing:
+                return Timeline.read(name, values, rows)
         return None
     name = "time (as given)" if any(column.name == "time" for column in columns) else "time"
     values = time if X is None else read_label("time", X, time)

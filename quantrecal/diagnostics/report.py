@@ -9,14 +9,16 @@ import pandas as pd
 
 from quantrecal import plots
 from quantrecal.diagnostics import summary
-from quantrecal.diagnostics.columns import Binned
-from quantrecal.diagnostics.summary import Response
+from quantrecal.diagnostics.columns import Binned, describe
 from quantrecal.diagnostics.tables import Tables
+from quantrecal.diagnostics.wording import Response
 from quantrecal.plots.page import Page, Panel, Section, Verdict, render_page
 from quantrecal.plots.style import MOST_TICKS
 
 #: Columns without a fault are shown only to make up this many.
 _FEWEST_COLUMNS = 3
+#: More rows than this would hide each other in a figure of their intervals.
+_FAN_ROWS = 400
 #: A map over two columns that are more alike than this would be a line.
 _TOO_ALIKE = 0.8
 _STAGES = {"model": "", "before": ", before recalibration", "after": ", after recalibration"}
@@ -31,11 +33,16 @@ def render_report(
     standalone: bool,
 ) -> str:
     """`caveats` are for every reader, and stand above the answers."""
-    judged, regions = tables.judged, tables.regions()
+    assessments, regions = tables.assessments, tables.regions()
     level = f"{100 * (1 - tables.rows.miss_rate):.6g}%"
-    answers = [summary.answer(name, each, response) for name, each in judged.items()]
-    if "before" in judged:
-        answers.append(summary.gain(judged["before"], judged["after"], response))
+    answers = [summary.answer(name, each, response) for name, each in assessments.items()]
+    if "before" in assessments:
+        answers.append(summary.gain(assessments["before"], assessments["after"], response))
+    has_totals = any(
+        abs(finding.measures.total_size[0]) > 1
+        for each in assessments.values()
+        for finding in each.found.faults
+    )
     figures = _Figures(tables, response, level)
     page = Page(
         title=title,
@@ -44,7 +51,7 @@ def render_report(
         answers=answers,
         scores=summary.scores(regions, response, level),
         terms=_terms(tables, level),
-        places=summary.places(regions, response),
+        places=summary.places(regions, response, has_totals),
         sections=[figures.along_columns(), figures.intervals(), *figures.misses()],
         verdicts=verdicts,
         appendix=figures.all_rows(),
@@ -60,7 +67,7 @@ def _terms(tables: Tables, level: str) -> str:
         "predictions' root mean square error."
     )
     if any(evidence.dist.has_atoms for evidence in tables.forecasts.values()):
-        said += " An outcome at the very end of its interval, such as a 0, counts as partly inside."
+        said += " In shares, an outcome at the very end of its interval counts as partly inside."
     return said
 
 
@@ -69,12 +76,13 @@ class _Figures:
 
     def __init__(self, tables: Tables, response: Response, level: str) -> None:
         self.tables, self.rows, self.response, self.level = tables, tables.rows, response, level
-        self.time = [] if self.rows.timeline is None else [self.rows.timeline.column]
+        timelines = [each.timeline for each in tables.forecasts.values() if each.timeline]
+        self.time = [each.column for each in timelines if each.column in self.rows.columns][:1]
         self.blamed = [
             column
-            for judged in tables.judged.values()
-            for finding in judged.found.regions
-            for column, _, _ in finding.conditions
+            for assessment in tables.assessments.values()
+            for finding in assessment.found.regions
+            for column, _, _ in finding.region
         ]
         self.prediction = self.rows.predicted[0]
         columns = [*self.time, *self.blamed, self.prediction, *self.rows.columns]
@@ -89,18 +97,19 @@ class _Figures:
             label = self._label(column)
             bias = self._labelled(self.tables.bias(column.name, MOST_TICKS), column)
             coverage = self._labelled(self.tables.coverage(column.name, MOST_TICKS), column)
+            spells = self.tables.spells(column.name)
             panels += [
                 Panel(
                     f"Too high or too low, by {label}",
-                    f"Above the line, {self.response.name} turned out higher than predicted, and "
-                    "below it lower. One sd is the error that the model itself expects.",
-                    partial(plots.bias, bias),
+                    f"Above the line, predictions of {self.response.name} were too high, and below "
+                    "it too low. One sd is the error that the model itself expects.",
+                    partial(plots.bias, bias, spells=spells),
                 ),
                 Panel(
                     f"Outcomes inside their interval, by {label}",
                     f"Points should lie near the line at {self.level}. Below it the intervals miss "
                     "too often, and above it they are wider than they need be.",
-                    partial(plots.coverage, coverage),
+                    partial(plots.coverage, coverage, spells=spells),
                 ),
             ]
         text = (
@@ -114,26 +123,32 @@ class _Figures:
     def intervals(self) -> Section:
         is_lone = len(self.rows.given) == len(self.numbers) == 1
         along = (self.time or (self.numbers if is_lone else [self.prediction]))[0]
-        table = self._labelled(self.tables.fan(along.name), along)
+        table = self._labelled(self.tables.fan(along.name, _FAN_ROWS), along)
         reading = (
             "Each upright stroke is one row's interval. Dots are outcomes inside it, and "
             "triangles are those that it missed."
         )
         table = table.assign(response=self.response.given_name or "outcome")
-        panels = _each_forecast(plots.fan, table, "Intervals and outcomes", reading)
+        draw = partial(plots.fan, spells=self.tables.spells(along.name))
+        panels = _each_forecast(draw, table, "Intervals and outcomes", reading)
         return Section("The forecasts, row by row", self._drawn(table), panels, same_limits=True)
 
     def misses(self) -> list[Section]:
-        """One section, if there are two numbers to make a map of."""
-        if len(self.numbers) < 2:
+        """One section, if there is a faulty box or there are two numbers to make a map of."""
+        if self.tables.boxes:
+            x, y, *_ = (column for column, _, _ in self.tables.boxes[0])
+        elif len(self.numbers) >= 2:
+            x, *others = self.numbers
+            y = next((column for column in others if x.likeness(column) <= _TOO_ALIKE), others[0])
+        else:
             return []
-        x, *others = self.numbers
-        y = next((column for column in others if x.likeness(column) <= _TOO_ALIKE), others[0])
         table = self.tables.misses(x.name, y.name)
         reading = (
             "Triangles should be spread like the grey dots. A patch of one kind marks rows that "
             "the model gets wrong."
         )
+        if self.tables.boxes:
+            reading += f" The frame is around the rows with {describe(self.tables.boxes[0])}."
         panels = _each_forecast(plots.misses, table, f"Misses by {x.name} and {y.name}", reading)
         return [Section("Where the intervals miss", self._drawn(table), panels)]
 

@@ -1,68 +1,50 @@
-"""Look for faults overall, along each column and in boxes, allowing for every look."""
+"""Search for faults overall, over time, along each column and in boxes, allowing for every test."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import chdtrc, ndtr, ndtri
 
 from quantrecal.checks import Array
 from quantrecal.diagnostics.boxes import find_boxes
-from quantrecal.diagnostics.columns import Region, rows_in
-from quantrecal.diagnostics.drift import Drift, find_drift
+from quantrecal.diagnostics.columns import Binned, Region, rows_in
 from quantrecal.diagnostics.evidence import Evidence
 from quantrecal.diagnostics.faults import (
+    FALSE_ALARMS,
     FAULTS,
     FEWEST_ROWS,
+    LEAST_BIAS,
     LEAST_GAP,
-    SCORE_TERMS,
+    LEAST_RATIO,
+    LEAST_TAIL,
+    MOST_FINDINGS,
     Measures,
-    Tests,
+    critical_value,
 )
-from quantrecal.diagnostics.totals import TOTAL_TESTS, Total, wrong_total
+from quantrecal.diagnostics.timeline import Spell
 from quantrecal.scores.frosini import FrosiniResult, frosini_test
-
-#: The chance of calling a right forecast wrong is at most this. The whole, the runs of bins
-#: and the boxes get a third each, which Bonferroni's rule divides among their tests. Half of
-#: the whole's third goes to its total.
-FALSE_ALARMS = 0.05
-MOST_FINDINGS = 5
 
 #: Fewer effective rows would miss a bias of 0.7 sd on every row, so they clear no forecast.
 _FEWEST_TO_CLEAR = 20
-#: The faults and the shape, which share half of the whole's error rate.
-_WHOLE_TESTS = 2 * (len(FAULTS) + 1)
-_MOST_A_COLUMN = 3
-#: A fault is no echo of others if it stays significant without them, or keeps this much strength.
-_NO_ECHO = 0.8
-#: Columns that are this alike tell the same story.
-_TWINS = 0.95
-#: The search for boxes can find the calibration rows' noise, which both halves of the test
-#: rows share. So a box allows for this many times the noise of other regions.
-_SEARCHED_NOISE = 2.0
-#: In the ranking, a box makes up for having half its rows, and a feature tells the user more than
-#: the prediction does.
-_BOX_BONUS, _PREDICTION_PENALTY = 1.3, 0.8
+#: A feature tells the user more than the prediction does, so the prediction ranks this much lower.
+_PREDICTION_PENALTY = 0.8
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A region, its measures, and the sign of each of `FAULTS` that it has (0 for none)."""
+    """A region, its measures, and the sign of each fault that it has.
 
-    conditions: Region
+    The faults are those of `FAULTS`, and for the whole also "shape".
+    """
+
+    region: Region
     measures: Measures
     signs: dict[str, int]
-    #: Whether Frosini's test finds a fault of some size beyond bias. Only the whole has one.
-    misshapen: bool = False
-    #: The total, if it is far off. Likewise only the whole has one.
-    total: Total | None = None
 
-    @property
-    def faulty(self) -> bool:
-        wrong_in_total = self.total is not None and self.total.significant
-        return self.misshapen or wrong_in_total or any(self.signs.values())
+    def sign(self, fault: str) -> int:
+        return self.signs.get(fault, 0)
 
 
 @dataclass(frozen=True)
@@ -71,12 +53,14 @@ class Search:
     #: The mean distance between the calibration curve and the diagonal.
     gap: float
     overall: Finding
-    #: Faulty regions, each of which adds something to those before it.
+    #: The whole, with the faults that are estimated at over twice their least size.
+    suspected: Finding
+    #: The faulty spells of time, the latest first, and then the other faulty regions. Each of
+    #: those adds something to the ones before it.
+    spells: list[Finding]
     regions: list[Finding]
-    #: How many regions were judged.
-    looked_at: int
-    drift: Drift | None
-    #: The strength that a fault must pass along one column.
+    #: How many regions were tested, and the largest critical value among them.
+    tested: int
     critical: float
 
     @property
@@ -84,171 +68,172 @@ class Search:
         """None if no fault was found, but the rows cannot clear the forecast either."""
         if self.faults:
             return False
-        return None if self.too_few_rows or self.total_in_doubt else True
+        return None if self.too_few_rows or self.suspected.signs else True
 
     @property
     def faults(self) -> list[Finding]:
-        """The whole if it is faulty, and then the regions."""
-        return [finding for finding in [self.overall, *self.regions] if finding.faulty]
-
-    def look_at(self, evidence: Evidence, region: Region) -> Finding:
-        """What this search found in any region, or would have."""
-        for finding in [self.overall, *self.regions]:
-            if finding.conditions == region:
-                return finding
-        measures = evidence.measure(rows_in(region))
-        # A box that it never tested may not contradict a search that found nothing.
-        critical = self.critical if self.faults else np.inf
-        return Finding(region, measures, _signs(measures.test(), critical))
+        return [each for each in [self.overall, *self.spells, *self.regions] if each.signs]
 
     @property
     def too_few_rows(self) -> bool:
         return bool(self.overall.measures.effective_rows[0].round() < _FEWEST_TO_CLEAR)
 
-    @property
-    def total_in_doubt(self) -> bool:
-        return self.overall.total is not None and self.overall.total.suspect
+    def look_at(self, evidence: Evidence, region: Region) -> Finding:
+        """What this search found in any region, or would have."""
+        for finding in [self.overall, *self.faults]:
+            if finding.region == region:
+                return finding
+        measures = evidence.measure(rows_in(region))
+        # A region that was never tested may not contradict a search that found nothing.
+        critical = self.critical if self.faults else np.inf
+        return Finding(region, measures, _signs(measures.test().proven(critical)))
 
 
 def search(evidence: Evidence) -> Search:
-    overall, frosini, gap = _judge_whole(evidence)
+    """Each fault that is reported is mended before the next is chosen, so none is told twice."""
+    spells = [_spell_finding(evidence, spell) for spell in reversed(evidence.spells)]
+    rest = evidence.mended(*(spell.region for spell in spells))
+    overall, suspected = _test_whole(evidence, rest)
+    if overall.signs:
+        rest = rest.mended(())
     candidates = _Candidates(evidence)
-    strengths = candidates.faults()
-    drift = candidates.drift(strengths.any(axis=0))
-    # Mending the whole, and each region in turn, keeps their echoes from being reported.
-    rest, to_mend = evidence, [overall] if overall.faulty else []
+    faults = candidates.measure(evidence).test().proven(candidates.critical)
+    if evidence.timeline is not None and spells:
+        faults[:, candidates.along(evidence.timeline.column)] = 0
     regions: list[Finding] = []
-    while strengths.any() and len(regions) < MOST_FINDINGS:
-        for finding in to_mend:
-            rest = rest.mended(finding.conditions)
-        priority = candidates.remaining(strengths, rest).max(axis=0) * candidates.importance
+    while faults.any() and len(regions) < MOST_FINDINGS:
+        left = candidates.remaining(rest)
+        priority = (np.sign(faults) * left).max(axis=0) * candidates.importance()
         if priority.max() <= 0:
             break
-        to_mend = [candidates.finding(int(priority.argmax()))]
-        regions += to_mend
-        strengths[:, candidates.repeats(regions)] = 0
-    return Search(frosini, gap, overall, regions, candidates.judged, drift, candidates.run_critical)
+        best = int(priority.argmax())
+        region = candidates.regions[best]
+        regions.append(Finding(region, evidence.measure(rows_in(region)), _signs(faults[:, best])))
+        faults[:, [_overlap(region, other) for other in candidates.regions]] = 0
+        rest = rest.mended(region)
+    frosini, gap = _test_uniformity(evidence, shift=0)
+    tested = candidates.critical[np.isfinite(candidates.critical)]
+    critical = tested.max(initial=critical_value(len(FAULTS)))
+    return Search(frosini, gap, overall, suspected, spells, regions, len(tested), critical)
 
 
-def _judge_whole(evidence: Evidence) -> tuple[Finding, FrosiniResult, float]:
-    """The finding for all rows, with Frosini's test and its effect size."""
+def _spell_finding(evidence: Evidence, spell: Spell) -> Finding:
+    measures = evidence.measure(rows_in(spell.region))
+    return Finding(spell.region, measures, {spell.found.fault: spell.found.sign})
+
+
+def _test_whole(evidence: Evidence, mended: Evidence) -> tuple[Finding, Finding]:
+    """The whole with its proven faults, and with its suspected ones. `mended` lacks the spells."""
+    whole, rest = evidence.measure(), mended.measure()
+    critical = critical_value(len(FAULTS) + 2)
+    proven = whole.test().proven(critical)
+    signs = _signs(proven * (proven * rest.test().proven(critical) > 0))
+    frosini, gap = _test_uniformity(mended, shift=rest.bias[0])
+    if gap > LEAST_GAP and frosini.pvalue < 2 * ndtr(-critical):
+        signs["shape"] = 1
+    if whole.total_size[0] > 1 and _extremes(mended) > critical:
+        signs["total"] = 1
+
+    # Each estimate is in multiples of its least size. Too few misses are left to the spread,
+    # since a small sample often has none.
+    sizes = {
+        "bias": whole.bias[0] / LEAST_BIAS,
+        "spread": np.emath.logn(LEAST_RATIO, whole.spread[0]),
+        "shape": gap / LEAST_GAP,
+    }
+    for side, share in (("below", whole.below[0]), ("above", whole.above[0])):
+        sizes[side] = np.emath.logn(LEAST_TAIL, max(2 * share / whole.miss_rate, 1))
+    if whole.test().strength[FAULTS.index("total"), 0]:
+        sizes["total"] = whole.total_size[0]
+    suspected = {fault: int(np.sign(size)) for fault, size in sizes.items() if abs(size) > 2}
+    return Finding((), whole, signs), Finding((), whole, suspected)
+
+
+def _extremes(evidence: Evidence) -> float:
+    """The strength of an excess of scores so high that half a row is due to have one.
+
+    A forecast whose tail is cut short may miss much of the total through a handful of rows.
+    """
     whole = evidence.measure()
-    critical = _critical(_WHOLE_TESTS)
-    scores = evidence.quantiles(round(whole.weighted[0]))
-    # Frosini's test sees as many quantiles as independent rows of the same worth would give.
-    worth = evidence.quantiles(round(whole.tested[0]))
-    calibration_size = whole.calibrated_on[0] if any(evidence.noise) else None
-    misshapen = _gap(scores - whole.bias) > LEAST_GAP and frosini_test(
-        ndtr(worth - whole.bias), calibration_size
-    ).pvalue < 2 * ndtr(-critical)
-    total = wrong_total(evidence, _critical(2 * TOTAL_TESTS))
-    overall = Finding((), whole, _signs(whole.test(), critical), bool(misshapen), total)
-    return overall, frosini_test(ndtr(worth), calibration_size), _gap(scores)
+    due = 0.5 / whole.effective_rows[0]
+    share = evidence.rows.average(evidence.scores > -ndtri(due))
+    return float(whole.share_against(np.array([share]), due)[0])
+
+
+def _test_uniformity(evidence: Evidence, shift: float) -> tuple[FrosiniResult, float]:
+    """Frosini's test of the scores less `shift`, and the mean gap that goes with it."""
+    whole = evidence.measure()
+    pits = ndtr(evidence.quantiles(round(whole.weighted[0])) - shift)
+    gap = abs(pits - (np.arange(len(pits)) + 0.5) / len(pits)).mean()
+    # The test sees as many quantiles as independent rows of the same worth would give.
+    thinned = ndtr(evidence.quantiles(round(whole.tested[0])) - shift)
+    calibration_size = None if evidence.dist.origin is None else whole.calibrated_on[0]
+    return frosini_test(thinned, calibration_size), float(gap)
 
 
 class _Candidates:
-    """Every run of bins, and then the boxes, which are scored on rows that did not choose them."""
+    """Every run of bins, and then the boxes, which are tested on rows that did not choose them."""
 
     def __init__(self, evidence: Evidence) -> None:
-        self.evidence, rows = evidence, evidence.rows
-        self.columns = rows.columns
-        self.boxes = find_boxes(evidence)
-        self.conditions = [
-            ((column, start, stop),)
-            for column in self.columns
-            for start, stop in column.runs.T.tolist()
-        ] + self.boxes
-        self.is_box = np.array([len(conditions) > 1 for conditions in self.conditions])
-        self.in_boxes = [rows_in(box) & evidence.halves[1] for box in self.boxes]
-        self.sums = self._sum(evidence.terms)
+        self.rows = evidence.rows
+        self.columns = self.rows.columns
+        boxes = find_boxes(evidence)
+        self.in_boxes = [rows_in(box) & evidence.halves[1] for box in boxes]
+        runs = [((column, *run),) for column in self.columns for run in column.runs.T.tolist()]
+        self.regions: list[Region] = [*runs, *boxes]
         self.pairs = np.hstack(
             [evidence.pairs_along(column, column.runs) for column in self.columns]
             + [evidence.pairs(inside) for inside in self.in_boxes]
         )
-        measures = self._measure(self.sums)
-        self.open = (measures.weighted >= FEWEST_ROWS) & (measures.rows < evidence.sums()[0])
-        self.judged = int(self.open.sum())
-        self.run_critical = _critical(len(FAULTS) * self.judged)
-        box_critical = _critical(len(FAULTS) * len(self.boxes))
-        self.critical = np.where(self.is_box, box_critical, self.run_critical)
+        # The columns get equal shares of the error rate, so one with many levels costs no other.
+        counts = [column.runs.shape[1] for column in self.columns]
+        shares = np.repeat(counts, counts) * len(self.columns)
+        self.tests = np.append(shares, np.full(len(boxes), len(boxes)))
+        measures = self.measure(evidence)
+        is_part = (measures.weighted >= FEWEST_ROWS) & (measures.rows < evidence.measure().rows)
+        self.critical = np.where(is_part, critical_value(len(FAULTS) * self.tests), np.inf)
 
-    def faults(self) -> Array:
-        """Each fault's signed strength in each region; 0 unless it is significant and large."""
-        strength, large = self._measure(self.sums).test()
-        return strength * (large & (abs(strength) > self.critical) & self.open)
+    def measure(self, evidence: Evidence) -> Measures:
+        return evidence.measure_sums(self._sum(evidence.terms), self.pairs)
 
-    def remaining(self, faults: Array, mended: Evidence) -> Array:
-        """The strength that each of `faults` keeps once others are mended; 0 if it was an echo."""
-        sums, faulty = self.sums.copy(), np.flatnonzero(faults.any(axis=0))
-        if mended is not self.evidence:
-            sums[SCORE_TERMS] = self._sum(mended.terms[SCORE_TERMS])
-        strength, large = self._measure(sums, faulty).test()
-        left = np.zeros(faults.shape)
-        left[:, faulty] = np.sign(faults[:, faulty]) * strength * large
-        return left * (left > np.minimum(self.critical, _NO_ECHO * abs(faults)))
+    def remaining(self, mended: Evidence) -> Array:
+        """The strength that each fault keeps once others are `mended`, or 0 if it was their echo.
 
-    def drift(self, faulty: Array) -> Drift | None:
-        """From the `faulty` regions that run from some time to the end."""
-        timeline = self.evidence.rows.timeline
-        if timeline is None:
-            return None
-        time = timeline.column
-        runs = [self.conditions[index][0] for index in np.flatnonzero(faulty & ~self.is_box)]
-        end = len(time.labels)
-        starts = [start for column, start, stop in runs if column is time and stop == end]
-        # Each boundary between two bins may show a change in bias or in spread.
-        return find_drift(self.evidence, timeline, starts, _critical(2 * end))
-
-    def repeats(self, reported: list[Finding]) -> Array:
-        """The regions that would add little to the last one `reported`.
-
-        They share bins with it, or lie along a column that moves with its own, or along its own
-        once that has had its share of the findings.
+        To repeat a fault is no false alarm, so the bar is lower than that for proving one. Where
+        a column's categories differ beyond chance, by a chi-squared test, there is no bar: the
+        few that are wrong may well be what makes the whole wrong.
         """
-        last = reported[-1].conditions
-        spent = set()
-        if len(last) == 1:
-            own = last[0][0]
-            spent = {c for c in self.columns if own.likeness(c) > _TWINS} - {own}
-            if sum(finding.conditions[0][0] is own for finding in reported) >= _MOST_A_COLUMN:
-                spent.add(own)
-        along_spent = np.array([conditions[0][0] in spent for conditions in self.conditions])
-        return along_spent & ~self.is_box | [_overlap(last, other) for other in self.conditions]
+        tests = self.measure(mended).test()
+        left = tests.proven(critical_value(self.tests, FALSE_ALARMS))
+        for column in self.columns:
+            if column.edges is None:
+                squares = np.square(mended.measure_bins(column).test().strength).sum(axis=1)
+                varies = chdtrc(len(column.labels), squares) < FALSE_ALARMS / len(self.columns)
+                left = np.where(np.outer(varies, self.along(column)), tests.strength, left)
+        return left
 
-    def finding(self, index: int) -> Finding:
-        measures = self._measure(self.sums, slice(index, index + 1))
-        return Finding(
-            self.conditions[index], measures, _signs(measures.test(), self.critical[index])
-        )
+    def along(self, column: Binned) -> Array:
+        """A mask of the regions that are runs of this column."""
+        return np.array([len(region) == 1 and region[0][0] is column for region in self.regions])
 
-    @cached_property
     def importance(self) -> Array:
         """The factor that turns a fault's strength into its rank.
 
         A fault adds about its squared strength times the rows' sd to the total CRPS, in the units
         of y. So the dearest faults come first, and not those of many cheap rows.
         """
-        rows = self.evidence.rows
-        spread = np.where(np.isfinite(rows.spread), rows.spread, 0)
-        weight, total = self.sums[1], self._sum((rows.weights * spread)[None])[0]
+        spread = np.where(np.isfinite(self.rows.spread), self.rows.spread, 0)
+        weight, total = self._sum(np.array([self.rows.weights, self.rows.weights * spread]))
         tiny = np.finfo(float).tiny
-        cost = np.sqrt(np.maximum(total / np.maximum(weight, tiny), tiny))
-        by_model = np.array([region[0][0] in rows.predicted for region in self.conditions])
-        return cost * np.select([self.is_box, by_model], [_BOX_BONUS, _PREDICTION_PENALTY], 1.0)
+        cost = np.maximum(total / np.maximum(weight, tiny), tiny)
+        by_model = [region[0][0] in self.rows.predicted for region in self.regions]
+        return np.sqrt(cost) * np.where(by_model, _PREDICTION_PENALTY, 1)
 
     def _sum(self, terms: Array) -> Array:
         """The sum of each of `terms` over every region."""
         along = [column.sum_runs(terms) for column in self.columns]
         in_boxes = [terms[:, inside].sum(axis=1, keepdims=True) for inside in self.in_boxes]
         return np.hstack(along + in_boxes)
-
-    def _measure(self, sums: Array, regions: Array | slice = slice(None)) -> Measures:
-        measures = self.evidence.measure_sums(sums[:, regions], self.pairs[:, regions])
-        # Half of a box's rows stand for all of its share of the calibration rows.
-        factor = np.where(
-            self.is_box[regions] & (self.evidence.noise[1] > 0), 2 / _SEARCHED_NOISE, 1
-        )
-        return replace(measures, calibrated_on=measures.calibrated_on * factor)
 
 
 def _overlap(first: Region, second: Region) -> bool:
@@ -258,16 +243,7 @@ def _overlap(first: Region, second: Region) -> bool:
     )
 
 
-def _critical(tests: int) -> float:
-    """The strength that each of so many two-sided tests must pass, within their family's third."""
-    return float(-ndtri(FALSE_ALARMS / 3 / max(tests, 1) / 2))
-
-
-def _signs(tests: Tests, critical: float) -> dict[str, int]:
-    signs = np.sign(tests.strength) * (tests.large & (abs(tests.strength) > critical))
-    return dict(zip(FAULTS, signs[:, 0].astype(int).tolist(), strict=True))
-
-
-def _gap(sorted_scores: Array) -> float:
-    evenly = (np.arange(len(sorted_scores)) + 0.5) / len(sorted_scores)
-    return float(abs(ndtr(sorted_scores) - evenly).mean())
+def _signs(strengths: Array) -> dict[str, int]:
+    """From one region's strengths, which are 0 for the faults that it lacks."""
+    signs = np.sign(strengths).ravel().astype(int).tolist()
+    return {fault: sign for fault, sign in zip(FAULTS, signs, strict=True) if sign}

@@ -1,24 +1,21 @@
-"""The top of the report: plain answers and tables, in the response's own name and units."""
+"""The top of the report: answers and tables for any reader, in the response's name and units."""
 
 from __future__ import annotations
-
-import unicodedata
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from quantrecal.checks import Array
 from quantrecal.diagnostics import wording
+from quantrecal.diagnostics.assessment import Assessment
 from quantrecal.diagnostics.columns import describe
-from quantrecal.diagnostics.judged import Judged
-from quantrecal.diagnostics.regions import Gain
+from quantrecal.diagnostics.evidence import Evidence
+from quantrecal.diagnostics.faults import LEAST_GAP, MARGIN
 from quantrecal.diagnostics.search import Finding
+from quantrecal.diagnostics.wording import Response
 from quantrecal.plots.page import Answer, Place
+from quantrecal.sample.precision import standard_error
 
-#: A smaller change in a score is no gain or loss to speak of.
-_LEAST_CHANGE = 0.01
-#: A smaller change in coverage is left to the table.
-_LEAST_SHIFT = 0.03
 _QUESTIONS = {
     "model": "Is the model right?",
     "before": "Was the model right?",
@@ -26,59 +23,31 @@ _QUESTIONS = {
 }
 
 
-class Response(NamedTuple):
-    given_name: str | None
-    unit: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.given_name or "the outcome"
-
-    def amount(self, value: float) -> str:
-        """With a currency's sign in front, and any other unit behind.
-
-        >>> [Response("y", unit).amount(971.5) for unit in ("R$", "kWh", "%", "")]
-        ['R$972', '972 kWh', '972%', '972']
-        """
-        if not np.isfinite(value):
-            return "undefined" if np.isnan(value) else "unbounded"
-        number, unit = wording.number(value), str(self.unit)
-        if unit and unicodedata.category(unit[-1]) == "Sc":
-            # Money has two decimals or none.
-            return unit + (f"{value:,.0f}" if abs(value) >= 10 else number)
-        return number + unit if unit in ("", "%") else f"{number} {unit}"
-
-    def error(self, value: float) -> str:
-        if value == 0 or not np.isfinite(value):
-            return self.amount(value)
-        return f"{self.amount(abs(value))} too {'high' if value > 0 else 'low'}"
-
-
-def answer(name: str, judged: Judged, response: Response) -> Answer:
-    """Whether one forecast is right, with its chief faults."""
-    found = judged.found
-    if found.calibrated is None:
-        word, sentences = "Cannot tell.", [wording.doubt(found)]
-    elif found.calibrated:
-        word, sentences = "Yes.", ["no fault was found that is large enough to matter"]
-        if wording.has_few_rows(found):
-            sentences.append("so little evidence can show only gross faults, though")
+def answer(name: str, assessment: Assessment, response: Response) -> Answer:
+    """Whether one forecast is right, with its chief faults and any total."""
+    found = assessment.found
+    if found.faults:
+        word = "No." if found.overall.signs or found.spells else "Not everywhere."
+        sentences = _chief_faults(assessment, response)
     else:
-        word = "No." if found.overall.faulty else "Not everywhere."
-        sentences = _chief_faults(judged, response)
-    if not found.overall.faulty:
-        # A total that is far off is worth knowing, even where it is no proven fault.
-        sentences += wording.plain_causes(found.overall)
-    return Answer(name, _QUESTIONS[name], word, _joined(sentences))
+        word, sentences = (
+            "Yes." if found.calibrated else "Undecided.",
+            [wording.without_fault(found)],
+        )
+    if found.overall.measures.totals is not None:
+        sentences.append(wording.total(assessment, found.overall, response))
+    text = " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
+    return Answer(name, _QUESTIONS[name], word, text)
 
 
-def gain(before: Judged, after: Judged, response: Response) -> Answer:
-    ratios = Gain.between(before, after)
-    error = _change(ratios.rmse, "smaller", "about the same", "larger")
-    width = _change(ratios.width, "narrower", "about as wide", "wider")
+def gain(before: Assessment, after: Assessment, response: Response) -> Answer:
+    rmse = np.sqrt(_ratio(before.errors**2, after.errors**2, after.evidence))
+    error = _change(rmse, "smaller", "about the same", "larger")
+    widths = _ratio(before.widths, after.widths, after.evidence)
+    width = _change(widths, "narrower", "about as wide", "wider")
     text = f"The typical error in {response.name} is {error}, and the intervals are {width}."
     old, new = (each.found.overall.measures.coverage[0] for each in (before, after))
-    if abs(new - old) >= _LEAST_SHIFT:
+    if abs(new - old) >= LEAST_GAP:
         text += f" They now hold {new:.0%} of outcomes, against {old:.0%} before."
     return Answer("gain", "What was gained?", "", text)
 
@@ -93,55 +62,71 @@ def scores(regions: pd.DataFrame, response: Response, level: str) -> dict[str, l
     }
 
 
-def places(regions: pd.DataFrame, response: Response) -> list[Place]:
+def places(regions: pd.DataFrame, response: Response, has_totals: bool) -> list[Place]:
     """`Tables.regions` in words."""
     forecasts = regions["forecast"].nunique()
+    faulty = set(regions["forecast"][regions["fault"] != ""])
     result = []
     for start in range(0, len(regions), forecasts):
         records = regions[start : start + forecasts].to_dict("records")
-        where, part_of, rows = (records[0][key] for key in ("where", "part_of", "rows"))
-        lines = {
-            record["forecast"]: [
-                response.error(record["error"]),
-                f"{record['coverage']:.1%}",
-                "" if part_of else record["fault"] or "no fault found",
-            ]
-            for record in records
-        }
-        note = f"{rows:,} rows" + (f", the worst part of {part_of}" if part_of else "")
-        result.append(Place(where, note, lines))
+        lines = {}
+        for record in records:
+            error = response.error(record["error"])
+            total = f"predicted total {response.amount(record['predicted'])}" if has_totals else ""
+            fault = record["fault"] or "no fault found"
+            if start == 0 and not record["fault"] and record["forecast"] in faulty:
+                fault = "only those below"
+            lines[record["forecast"]] = [error, total, f"{record['coverage']:.1%}", fault]
+        first = records[0]
+        notes = [f"{first['rows']:,} rows"]
+        if has_totals:
+            notes.append(f"observed total {response.amount(first['observed'])}")
+        if first["part_of"]:
+            notes.append(f"the worst part of {first['part_of']}")
+        result.append(Place(first["where"], ", ".join(notes), lines))
     return result
 
 
-def _chief_faults(judged: Judged, response: Response) -> list[str]:
-    """The fault of the whole, the costliest bias or else the first region's fault, and a drift."""
-    found, said = judged.found, []
-    region, biased = judged.costliest or ((), None)
-    if found.overall.faulty:
+def _chief_faults(assessment: Assessment, response: Response) -> list[str]:
+    """The latest spell, the fault of the whole, and the costliest bias or else the first region."""
+    found, said = assessment.found, []
+    if found.spells:
+        spell, error = found.spells[0], assessment.bias(found.spells[0])
+        size = "" if np.isnan(error) else f", by {response.amount(abs(error))} on average"
+        said.append(f"it began to go wrong {wording.dates(assessment)}: {_faults(spell)}{size}")
+    if found.overall.signs:
         said.append(f"overall, {_faults(found.overall)}")
-    if biased is not None:
+    if assessment.costliest is not None:
+        region = assessment.costliest[0]
         where = f"for {describe(region)}, " if region else ""
-        error = response.error(judged.error(region))
-        said.append(f"{where}predictions of {response.name} are {error} on average")
+        average = response.error(assessment.error(region))
+        said.append(f"{where}predictions of {response.name} are {average} on average")
     elif found.regions:
-        said.append(f"for {describe(found.regions[0].conditions)}, {_faults(found.regions[0])}")
-    if found.drift is not None:
-        said.append(f"it began to go wrong at about {wording.onset(found.drift)}")
+        # Regions with the same fault, such as several categories, are named together.
+        first = _faults(found.regions[0])
+        alike = [describe(each.region) for each in found.regions if _faults(each) == first]
+        said.append(f"for {', for '.join(alike)}, {first}")
     return said
 
 
 def _faults(finding: Finding) -> str:
     """The first two. The table has them all."""
-    return ", and ".join(wording.plain_causes(finding)[:2])
+    return ", and ".join(cause.words for cause in wording.causes(finding)[:2])
+
+
+def _ratio(before: Array, after: Array, evidence: Evidence) -> float:
+    """Of the means. It is 1 if chance can explain their difference, paired row by row."""
+    rows, kept = evidence.rows, evidence.rows.weights > 0
+    old, new = rows.average(before), rows.average(after)
+    if not (0 < old < np.inf and new < np.inf):
+        return 1.0 if new == old == 0 else np.nan
+    error_of = standard_error if evidence.dependence is None else evidence.dependence.standard_error
+    error = error_of(after[kept] - before[kept], rows.weights[kept])
+    return new / old if abs(new - old) > MARGIN * error else 1.0
 
 
 def _change(ratio: float, less: str, same: str, more: str) -> str:
     if np.isnan(ratio):
         return "not comparable"
-    if abs(ratio - 1) < _LEAST_CHANGE:
-        return same
-    return f"{abs(ratio - 1):,.0%} {less if ratio < 1 else more}"
-
-
-def _joined(sentences: list[str]) -> str:
-    return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
+    size = f"{abs(ratio - 1):,.0%}"
+    return same if size == "0%" else f"{size} {less if ratio < 1 else more}"

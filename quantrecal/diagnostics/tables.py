@@ -1,4 +1,4 @@
-"""The numbers behind every figure, as plain data frames."""
+"""The numbers behind every figure, as data frames."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.diagnostics.columns import Binned, as_dates
+from quantrecal.diagnostics import wording
+from quantrecal.diagnostics.assessment import Assessment
+from quantrecal.diagnostics.columns import Binned, Region, as_dates, describe, rows_in
 from quantrecal.diagnostics.comparison import log_scores
 from quantrecal.diagnostics.evidence import Evidence
 from quantrecal.diagnostics.faults import MARGIN, Measures, chance_band
-from quantrecal.diagnostics.judged import Judged
-from quantrecal.diagnostics.regions import region_table
 
 #: A table of single rows holds an even sample of at most this many.
 MOST_POINTS = 3000
@@ -28,9 +28,9 @@ class Tables:
     `band_low` and `band_high` hold what a calibrated forecast would give 95% of the time.
     """
 
-    def __init__(self, judged: dict[str, Judged]) -> None:
-        self.judged = judged
-        self.forecasts = {name: each.evidence for name, each in judged.items()}
+    def __init__(self, assessments: dict[str, Assessment]) -> None:
+        self.assessments = assessments
+        self.forecasts = {name: each.evidence for name, each in assessments.items()}
         self.rows = next(iter(self.forecasts.values())).rows
 
     @property
@@ -38,13 +38,59 @@ class Tables:
         """The features, groups, time and predictions that a table can run along."""
         return [column.name for column in self.rows.columns]
 
+    @property
+    def boxes(self) -> list[Region]:
+        """The faulty regions that take several columns to describe."""
+        found = [finding for each in self.assessments.values() for finding in each.found.regions]
+        return [finding.region for finding in found if len(finding.region) > 1]
+
     def regions(self) -> pd.DataFrame:
         """Each forecast over all rows, and then in each region where either has a fault.
 
         `error` is the mean prediction minus the mean outcome, and `width` is the intervals' mean.
-        The costliest part of a region names that region in `part_of`, and has its `fault`.
+        `predicted` and `observed` are the totals. The costliest part of a region names that
+        region in `part_of`, and has its `fault`.
         """
-        return region_table(self.judged)
+        # Each region to list, and the one that was tested for it: itself, or one around it.
+        listed: dict[Region, Region] = {(): ()}
+        for assessment in self.assessments.values():
+            for finding in assessment.found.faults:
+                listed[finding.region] = finding.region
+                if (part := assessment.costliest_part(finding)) is not None:
+                    listed.setdefault(part, finding.region)
+        records = []
+        for region, parent in listed.items():
+            inside = (self.rows.weights > 0) & rows_in(region)
+            weight = self.rows.weights[inside].sum() / self.rows.mean_weight
+            observed = weight * self.rows.average(self.rows.y, region)
+            for name, each in self.assessments.items():
+                causes = wording.causes(each.found.look_at(each.evidence, parent))
+                record = {
+                    "forecast": name,
+                    "where": describe(region),
+                    "part_of": "" if region == parent else describe(parent),
+                    "rows": inside.sum(),
+                    "error": each.error(region),
+                    "rmse": np.sqrt(self.rows.average(each.errors**2, region)),
+                    "coverage": each.evidence.measure(inside).coverage[0],
+                    "width": self.rows.average(each.widths, region),
+                    "predicted": observed + weight * each.error(region),
+                    "observed": observed,
+                    "fault": "; ".join(cause.words for cause in causes),
+                }
+                records.append(record)
+        return pd.DataFrame(records)
+
+    def spells(self, along: str) -> pd.DataFrame:
+        """The `start` and `end` of each spell of time with a fault, if `along` is the time."""
+        column = self.rows.column(along, "along")
+        records = []
+        for name, evidence in self.forecasts.items():
+            if evidence.timeline is not None and evidence.timeline.column is column:
+                for spell in evidence.spells:
+                    places = _places(column)[rows_in(spell.region)]
+                    records.append([name, places.min(), places.max()])
+        return pd.DataFrame(records, columns=["forecast", "start", "end"])
 
     def pit_histogram(self, near: int | None = None, fraction: float = 0.1) -> pd.DataFrame:
         """The PITs' density: overall, or in the `fraction` of rows nearest to the row `near`."""
@@ -88,7 +134,7 @@ class Tables:
         return self._by_bin(along, most, shares)
 
     def bias(self, along: str = "prediction", most: int | None = None) -> pd.DataFrame:
-        """How far outcomes lie above their forecasts in each bin of a column, in predicted sds."""
+        """Outcome minus forecast in each bin of a column, in predicted sds."""
 
         def shifts(m: Measures) -> dict[str, Any]:
             reach = MARGIN / np.sqrt(m.effective_rows)
@@ -97,17 +143,22 @@ class Tables:
         return self._by_bin(along, most, shifts)
 
     def misses(self, x: str, y: str) -> pd.DataFrame:
-        """Rows by two columns, and whether each outcome is "below", "inside" or "above"."""
-        rows = self._sample()
-        places: dict[str, Any] = {}
-        for argument, name in (("x", x), ("y", y)):
-            column = self.rows.column(name, argument)
-            places |= {f"{argument}_name": column.name, argument: _places(column)[rows]}
+        """Rows by two columns, and whether each outcome is "below", "inside" or "above".
+
+        `in_box` marks the rows of the first faulty box that lies along both columns.
+        """
+        rows = self._sample(MOST_POINTS)
+        columns = {"x": self.rows.column(x, "x"), "y": self.rows.column(y, "y")}
+        places: dict[str, Any] = {"row": rows}
+        for axis, column in columns.items():
+            places |= {f"{axis}_name": column.name, axis: _places(column)[rows]}
+        boxes = [box for box in self.boxes if {*columns.values()} <= {each[0] for each in box}]
+        places["in_box"] = rows_in(boxes[0])[rows] if boxes else False
 
         def sides(evidence: Evidence) -> dict[str, Any]:
-            scores, limit = evidence.scores[rows], ndtri(self.rows.miss_rate / 2)
-            side = np.select([scores < limit, scores > -limit], ["below", "above"], "inside")
-            return {"row": rows} | places | {"outcome": side}
+            lower, upper = evidence.dist[rows].interval(1 - self.rows.miss_rate)
+            beyond = [self.rows.y[rows] < lower, self.rows.y[rows] > upper]
+            return places | {"outcome": np.select(beyond, ["below", "above"], "inside")}
 
         return self._stack(sides)
 
@@ -133,12 +184,12 @@ class Tables:
 
         return self._stack(heights)
 
-    def fan(self, along: str = "prediction") -> pd.DataFrame:
+    def fan(self, along: str = "prediction", most: int = MOST_POINTS) -> pd.DataFrame:
         """Rows in the order of a column, with their outcome, median and two central intervals.
 
         `lower` and `upper` are at the diagnosis's level, and the quartiles hold half.
         """
-        column, rows = self.rows.column(along, "along"), self._sample()
+        column, rows = self.rows.column(along, "along"), self._sample(most)
         rows = rows[np.lexsort([column.values[rows], column.codes[rows]])]
         tail = self.rows.miss_rate / 2
         probs = {"lower": tail, "q25": 0.25, "median": 0.5, "q75": 0.75, "upper": 1 - tail}
@@ -190,10 +241,11 @@ class Tables:
         whole = _concat({name: bins | {"rows": rows} | table(m) for name, m in measures.items()})
         return whole[np.tile(shown, len(measures))].reset_index(drop=True)
 
-    def _sample(self) -> Array:
+    def _sample(self, most: int) -> Array:
+        """At most so many rows, evenly spaced in the order of their scores."""
         order = next(iter(self.forecasts.values())).order
         rows = order[self.rows.weights[order] > 0]
-        return np.sort(rows[:: -(-len(rows) // MOST_POINTS)])
+        return np.sort(rows[:: -(-len(rows) // checks.whole_number("most", most))])
 
     def _position(self, name: str, row: Any) -> int:
         if checks.whole_number(name, row, minimum=0) >= len(self.rows.y):

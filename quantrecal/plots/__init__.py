@@ -1,6 +1,6 @@
-"""Draw the plain tables of a diagnosis. No plot computes; each takes `ax=` and returns it.
+"""Draw the tables of a diagnosis. No plot computes; each takes `ax=` and returns it.
 
-`diagnosis.plot.coverage("carat")` is short for `coverage(diagnosis.tables.coverage("carat"))`.
+`diagnosis.plot.coverage("carat")` draws `diagnosis.tables.coverage("carat")`.
 """
 
 from quantrecal.plots.calibration import (

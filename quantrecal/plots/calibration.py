@@ -9,6 +9,7 @@ import pandas as pd
 
 from quantrecal.checks import Array
 from quantrecal.plots import style
+from quantrecal.plots.style import Spells
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -48,19 +49,32 @@ def calibration_curve(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return style.key(ax, entries)
 
 
-def coverage(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def coverage(table: pd.DataFrame, ax: Axes | None = None, spells: Spells = None) -> Axes:
     """From the columns `along`, `bin`, `x`, `coverage`, `nominal`, `band_low` and `band_high`."""
     nominal = table["nominal"].iloc[0]
-    ax = _along(table, ax, "coverage", f"inside the {100 * nominal:.6g}% interval", nominal)
+    label = f"inside the {100 * nominal:.6g}% interval"
+    ax = _along(table, ax, spells, "coverage", label, nominal)
     low, high = ax.get_ylim()
     ax.set_ylim(max(0, min(low, nominal - 0.04)), min(1, max(high, nominal + 0.04)))
     style.percent(ax.yaxis)
     return ax
 
 
-def bias(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """From the columns `along`, `bin`, `x`, `bias`, `band_low` and `band_high`."""
-    return _along(table, ax, "bias", "outcome − forecast, in sd", 0)
+def bias(table: pd.DataFrame, ax: Axes | None = None, spells: Spells = None) -> Axes:
+    """From the columns `along`, `bin`, `x`, `bias`, `band_low` and `band_high`.
+
+    `bias` is the outcome minus the forecast. Its axis runs downwards and is labelled in words, so
+    that predictions which are too high are drawn above the line.
+    """
+    ax = _along(table, ax, spells, "bias", "predictions' error, in sd", 0)
+    ax.yaxis.set_inverted(True)
+    ax.locator_params("y", nbins=5)
+    ax.yaxis.set_major_formatter(_too_high_or_low)
+    return ax
+
+
+def _too_high_or_low(bias: float, _: int) -> str:
+    return f"{abs(bias):.3g}\ntoo {'low' if bias > 0 else 'high'}" if round(bias, 9) else "0"
 
 
 def log_scores(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -72,7 +86,9 @@ def log_scores(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return style.key(ax, entries, lines=1)
 
 
-def _along(table: pd.DataFrame, ax: Axes | None, height: str, label: str, ideal: float) -> Axes:
+def _along(
+    table: pd.DataFrame, ax: Axes | None, spells: Spells, height: str, label: str, ideal: float
+) -> Axes:
     """Each forecast has its own band. A point is solid outside that band, and hollow within it."""
     ax = style.axes(ax, table["along"].iloc[0], label)
     ax.use_sticky_edges = False
@@ -96,6 +112,8 @@ def _along(table: pd.DataFrame, ax: Axes | None, height: str, label: str, ideal:
     for meaning, fill in (("outside it", style.INK), ("within it", style.PAPER)):
         marks = _DOT | {"color": style.INK, "marker": "o", "markerfacecolor": fill}
         entries.append(style.from_extra("matplotlib.lines").Line2D([], [], label=meaning, **marks))
+    if not apart.all():
+        entries += style.mark_spells(ax, spells)
     return style.key(ax, entries)
 
 

@@ -1,4 +1,4 @@
-"""One self-contained HTML page: plain answers, a table of faults, figures, and then the tests."""
+"""One self-contained HTML page: answers, a table of faults, figures, and then the tests."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Answer(NamedTuple):
 class Place(NamedTuple):
     where: str
     note: str
-    #: Each forecast's mean error, coverage and fault there.
+    #: Each forecast's mean error, any total, coverage and fault there.
     lines: dict[str, list[str]]
 
 

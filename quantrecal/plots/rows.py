@@ -15,21 +15,24 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
-# Thousands of marks would make a vector file large and slow. Grey shows on light and on dark.
-_INSIDE: dict[str, Any] = {"color": style.GREY, "linewidths": 0, "rasterized": True}
-#: The dots of a fan share this area, in square points, so that the intervals show through.
-_FAN_INK = 3500
+#: Thousands of marks would make a vector file large and slow. Grey shows on light and on dark.
+_MAP_DOTS: dict[str, Any] = {"s": 7, "color": style.GREY, "rasterized": True}
+_FAN_DOTS: dict[str, Any] = {"s": 5, "color": style.INK}
 _TRIANGLES = {"above": "^", "below": "v"}
 
 
 def misses(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """One forecast, from the columns `x_name`, `y_name`, `x`, `y` and `outcome`."""
+    """One forecast, from `x_name`, `y_name`, `x`, `y`, `outcome` and any `in_box`."""
     ax = style.axes(ax, table["x_name"].iloc[0], table["y_name"].iloc[0])
     x, y = _positions(ax.xaxis, table["x"]), _positions(ax.yaxis, table["y"])
-    return style.key(ax, _outcomes(ax, x, y, table["outcome"].to_numpy(), dot_size=5), lines=1)
+    if "in_box" in table and (inside := table["in_box"].to_numpy()).any():
+        across, up = ([each[inside].min(), each[inside].max()] for each in (x, y))
+        frame = {"facecolor": "none", "edgecolor": style.INK, "linewidth": 1.2, "zorder": 4}
+        ax.fill_between(across, *up, **frame)
+    return style.key(ax, _outcomes(ax, x, y, table["outcome"].to_numpy(), _MAP_DOTS), lines=1)
 
 
-def fan(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def fan(table: pd.DataFrame, ax: Axes | None = None, spells: style.Spells = None) -> Axes:
     """One forecast, from `along`, `x`, `observed`, `level`, the quantiles and any `response` name.
 
     Each row has its own strokes, since rows with the same x may have different forecasts.
@@ -50,22 +53,24 @@ def fan(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         look = {"color": colour, "alpha": opacity, "label": label, "solid_capstyle": "butt"}
         entries += ax.plot(x.repeat(3), ends, linewidth=3, rasterized=True, zorder=1, **look)
     sides = np.select([y < table["lower"], y > table["upper"]], ["below", "above"], "inside")
-    entries += _outcomes(ax, x, y, sides, dot_size=min(_FAN_INK / len(x), 6))
+    entries += _outcomes(ax, x, y, sides, _FAN_DOTS)
+    if spells is not None and not isinstance(table["x"].dtype, pd.CategoricalDtype):
+        entries += style.mark_spells(ax, spells[spells["forecast"].isin(table["forecast"])])
     if is_log:
         # An interval may reach down to 0, which is endlessly far on this scale.
         ax.set_ylim(bottom=max(ax.get_ylim()[0], y.min() / 2))
     return style.key(ax, entries)
 
 
-def _outcomes(ax: Axes, x: Array, y: Array, sides: Array, dot_size: float) -> list[Artist]:
+def _outcomes(ax: Axes, x: Array, y: Array, sides: Array, dot: dict[str, Any]) -> list[Artist]:
     """Dots for the outcomes inside their intervals, and triangles for the others."""
     entries: list[Artist] = []
     for side, marker in _TRIANGLES.items():
         look: dict[str, Any] = {"color": style.COLOURS[side], "marker": marker, "linewidths": 0}
         rows = sides == side
-        entries.append(ax.scatter(x[rows], y[rows], 16, label=f"{side} interval", zorder=3, **look))
+        entries.append(ax.scatter(x[rows], y[rows], 22, label=f"{side} interval", zorder=3, **look))
     inside = sides == "inside"
-    dots = ax.scatter(x[inside], y[inside], dot_size, label="inside", alpha=0.8, **_INSIDE)
+    dots = ax.scatter(x[inside], y[inside], label="inside", alpha=0.8, linewidths=0, **dot)
     return [*entries, dots]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from types import ModuleType
@@ -34,9 +36,12 @@ PALETTE = {
 COLOURS = {name: light for name, (light, _) in PALETTE.items()}
 INK, GREY, PAPER = COLOURS["ink"], COLOURS["grey"], COLOURS["paper"]
 
+#: The `forecast`, `start` and `end` of each spell of time with a fault.
+Spells = pd.DataFrame | None
+
 _KEY: dict[str, Any] = {
-    "loc": "lower left",
-    "bbox_to_anchor": (0, 1),
+    "loc": "lower right",
+    "bbox_to_anchor": (1, 1),
     "borderaxespad": 0.2,
     "borderpad": 0.1,
     "columnspacing": 1.0,
@@ -44,14 +49,14 @@ _KEY: dict[str, Any] = {
     "handlelength": 1.3,
     "handletextpad": 0.4,
     "frameon": False,
-    "fontsize": 8.5,
+    "fontsize": 9,
     "labelcolor": INK,
 }
-#: The height of a line of the key, in inches.
-_KEY_LINE = 0.17
+#: The height of a line of the key, in inches, and the most entries that fit in one.
+_KEY_LINE, _KEY_COLUMNS = 0.17, 3
 #: An axis is logarithmic if its values span this factor, and half lie in this share of its length.
 _LOG_SPAN, _LOG_CROWDING = 5, 0.3
-_SLANT: dict[str, Any] = {"rotation": 45, "size": 8, "ha": "right", "rotation_mode": "anchor"}
+_SLANT: dict[str, Any] = {"rotation": 45, "size": 9, "ha": "right", "rotation_mode": "anchor"}
 #: The most names that an axis has room for.
 MOST_TICKS = 23
 _LONGEST_TICK, _LONGEST_LABEL = 24, 50
@@ -75,27 +80,30 @@ def axes(ax: Axes | None, x: str, y: str) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(color=GREY, labelcolor=INK, labelsize=9, length=3)
-    ax.set_xlabel(plain(x, _LONGEST_LABEL), color=INK)
-    ax.set_ylabel(plain(y, _LONGEST_LABEL), color=INK)
+    ax.set_xlabel(literal(x, _LONGEST_LABEL), color=INK)
+    ax.set_ylabel(literal(y, _LONGEST_LABEL), color=INK)
     return ax
 
 
-def plain(text: Any, longest: int) -> str:
-    """Users' text, shortened to fit, which matplotlib will not read as mathematics."""
+def literal(text: Any, longest: int) -> str:
+    """Users' text, cut in the middle to fit, which matplotlib will not read as mathematics."""
     text = "".join(c if c.isprintable() else " " for c in str(text))
-    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+    return text.replace("$", r"\$")
 
 
 def forecasts(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, dict[str, Any]]]:
     """Each forecast's rows, with its label and colour."""
     for name, part in table.groupby("forecast", sort=False):
         colour = COLOURS["recalibrated" if name == "after" else "original"]
-        yield part, {"label": plain(name, _LONGEST_TICK), "color": colour}
+        yield part, {"label": literal(name, _LONGEST_TICK), "color": colour}
 
 
 def key(ax: Axes, entries: Iterable[Artist], lines: int = 2) -> Axes:
     """A legend of labelled artists, above the axes, where it cannot hide data or pass for it."""
     handles = list(entries)
+    lines = max(lines, -(-len(handles) // _KEY_COLUMNS))
     columns = -(-len(handles) // lines)
     ax.legend(handles=handles, ncols=columns, **_KEY)
     # A title keeps clear of inset axes, though not of a legend.
@@ -126,9 +134,33 @@ def spread_out(axis: Axis, values: Array) -> bool:
 def name_ticks(axis: Axis, labels: list[str]) -> None:
     """Label the positions 0, 1, … with users' text, slanted where it would collide."""
     step = -(-len(labels) // MOST_TICKS)
-    shown = [plain(label, _LONGEST_TICK) for label in labels[::step]]
-    crowded = axis is axis.axes.xaxis and len(shown) * (max(map(len, shown)) + 1) > 46
+    shown = _distinct_labels(labels[::step])
+    crowded = axis is axis.axes.xaxis and len(shown) * (max(map(len, shown)) + 1) > 38
     axis.set_ticks(range(0, len(labels), step), shown, **(_SLANT if crowded else {}))
+
+
+def _distinct_labels(labels: list[str]) -> list[str]:
+    """Long labels lose the words that others have too, until what is left tells them apart."""
+    words = [re.split(r"(?<=[\W_])", label) for label in labels]
+    holders = Counter(word for each in words for word in set(each))
+    for most in sorted(set(holders.values()), reverse=True):
+        kept = ["".join(w if holders[w] <= most else "…" for w in each) for each in words]
+        shown = [literal(re.sub("…+", "…", label), _LONGEST_TICK) for label in kept]
+        has_room = max(map(len, labels)) <= _LONGEST_TICK or most < len(labels) or most == 1
+        if has_room and len(set(shown)) == len(set(labels)):
+            return shown
+    return [literal(f"{label} ({place})", _LONGEST_TICK) for place, label in enumerate(labels, 1)]
+
+
+def mark_spells(ax: Axes, spells: Spells) -> list[Artist]:
+    """Shade each spell in its forecast's colour. The key's entry dates the latest one."""
+    if spells is None or spells.empty:
+        return []
+    for part, look in forecasts(spells):
+        for start, end in zip(part["start"], part["end"], strict=True):
+            ax.axvspan(start, end, color=look["color"], alpha=0.14, linewidth=0, zorder=0)
+    text = str(start).removesuffix(" 00:00:00").removesuffix(".0")
+    return [ax.axvline(start, color=INK, linewidth=1, linestyle="--", label=f"from {text}")]
 
 
 def date_positions(axis: Axis, times: pd.Series) -> Array:

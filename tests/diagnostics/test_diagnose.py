@@ -57,7 +57,7 @@ def test_a_fault_everywhere_is_named_once(spoil, words):
 def test_overdispersed_counts_with_the_right_mean_are_not_called_biased():
     y = np.random.default_rng(0).negative_binomial(1, 1 / 4, 4000)
     fault = qr.diagnose(qr.Poisson(mean=3), None, y).findings["fault"].item()
-    assert fault == "most outcomes fall below the predicted median; the intervals are too narrow"
+    assert fault.endswith("outcomes fall below the predicted median; the intervals are too narrow")
 
 
 def test_a_significant_but_small_fault_is_let_pass():
@@ -66,6 +66,23 @@ def test_a_significant_but_small_fault_is_let_pass():
     assert diagnosis.frosini.pvalue < 1e-6
     assert diagnosis.calibrated is True
     assert diagnosis.findings.empty
+
+
+@pytest.mark.parametrize(
+    ("shift", "factor", "words"),
+    [
+        (0.05, 1.1, "Calibrated"),
+        (0.3, 1, "predicts too low"),
+        (-0.3, 1, "predicts too high"),
+        (0, 1.3, "too narrow"),
+    ],
+)
+def test_a_large_but_unproven_fault_leaves_the_verdict_undecided(shift, factor, words):
+    quantiles = np.random.default_rng(0).permutation(stats.norm.ppf((np.arange(60) + 0.5) / 60))
+    diagnosis = qr.diagnose(STANDARD, None, shift + factor * quantiles)
+    assert diagnosis.calibrated is (True if words == "Calibrated" else None)
+    assert words in diagnosis.verdict.splitlines()[0]
+    assert ("<strong>Undecided." in diagnosis.to_html()) == (diagnosis.calibrated is None)
 
 
 def test_the_numbers_of_a_finding_are_those_of_the_rows_that_it_names():
@@ -228,7 +245,7 @@ def test_calibration_rows_are_refused(fanned):
             qr.diagnose(*arguments)
 
 
-def test_a_recalibrated_regressor_is_judged_beside_its_base(fanned):
+def test_a_recalibrated_regressor_is_shown_beside_its_base(fanned):
     _, calibration, test = fanned
     regressor = qr.RecalibratedRegressor(LinearRegression(), recalibrator=qr.GlobalRecalibrator())
     diagnosis = qr.diagnose(regressor.fit(*calibration), *test)

@@ -2,7 +2,11 @@
 
 import pytest
 
-from benchmarks.diagnosis import CASES, alarm_rate
+from benchmarks.diagnosis import CASES, rates
+
+
+def alarm_rate(case, runs):
+    return rates(case, runs)[0]
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def after(table):
     return table.query("forecast == 'after'")
 
 
-def test_tables_of_all_rows_hold_the_plain_numbers(case):
+def test_tables_of_all_rows_hold_the_numbers_computed_directly(case):
     diagnosis, dist, X, y = case
     tables, pits = diagnosis.tables, dist.cdf(y)
     expected = np.histogram(pits, 20, (0, 1), density=True)[0]
@@ -47,7 +47,7 @@ def test_tables_of_all_rows_hold_the_plain_numbers(case):
     assert middle == pytest.approx(-dist.logpdf(y).mean(), abs=0.03)
 
 
-def test_tables_of_single_rows_hold_the_plain_numbers(case):
+def test_tables_of_single_rows_hold_the_numbers_computed_directly(case):
     diagnosis, dist, _, y = case
     lower, upper = dist.interval()
     fan = after(diagnosis.tables.fan(NAME))
@@ -145,6 +145,56 @@ def test_of_many_groups_the_worst_are_drawn_and_the_report_stays_small():
     assert len(diagnosis.tables.bias("store")) == 2000
     assert diagnosis.tables.bias("store", most=1)["bin"].tolist() == ["1234"]
     assert len(diagnosis.to_html()) < 1e6
+
+
+def test_the_map_of_counts_agrees_with_their_intervals():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 2)), rng.poisson(0.5, 1000)
+    table = qr.diagnose(qr.Poisson(mean=0.5), X, y).tables.misses("x0", "x1")
+    expected = np.where(y > stats.poisson.ppf(0.975, 0.5), "above", "inside")
+    np.testing.assert_array_equal(table["outcome"], expected[table["row"]])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Regional distribution centre number {}",
+        "Regional distribution centre {} of the northern division",
+        "RegionalDistributionCentre{}OfTheNorthernDivision",
+    ],
+)
+def test_long_names_with_one_beginning_can_be_told_apart(name):
+    office = [name.format(100 + row % 12) for row in range(600)]
+    diagnosis = qr.diagnose(qr.Normal(mean=0, sd=1), {"office": office}, np.sin(np.arange(600)))
+    ax = diagnosis.plot.coverage("office", ax=Figure().subplots())
+    for number, label in enumerate(ax.get_xticklabels(), 100):
+        assert str(number) in label.get_text()
+        assert len(label.get_text()) < 25
+
+
+def test_predictions_that_are_too_high_are_drawn_high_and_labelled_so():
+    rng = np.random.default_rng(0)
+    diagnosis = qr.diagnose(qr.Normal(mean=1, sd=1), rng.random(2000), rng.normal(size=2000))
+    ax = diagnosis.plot.bias("x0", ax=Figure().subplots())
+    (line,) = (line for line in ax.lines if line.get_label() == "model")
+    assert (
+        ax.transData.transform(line.get_xydata())[:, 1] > ax.transData.transform([0, 0])[1]
+    ).all()
+    assert "too high" in ax.yaxis.get_major_formatter()(line.get_ydata()[0], 0)
+
+
+def test_the_reports_map_frames_a_faulty_box():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((3000, 3)), columns=["a", "b", "c"])
+    X["shop"] = rng.choice(["east", "north", "west"], 3000)
+    inside = (X["c"] > 0.7) & (X["shop"] == "west")
+    diagnosis = qr.diagnose(qr.Normal(mean=0, sd=1), X, rng.normal(1.5 * inside))
+    assert "Misses by c and shop" in diagnosis.to_html()
+    np.testing.assert_array_equal(diagnosis.tables.misses("c", "shop")["in_box"], inside)
+    frame = diagnosis.plot.misses("c", "shop", ax=Figure().subplots()).collections[0]
+    assert frame.get_paths()[0].get_extents().extents == pytest.approx(
+        [0.7, 1.65, 1, 2.35], abs=0.02
+    )
 
 
 def test_a_notebook_gets_a_fragment_even_for_a_few_awkward_rows():

@@ -38,11 +38,13 @@ def test_it_opens_with_both_verdicts_and_the_gain_in_dollars(diamonds):
     assert f"typical error in price is {1 - new / old:.0%} smaller" in text
     assert f"Typical error ${old:.0f} ${new:.0f}" in text
     assert f"carat above 2: {excess:.0f} too high" in diagnosis.before.verdict
-    assert page.count("<figure") == page.count("<svg") == page.count("<figcaption")
+    assert f"Predicted ${before.sum():,.0f} in total; ${test['price'].sum():,} happened" in text
+    row = page[page.index(">carat above 2 <") :]
+    assert re.search('class="qr-fault">(.*?)<', row)[1] == "the model predicts too high"
     assert "2,696 of the 5,392 rows" in page
 
 
-def test_the_table_of_regions_holds_the_plain_numbers(diamonds):
+def test_the_table_of_regions_holds_the_numbers_computed_directly(diamonds):
     diagnosis, _, test, *predictions = diamonds
     table = diagnosis.tables.regions().set_index("where")
     assert set(diagnosis.before.findings["where"]) <= set(table.index)

@@ -21,6 +21,8 @@ MEASURE = """<script>onload = () => {
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       paper: getComputedStyle(first(".quantrecal")).backgroundColor,
       labels: [...new Set([...page.querySelectorAll("text")].map(t => getComputedStyle(t).fill))],
+      smallest_text: Math.min(...[...page.querySelectorAll("text")].map(
+        t => parseFloat(getComputedStyle(t).fontSize) * t.ownerSVGElement.getScreenCTM().a)),
       narrowest_figure: Math.min(...[...page.querySelectorAll("svg")].map(s => s.clientWidth)),
     };
   });
@@ -54,6 +56,7 @@ def test_the_answers_fit_a_phone_and_figures_follow_dark_mode(tmp_path):
         assert seen["answers_end"] < 560
         assert seen["overflow"] == 0
         assert seen["narrowest_figure"] > 320
+        assert seen["smallest_text"] >= 11
         paper = brightness(seen["paper"])
         assert (paper < 50) == (scheme == "dark")
         assert min(abs(brightness(label) - paper) for label in seen["labels"]) > 150

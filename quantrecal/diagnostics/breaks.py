@@ -1,0 +1,249 @@
+"""A multiscale scan for spells of time in which a forecast is worse than at other times.
+
+The rows of each time are averaged. Windows of every length are then contrasted with the other
+times, in the scores' level and in their spread. Each length gets an equal share of the error
+rate, as in Walther and Perry's Bonferroni scan. The noise is an autoregression whose fit allows
+for the contrast under test, so that a break is not taken for serial dependence.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+from scipy.linalg import solve_toeplitz
+from scipy.special import ndtr, ndtri, stdtr
+
+from quantrecal.checks import Array
+from quantrecal.diagnostics.faults import LEAST_BIAS, MOST_FINDINGS
+
+#: Scores are clipped here and a window has this many rows, so two outliers make no break.
+_CLIP, _FEWEST_ROWS = 4.0, 5
+#: Windows of one length start this share of it apart, and the next length is that much longer.
+_STRIDE = 0.25
+#: A spell has an edge only if the times beyond it are better by this many standard errors.
+#: The best of all edges in a series without one passes that about 2% of the time.
+_EDGE = 3.5
+
+
+class Break(NamedTuple):
+    """The first and the last time of a spell, and the sign of its "bias" or its "spread"."""
+
+    first: float
+    last: float
+    fault: str
+    sign: int
+
+
+def find_breaks(time: Array, scores: Array, weights: Array, error_rate: float) -> list[Break]:
+    """The spells in order of time. All the rows must have weight.
+
+    The strongest spell is found first, and the scan is repeated without its times.
+    """
+    times, places = np.unique(time, return_inverse=True)
+    level = scores.clip(-_CLIP, _CLIP)
+    # The normal score of |z| is standard normal under a right forecast, as z itself is.
+    spread = ndtri(2 * ndtr(abs(level)) - 1).clip(min=-_CLIP)
+    both = [_Series.of(values, weights, places) for values in (level, spread)]
+    # A time's label is ±1 in a spell of bias, ±2 in one of wrong spread, and otherwise 0.
+    labels = np.zeros(len(times), int)
+    for _ in range(MOST_FINDINGS):
+        spell, pvalue = _strongest_spell(both, np.flatnonzero(labels == 0))
+        if pvalue > error_rate:
+            # Two spells can pass for dependence together, so the next is tested without this one.
+            others = np.setdiff1d(np.flatnonzero(labels == 0), spell)
+            spell, pvalue = _strongest_spell(both, others)
+        if pvalue > error_rate:
+            break
+        # A shift also raises the scores of |z|, but by less than its own size.
+        means = np.array([series.mean(spell) for series in both])
+        fault = abs(means).argmax()
+        labels[spell] = (1 + fault) * np.sign(means[fault])
+    edges = [0, *(np.flatnonzero(np.diff(labels)) + 1), len(times)]
+    return [
+        Break(times[start], times[stop - 1], ("bias", "spread")[abs(label) - 1], np.sign(label))
+        for start, stop in pairwise(edges)
+        if (label := labels[start])
+    ]
+
+
+@dataclass(frozen=True)
+class _Series:
+    """Each time's mean of some normal scores, its precision, and its effective number of rows."""
+
+    means: Array
+    precisions: Array
+    rows: Array
+
+    @classmethod
+    def of(cls, values: Array, weights: Array, places: Array) -> _Series:
+        totals = np.bincount(places, weights)
+        means = np.bincount(places, weights * values) / totals
+        rows = totals**2 / np.bincount(places, weights**2)
+        # The variance that a time's rows share does not average out, however many they are.
+        within = np.square(values - means[places]).sum() / max(len(values) - len(means), 1)
+        shared = np.clip(1 - within / max(values.var(), 1), 0, 1)
+        return cls(means, 1 / (shared + (1 - shared) / rows), rows)
+
+    def take(self, times: Array | slice) -> _Series:
+        return _Series(self.means[times], self.precisions[times], self.rows[times])
+
+    def mean(self, times: Array | slice = slice(None)) -> float:
+        return float(np.average(self.means[times], weights=self.precisions[times]))
+
+    def long_run_variances(self, window: Array | None = None, unsigned: bool = False) -> Array:
+        """The variance of a mean over times, times its precision, for each length from 0 on.
+
+        The mask `window` gets a mean of its own. `unsigned` counts every correlation as positive.
+        The result is never less than independent rows would give under a right forecast.
+        """
+        roots = np.sqrt(self.precisions)
+        residuals = roots * (self.means - self.mean())
+        inflation = _inflation(residuals, unsigned)
+        if window is not None:
+            fitted = np.where(window, self.mean(window), self.mean(~window))
+            residuals = roots * (self.means - fitted)
+            # A true break inflates the first estimate. Taking out the most extreme window of a
+            # series without one deflates the second.
+            inflation = np.sqrt(inflation * _inflation(residuals, unsigned))
+        return inflation * max(residuals.var(ddof=2), np.mean(self.precisions / self.rows))
+
+    def contrast(self, starts: Array, stops: Array, variances: Array) -> tuple[Array, Array, Array]:
+        """The means in and outside of each window, and their difference in standard errors."""
+        precision = _window_sums(self.precisions, starts, stops)
+        total = _window_sums(self.precisions * self.means, starts, stops)
+        rest = self.precisions.sum() - precision
+        inside, outside = total / precision, (self.precisions @ self.means - total) / rest
+        lengths = stops - starts
+        variance = variances[lengths] / precision + variances[len(self.means) - lengths] / rest
+        return inside, outside, (inside - outside) / np.sqrt(variance)
+
+
+class _Window(NamedTuple):
+    #: Adjusted for the number of windows.
+    pvalue: float
+    start: int
+    stop: int
+    #: Whether the window's mean lies above or below that of the other times.
+    sign: int
+    variances: Array
+
+
+def _strongest_spell(both: list[_Series], times: Array) -> tuple[Array, float]:
+    """Those of the `times` on the worse side of the most significant contrast, and its p-value."""
+    both = [series.take(times) for series in both]
+    tested = [(window, series) for series in both if (window := _best_window(series, both[0]))]
+    if not tested:
+        return times[:0], 1.0
+    window, series = min(tested, key=lambda pair: pair[0].pvalue)
+    count = len(series.means)
+    backwards = series.take(slice(window.start, None)).take(slice(None, None, -1))
+    stop = count - _edge(backwards, window)
+    start = _edge(series.take(slice(stop)), window)
+    if (start, stop) == (0, count):
+        start, stop = window.start, window.stop
+    inside = (start <= np.arange(count)) & (np.arange(count) < stop)
+    is_worse = abs(series.mean(inside)) > abs(series.mean(~inside))
+    return times[inside == is_worse], window.pvalue * len(both)
+
+
+def _best_window(series: _Series, level: _Series) -> _Window | None:
+    """Among those where the worse side of the contrast is wrong by enough to matter."""
+    count = len(series.means)
+    if count < _FEWEST_ROWS:
+        return None
+    starts, stops, looks = _windows(count)
+    inside, outside, scores = series.contrast(starts, stops, series.long_run_variances())
+    has_rows = _window_sums(series.rows, starts, stops).round() >= _FEWEST_ROWS
+    eligible = has_rows & (np.maximum(abs(inside), abs(outside)) > LEAST_BIAS)
+    if not eligible.any():
+        return None
+    best = np.where(eligible, scores**2 / 2 - np.log(looks), -np.inf).argmax()
+    start, stop = starts[[best]], stops[[best]]
+    window = (start <= np.arange(count)) & (np.arange(count) < stop)
+    variances = series.long_run_variances(window)
+    if series is not level:
+        # Large scores persist as long as the level does, which their own correlation understates.
+        rescaled = np.mean(series.precisions / level.precisions)
+        of_level = level.long_run_variances(window, unsigned=True)
+        variances = np.maximum(variances, rescaled * of_level)
+    score = series.contrast(start, stop, variances)[2][0]
+    # The variance rests on as many independent values as the series is worth at this scale.
+    freedom = (count - 2) * variances[1] / variances[window.sum()]
+    pvalue = 2 * stdtr(freedom, -abs(score)) * looks[best]
+    return _Window(pvalue, start[0], stop[0], np.sign(score), variances)
+
+
+def _windows(count: int) -> tuple[Array, Array, Array]:
+    """Each window's start, its stop, and the number of tests that its p-value must allow for.
+
+    Windows of each length include the first and the latest time. None is longer than half of
+    the series, since the times outside a window may be the faulty ones.
+    """
+    by_length, length = [], 1
+    while length <= count // 2:
+        stride = max(int(_STRIDE * length), 1)
+        starts = np.append(np.arange(0, count - length, stride), count - length)
+        by_length.append([starts, starts + length, np.full(len(starts), len(starts))])
+        length += stride
+    starts, stops, alike = np.hstack(by_length)
+    return starts, stops, alike * len(by_length)
+
+
+def _edge(series: _Series, window: _Window) -> int:
+    """Where the spell that ends this series begins, or 0 if no earlier part differs from it.
+
+    It is the start of a step or of a ramp, whichever fits better by least squares. A step alone
+    would put the start of a gradual drift a third of the way along it.
+    """
+    count = len(series.means)
+    if count < 2:
+        return 0
+
+    def onward(terms: Array) -> Array:
+        """The sum from each time but the first to the end."""
+        return terms[::-1].cumsum()[::-1][1:]
+
+    shares = series.precisions / series.precisions.sum()
+    excess = onward(window.sign * shares * (series.means - series.mean()))
+    later = onward(shares)
+    step = excess / np.sqrt(later * shares.cumsum()[:-1])
+    # A ramp is the sum of all the steps from its start on, so its sums are sums of theirs.
+    ramp_excess, ramp_mean = excess[::-1].cumsum()[::-1], later[::-1].cumsum()[::-1]
+    ramp_square = 2 * ramp_mean[::-1].cumsum()[::-1] - ramp_mean
+    ramp = ramp_excess / np.sqrt(ramp_square - ramp_mean**2)
+    best_step = 1 + step.argmax(keepdims=True)
+    score = series.contrast(best_step, np.array([count]), window.variances)[2][0]
+    return 1 + int(np.maximum(step, ramp).argmax()) if window.sign * score > _EDGE else 0
+
+
+def _window_sums(values: Array, starts: Array, stops: Array) -> Array:
+    running = np.append(0, values.cumsum())
+    return running[stops] - running[starts]
+
+
+def _inflation(values: Array, unsigned: bool) -> Array:
+    """How many times dependence raises the variance of a mean, for each length from 0 on."""
+    correlations = _autocorrelations(values)[1:]
+    pairs = np.append(0, abs(correlations) if unsigned else correlations).cumsum().cumsum()
+    return np.append(1, 1 + 2 * pairs / np.arange(1, len(values) + 1)).clip(min=1)
+
+
+def _autocorrelations(values: Array) -> Array:
+    """At every lag, under the autoregression that Yule–Walker and AIC choose, as R's `ar` does."""
+    count = len(values)
+    size = fft.next_fast_len(4 * count)
+    covariances = fft.irfft(abs(fft.rfft(values, size)) ** 2, size)
+    best, least = np.empty(0), 0.0
+    if covariances[0] > 0:
+        observed = covariances / covariances[0]
+        for order in range(1, min(int(10 * np.log10(count)), count // 4) + 1):
+            coefficients = solve_toeplitz(observed[:order], observed[1 : order + 1])
+            aic = count * np.log(1 - coefficients @ observed[1 : order + 1]) + 2 * order
+            if aic < least:
+                best, least = coefficients, aic
+    modelled = fft.irfft(abs(fft.rfft(np.append(1, -best), size)) ** -2.0, size)
+    return modelled[:count] / modelled[0]
