@@ -123,13 +123,13 @@ class _Series:
 
 
 class _Window(NamedTuple):
-    #: Adjusted for the number of windows.
-    pvalue: float
     start: int
     stop: int
     #: Whether the window's mean lies above or below that of the other times.
     sign: int
     variances: Array
+    #: Adjusted for the number of windows.
+    pvalue: float = 1.0
 
 
 def _strongest_spell(both: list[_Series], times: Array) -> tuple[Array, float]:
@@ -139,13 +139,7 @@ def _strongest_spell(both: list[_Series], times: Array) -> tuple[Array, float]:
     if not tested:
         return times[:0], 1.0
     window, series = min(tested, key=lambda pair: pair[0].pvalue)
-    count = len(series.means)
-    backwards = series.take(slice(window.start, None)).take(slice(None, None, -1))
-    stop = count - _edge(backwards, window)
-    start = _edge(series.take(slice(stop)), window)
-    if (start, stop) == (0, count):
-        start, stop = window.start, window.stop
-    inside = (start <= np.arange(count)) & (np.arange(count) < stop)
+    inside = _dated(series, window, ramps=True)
     is_worse = abs(series.mean(inside)) > abs(series.mean(~inside))
     return times[inside == is_worse], window.pvalue * len(both)
 
@@ -162,19 +156,30 @@ def _best_window(series: _Series, level: _Series) -> _Window | None:
     if not eligible.any():
         return None
     best = np.where(eligible, scores**2 / 2 - np.log(looks), -np.inf).argmax()
-    start, stop = starts[[best]], stops[[best]]
-    window = (start <= np.arange(count)) & (np.arange(count) < stop)
-    variances = series.long_run_variances(window)
+    independent = np.full(count + 1, np.mean(series.precisions / series.rows))
+    window = _Window(starts[best], stops[best], np.sign(scores[best]), independent)
+    spell = _dated(series, window, ramps=False)
+    variances = series.long_run_variances(spell)
     if series is not level:
         # Large scores persist as long as the level does, which their own correlation understates.
-        rescaled = np.mean(series.precisions / level.precisions)
-        of_level = level.long_run_variances(window, unsigned=True)
-        variances = np.maximum(variances, rescaled * of_level)
-    score = series.contrast(start, stop, variances)[2][0]
+        of_level = level.long_run_variances(spell, unsigned=True)
+        variances = np.maximum(variances, of_level * np.mean(series.precisions / level.precisions))
+    score = series.contrast(starts[[best]], stops[[best]], variances)[2][0]
     # The variance rests on as many independent values as the series is worth at this scale.
-    freedom = (count - 2) * variances[1] / variances[window.sum()]
+    freedom = (count - 2) * variances[1] / variances[window.stop - window.start]
     pvalue = 2 * stdtr(freedom, -abs(score)) * looks[best]
-    return _Window(pvalue, start[0], stop[0], np.sign(score), variances)
+    return window._replace(variances=variances, pvalue=pvalue)
+
+
+def _dated(series: _Series, window: _Window, ramps: bool) -> Array:
+    """A mask of the window's times, once each of its edges is moved to where it fits best."""
+    count = len(series.means)
+    backwards = series.take(slice(window.start, None)).take(slice(None, None, -1))
+    stop = count - _edge(backwards, window, ramps)
+    start = _edge(series.take(slice(stop)), window, ramps)
+    if (start, stop) == (0, count):
+        start, stop = window.start, window.stop
+    return (start <= np.arange(count)) & (np.arange(count) < stop)
 
 
 def _windows(count: int) -> tuple[Array, Array, Array]:
@@ -193,31 +198,30 @@ def _windows(count: int) -> tuple[Array, Array, Array]:
     return starts, stops, alike * len(by_length)
 
 
-def _edge(series: _Series, window: _Window) -> int:
+def _edge(series: _Series, window: _Window, ramps: bool) -> int:
     """Where the spell that ends this series begins, or 0 if no earlier part differs from it.
 
-    It is the start of a step or of a ramp, whichever fits better by least squares. A step alone
-    would put the start of a gradual drift a third of the way along it.
+    It is the start of a step, or with `ramps` of a ramp if that fits better by least squares. A
+    step alone would put the start of a gradual drift a third of the way along it.
     """
     count = len(series.means)
     if count < 2:
         return 0
-
-    def onward(terms: Array) -> Array:
-        """The sum from each time but the first to the end."""
-        return terms[::-1].cumsum()[::-1][1:]
-
     shares = series.precisions / series.precisions.sum()
-    excess = onward(window.sign * shares * (series.means - series.mean()))
-    later = onward(shares)
-    step = excess / np.sqrt(later * shares.cumsum()[:-1])
-    # A ramp is the sum of all the steps from its start on, so its sums are sums of theirs.
-    ramp_excess, ramp_mean = excess[::-1].cumsum()[::-1], later[::-1].cumsum()[::-1]
-    ramp_square = 2 * ramp_mean[::-1].cumsum()[::-1] - ramp_mean
-    ramp = ramp_excess / np.sqrt(ramp_square - ramp_mean**2)
-    best_step = 1 + step.argmax(keepdims=True)
-    score = series.contrast(best_step, np.array([count]), window.variances)[2][0]
-    return 1 + int(np.maximum(step, ramp).argmax()) if window.sign * score > _EDGE else 0
+    excess = _onward(window.sign * shares * (series.means - series.mean()))[1:]
+    later = _onward(shares)[1:]
+    fits = excess / np.sqrt(later * shares.cumsum()[:-1])
+    score = series.contrast(1 + fits.argmax(keepdims=True), np.array([count]), window.variances)[2]
+    if ramps:
+        # A ramp is the sum of all the steps from its start on, so its sums are sums of theirs.
+        mean = _onward(later)
+        fits = np.maximum(fits, _onward(excess) / np.sqrt(2 * _onward(mean) - mean - mean**2))
+    return 1 + int(fits.argmax()) if window.sign * score[0] > _EDGE else 0
+
+
+def _onward(values: Array) -> Array:
+    """The sum from each place to the end."""
+    return values[::-1].cumsum()[::-1]
 
 
 def _window_sums(values: Array, starts: Array, stops: Array) -> Array:

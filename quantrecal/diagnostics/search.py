@@ -29,7 +29,9 @@ from quantrecal.scores.frosini import FrosiniResult, frosini_test
 #: Fewer effective rows would miss a bias of 0.7 sd on every row, so they clear no forecast.
 _FEWEST_TO_CLEAR = 20
 #: A feature tells the user more than the prediction does, so the prediction ranks this much lower.
-_PREDICTION_PENALTY = 0.8
+_PREDICTION_PENALTY = 0.5
+#: Columns that are this alike tell the same story, so only one of them is reported.
+_TWINS = 0.95
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ def search(evidence: Evidence) -> Search:
         best = int(priority.argmax())
         region = candidates.regions[best]
         regions.append(Finding(region, evidence.measure(rows_in(region)), _signs(faults[:, best])))
-        faults[:, [_overlap(region, other) for other in candidates.regions]] = 0
+        faults[:, candidates.repeats(region)] = 0
         rest = rest.mended(region)
     frosini, gap = _test_uniformity(evidence, shift=0)
     tested = candidates.critical[np.isfinite(candidates.critical)]
@@ -211,6 +213,15 @@ class _Candidates:
                 varies = chdtrc(len(column.labels), squares) < FALSE_ALARMS / len(self.columns)
                 left = np.where(np.outer(varies, self.along(column)), tests.strength, left)
         return left
+
+    def repeats(self, reported: Region) -> Array:
+        """A mask of the regions that overlap this one, or lie along a near copy of its column."""
+        repeats = np.array([_overlap(reported, other) for other in self.regions])
+        for column in self.columns:
+            own = reported[0][0]
+            if len(reported) == 1 and column is not own and own.likeness(column) > _TWINS:
+                repeats |= self.along(column)
+        return repeats
 
     def along(self, column: Binned) -> Array:
         """A mask of the regions that are runs of this column."""

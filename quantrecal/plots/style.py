@@ -141,7 +141,9 @@ def name_ticks(axis: Axis, labels: list[str]) -> None:
 
 def _distinct_labels(labels: list[str]) -> list[str]:
     """Long labels lose the words that others have too, until what is left tells them apart."""
-    words = [re.split(r"(?<=[\W_])", label) for label in labels]
+    words = [
+        re.findall(r"(?:\d+|[A-Z]?[^\W\dA-Z_]+|.)[\W_]*", label, re.DOTALL) for label in labels
+    ]
     holders = Counter(word for each in words for word in set(each))
     for most in sorted(set(holders.values()), reverse=True):
         kept = ["".join(w if holders[w] <= most else "…" for w in each) for each in words]

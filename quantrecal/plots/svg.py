@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "quantrecal"}
 _NO_METADATA = dict.fromkeys(["Date", "Creator", "Format", "Type"])
 #: In inches: small enough that the labels can still be read at a phone's width.
-_SIZE = (3.8, 3.2)
+_SIZE = (3.7, 3.2)
 _VARIABLES = {light: f"var(--qr-{name})" for name, (light, _) in PALETTE.items()}
 
 

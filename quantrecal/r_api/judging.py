@@ -44,7 +44,7 @@ def diagnose(
 ) -> dict[str, Any]:
     """The verdict and its tables. `coverage` has a table for each thing to plot along.
 
-    Where there is a time, `bias` runs along it, and `time_name` is its name in the tables.
+    With a time, `bias` and `spells` run along it, and `time_name` is its name in the tables.
     `has_dates` says that the time among `labels` is dates, in seconds. `page` holds the
     arguments of `to_html`, if a report is wanted.
     """
@@ -66,6 +66,16 @@ def diagnose(
         "pit_histogram": to_table(tables.pit_histogram()),
         "calibration_curve": to_table(tables.calibration_curve()),
         "time_name": time_name,
+        "spells": None if time_name is None else to_table(tables.spells(time_name)),
+        "drift": _as_number(diagnosis.drift),
+        "drift_end": _as_number(diagnosis.drift_end),
         "bias": None if time_name is None else to_table(tables.bias(time_name)),
         "coverage": [to_table(tables.coverage(name)) for name in tables.names],
     }
+
+
+def _as_number(time: Any) -> float | None:
+    """Dates become seconds, as R holds them."""
+    if time is None:
+        return None
+    return time.timestamp() if isinstance(time, pd.Timestamp) else float(time)

@@ -81,10 +81,8 @@ def test_a_gross_spell_of_any_length_and_place_is_one_finding_with_its_direction
 
 def test_a_forecast_that_was_wrong_for_most_of_the_time_is_dated_by_its_wrong_part():
     diagnosis = qr.diagnose(STANDARD, None, NOISE - 2 * (np.arange(600) < 540), time=DAYS)
-    assert (diagnosis.drift, diagnosis.drift_end) == (
-        DAYS[0],
-        pytest.approx(DAYS[539], abs=pd.Timedelta(days=3)),
-    )
+    assert diagnosis.drift == DAYS[0]
+    assert diagnosis.drift_end in DAYS[536:543]
 
 
 def test_two_outliers_are_no_break():
@@ -95,7 +93,9 @@ def test_two_outliers_are_no_break():
 
 @pytest.mark.parametrize(("features", "onset"), [({"day": DAYS}, DAYS[570]), (None, 570)])
 def test_a_break_is_not_excused_where_no_time_is_declared(features, onset):
-    diagnosis = qr.diagnose(STANDARD, features, NOISE + 5 * (np.arange(600) >= 570))
+    diagnosis = qr.diagnose(
+        STANDARD, features, lfilter([0.8], [1, -0.6], NOISE) + 5 * (np.arange(600) >= 570)
+    )
     assert (diagnosis.calibrated, diagnosis.drift) == (False, onset)
 
 

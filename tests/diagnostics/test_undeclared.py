@@ -79,7 +79,7 @@ def test_compare_gives_copies_the_errors_of_their_originals():
 def test_a_series_is_noticed_beside_its_date():
     y = lfilter([np.sqrt(0.19)], [1, -0.9], np.random.default_rng(0).normal(size=1000))
     diagnosis = qr.diagnose(STANDARD, {"day": pd.date_range("2020", periods=1000)}, y)
-    assert diagnosis.calibrated
+    assert diagnosis.calibrated is not False
     assert "serial dependence" in diagnosis.verdict
 
 

@@ -1,9 +1,9 @@
 #' Is the model calibrated? If not, where and how?
 #'
-#' Judges a model's predictive distributions on test rows. The model may be a fit as it is. A
+#' Tests a model's predictive distributions on test rows. The model may be a fit as it is. A
 #' recalibrated one is shown beside the model as it was, and its `summary()` is the same thing.
 #' Without `newdata` that shows what was wrong with the original model on the calibration rows,
-#' since those rows cannot also judge the correction.
+#' since those rows cannot also test the correction.
 #'
 #' glmmTMB has a `diagnose()` too. In either order of attaching, a glmmTMB fit goes to that one if
 #' there is no `newdata`, and otherwise to this.
@@ -13,12 +13,12 @@
 #'   model or a diagnosis.
 #' @param newdata,new_data Test rows, with the response, that were used for neither fitting nor
 #'   calibration, under either name. A backtest knows its own.
-#' @param level The level of the intervals whose coverage is judged.
+#' @param level The level of the intervals whose coverage is tested.
 #' @param along What to plot coverage against: `"prediction"`, `"time"` or the name of a feature.
 #' @param clusters,time The rows' dependence, as values or a column's name: rows that share a label
 #'   are dependent, and so are rows near in time. They default to the object's own `groups` and
-#'   `time`. Without either, dependence is allowed for where it is plain from the rows. With a
-#'   time, the verdict says when any drift began.
+#'   `time`. Without either, dependence is allowed for where the rows show it. With a
+#'   time, the verdict dates any spell in which the model was worse than at other times.
 #' @param response The name of the outcome's column, for a model without a formula or for
 #'   distributions.
 #' @param features The columns in which to look for faults. The default is the model's covariates.
@@ -27,12 +27,13 @@
 #' @param unit The outcome's unit in that report, such as `"$"` or `"kWh"`.
 #' @param ... Row inputs and labels, as in [recalibrate()].
 #' @return A list that prints as a verdict. It has `verdict`,
-#'   `calibrated` (`TRUE`, `FALSE`, or `NA` if the evidence is too thin to say), `nobs`,
+#'   `calibrated` (`TRUE`, `FALSE`, or `NA` for "Undecided"), `nobs`, `drift` and `drift_end`
+#'   (the first and last time of the latest faulty spell, each `NULL` if there is none),
 #'   `gap` (the mean distance of the calibration curve from the diagonal), Frosini's `p.value`, and
 #'   the data frames `findings`, `pit_histogram`, `calibration_curve` and `coverage`. `plot()` draws
 #'   the last three with each forecast's band, in which a calibrated one falls 95% of the time,
 #'   and returns the diagnosis invisibly. With a time there is also `bias`, the outcomes' distance
-#'   above their forecasts in sds, which `plot(along = "time")` draws too.
+#'   above their forecasts in sds, which `plot(along = "time")` draws too, with the `spells` marked.
 #' @seealso [augment.recalibrated()] for tibbles and ggplot2.
 #' @examplesIf reticulate::py_module_available("quantrecal")
 #' fit <- lm(stations ~ mag, quakes[1:300, ])
@@ -50,7 +51,7 @@ diagnose <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time
 diagnose.default <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time = NULL,
                              ..., response = NULL, features = NULL, report = NULL, unit = "",
                              new_data = NULL) {
-  rows <- rows_needed(newdata, new_data, "the rows on which to judge the model")
+  rows <- rows_needed(newdata, new_data, "the rows on which to test the model")
   inputs <- named_once(list(...))
   model <- describe_model(object, rows, inputs, response, features)
   # Crossed effects leave it to the diagnosis to find any dependence.
@@ -72,14 +73,15 @@ diagnose.recalibrated <- function(object, newdata = NULL, level = 0.95, clusters
   if (is.null(rows)) {
     check_no_inputs(list(...))
     dist <- with_recalibration(object$calibration, object$recalibration, stage = "before")
-    title <- "Before recalibration, on the calibration rows. Pass newdata to judge the result."
-    return(judge(title, dist, object$y, list2DF(nrow = length(dist)), level, clusters, time, page))
+    title <- "Before recalibration, on the calibration rows. Pass newdata to test the result."
+    rows <- list2DF(nrow = length(dist))
+    return(diagnose_rows(title, dist, object$y, rows, level, clusters, time, page))
   }
   dots <- list(..., time = if (!is.null(object$labels$time)) time)
   y <- outcomes_of(object, rows, dots)
   dist <- recalibrated_dist(object, rows, dots, wanted = !is.na(y))
   check_held_out(object$model, dist, rows, y)
-  judge("After recalibration, on newdata.", dist, y, rows, level, clusters, time, page)
+  diagnose_rows("After recalibration, on newdata.", dist, y, rows, level, clusters, time, page)
 }
 
 #' @rdname diagnose
@@ -101,7 +103,8 @@ diagnose.quantrecal_dist <- function(object, newdata = NULL, level = 0.95, clust
   }
   if (is.null(y)) refuse("response must name the outcome's column in newdata.")
   features <- if (!is.null(features)) as_covariates(take_columns(rows, features))
-  judge("The distributions as they are.", object, y, rows, level, clusters, time, page, features)
+  title <- "The distributions as they are."
+  diagnose_rows(title, object, y, rows, level, clusters, time, page, features)
 }
 
 #' @export
@@ -126,7 +129,7 @@ summary.recalibrated <- function(object, newdata = NULL, level = 0.95, clusters 
 }
 
 # The diagnosis of `dist`. `features` has all the rows, and defaults to those that `dist` carries.
-judge <- function(title, dist, y, rows, level, clusters, time, page, features = NULL) {
+diagnose_rows <- function(title, dist, y, rows, level, clusters, time, page, features = NULL) {
   batch <- dependent_batch(list(dist), y, dependence(list(dist), rows, clusters, time))
   features <- if (is.null(features)) {
     carried <- known_of_rows(dist)$covariates %||% list2DF(nrow = sum(dist$complete))
@@ -143,10 +146,16 @@ new_diagnosis <- function(title, batch, forecast, features, level, page) {
     batch, "diagnose", batch$y, forecast, to_covariates(features), to_labels(batch$labels),
     has_dates, level, page
   )
+  as_time <- function(time) if (has_dates && !is.null(time)) .POSIXct(time, "UTC") else time
+  spells <- if (length(found$spells$start)) from_table(found$spells)
+  if (!is.null(spells)) spells[c("start", "end")] <- lapply(spells[c("start", "end")], as_time)
   structure(class = "summary.recalibrated", list(
     title = title,
     calibrated = found$calibrated %||% NA,
     verdict = found$verdict,
+    drift = as_time(found[["drift"]]),
+    drift_end = as_time(found$drift_end),
+    spells = spells,
     gap = found$gap,
     p.value = found$p_value,
     nobs = sum(batch$kept),
@@ -155,6 +164,7 @@ new_diagnosis <- function(title, batch, forecast, features, level, page) {
     calibration_curve = from_table(found$calibration_curve),
     coverage = do.call(rbind, lapply(found$coverage, from_table)),
     bias = if (!is.null(found$bias)) from_table(found$bias),
+    time_name = found$time_name,
     dates = if (has_dates) found$time_name
   ))
 }
@@ -180,7 +190,7 @@ check_held_out <- function(model, dist, rows, y) {
     return()
   }
   if (in_python("are_training_rows", as.array(y[dist$complete]), to_base(dist), training)) {
-    refuse("newdata holds rows that the model was trained on. Judge it on held-out rows.")
+    refuse("newdata holds rows that the model was trained on. Test it on held-out rows.")
   }
 }
 

@@ -25,11 +25,14 @@ plot.summary.recalibrated <- function(x, along = "prediction", ...) {
 forecast_colours <- c(model = "#D55E00", before = "#D55E00", after = "#0072B2")
 band_opacity <- 0.18
 
-# What a figure shows: its `xlab` and `ylab`, and a `table` of forecast, x, y and the band.
+# What a figure shows: its `xlab` and `ylab`, a `table` of forecast, x, y and the band, and the
+# `edges` of any faulty spells of time along x.
 panel_of <- function(diagnosis, type, along) {
   panel <- function(table, x, y, xlab, ylab) {
     table <- data.frame(table[c("forecast", "band_low", "band_high")], x = x, y = y)
-    list(table = table, xlab = xlab, ylab = ylab)
+    is_time <- identical(xlab, diagnosis$time_name) && !is.factor(x)
+    edges <- if (is_time) c(diagnosis$spells$start, diagnosis$spells$end)
+    list(table = table, xlab = xlab, ylab = ylab, edges = edges)
   }
   if (type == "pit") {
     pits <- diagnosis$pit_histogram
@@ -42,7 +45,7 @@ panel_of <- function(diagnosis, type, along) {
     if (is.null(diagnosis$bias)) refuse("The bias is drawn over time, so it needs time =.")
     along <- along %||% diagnosis$bias$along[[1]]
     bins <- bins_along(diagnosis$bias, along, diagnosis$dates)
-    panel(bins, bins$x, bins$bias, along, "Bias, in sds")
+    panel(bins, bins$x, bins$bias, along, "Outcome minus forecast, in sds")
   } else {
     along <- along %||% "prediction"
     bins <- bins_along(diagnosis$coverage, along, diagnosis$dates)
@@ -71,10 +74,12 @@ draw_panel <- function(panel, type = "l") {
   if (!is.null(levels)) table$x <- as.integer(table$x)
   plot(
     table$x, table$y,
-    type = "n", ylim = range(table[c("y", "band_low", "band_high")], finite = TRUE),
+    type = "n", xlim = range(table$x, panel$edges),
+    ylim = range(table[c("y", "band_low", "band_high")], finite = TRUE),
     xlab = panel$xlab, ylab = panel$ylab, bty = "l", xaxt = if (is.null(levels)) "s" else "n"
   )
-  if (!is.null(levels)) graphics::axis(1, seq_along(levels), levels)
+  if (!is.null(levels)) graphics::axis(1, seq_along(levels), abbreviate(levels, 8), las = 2)
+  graphics::abline(v = panel$edges, lty = "dashed")
   for (own in split(table, factor(table$forecast, unique(table$forecast)))) {
     colour <- forecast_colours[[own$forecast[[1]]]]
     edge <- c(own$band_low, rev(own$band_high))

@@ -99,6 +99,7 @@ autoplot.summary.recalibrated <- function(object, type = "coverage", along = NUL
       mapped(ymin = "band_low", ymax = "band_high", fill = "forecast", colour = "forecast"),
       alpha = band_opacity, linetype = "dotted"
     ) +
+    (if (length(panel$edges)) ggplot2::geom_vline(xintercept = panel$edges, linetype = 2)) +
     ggplot2::geom_line(mapped(y = "y", colour = "forecast"), linewidth = 0.8) +
     ggplot2::scale_discrete_manual(c("colour", "fill"), name = NULL, values = forecast_colours) +
     ggplot2::labs(x = panel$xlab, y = panel$ylab)
