@@ -87,7 +87,7 @@ class Search:
                 return finding
         measures = evidence.measure(rows_in(region))
         # A region that was never tested may not contradict a search that found nothing.
-        critical = self.critical if self.faults else np.inf
+        critical = self.critical if self.faults and self.tested else np.inf
         return Finding(region, measures, _signs(measures.test().proven(critical)))
 
 
@@ -115,7 +115,7 @@ def search(evidence: Evidence) -> Search:
         rest = rest.mended(region)
     frosini, gap = _test_uniformity(evidence, shift=0)
     tested = candidates.critical[np.isfinite(candidates.critical)]
-    critical = tested.max(initial=critical_value(len(FAULTS)))
+    critical = tested.max(initial=0)
     return Search(frosini, gap, overall, suspected, spells, regions, len(tested), critical)
 
 
@@ -181,7 +181,11 @@ class _Candidates:
         self.columns = self.rows.columns
         boxes = find_boxes(evidence)
         self.in_boxes = [rows_in(box) & evidence.halves[1] for box in boxes]
-        runs = [((column, *run),) for column in self.columns for run in column.runs.T.tolist()]
+        runs = [
+            ((column, start, stop),)
+            for column in self.columns
+            for start, stop in column.runs.T.tolist()
+        ]
         self.regions: list[Region] = [*runs, *boxes]
         self.pairs = np.hstack(
             [evidence.pairs_along(column, column.runs) for column in self.columns]

@@ -49,7 +49,7 @@ class Totals(NamedTuple):
         if not (np.isfinite(mean).all() and weights @ mean > 0):
             return None
         # An infinite variance would turn the sums over runs of bins into NaN.
-        variance = np.nan_to_num(dist.var(), posinf=np.finfo(np.float32).max)
+        variance = np.nan_to_num(dist.var(), posinf=np.finfo(float).max ** 0.5)
         chance, given_positive = np.zeros((2, len(y)))
         if dist.has_atoms:
             at_zero = dist.to_scores(np.zeros(len(y)))

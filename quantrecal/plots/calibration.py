@@ -73,7 +73,7 @@ def bias(table: pd.DataFrame, ax: Axes | None = None, spells: Spells = None) -> 
     return ax
 
 
-def _too_high_or_low(bias: float, _: int) -> str:
+def _too_high_or_low(bias: float, _: float) -> str:
     return f"{abs(bias):.3g}\ntoo {'low' if bias > 0 else 'high'}" if round(bias, 9) else "0"
 
 

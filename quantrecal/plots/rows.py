@@ -26,9 +26,8 @@ def misses(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, table["x_name"].iloc[0], table["y_name"].iloc[0])
     x, y = _positions(ax.xaxis, table["x"]), _positions(ax.yaxis, table["y"])
     if "in_box" in table and (inside := table["in_box"].to_numpy()).any():
-        across, up = ([each[inside].min(), each[inside].max()] for each in (x, y))
-        frame = {"facecolor": "none", "edgecolor": style.INK, "linewidth": 1.2, "zorder": 4}
-        ax.fill_between(across, *up, **frame)
+        across, low, high = [x[inside].min(), x[inside].max()], y[inside].min(), y[inside].max()
+        ax.fill_between(across, low, high, facecolor="none", edgecolor=style.INK, zorder=4)
     return style.key(ax, _outcomes(ax, x, y, table["outcome"].to_numpy(), _MAP_DOTS), lines=1)
 
 

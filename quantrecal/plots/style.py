@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ COLOURS = {name: light for name, (light, _) in PALETTE.items()}
 INK, GREY, PAPER = COLOURS["ink"], COLOURS["grey"], COLOURS["paper"]
 
 #: The `forecast`, `start` and `end` of each spell of time with a fault.
-Spells = pd.DataFrame | None
+Spells: TypeAlias = pd.DataFrame | None
 
 _KEY: dict[str, Any] = {
     "loc": "lower right",

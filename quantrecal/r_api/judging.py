@@ -40,19 +40,20 @@ def diagnose(
     labels: Covariates | None,
     has_dates: bool,
     level: float,
-    page: Mapping[str, Any] | None = None,
+    page: Mapping[str, Any],
 ) -> dict[str, Any]:
     """The verdict and its tables. `coverage` has a table for each thing to plot along.
 
     With a time, `bias` and `spells` run along it, and `time_name` is its name in the tables.
     `has_dates` says that the time among `labels` is dates, in seconds. `page` holds the
-    arguments of `to_html`, if a report is wanted.
+    arguments of `to_html`, with a `path` only if a report is wanted.
     """
     keywords: dict[str, Any] = to_columns(labels)
     if has_dates:
         keywords["time"] = pd.to_datetime(keywords["time"], unit="s")
-    diagnosis = qr.diagnose(forecast, to_frame(covariates), y, level=level, **keywords)
-    if page is not None:
+    outcome = pd.Series(y, name=page.get("response"))
+    diagnosis = qr.diagnose(forecast, to_frame(covariates), outcome, level=level, **keywords)
+    if "path" in page:
         diagnosis.to_html(**page)
     tables = diagnosis.tables
     timeline = tables.rows.timeline

@@ -169,10 +169,10 @@ new_diagnosis <- function(title, batch, forecast, features, level, page) {
   ))
 }
 
-# What Python needs to write the report, or NULL if none is wanted.
+# The outcome's name, and the path and unit of any report.
 report_page <- function(path, response, unit) {
   if (is.null(path)) {
-    return(NULL)
+    return(list(response = response))
   }
   is_text <- function(value) is.character(value) && length(value) == 1 && !is.na(value)
   if (!is_text(path) || !dir.exists(dirname(path)) || dir.exists(path)) {

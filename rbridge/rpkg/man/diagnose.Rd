@@ -88,12 +88,12 @@ model or a diagnosis.}
 \item{newdata, new_data}{Test rows, with the response, that were used for neither fitting nor
 calibration, under either name. A backtest knows its own.}
 
-\item{level}{The level of the intervals whose coverage is judged.}
+\item{level}{The level of the intervals whose coverage is tested.}
 
 \item{clusters, time}{The rows' dependence, as values or a column's name: rows that share a label
 are dependent, and so are rows near in time. They default to the object's own \code{groups} and
-\code{time}. Without either, dependence is allowed for where it is plain from the rows. With a
-time, the verdict says when any drift began.}
+\code{time}. Without either, dependence is allowed for where the rows show it. With a
+time, the verdict dates any spell in which the model was worse than at other times.}
 
 \item{...}{Row inputs and labels, as in \code{\link[=recalibrate]{recalibrate()}}.}
 
@@ -111,18 +111,19 @@ It calls the outcome by its name in the formula.}
 }
 \value{
 A list that prints as a verdict. It has \code{verdict},
-\code{calibrated} (\code{TRUE}, \code{FALSE}, or \code{NA} if the evidence is too thin to say), \code{nobs},
+\code{calibrated} (\code{TRUE}, \code{FALSE}, or \code{NA} for "Undecided"), \code{nobs}, \code{drift} and \code{drift_end}
+(the first and last time of the latest faulty spell, each \code{NULL} if there is none),
 \code{gap} (the mean distance of the calibration curve from the diagonal), Frosini's \code{p.value}, and
 the data frames \code{findings}, \code{pit_histogram}, \code{calibration_curve} and \code{coverage}. \code{plot()} draws
 the last three with each forecast's band, in which a calibrated one falls 95\% of the time,
 and returns the diagnosis invisibly. With a time there is also \code{bias}, the outcomes' distance
-above their forecasts in sds, which \code{plot(along = "time")} draws too.
+above their forecasts in sds, which \code{plot(along = "time")} draws too, with the \code{spells} marked.
 }
 \description{
-Judges a model's predictive distributions on test rows. The model may be a fit as it is. A
+Tests a model's predictive distributions on test rows. The model may be a fit as it is. A
 recalibrated one is shown beside the model as it was, and its \code{summary()} is the same thing.
 Without \code{newdata} that shows what was wrong with the original model on the calibration rows,
-since those rows cannot also judge the correction.
+since those rows cannot also test the correction.
 }
 \details{
 glmmTMB has a \code{diagnose()} too. In either order of attaching, a glmmTMB fit goes to that one if

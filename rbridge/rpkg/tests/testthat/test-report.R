@@ -22,7 +22,7 @@ test_that("a spell is dated at both ends, and marked in the figures", {
   days <- data.frame(day = as.Date("2024-01-01") + 0:729, yhat = 0)
   forecast <- function(spell) {
     days$y <- rnorm(730) + 5 * (1:730 %in% spell)
-    diagnose("yhat", days, response = "y", time = "day", dispersion = 1)
+    diagnose("yhat", days, response = "y", time = "day")
   }
   recent <- forecast(701:730)
   expect_false(recent$calibrated)
