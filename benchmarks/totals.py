@@ -29,6 +29,7 @@ TOTALS_A_FIT = 400
 #: The rows in a total: a day's hours, or a group's members.
 SIZE = 24
 CALIBRATION_TOTALS = 100
+REGIONS = 4
 BASES = {"linear": LinearRegression, "boosted": partial(LGBMRegressor, n_jobs=1, verbose=-1)}
 METHODS = {
     "default": qr.AutoRecalibrator(n_jobs=1),
@@ -50,6 +51,10 @@ def independent(totals: int, rng: Rng) -> np.ndarray:
     return rng.normal(size=totals * SIZE)
 
 
+def cancelling(totals: int, rng: Rng) -> np.ndarray:
+    return signal.lfilter([1, -0.7], [1], rng.normal(size=totals * SIZE))
+
+
 #: Each case's normal errors, its labels, and whether y is a count.
 CASES: dict[str, tuple[Callable[[int, Rng], np.ndarray], dict[str, str], bool]] = {
     "AR(0.8) errors": (autoregressive, {"time": "hour"}, False),
@@ -57,6 +62,9 @@ CASES: dict[str, tuple[Callable[[int, Rng], np.ndarray], dict[str, str], bool]] 
     "a new group": (grouped, {"groups": "unit"}, False),
     "a new group's counts": (grouped, {"groups": "unit"}, True),
     "independent rows in time": (independent, {"time": "hour"}, False),
+    "errors that cancel": (cancelling, {"time": "hour"}, False),
+    "a new group, not declared": (grouped, {}, False),
+    "a region's shops on one day": (grouped, {"groups": "shop", "time": "day"}, False),
 }
 
 
@@ -65,7 +73,10 @@ def table(errors: np.ndarray, counts: bool, rng: Rng) -> pd.DataFrame:
     y = x + np.sin(3 * x) + errors
     if counts:
         y = stats.poisson.ppf(stats.norm.cdf(errors), np.exp(x - 1))
-    return pd.DataFrame({"x": x, "hour": hour, "unit": hour // SIZE, "y": y})
+    labels = {"hour": hour, "unit": hour // SIZE}
+    # As a panel, each total is one region's shops on one day.
+    labels["day"], labels["shop"] = np.divmod(hour, REGIONS * SIZE)
+    return pd.DataFrame({"x": x, "y": y, **labels})
 
 
 def coverage(total: qr.Distribution, observed: np.ndarray) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.dependence.copies import find_copies
 from quantrecal.dependence.model import Dependence
-from quantrecal.dependence.order import Peak, find_peak
+from quantrecal.dependence.order import Peak, find_peak, find_peak_between
 from quantrecal.dependence.units import Units, UnitSearch
 from quantrecal.dependence.variables import Variable
 from quantrecal.sample.precision import normal_ranks
@@ -90,10 +90,8 @@ def _peak_between(units: Units, z: Array, y: Array, variables: list[Variable]) -
     Blocks of time keep a unit whole only if its rows are together. So scattered units give way
     only to a stronger correlation than their own.
     """
-    starts = np.flatnonzero(np.diff(units.codes, prepend=-1))
-    means = np.add.reduceat(z, starts) / np.diff(starts, append=len(z))
-    peak = find_peak(means, y[starts], [each[starts] for each in variables])
-    if peak is None or len(starts) <= 2 * (units.codes.max() + 1):
+    peak = find_peak_between(units.codes, z, y, variables)
+    if peak is None or np.count_nonzero(np.diff(units.codes)) <= 2 * units.codes.max():
         return peak
     within_units = Dependence.estimate(z, np.ones(len(z)), units.codes).correlation
     return peak if peak.correlation > within_units else None

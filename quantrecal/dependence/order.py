@@ -39,6 +39,13 @@ def find_peak(z: Array, y: Array, variables: list[Variable]) -> Peak | None:
     return _highest_peak(_without_effects(z, keys)) if keys else peak
 
 
+def find_peak_between(runs: Array, z: Array, y: Array, variables: list[Variable]) -> Peak | None:
+    """`find_peak` with each run of rows that share a code as one row."""
+    starts = np.flatnonzero(np.diff(runs, prepend=-1))
+    means = np.add.reduceat(z, starts) / np.diff(starts, append=len(z))
+    return find_peak(means, y[starts], [each[starts] for each in variables])
+
+
 def _highest_peak(z: Array) -> Peak | None:
     """Lag 1 is set against a far lag, and a wave's length against the lags beside it.
 

@@ -9,6 +9,7 @@ from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.copula import Copula, forecast_paths
 from quantrecal.dependence.factors import learn_loadings
 from quantrecal.dependence.model import Dependence
+from quantrecal.dependence.order import find_peak_between
 from quantrecal.distributions.numerics.hermite import TYPICAL_ROWS, latent_correlation
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.precision import effective_size, normal_ranks
@@ -32,12 +33,22 @@ def learn_copula(
     if labels.unit_columns == ():
         # No column names these units, so only the order of new rows can show theirs.
         groups, time = None, left_out.position
+    elif groups is not None and time is None and _are_nested(left_out, groups):
+        time = left_out.position
     latent, size = latent_table(left_out, correction), effective_size(rows.weights)
-    names = () if labels.groups is None else labels.groups.names
+    names = () if labels.groups is None or labels.time is None else labels.groups.names
     copula = fit_copula(
         left_out.scores, left_out.weights, groups, time, latent, size, labels.cutoff, names
     )
     return replace(copula, unit_columns=labels.unit_columns or ())
+
+
+def _are_nested(rows: ScoredSample, groups: Array) -> bool:
+    """Whether groups that are neighbours in the table are alike, as one school's classes are."""
+    order = rows.position.argsort()
+    z = normal_ranks(rows.scores[order])
+    peak = find_peak_between(groups[order], z, rows.y[order], [])
+    return peak is not None and peak.lag == 1
 
 
 def latent_table(rows: ScoredSample, correction: Correction) -> Array:

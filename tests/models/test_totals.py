@@ -256,3 +256,12 @@ def test_a_file_with_the_first_copula_gives_the_totals_that_it_gave():
     model = case.load(Path(__file__).parents[1] / "saved" / "version_2" / "model_groups.qr")
     total = model.predict_total(labelled(NEW, tries=7, start=ROWS))
     assert total.quantiles([0.05, 0.95])[0] == pytest.approx([746.467091, 807.143966])
+
+
+def test_neighbouring_groups_may_belong_to_a_larger_one():
+    rng = np.random.default_rng(0)
+    rows = in_groups(1000, 8, 0.2, rng)
+    rows["y"] = np.sqrt(0.7) * rows["y"] + np.sqrt(0.3) * rng.normal(size=200).repeat(40)
+    model = qr.recalibrate(standard, rows, "y", GLOBAL, groups="unit")
+    variance = 0.3 * 40**2 + 0.7 * 5 * (8 + 8 * 7 * 0.2)
+    assert model.predict_total(rows[:40]).std() == pytest.approx(np.sqrt(variance), rel=0.15)
