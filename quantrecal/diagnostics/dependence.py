@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from quantrecal import frames
 from quantrecal.checks import Array
 from quantrecal.dependence.detection import detect
 from quantrecal.dependence.model import Dependence
-from quantrecal.dependence.variables import Variable
+from quantrecal.dependence.variables import Variable, frame_variables
 from quantrecal.diagnostics.columns import Binned
+from quantrecal.frames import Table
+from quantrecal.models.layout import Layout
 from quantrecal.sample.labels import read_labels, read_times, require_two_values
+
+#: A feature with fewer labels holds categories rather than ids.
+_FEWEST_IDS = 50
 
 
 class Declared(NamedTuple):
@@ -41,15 +48,35 @@ class Declared(NamedTuple):
         return Dependence.estimate(scores, np.ones(len(scores)), self.clusters, self.time, words)
 
 
+def possible_ids(X: Table, features: Table, y: Array) -> list[Variable]:
+    """X's columns that are no features, and the features that hold many labels.
+
+    The latter count because a distribution or a function does not say which columns it uses.
+    """
+    labels = [
+        column
+        for column in frame_variables(frames.as_pandas(features))
+        if np.array_equal(column.values, column.values.round()) and column.count >= _FEWEST_IDS
+    ]
+    return frame_variables(Layout.of(X, y, None).unused(X, features)) + labels
+
+
 def find_dependence(
-    scores: Array, y: Array, marks: list[Binned], columns: list[Binned]
+    scores: Array,
+    y: Array,
+    marks: list[Binned],
+    columns: list[Binned],
+    ids: Sequence[Variable] = (),
 ) -> Dependence | None:
     """Among rows with weight, in the user's order. None if they look independent.
 
-    Copies and units are known by the columns `marks`. A fault may follow any of `columns`.
+    Copies and units are known by the columns `marks` or by `ids`. A fault may follow any of
+    `columns`.
     """
+    id_names = {str(column.name) for column in ids}
+    marks = [column for column in marks if column.name not in id_names]
     others = [column for column in columns if column not in marks]
-    found = detect(scores, y, _variables(marks), _variables(others))
+    found = detect(scores, y, _variables(marks), _variables(others), ids)
     if not found.findings:
         return None
     words = f"The rows show {' and '.join(found.findings)}"

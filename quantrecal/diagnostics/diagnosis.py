@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -16,6 +17,7 @@ from quantrecal import checks
 from quantrecal.diagnostics import wording
 from quantrecal.diagnostics.assessment import Assessment
 from quantrecal.diagnostics.columns import describe
+from quantrecal.diagnostics.dependence import possible_ids
 from quantrecal.diagnostics.evidence import Evidence, HeldOut, origins
 from quantrecal.diagnostics.faults import FEWEST_ROWS
 from quantrecal.diagnostics.figures import Figures
@@ -240,4 +242,9 @@ def diagnose(
     rows = HeldOut.read(
         subject.dist, columns, y, weights, miss_rate, declared, timeline, random_state
     )
+    if declared is None:
+        # A group is a place to look for faults, so it is no excuse for them.
+        places = {column.name for column in columns if column.is_group}
+        ids = possible_ids(X, subject.features, y)
+        rows = replace(rows, ids=[column for column in ids if str(column.name) not in places])
     return Diagnosis(Evidence.gather(rows, subject.dist), response, subject.notes, subject.caveats)

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.dependence.model import Dependence
+from quantrecal.dependence.variables import Variable
 from quantrecal.diagnostics.columns import Binned, Region, bin_column, rows_in
 from quantrecal.diagnostics.correlation import Correlation
 from quantrecal.diagnostics.dependence import Declared, find_dependence
@@ -48,6 +49,8 @@ class HeldOut:
     timeline: Timeline | None
     #: Seeds the halves of dependent rows, which keep each cluster whole.
     seed: int
+    #: Columns that may hold the ids of undeclared units.
+    ids: Sequence[Variable] = ()
 
     @classmethod
     def read(
@@ -102,8 +105,9 @@ class HeldOut:
             features, predicted, groups = (
                 [column.take(kept) for column in part] for part in (features, predicted, groups)
             )
+        marks, ids = features or predicted, [column[kept] for column in self.ids]
         return find_dependence(
-            scores[kept], self.y[kept], features or predicted, features + groups + predicted
+            scores[kept], self.y[kept], marks, features + groups + predicted, ids
         )
 
     def average(self, values: Array, region: Region = ()) -> float:

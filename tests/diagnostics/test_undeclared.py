@@ -114,3 +114,20 @@ def test_a_group_is_a_place_to_look_and_no_unit():
     y = rng.normal(size=60)[shop] * 0.7 + rng.normal(size=3000) * 0.7
     diagnosis = qr.diagnose(STANDARD, None, y, groups=shop)
     assert diagnosis.findings["where"].str.startswith("group = ").any()
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_fit_and_a_diagnosis_count_the_same_units(kind):
+    rng = np.random.default_rng(0)
+    unit = rng.permutation(800) % 80
+    table = pd.DataFrame({"id": unit.astype(kind), "x": rng.normal(size=800)})
+    table["y"] = table["x"] + 0.9 * rng.normal(size=80)[unit] + 0.436 * rng.normal(size=800)
+
+    def base(X):
+        return qr.Normal(mean=X["x"], sd=1)
+
+    found = "80 units in the column 'id'"
+    assert found in repr(qr.recalibrate(base, table, "y"))
+    assert found in qr.diagnose(base, table, "y").verdict
+    assert found in qr.diagnose(base(table), table, "y").verdict
+    assert found not in qr.diagnose(base, table, "y", groups="id").verdict

@@ -263,5 +263,6 @@ def test_neighbouring_groups_may_belong_to_a_larger_one():
     rows = in_groups(1000, 8, 0.2, rng)
     rows["y"] = np.sqrt(0.7) * rows["y"] + np.sqrt(0.3) * rng.normal(size=200).repeat(40)
     model = qr.recalibrate(standard, rows, "y", GLOBAL, groups="unit")
-    variance = 0.3 * 40**2 + 0.7 * 5 * (8 + 8 * 7 * 0.2)
+    # Only distance in the table shows the larger groups, which gives two thirds of their effect.
+    variance = 0.3 * 40**2 * 2 / 3 + 0.7 * 5 * (8 + 8 * 7 * 0.2)
     assert model.predict_total(rows[:40]).std() == pytest.approx(np.sqrt(variance), rel=0.15)
