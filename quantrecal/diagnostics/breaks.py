@@ -18,7 +18,7 @@ from scipy.linalg import solve_toeplitz
 from scipy.special import ndtr, ndtri, stdtr
 
 from quantrecal.checks import Array
-from quantrecal.diagnostics.faults import LEAST_BIAS, MOST_FINDINGS
+from quantrecal.diagnostics.faults import LEAST_BIAS
 
 #: Scores are clipped here and a window has this many rows, so two outliers make no break.
 _CLIP, _FEWEST_ROWS = 4.0, 5
@@ -27,6 +27,8 @@ _STRIDE = 0.25
 #: A spell has an edge only if the times beyond it are better by this many standard errors.
 #: The best of all edges in a series without one passes that about 2% of the time.
 _EDGE = 3.5
+#: Enough that the latest spell is seldom crowded out by stronger ones before it.
+_MOST_SCANS = 15
 
 
 class Break(NamedTuple):
@@ -48,20 +50,16 @@ def find_breaks(time: Array, scores: Array, weights: Array, error_rate: float) -
     # The normal score of |z| is standard normal under a right forecast, as z itself is.
     spread = ndtri(2 * ndtr(abs(level)) - 1).clip(min=-_CLIP)
     both = [_Series.of(values, weights, places) for values in (level, spread)]
-    # A time's label is ±1 in a spell of bias, ±2 in one of wrong spread, and otherwise 0.
     labels = np.zeros(len(times), int)
-    for _ in range(MOST_FINDINGS):
-        spell, pvalue = _strongest_spell(both, np.flatnonzero(labels == 0))
-        if pvalue > error_rate:
+    for _ in range(_MOST_SCANS):
+        left = np.flatnonzero(labels == 0)
+        spell = _strongest_spell(both, left, error_rate)
+        if spell is not None and spell.pvalue > error_rate:
             # Two spells can pass for dependence together, so the next is tested without this one.
-            others = np.setdiff1d(np.flatnonzero(labels == 0), spell)
-            spell, pvalue = _strongest_spell(both, others)
-        if pvalue > error_rate:
+            spell = _strongest_spell(both, np.setdiff1d(left, spell.times), error_rate)
+        if spell is None or spell.pvalue > error_rate:
             break
-        # A shift also raises the scores of |z|, but by less than its own size.
-        means = np.array([series.mean(spell) for series in both])
-        fault = abs(means).argmax()
-        labels[spell] = (1 + fault) * np.sign(means[fault])
+        labels[spell.times] = spell.label
     edges = [0, *(np.flatnonzero(np.diff(labels)) + 1), len(times)]
     return [
         Break(times[start], times[stop - 1], ("bias", "spread")[abs(label) - 1], np.sign(label))
@@ -132,16 +130,29 @@ class _Window(NamedTuple):
     pvalue: float = 1.0
 
 
-def _strongest_spell(both: list[_Series], times: Array) -> tuple[Array, float]:
-    """Those of the `times` on the worse side of the most significant contrast, and its p-value."""
+class _Spell(NamedTuple):
+    times: Array
+    #: ±1 for a bias, and ±2 for a wrong spread.
+    label: int
+    pvalue: float
+
+
+def _strongest_spell(both: list[_Series], times: Array, error_rate: float) -> _Spell | None:
+    """Among these `times`, the worse side of the most significant contrast in level or spread."""
     both = [series.take(times) for series in both]
-    tested = [(window, series) for series in both if (window := _best_window(series, both[0]))]
-    if not tested:
-        return times[:0], 1.0
-    window, series = min(tested, key=lambda pair: pair[0].pvalue)
-    inside = _dated(series, window, ramps=True)
-    is_worse = abs(series.mean(inside)) > abs(series.mean(~inside))
-    return times[inside == is_worse], window.pvalue * len(both)
+    spells = []
+    for series in both:
+        if (window := _best_window(series, both[0])) is not None:
+            inside = _dated(series, window, ramps=True)
+            worse = inside if abs(series.mean(inside)) > abs(series.mean(~inside)) else ~inside
+            # A shift also raises the scores of |z|, but by less than its own size.
+            means = np.array([each.mean(worse) for each in both])
+            fault = abs(means).argmax()
+            label = (1 + fault) * int(np.sign(means[fault]))
+            spells.append(_Spell(times[worse], label, window.pvalue * len(both)))
+    # A volatile spell holds short runs of large errors of one sign, which are no bias.
+    volatile = [spell for spell in spells if spell.label == 2 and spell.pvalue <= error_rate]
+    return min(volatile or spells, key=lambda spell: spell.pvalue, default=None)
 
 
 def _best_window(series: _Series, level: _Series) -> _Window | None:

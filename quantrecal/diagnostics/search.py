@@ -94,7 +94,8 @@ class Search:
 def search(evidence: Evidence) -> Search:
     """Each fault that is reported is mended before the next is chosen, so none is told twice."""
     spells = [_spell_finding(evidence, spell) for spell in reversed(evidence.spells)]
-    rest = evidence.mended(*(spell.region for spell in spells))
+    spells = spells[:MOST_FINDINGS]
+    rest = evidence.mended(*(spell.region for spell in evidence.spells))
     overall, suspected = _test_whole(evidence, rest)
     if overall.signs:
         rest = rest.mended(())
@@ -121,7 +122,8 @@ def search(evidence: Evidence) -> Search:
 
 def _spell_finding(evidence: Evidence, spell: Spell) -> Finding:
     measures = evidence.measure(rows_in(spell.region))
-    return Finding(spell.region, measures, {spell.found.fault: spell.found.sign})
+    others = _signs(measures.test().proven(critical_value(len(FAULTS))))
+    return Finding(spell.region, measures, others | {spell.found.fault: spell.found.sign})
 
 
 def _test_whole(evidence: Evidence, mended: Evidence) -> tuple[Finding, Finding]:
