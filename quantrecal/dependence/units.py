@@ -17,6 +17,7 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.dependence.model import crossed, renumbered
 from quantrecal.dependence.variables import Variable
+from quantrecal.sample.precision import effective_size
 from quantrecal.sample.rounding import is_grid
 from quantrecal.sample.splits import FEWEST_CLUSTERS
 
@@ -28,6 +29,8 @@ LEAST_CORRELATION = 0.04
 FEWEST_UNITS = 20
 #: At most this many features are combined to tell units apart, or are named.
 _MOST_TRAITS = 3
+#: A second trait of the same units adds few to their number: it multiplies it by less than this.
+_MOST_SPLIT = 1.25
 #: Features are crossed if they form this share of the combinations that independent ones would.
 _CROSSED = 0.95
 
@@ -57,7 +60,10 @@ class UnitSearch:
     def by_traits(self) -> Units | None:
         """Units whose rows share the values of one feature, or else of a few."""
         ranked = self._ranked(self.features)
-        singles = (each.codes for each in ranked if not _is_regular(each))
+        measured = [each for each in ranked if not _is_regular(each)]
+        singles = [_with_coinciding(each, measured) for each in measured]
+        # Further traits that coincide with a feature's values are the best sign of true units.
+        singles.sort(key=lambda codes: -len(self._traits(codes)))
         for codes in (*singles, *self._combinations(ranked)):
             if self.are_units(codes):
                 names = tuple(each.name for each in self._traits(codes))
@@ -68,7 +74,8 @@ class UnitSearch:
     def are_units(self, codes: Array, *also_along: Variable) -> bool:
         """Whether sets of rows have errors of their own, and are not settings of the features."""
         sizes = np.bincount(codes)
-        if len(sizes) < FEWEST_CLUSTERS or np.mean(sizes[codes] > 1) < 0.5:
+        # One very common value, such as a dose of 0, leaves too few clusters in effect.
+        if effective_size(sizes) < FEWEST_CLUSTERS or np.median(sizes[codes]) == 1:
             return False
         along = [*also_along, *self.features, *self.others]
         return _differ_from_neighbours(self.z, codes, along) and not _are_settings(
@@ -106,6 +113,15 @@ class UnitSearch:
 
     def _traits(self, codes: Array) -> list[Variable]:
         return [each for each in self.features if each.count > 1 and _is_constant(each, codes)]
+
+
+def _with_coinciding(trait: Variable, others: list[Variable]) -> Array:
+    """The trait's codes, with the few units that share a value told apart by other traits."""
+    codes = trait.codes
+    for other in others:
+        if (finer := crossed(codes, other.codes)).max() < _MOST_SPLIT * trait.count:
+            codes = finer
+    return codes
 
 
 def _differ_from_neighbours(z: Array, codes: Array, along: list[Variable]) -> bool:
