@@ -11,6 +11,7 @@ from quantrecal.checks import Array
 from quantrecal.dependence.copies import find_copies
 from quantrecal.dependence.model import Dependence
 from quantrecal.dependence.order import Peak, find_peak, find_peak_between
+from quantrecal.dependence.twins import find_twins
 from quantrecal.dependence.units import Units, UnitSearch
 from quantrecal.dependence.variables import Variable
 from quantrecal.sample.precision import normal_ranks
@@ -79,7 +80,9 @@ def _among_distinct(
     if units is None and peak is not None and search.are_units(position % peak.lag):
         units = Units(position % peak.lag, "in waves")
     if units is None:
-        return Detected()
+        units = find_twins(features)
+        if units is None or not search.are_units(units.codes):
+            return Detected()
     finding = f"{units.codes.max() + 1:,} units {units.words}"
     return Detected(groups=units.codes, findings=(finding,), unit_columns=units.columns)
 

@@ -7,7 +7,7 @@ rounded measurements and an experiment's settings. Units are a sample: new rows 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -67,8 +67,7 @@ class UnitSearch:
         for codes in (*singles, *self._combinations(ranked)):
             if self.are_units(codes):
                 names = tuple(each.name for each in self._traits(codes))
-                shown = [*map(str, names[:_MOST_TRAITS]), *["…"] * (len(names) > _MOST_TRAITS)]
-                return Units(codes, f"that share {', '.join(shown)}", names)
+                return Units(codes, f"that share {listed(names)}", names)
         return None
 
     def are_units(self, codes: Array, *also_along: Variable) -> bool:
@@ -113,6 +112,10 @@ class UnitSearch:
 
     def _traits(self, codes: Array) -> list[Variable]:
         return [each for each in self.features if each.count > 1 and _is_constant(each, codes)]
+
+
+def listed(names: Sequence[Hashable]) -> str:
+    return ", ".join(map(str, names[:_MOST_TRAITS])) + (", …" if len(names) > _MOST_TRAITS else "")
 
 
 def _with_coinciding(trait: Variable, others: list[Variable]) -> Array:

@@ -131,3 +131,25 @@ def test_an_experiments_grid_shows_nothing(levels, replicates, noise):
     y = np.sin(3 * X[:, 0]) + 2 * X[:, 1] * X[:, -1] + X[:, 0] * X[:, 1] ** 2
     y += noise * np.random.default_rng(0).normal(size=len(y))
     assert not found_in(pd.DataFrame(X).assign(y=y)).findings
+
+
+@some_seeds
+def test_near_twins_in_some_features_stay_together_in_a_shuffled_table(seed):
+    rng = np.random.default_rng(seed)
+    table = panel(rng, jitter=0.03).assign(d=rng.normal(size=600), e=rng.normal(size=600))
+    table = table.sample(frac=1, random_state=seed)
+    found = found_in(table)
+    assert found.findings[0].endswith("units that nearly share a, b, c")
+    assert np.mean(pd.Series(found.groups).groupby(table.index).nunique() == 1) > 0.9
+    assert not found_in(table.assign(y=rng.normal(size=600))).findings
+
+
+@some_seeds
+def test_features_that_lie_on_a_curve_or_a_surface_have_no_twins(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, 1000))
+    y = np.sin(3 * a) + rng.normal(0, 0.3, 1000)
+    curve = pd.DataFrame({"a": a, "square": a**2, "wave": np.cos(4 * a), "y": y})
+    surface = pd.DataFrame({"a": a, "b": b, "product": a * b, "y": y + np.sin(3 * b)})
+    assert not found_in(curve).findings
+    assert not found_in(surface).findings
