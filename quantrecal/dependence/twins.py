@@ -16,7 +16,7 @@ _MOST_ROWS, _MOST_FEATURES = 2000, 30
 #: Two rows are close in a feature if their ranks differ by less than this share of the rows.
 _CLOSE = 0.04
 #: Clusters are twins if a typical row is this many times nearer its own than the next one.
-_TIGHT = 2.5
+_TIGHT = 2.2
 #: So many numbers of clusters are tried.
 _CUTS = 20
 
