@@ -6,7 +6,7 @@ from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.base_form import BaseForm
 from quantrecal.corrections.copula import Copula
-from quantrecal.corrections.online.stream import Stream, share_between_series
+from quantrecal.corrections.online.stream import Stream
 from quantrecal.records import Record
 from quantrecal.sample.encoding import Encoder
 from quantrecal.sample.labels import Labels
@@ -70,4 +70,4 @@ class Fitted(Record):
         is_new = groups.among(self.stream.names) < 0
         if not is_new.any():
             return copula
-        return copula.with_group_effect(is_new * share_between_series(self.stream.window.rows()))
+        return copula.with_group_effect(is_new * self.stream.between_series)

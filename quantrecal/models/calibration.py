@@ -28,6 +28,7 @@ from quantrecal.models.probing import fitted_to, readings_of, with_best_reading,
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Recalibrators
+from quantrecal.models.streams import default_cutoff, with_early_dispersion
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.flat_rows import has_flat_rows
@@ -76,7 +77,8 @@ def recalibrate(
         `update` takes in their outcomes.
     cutoff
         When each forecast was made, if several steps ahead. A row's correction uses only the
-        outcomes up to its cutoff, and each horizon is calibrated.
+        outcomes up to its cutoff, and each horizon is calibrated. With `time`, the default is a
+        column named `cutoff`, and False ignores that.
     strata
         With `guarantee=True`, the guarantee holds within each label.
     bounds
@@ -106,10 +108,12 @@ def recalibrate(
     settings = given.settings
 
     # Read the model, and with its defaults the rows' weights and labels.
-    layout = Layout.of(X, outcome.values, settings.features)
+    layout = Layout.of(X, outcome.values, settings.features, y)
     forecaster = Forecaster.of(model, given, layout, call=recalibrate)
     weights = _read_weights(forecaster, X, sample_weight)
     forecaster, groups = _with_groups(forecaster, X, groups)
+    is_stream = time is not None and recalibrator.smooth
+    cutoff = default_cutoff(X, cutoff, is_stream)
     named = with_values({"groups": groups, "time": time, "cutoff": cutoff, "strata": strata})
     labels = read_row_labels(X, named)
     inputs = forecaster.read_inputs(X, given.inputs | named)
@@ -137,6 +141,8 @@ def recalibrate(
     sample = replace(sample, ranked=ranked, unused=layout.unused(X, forecast.features))
     too_few = ranked is not None and not can_learn_beside(ranked, sample)
     reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights, too_few)
+    if is_stream and settings.dispersion is None:
+        reader = with_early_dispersion(reader, forecast, sample)
 
     # Score the rows under that distribution, and learn the correction.
     if forecast.is_known is None or recalibrator.guarantee:

@@ -34,12 +34,15 @@ class Layout:
     levels: Mapping[Hashable, list[Hashable]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, X: Table, y: Array, features: Features | None) -> Layout:
+    def of(cls, X: Table, y: Array, features: Features | None, y_name: object = None) -> Layout:
         """X's layout. Features that include y itself are refused."""
         frame = frames.as_pandas(X)
         if frame is None:
             return cls()
         response = tuple(name for name, values in frame.items() if _holds(values, y))
+        if isinstance(y_name, str) and np.ptp(y) == 0:
+            # A right forecast of a constant equals it without being a copy of it.
+            response = (y_name,)
         if not (features is None or callable(features)):
             for name in set(response) & set(pick_columns(frame, features)):
                 raise ValueError(f"features must be known before y is, but {name!r} is y itself.")

@@ -26,8 +26,10 @@ from quantrecal.models.joint import Joint, read_totals_labels, read_units
 from quantrecal.models.keywords import RowInput, unknown_keyword_of
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrators import Recalibrators
+from quantrecal.models.streams import reader_of_retrained
 from quantrecal.models.updating import Advanced, advance_model
 from quantrecal.recalibration.base import Recalibrator
+from quantrecal.recalibration.online.locks import update_lock
 from quantrecal.sample.row_labels import LABELS, RowLabels
 
 #: Enough rows to tell two models apart, and few enough to add little to a file.
@@ -165,7 +167,11 @@ class RecalibratedModel:
                 argument="groups",
             )
         names = [name for name in self.labels if name != "strata"]
+        if not is_at_hand(X, given.get("cutoff")):
+            names = [name for name in names if name != "cutoff"]
         labels = read_row_labels(X, {name: given.get(name) for name in names})
+        if stream := self.recalibrator.fitted_.stream:
+            labels = stream.with_cutoffs(labels)
         dist, base = self.read(X, inputs)
         copula = self.recalibrators.copula_for(labels.groups, base.is_known)
         if copula.unit_columns:
@@ -175,13 +181,14 @@ class RecalibratedModel:
     def update(self, X: Table, y: ArrayLike | str, **inputs: RowInput) -> RecalibratedModel:
         """Take in new outcomes, in place, and return the model. It needs a calibration with `time`.
 
-        Rows may come in any order and in any batches, and late. An outcome beyond an inferred
-        bound removes the bound. A failed update changes nothing.
+        Rows may come in any order and in any batches, late, and from several threads. A row with a
+        known series, cutoff and time replaces the old one. A failed update changes nothing.
         """
         self._check_keywords(self.update, inputs)
-        reader, recalibrators, _ = self._advance(X, y, inputs)
-        # One call changes both, so that no interruption can come between them.
-        vars(self).update(reader=reader, recalibrators=recalibrators)
+        with update_lock(self):
+            reader, recalibrators, _ = self._advance(X, y, inputs)
+            # One call changes both, so that no interruption can come between them.
+            vars(self).update(reader=reader, recalibrators=recalibrators)
         return self
 
     def backtest(self, X: Table, y: ArrayLike | str, **inputs: RowInput) -> Distribution:
@@ -191,6 +198,18 @@ class RecalibratedModel:
         """
         self._check_keywords(self.backtest, inputs)
         return self._advance(X, y, inputs).forecast
+
+    def retrained(self, new_model: Model) -> RecalibratedModel:
+        """The stream for a base that has been retrained. This model is left as it is.
+
+        It forgets the old base's bias and corrections. Until outcomes of the new base arrive, it
+        expects errors as large as the old base's own were. `new_model` takes the same X.
+        """
+        self.recalibrator.require_stream()
+        example = self.example
+        reader, forecast = reader_of_retrained(self.reader, new_model, example.X, example.inputs)
+        recalibrators = self.recalibrators.retrained(forecast.features)
+        return replace(self, reader=reader, recalibrators=recalibrators)
 
     def _advance(self, X: Table, y: ArrayLike | str, inputs: Mapping[str, RowInput]) -> Advanced:
         self.recalibrator.require_stream()
@@ -209,13 +228,15 @@ class RecalibratedModel:
 
     def _with_remembered(self, X: Table, inputs: Mapping[str, RowInput]) -> dict[str, RowInput]:
         remembered = with_values(self.takes)
-        if not is_at_hand(X, remembered.get("groups")):
-            remembered.pop("groups", None)
+        for name in ("groups", "cutoff"):
+            if not is_at_hand(X, remembered.get(name)):
+                remembered.pop(name, None)
         return remembered | with_values(inputs)
 
     def _read_labels(self, X: Table, inputs: Mapping[str, RowInput]) -> RowLabels:
         """The labels for the recalibrator: all but those that only the model itself takes."""
-        own = self.recalibrator.fitted_.needs
+        needs = self.recalibrator.fitted_.needs
+        own = [name for name in needs if name != "cutoff" or name in inputs]
         others = [name for name in LABELS if name in inputs and name not in self.takes]
         given = {name: inputs.get(name) for name in (*own, *others)}
         if self.recalibrator.fitted_.stream and "groups" in self.labels:

@@ -41,6 +41,8 @@ class RecalibratedAdapter(Adapter):
         if model.recalibrator.fitted_.stream and "groups" in model.labels:
             self.labels = {"groups": model.labels["groups"], **self.labels}
             self.optional_labels = ("groups",)
+        if "cutoff" in model.labels:
+            self.optional_labels = (*self.optional_labels, "cutoff")
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
         dist, base = self.model.read(X, inputs)

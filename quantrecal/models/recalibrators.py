@@ -23,6 +23,7 @@ from quantrecal.distributions.combinators.stacked import Stacked
 from quantrecal.errors import InputError, Row, rows_at, setting
 from quantrecal.frames import Table
 from quantrecal.recalibration.base import Recalibrator
+from quantrecal.recalibration.online.starting import restarted
 from quantrecal.sample.labels import Labels
 from quantrecal.sample.row_labels import RowLabels
 
@@ -50,6 +51,14 @@ class Recalibrators:
         """The same fits, in recalibrators that can be changed."""
         return Recalibrators({kind: copy(each) for kind, each in self.by_kind.items()})
 
+    def retrained(self, features: Table) -> Recalibrators:
+        """Their streams, started again for a new base whose rows have such `features`."""
+        recalibrators = self.copies()
+        for each in recalibrators.by_kind.values():
+            if each.fitted_.stream is not None:
+                each.fitted_ = restarted(each.fitted_, features)
+        return recalibrators
+
     def copula_for(self, groups: Labels | None, is_known: Array | None) -> Copula:
         """The copula that joins these rows. A new group's rows depend more on each other."""
         if is_known is None or len(self.by_kind) == 1:
@@ -64,14 +73,15 @@ class Recalibrators:
         return self._route(correct, dist, base.is_known)
 
     def advance(
-        self, dist: Distribution, y: Array, base: Forecast, labels: RowLabels
+        self, dist: Distribution, y: Array, is_outlier: Array, base: Forecast, labels: RowLabels
     ) -> Distribution:
         def correct(recalibrator: Recalibrator, rows: Array | None) -> Distribution:
             part, features, own = _take(rows, dist, base.features, labels)
             # A kind of group that calibration left uncorrected has no stream, and stays so.
             if recalibrator.fitted_.stream is None:
                 return recalibrator.correct(part, features, own)
-            return recalibrator.advance(part, y if rows is None else y[rows], features, own)
+            taken = slice(None) if rows is None else rows
+            return recalibrator.advance(part, y[taken], is_outlier[taken], features, own)
 
         return self._route(correct, dist, base.is_known)
 

@@ -16,6 +16,8 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.fitted import Fitted, Step
+from quantrecal.corrections.global_ import GlobalMap
+from quantrecal.corrections.online.state import LEVELS
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.distributions.base import Distribution, Origin
 from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
@@ -25,8 +27,9 @@ from quantrecal.recalibration.copula import learn_copula
 from quantrecal.recalibration.flat_rows import has_flat_rows, learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
 from quantrecal.recalibration.new_rows import read_new_rows, require_as_in_fit, rows_among
-from quantrecal.recalibration.online.refitting import for_refit, stream_copula, window_sample
-from quantrecal.recalibration.online.starting import for_first_fit, start_stream, with_horizon
+from quantrecal.recalibration.online.locks import update_lock
+from quantrecal.recalibration.online.refitting import Method
+from quantrecal.recalibration.online.starting import start_stream
 from quantrecal.recalibration.online.updating import advance
 from quantrecal.recalibration.scoring import ScoredSample, score, weigh_huge_clusters
 from quantrecal.sample.calibration import Sample
@@ -117,8 +120,9 @@ class Recalibrator(BaseEstimator, ABC):
     ) -> Distribution:
         """The recalibrated version of the forecasts `dist` for new rows.
 
-        They need their `time`, `cutoff` and `strata` if `fit` had those. With `time`, a forecast
-        uses only earlier outcomes, and rows without their `groups` count as a new series.
+        They need their `time` and `strata` if `fit` had those. With `time`, a forecast uses only
+        earlier outcomes, and rows without their `groups` count as a new series. Rows without their
+        `cutoff` count as forecast from the last outcome of their series.
         """
         features = None if self._fitted.encoder is None else features
         dist = as_distribution(dist).broadcast(rows_among(features, time, strata))
@@ -136,7 +140,7 @@ class Recalibrator(BaseEstimator, ABC):
             result = fitted.correction.apply(formed, rows, self.n_jobs)
         else:
             result = fitted.stream.apply(fitted.correction, formed, rows, self.n_jobs)
-        result.origin = Origin(dist, fitted.seen, fitted.effective_rows)
+        result.origin = _origin(fitted, dist, labels)
         return result
 
     def update(
@@ -151,9 +155,11 @@ class Recalibrator(BaseEstimator, ABC):
     ) -> Self:
         """Take in new outcomes y, whose base forecasts were `dist`. It needs a fit with `time`.
 
-        Rows may come in any order and in any batches, and late. A failed update changes nothing.
+        Rows may come in any order and in any batches, late, and from several threads. A row with a
+        known series, cutoff and time replaces the old one. A failed update changes nothing.
         """
-        self._read_and_advance(dist, y, features, groups, time, cutoff)
+        with update_lock(self):
+            self._read_and_advance(dist, y, features, groups, time, cutoff)
         return self
 
     def backtest(
@@ -179,24 +185,23 @@ class Recalibrator(BaseEstimator, ABC):
         y = checks.moderate("y", y)
         if len(y) == 0:
             raise ValueError("y is empty: at least one new outcome is needed.")
-        return self.advance(_one_for_each(dist, y), y, features, RowLabels.read(len(y), *labels))
+        parsed, no_outliers = RowLabels.read(len(y), *labels), np.zeros(len(y), dtype=bool)
+        return self.advance(_one_for_each(dist, y), y, no_outliers, features, parsed)
 
     def advance(
-        self, dist: Distribution, y: Array, features: Table, labels: RowLabels
+        self, dist: Distribution, y: Array, is_outlier: Array, features: Table, labels: RowLabels
     ) -> Distribution:
-        """Do an `update`, and give what `backtest` does.
+        """Do an `update`, and give what `backtest` does. `dist` may rule out the outliers.
 
         :meta private:
         """
         fitted, stream = self._fitted, self.require_stream()
         require_as_in_fit("groups", labels.groups is not None, bool(stream.names))
+        require_as_in_fit("cutoff", labels.cutoff is not None, stream.has_cutoffs)
         rows = read_new_rows(fitted, len(y), features, labels, self.allows_missing)
         formed = fitted.base_form.apply(dist)
-        advanced, result = advance(fitted, formed, y, rows, self._refit, self.n_jobs)
-        # Updates take the serial dependence out, so it no longer makes the past worth less.
-        size = max(fitted.effective_rows, stream.window.rounds)
-        result.origin = Origin(dist, fitted.seen, size)
-        self.fitted_ = advanced
+        self.fitted_, result = advance(fitted, self._method, formed, y, is_outlier, rows)
+        result.origin = _origin(self.fitted_, dist, labels)
         return result
 
     def require_stream(self) -> Stream:
@@ -248,61 +253,48 @@ class Recalibrator(BaseEstimator, ABC):
         if is_stream := sample.time is not None and is_dated and self.smooth:
             form = replace(form, has_normal_tails=True)
             formed = form.apply(dist)
-        rows = score(
-            with_horizon(sample), formed, self._seed, plain=self.guarantee or not self.smooth
-        )
+        rows = score(sample, formed, self._seed, plain=self.guarantee or not self.smooth)
         given = rows.dist if formed is dist else dist[rows.position]
         if is_spread:
             rows = replace(rows, given=given)
-        first = for_first_fit(rows)
-        if rows.time is not None and self.smooth:
-            first = weigh_huge_clusters(first)
-        learned = self._learn(first)
-        judged = learned.rows or rows
-        stream, needs = None, ("time", "cutoff", "strata") if is_dated else ()
-        if is_stream:
-            stream = self._start_stream(rows, learned.correction)
-        copula = stream and stream_copula(stream)
-        self.fitted_ = Fitted(
-            correction=learned.correction,
+        needs = ("time", "cutoff", "strata") if is_dated else ()
+        fitted = Fitted(
+            # The base is left as it is until the method has learned.
+            correction=GlobalMap(LEVELS, LEVELS[:, None]),
             encoder=sample.encoder,
             rows=len(rows),
-            effective_rows=judged.effective_size,
+            effective_rows=len(rows),
             seen=row_keys(rows.y, given.to_scores(rows.y)) if seen is None else seen,
-            steps=learned.steps,
-            findings=(*rows.declared(), *learned.findings),
             needs=tuple(name for name in needs if name in sample.labels.given),
             time_is_number=sample.labels.time_is_number,
-            stream=stream,
             base_form=form,
-            copula=copula or learn_copula(judged, learned.residuals or judged, learned.correction),
         )
+        if is_stream:
+            seed = int(np.random.default_rng(self._seed).integers(2**30))
+            self.fitted_ = start_stream(fitted, rows, self._method, seed)
+            return self
+        learned = self._learn(
+            weigh_huge_clusters(rows) if rows.time is not None and self.smooth else rows
+        )
+        judged = learned.rows or rows
+        copula = learn_copula(judged, learned.residuals or judged, learned.correction)
+        self.fitted_ = replace(_with_learned(fitted, rows, learned), copula=copula)
         return self
 
-    def _start_stream(self, rows: ScoredSample, correction: Correction) -> Stream:
-        seed = int(np.random.default_rng(self._seed).integers(2**30))
+    @property
+    def _method(self) -> Method:
+        def learn(fitted: Fitted, rows: ScoredSample, seed: int) -> Fitted:
+            # With the stream's own seed, a saved or a copied model refits alike.
+            learned = copy(self).set_params(random_state=seed)._learn(weigh_huge_clusters(rows))
+            return _with_learned(fitted, rows, learned)
 
-        def learn(early: ScoredSample) -> Correction:
-            return self._learn_again(early, seed).correction
+        return Method(learn, self.refits_on_time, self.n_jobs)
 
-        return start_stream(rows, correction, learn, self.refits_on_time, seed, self.n_jobs)
-
-    def _refit(self, fitted: Fitted, stream: Stream) -> Fitted:
-        rows = window_sample(stream, fitted.encoder)
-        learned = self._learn_again(for_refit(rows, stream), stream.seed)
-        return replace(
-            fitted,
-            correction=learned.correction,
-            rows=len(rows),
-            effective_rows=rows.effective_size,
-            steps=learned.steps,
-            findings=(*rows.declared(), *learned.findings),
-            copula=stream_copula(stream),
-        )
-
-    def _learn_again(self, rows: ScoredSample, seed: int) -> Learned:
-        """With the stream's own seed, so that a saved or a copied model refits alike."""
-        return copy(self).set_params(random_state=seed)._learn(weigh_huge_clusters(rows))
+    def __repr__(self) -> str:
+        fitted = getattr(self, "fitted_", None)
+        if fitted is None or fitted.stream is None:
+            return super().__repr__()
+        return f"{super().__repr__()} [{fitted.stream.account(fitted.time_is_number)}]"
 
     @abstractmethod
     def _learn(self, rows: ScoredSample) -> Learned: ...
@@ -319,6 +311,23 @@ class Recalibrator(BaseEstimator, ABC):
         if not hasattr(self, "fitted_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
         return self.fitted_
+
+
+def _with_learned(fitted: Fitted, rows: ScoredSample, learned: Learned) -> Fitted:
+    return replace(
+        fitted,
+        correction=learned.correction,
+        effective_rows=(learned.rows or rows).effective_size,
+        steps=learned.steps,
+        findings=(*rows.declared(), *learned.findings),
+    )
+
+
+def _origin(fitted: Fitted, dist: Distribution, labels: RowLabels) -> Origin:
+    size = fitted.effective_rows
+    if fitted.stream is not None:
+        size = max(size, fitted.stream.track_record(np.asarray(labels.time)))
+    return Origin(dist, fitted.seen, size)
 
 
 def _one_for_each(dist: DistributionLike, y: Array) -> Distribution:

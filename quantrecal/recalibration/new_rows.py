@@ -20,8 +20,10 @@ def read_new_rows(
     fitted: Fitted, rows: int, features: Table, labels: RowLabels, allow_missing: bool
 ) -> NewRows:
     """Encode the features of this many rows, and check their labels against calibration's."""
-    for name in ("time", "cutoff", "strata"):
+    for name in ("time", "strata"):
         require_as_in_fit(name, name in labels.given, name in fitted.needs)
+    if labels.cutoff is not None:
+        require_as_in_fit("cutoff", is_given=True, is_needed="cutoff" in fitted.needs)
     if fitted.stream is not None and labels.groups is not None:
         require_as_in_fit("groups", is_given=True, is_needed=bool(fitted.stream.names))
     if labels.time is not None and rows and labels.time_is_number != fitted.time_is_number:

@@ -29,9 +29,10 @@ from quantrecal.corrections.guaranteed import Ranking
 from quantrecal.corrections.local import Local
 from quantrecal.corrections.metric import Metric
 from quantrecal.corrections.neighbors import Neighbors
-from quantrecal.corrections.online.history import History
-from quantrecal.corrections.online.stream import Stream
-from quantrecal.corrections.online.window import Window
+from quantrecal.corrections.online.calendar import Calendar
+from quantrecal.corrections.online.rows import Rows
+from quantrecal.corrections.online.stream import Fit, Stream
+from quantrecal.corrections.online.window import Checkpoint, Window
 from quantrecal.corrections.refined import Refined
 from quantrecal.dependence.components import Cancelling, Component
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
@@ -46,7 +47,7 @@ _RECORDS: list[type[Record]] = [
     *(GlobalMap, GlobalSamples, Refined, Conformal, Ranking),
     *(Copula, Component, Cancelling),
     *(Local, Metric, Neighbors),
-    *(Stream, Window, History),
+    *(Stream, Fit, Window, Calendar, Checkpoint, Rows),
     *(Blend, Part, LocationScale, Inputs, Scale, Trees, Forest, Neighbourhoods, Binned),
     *(Location, BoostedLocation, Winsoriser, GaussianProcess, RotationForest, ResponseTrees),
     *(Fallback, Familiarity, KnownValues),

@@ -9,6 +9,7 @@ from quantrecal.checks import Array
 from quantrecal.records import Record
 from quantrecal.storage import version_1
 from quantrecal.storage.kinds import METHODS, RECORDS, restore
+from quantrecal.storage.legacy.streams import MIGRATIONS
 
 _METHOD_NAMES = {method: name for name, method in METHODS.items()}
 
@@ -64,6 +65,8 @@ def decode(value: Any, arrays: list[Array]) -> Any:
             return tuple(decode(parts, arrays))
         case {"dict": pairs}:
             return dict(decode(pairs, arrays))
+        case {"kind": kind, "state": state} if kind in MIGRATIONS:
+            return MIGRATIONS[kind](**decode_each(state))
         case {"kind": kind, "state": state}:
             if kind not in RECORDS:
                 raise ValueError(f"it holds a {kind}, which this release lacks. Upgrade quantrecal")

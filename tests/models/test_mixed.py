@@ -155,9 +155,9 @@ def test_a_groups_total_is_the_same_beside_the_other_kind():
 
 def test_an_error_names_the_row_among_both_kinds():
     model = qr.recalibrate(fitted(), draw(KNOWN, 12, 2), "y", GLOBAL, time="day")
-    rows = draw([300, 1, 301, 2], 1, 3).assign(day=[12, 12, 12, -50])
-    with pytest.raises(ValueError, match="too early in row 3 "):
-        model.predict(rows)
+    rows = draw([300, 1, 301, 2], 1, 3).assign(day=[12, 12, 12, 1e9])
+    with pytest.raises(ValueError, match="other times in row 3 "):
+        model.update(rows, "y")
 
 
 def test_one_known_series_is_corrected():

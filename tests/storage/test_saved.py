@@ -15,7 +15,8 @@ FILES = [("version_1", name) for name in VERSION_1] + [("version_2", name) for n
 NEWER_THAN_THE_FILES = {"cancelling/1"}
 
 
-@pytest.mark.parametrize(("version", "name"), FILES)
+# A stream's rows are replayed through today's filters, so test_saved_streams.py has those.
+@pytest.mark.parametrize(("version", "name"), [each for each in FILES if "stream" not in each[1]])
 def test_quantiles(version, name):
     case = CASES[name]
     found = case.predict(case.load(SAVED / version / f"{name}.qr"))

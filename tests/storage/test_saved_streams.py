@@ -15,6 +15,16 @@ SAVED = Path(__file__).parents[1] / "saved" / "version_2"
 
 
 @pytest.mark.parametrize("name", ["stream", "stream_panel"])
+def test_a_saved_stream_forecasts_about_as_it_did(name):
+    case = CASES[name]
+    # The first 20 rows are ordinary ones, and the last two columns are the 90% interval.
+    found = case.predict(case.load(SAVED / f"{name}.qr"))[:20, -2:]
+    with np.load(SAVED / "quantiles.npz") as saved:
+        expected = saved[name][:20, -2:]
+    assert np.mean(abs(found - expected) / np.diff(expected)) < 0.2
+
+
+@pytest.mark.parametrize("name", ["stream", "stream_panel"])
 def test_a_saved_stream_follows_new_outcomes_and_saves_again(name):
     case = CASES[name]
     model = case.load(SAVED / f"{name}.qr")

@@ -1,605 +1,649 @@
 """The loop that forecasts rows and learns from their outcomes, in the order of time.
 
-Everything is in normal scores. A row starts from the method's forecast. Filters keep discounted
-means of the past errors and of their sizes, and two online ridge regressions turn those into a
-shift and a scale. What is left gives two experts, which differ in shape. A third ignores the method
-and follows the base's scores alone, which recovers soonest from a break. They are averaged by their
-recent pinball loss, and shrunk towards the start while the record is short. Last, each level is
-moved by its own record of coverage (MultiQT: Ding, Gibbs and Tibshirani, 2025).
+Everything is in the base's normal scores. A forecast has four steps.
+
+1. Four experts each give a centre. One keeps the base's, and one adds its recent mean error. The
+   others move it by a ridge regression on the method's shift and on discounted means of errors.
+2. Each gives a scale. Its log is linear in the logs of the horizon and of the base's level and
+   spread, plus a shrunk effect for the series, plus a regression on recent changes in size.
+3. An expert joins the average as far as its forward log score has beaten those before it, beyond
+   the standard error. The shape is the histogram of the average's standardised errors.
+4. Each level is moved by its own record of coverage (MultiQT: Ding, Gibbs and Tibshirani, 2025).
 
 The loop is one kernel, and so its parts share this file (see `compiled`).
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.compiled import compiled_exactly, subroutine
 from quantrecal.corrections.online.state import (
-    ALARM,
-    BINS,
-    DRIFT,
-    ERROR,
+    BASE,
     EXPERTS,
     FAST,
     FILTERS,
     INTERCEPT,
-    LAST,
+    LASTING,
+    LATEST,
+    LOG_HORIZON,
+    LOG_LEVEL,
+    LOG_SPREAD,
     LOG_WIDTH,
-    LOSSES,
-    MISS,
-    NEWCOMER_MISS,
-    OUTCOME,
-    PLAIN_MISS,
-    POOL_SIZES,
-    RANK,
-    RESIDUAL,
-    SCALE_PREDICTORS,
-    SCALE_ROW,
-    SCORE,
-    SHIFT_ROW,
-    SHIFT_SIZE,
-    SIGNALS,
+    RECENT,
     SLOW,
     SLOWEST,
-    STALE_MISS,
-    TREND,
-    USUAL_SIZE,
-    WEIGHT,
-    WIDTH_OVER_RECENT,
-    WIDTH_OVER_USUAL,
-    ZONES,
+    TERMS,
+    YOUTH,
     Settings,
-    Sums,
 )
 
-#: The mean absolute value of a standard normal.
-_NORMAL_SIZE = (2 / np.pi) ** 0.5
-#: Keeps a ratio finite where every error is zero.
-_TINY = 1e-12
-#: Relative to the knots' size, and just above rounding.
+#: One element of an array whose layout is in `state`.
+Entry: TypeAlias = Any
+
+#: The mean absolute value of a standard normal, and the mean log of that value.
+_NORMAL_SIZE = math.sqrt(2 / math.pi)
+_NORMAL_LOG_SIZE = -(np.euler_gamma + math.log(2)) / 2
+#: An error below this many of the base's sd counts as none.
+_TINY = 1e-9
+#: Knots rise by at least this share of their size, which is just above rounding.
 _LEAST_GAP = 1e-12
-#: Series are counted up to here, beyond which their mean level is as good as known.
-_MANY_SERIES = 200
+#: A base whose mean has a smaller normal score is as good as symmetric.
+_LEAST_PIVOT = 1e-3
 
 
-class _Learned(NamedTuple):
+class _Estimates(NamedTuple):
     """What the sums say of every row at one cutoff."""
 
-    shift_coefficients: Array
-    scale_coefficients: Array
-    #: As (experts, levels) and (zones, experts).
-    shapes: Array
-    expert_weights: Array
-    #: The levels, as the tracker has moved them.
+    #: The coefficients of each expert's three regressions.
+    shift: Array
+    size: Array
+    change: Array
+    #: Each expert's weight against the average of those before it.
+    weights: Array
+    #: The quantiles of a standardised error, and the levels as the tracker has moved them.
+    shape: Array
     tracked: Array
-    #: How many series have had an outcome, up to `_MANY_SERIES`.
-    series_seen: int
-
-
-class _Adjustment(NamedTuple):
-    """How one row's start is moved and stretched, and why."""
-
-    centre: float
-    width: float
-    #: The rest is in widths. The filters' values are (signals, filters).
-    pool: Array
-    own: Array
-    shift_predictors: Array
-    shift: float
-    scale_predictors: Array
-    #: The regression's part of the log scale.
-    log_factor: float
-    scale: float
-    #: The plain expert's, in normal scores.
-    plain_scale: float
-    #: Whether its series has had no outcome yet.
-    is_newcomer: bool
 
 
 @compiled_exactly
 def run(
     settings: Settings,
-    sums: Sums,
-    series: Array,
-    time: Array,
-    lessons: Array,
-    asked: Array,
-    starts: Array,
-    cutoff: Array,
-    idle: Array,
-    scores: Array,
+    shared_sums: Array,
+    sums: Array,
+    rows: Array,
+    steps: Array,
+    forecasts: Array,
+    known: int,
+    queue: Array,
 ) -> Array:
-    """Add the `lessons` to `sums`, and give the knots of the rows `asked` on the way.
+    """Learn from the first `known` rows, and forecast the rows in `queue` on the way.
 
-    The first rows of `series` have outcomes, a sorted `time` and a lesson. The last four arguments
-    describe the rows at the positions `asked`: the method's knots, the latest time that each may
-    use, and by how many steps the last outcome is overdue. Where such a row has an outcome, its
-    lesson is written from its score, and held back until its time.
+    The known rows are sorted by time and cutoff, and `queue` by cutoff. Known rows outside it have
+    their `forecasts` already. `steps` holds each row's time and horizon, in steps. `sums` holds the
+    pool's sums and then each series'. They are changed in place, as are `shared_sums` and
+    `forecasts`. The result is the knots of the rows after the known ones.
     """
-    knots = np.empty(starts.shape)
-    queue = np.argsort(cutoff, kind="mergesort")
-    issued, taught = 0, 0
-    while issued < len(queue):
-        while taught < len(time) and time[taught] <= cutoff[queue[issued]]:
-            taught = _learn_time(settings, sums, series, time, lessons, taught)
-        learned = _solve(settings, sums)
-        next_time = time[taught] if taught < len(time) else np.inf
-        while issued < len(queue) and cutoff[queue[issued]] < next_time:
+    shared = shared_sums[0]
+    knots = np.empty((len(rows) - known, len(settings.levels)))
+    own_knots, counts = np.empty(len(settings.levels)), np.zeros(len(sums))
+    issued, learned = np.int64(0), np.int64(0)
+    while issued < len(queue) or learned < known:
+        next_time = rows[learned].time if learned < known else np.inf
+        if issued == len(queue) or next_time <= rows[queue[issued]].cutoff:
+            stop = learned + 1
+            while stop < known and rows[stop].time == next_time:
+                stop += 1
+            _learn(settings, shared, sums, rows[learned:stop], forecasts[learned:stop], counts)
+            shared.last_step = steps[learned, 0]
+            learned = stop
+            continue
+        estimates = _estimate(settings, shared)
+        while issued < len(queue) and rows[queue[issued]].cutoff < next_time:
             i = queue[issued]
-            row = asked[i]
-            adjustment = _adjust(settings, sums, learned, starts[i], series[row], idle[i])
-            proposals = _propose(settings, learned, starts[i], adjustment)
-            mixed = _mix(settings, learned, proposals)
-            _shrink(settings, sums, starts[i], adjustment, mixed)
-            _temper_tails(settings, sums, mixed)
-            _read_at_tracked(settings, learned, mixed, knots[i])
-            if row < len(time):
-                _measure(settings, starts[i], adjustment, scores[i], lessons[row])
-                _judge(settings, adjustment, proposals, scores[i], lessons[row])
-                lessons[row, WEIGHT] = _maturity(settings, sums, series[row])
-                lessons[row, RANK] = np.sum(knots[i] < scores[i])
+            row, forecast, horizon = rows[i], forecasts[i], steps[i, 1]
+            own = sums[1 + row.series]
+            _set_terms(settings, own, row, horizon, forecast)
+            overdue = max(np.rint(steps[i, 0] - shared.last_step) - horizon, 0)
+            _set_scales(settings, shared, sums[0], own, estimates, overdue, forecast)
+            _set_shifts(settings, sums[0], own, estimates, row, horizon, forecast)
+            _average(settings, shared, own, estimates, overdue, forecast)
+            result = own_knots if i < known else knots[i - known]
+            _set_knots(settings, estimates, row, forecast, result)
+            _score(settings, row, result, forecast)
             issued += 1
-    while taught < len(time):
-        taught = _learn_time(settings, sums, series, time, lessons, taught)
     return knots
+
+
+@compiled_exactly
+def usual_sizes(settings: Settings, shared_sums: Array, sums: Array) -> tuple[Array, Array]:
+    """The model of the size of the base's errors: the terms' coefficients and series' effects."""
+    shared, pool, effects = shared_sums[0], sums[0], np.empty(len(sums))
+    # The pool's place gets the effect of a series without outcomes.
+    effects[0] = pool.prior_size + _typical_effect(settings, shared, pool, np.int64(BASE))
+    for place in range(1, len(sums)):
+        effects[place] = _series_effect(settings, shared, pool, sums[place], np.int64(BASE))
+    return _size_coefficients(settings, shared)[BASE], effects
 
 
 # From the sums to what all rows share.
 
 
 @subroutine
-def _solve(settings: Settings, sums: Sums) -> _Learned:
-    return _Learned(
-        _ridge(sums.shift_products, settings.penalty),
-        _ridge(sums.scale_products, settings.penalty),
-        _residual_quantiles(settings, sums),
-        _expert_weights(settings, sums),
-        _isotonic(settings.levels + sums.offsets),
-        _series_seen(sums),
-    )
+def _estimate(settings: Settings, shared: Entry) -> _Estimates:
+    penalty = settings.penalty
+    shift = np.zeros((EXPERTS, shared.shift_products.shape[1]))
+    # The lasting expert has two predictors: the method's shift, and the slowest mean of its errors.
+    _ridge(shared.shift_products[:], penalty, penalty, shift[LASTING, :2])
+    _ridge(shared.shift_products[:], penalty, penalty, shift[RECENT])
+    change, weights = np.empty((EXPERTS, len(settings.prior_change))), np.zeros(EXPERTS)
+    for expert in range(EXPERTS):
+        _ridge(shared.change_products[expert], penalty, penalty, change[expert])
+        count, total, squares = shared.gains[expert]
+        if count > 0:
+            error = math.sqrt(max(squares - total**2 / count, 0) + settings.prior_squares)
+            weights[expert] = math.erfc((settings.needed_gain - total / error) / math.sqrt(2)) / 2
+    size, shape = _size_coefficients(settings, shared), _shape(settings, shared)
+    return _Estimates(shift, size, change, weights, shape, _tracked_levels(settings, shared))
 
 
 @subroutine
-def _series_seen(sums: Sums) -> int:
-    seen = 0
-    for clock in sums.clocks[1:]:
-        seen += clock > 0
-        if seen == _MANY_SERIES:
-            break
-    return seen
+def _size_coefficients(settings: Settings, shared: Entry) -> Array:
+    size = np.empty((EXPERTS, TERMS))
+    for expert in range(EXPERTS):
+        products = shared.size_products[expert]
+        _ridge(products, settings.intercept_penalty, settings.penalty, size[expert])
+        for term in range(TERMS):
+            size[expert, term] += shared.prior_terms[term]
+    return size
 
 
 @subroutine
-def _ridge(products: Array, penalty: float) -> Array:
-    """The coefficients, by Cholesky's factor. Its extra last row is the forward substitution."""
-    size = products.shape[1]
-    factor = np.empty(products.shape)
+def _ridge(products: Array, first_penalty: float, penalty: float, result: Array) -> None:
+    """Regress on as many of the first predictors as `result` has room for, by Cholesky's factor."""
+    size = len(result)
+    factor = np.empty((size, size))
     for j in range(size):
-        for i in range(j, size + 1):
-            rest = products[i, j]
-            for k in range(j):
-                rest -= factor[i, k] * factor[j, k]
-            factor[i, j] = np.sqrt(max(rest, 0) + penalty) if i == j else rest / factor[j, j]
-    coefficients = factor[size]
+        for i in range(j, size):
+            rest = products[i, j] - _dot(factor[i, :j], factor[j, :j])
+            if i == j:
+                factor[j, j] = math.sqrt(max(rest, 0) + (penalty if j else first_penalty))
+            else:
+                factor[i, j] = rest / factor[j, j]
+        result[j] = (products[-1, j] - _dot(factor[j, :j], result[:j])) / factor[j, j]
     for j in range(size - 1, -1, -1):
         for k in range(j + 1, size):
-            coefficients[j] -= factor[k, j] * coefficients[k]
-        coefficients[j] /= factor[j, j]
-    return coefficients
+            result[j] -= factor[k, j] * result[k]
+        result[j] /= factor[j, j]
 
 
 @subroutine
-def _residual_quantiles(settings: Settings, sums: Sums) -> Array:
-    """As (experts, levels)."""
-    levels, edges, outer = settings.levels, settings.edges, settings.outer
-    shapes = np.empty((EXPERTS, len(levels)))
-    middle, last = len(levels) // 2, len(levels) - 1
-    for expert in range(EXPERTS):
-        shape = shapes[expert]
-        counts = sums.counts[expert] + settings.prior_counts
-        total, below, place = counts.sum(), 0.0, 0
-        for j in range(outer, len(levels) - outer):
-            wanted = settings.probs[j] * total
-            while below + counts[place] < wanted:
-                below += counts[place]
-                place += 1
-            share = (wanted - below) / counts[place]
-            shape[j] = edges[place] + share * (edges[place + 1] - edges[place])
-        for i in range(outer):
-            for j, end in ((i, outer), (last - i, last - outer)):
-                shape[j] = shape[middle] + (shape[end] - shape[middle]) * levels[j] / levels[end]
-    return shapes
+def _shape(settings: Settings, shared: Entry) -> Array:
+    """The histogram's quantiles, at a normal's mean size: the size is the scale's job."""
+    levels, edges = settings.levels, settings.edges
+    cumulative, size = np.zeros(len(edges)), 0.0
+    for j in range(len(edges) - 1):
+        count = shared.counts[j] + settings.prior_counts[j]
+        cumulative[j + 1] = cumulative[j] + count
+        size += count * min(abs(edges[j] + edges[j + 1]) / 2, settings.outlier)
+    total, shape = cumulative[-1], np.empty(len(levels))
+    # An estimated scale makes the tails heavier, as it does for Student's t (Fisher's expansion).
+    variance = settings.scale_variance / (1 + shared.evidence)
+    for j in range(1, len(levels) - 1):
+        shape[j] = _interpolate(cumulative, edges, settings.probs[j] * total)
+        shape[j] *= _NORMAL_SIZE * total / size * (1 + variance * (1 + levels[j] ** 2) / 2)
+    # Too few errors fall beyond the outermost levels to place them.
+    middle = shape[len(levels) // 2]
+    shape[0] = middle + (shape[1] - middle) * levels[0] / levels[1]
+    shape[-1] = middle + (shape[-2] - middle) * levels[-1] / levels[-2]
+    return shape
 
 
 @subroutine
-def _expert_weights(settings: Settings, sums: Sums) -> Array:
-    weights = np.empty((ZONES, EXPERTS))
-    for zone in range(ZONES):
-        best, total = sums.losses[zone].min(), 0.0
-        for expert in range(EXPERTS):
-            excess = (sums.losses[zone, expert] - best) / (best + _TINY)
-            weights[zone, expert] = np.exp(-settings.sharpness * excess)
-            total += weights[zone, expert]
-        for expert in range(EXPERTS):
-            weights[zone, expert] /= total
-    return weights
-
-
-@subroutine
-def _isotonic(values: Array) -> Array:
-    """The nearest sequence that never falls, by pooling adjacent violators."""
-    means, ends, blocks = values.copy(), np.zeros(len(values) + 1, np.int64), 0
-    for j, value in enumerate(values):
-        means[blocks], ends[blocks + 1] = value, j + 1
+def _tracked_levels(settings: Settings, shared: Entry) -> Array:
+    """The nearest rising sequence to the moved levels, by pooling adjacent violators."""
+    size = len(settings.levels)
+    means, ends, blocks = np.empty(size), np.zeros(size + 1, np.int64), 0
+    for j in range(size):
+        means[blocks], ends[blocks + 1] = settings.levels[j] + shared.offsets[j], j + 1
         while blocks and means[blocks - 1] > means[blocks]:
+            share = (j + 1 - ends[blocks]) / (j + 1 - ends[blocks - 1])
+            means[blocks - 1] += share * (means[blocks] - means[blocks - 1])
+            ends[blocks] = j + 1
             blocks -= 1
-            means[blocks], ends[blocks + 1] = values[ends[blocks] : j + 1].mean(), j + 1
         blocks += 1
-    result = np.empty(len(values))
-    for block in range(blocks):
-        result[ends[block] : ends[block + 1]] = means[block]
-    return result
+    for block in range(blocks - 1, -1, -1):
+        means[ends[block] : ends[block + 1]] = means[block]
+    return means
 
 
 # One row's forecast.
 
 
 @subroutine
-def _adjust(
-    settings: Settings, sums: Sums, learned: _Learned, start: Array, series: int, idle: float
-) -> _Adjustment:
-    centre, width = start[len(start) // 2], _width(settings, start)
-    pool = _pool_filters(sums)
-    own = pool.copy()
-    if settings.is_panel:
-        _own_filters(settings, sums, series, centre, width, own)
-    if idle:
-        _fade(settings, pool, idle)
-        _fade(settings, own, idle)
-
-    for_shift = _shift_predictors(settings, pool, own, centre, width)
-    shift = _dot(learned.shift_coefficients, for_shift)
-    for_scale = _scale_predictors(settings, pool, own, width, shift)
-    log_factor = _clip(_dot(learned.scale_coefficients, for_scale), settings.wildest)
-    scale = own[MISS, SLOWEST] * np.exp(_dot(settings.prior_scale, for_scale) + log_factor)
-    plain_scale = own[PLAIN_MISS, FAST]
-    is_newcomer = settings.is_panel and sums.clocks[1 + series] == 0
-    if is_newcomer:
-        # Those scales were learned on series whose own level was known.
-        least = _newcomer_scale(pool, learned.series_seen)
-        scale, plain_scale = max(scale, least), max(plain_scale, width * least)
-    widening = _widening(settings, pool, own, idle) if idle else 1.0
-    return _Adjustment(
-        centre,
-        width,
-        pool,
-        own,
-        for_shift,
-        shift,
-        for_scale,
-        log_factor,
-        widening * scale,
-        widening * plain_scale,
-        is_newcomer,
-    )
+def _set_terms(settings: Settings, own: Entry, row: Entry, horizon: float, forecast: Entry) -> None:
+    terms = forecast.terms
+    terms[INTERCEPT] = 1
+    terms[LOG_HORIZON] = math.log(horizon)
+    terms[LOG_LEVEL] = math.log(abs(row.centre)) if row.centre else -np.inf
+    terms[LOG_SPREAD] = row.log_spread
+    terms[LOG_WIDTH] = row.log_width
+    # A shift that is estimated from a short series is less exact.
+    terms[YOUTH] = 1 / (1 + own.error_weights[SLOWEST])
+    for term in range(TERMS):
+        mean, low, high = settings.term_ranges[:, term]
+        terms[term] = min(max(terms[term], low), high) - mean
 
 
 @subroutine
-def _width(settings: Settings, knots: Array) -> float:
-    """The sd of a normal that has the same central interval."""
-    low, high = len(knots) // 2 - settings.width_places, len(knots) // 2 + settings.width_places
-    return max((knots[high] - knots[low]) / (settings.levels[high] - settings.levels[low]), _TINY)
-
-
-@subroutine
-def _newcomer_scale(pool: Array, series_seen: int) -> float:
-    """n levels vary about their own mean (n − 1) / (n + 1) times as much as the next will."""
-    overall = pool[NEWCOMER_MISS, SLOW] ** 2
-    between = max(overall - pool[STALE_MISS, SLOW] ** 2, 0)
-    return np.sqrt(overall + 2 * between / max(series_seen - 1, 1))
-
-
-@subroutine
-def _pool_filters(sums: Sums) -> Array:
-    pool = np.empty((SIGNALS, FILTERS))
-    for signal in range(SIGNALS):
-        for f in range(FILTERS):
-            mean = sums.totals[0, signal, f] / max(sums.weights[0, signal, f], _TINY)
-            pool[signal, f] = max(mean, _TINY) if signal >= MISS else mean
-    return pool
-
-
-@subroutine
-def _own_filters(
-    settings: Settings, sums: Sums, series: int, centre: float, width: float, values: Array
+def _set_scales(
+    settings: Settings,
+    shared: Entry,
+    pool: Entry,
+    own: Entry,
+    estimates: _Estimates,
+    overdue: float,
+    forecast: Entry,
 ) -> None:
-    """Turn the pool's `values` into a series' own means, which are drawn towards them."""
-    totals, weights = sums.totals[1 + series], sums.weights[1 + series]
-    age = sums.clocks[0] - sums.clocks[1 + series]
-    # The size is drawn towards the pool's on a log scale, since series may differ a thousandfold.
-    known = weights[MISS, SLOW]
-    ratio = max(totals[MISS, SLOW] / max(known, _TINY) / values[MISS, SLOW], _TINY)
-    size = ratio ** (known / (known + 1))
-    for f in range(FILTERS):
-        for signal in range(ERROR, SIGNALS):
-            values[signal, f] *= size
-        # Other series' scores are on other scales, so only their errors say anything of this one's.
-        values[SCORE, f] = centre + width * values[ERROR, f]
-        values[LOG_WIDTH, f] = np.log(width)
-    for signal in range(SIGNALS):
-        worth = settings.pool_worth[signal]
-        for f in range(FILTERS):
-            kept = _kept(settings.half_lives[signal, f], age)
-            total = kept * totals[signal, f] + worth * values[signal, f]
-            values[signal, f] = total / (kept * weights[signal, f] + worth)
-
-
-@subroutine
-def _fade(settings: Settings, values: Array, idle: float) -> None:
-    """Without outcomes, each filter gives way to the next slower one."""
-    for signal in range(SIGNALS):
-        for f in range(SLOW, -1, -1):
-            kept = _kept(settings.persistence * settings.half_lives[signal, f], idle)
-            values[signal, f] = kept * values[signal, f] + (1 - kept) * values[signal, f + 1]
-
-
-@subroutine
-def _widening(settings: Settings, pool: Array, own: Array, idle: float) -> float:
-    """The factor on the scale of a row that is `idle` steps further ahead than is usual."""
-    # What the faster filters explained becomes noise, and the level goes on wandering.
-    usual = own[MISS, SLOWEST]
-    explained = max((own[STALE_MISS, SLOWEST] / usual) ** 2 - 1, 0)
-    lost = 1 - _kept(settings.persistence * settings.half_lives[ERROR, LAST], idle)
-    drift = (pool[DRIFT, SLOWEST] / pool[MISS, SLOWEST]) ** 2
-    wandering = drift * np.log1p(idle / settings.drift_steps)
-    # Nor does a calm spell last: the start's width is that of a longer record.
-    calm = min(pool[STALE_MISS, SLOWEST], 1)
-    ended = 1 - _kept(settings.half_lives[MISS, SLOWEST], idle)
-    return np.sqrt(1 + lost * explained + wandering) / calm**ended
-
-
-@subroutine
-def _shift_predictors(
-    settings: Settings, pool: Array, own: Array, centre: float, width: float
-) -> Array:
-    """Each is a shift that one filter suggests: by the start's errors, or by the base's."""
-    predictors = np.empty((3 if settings.is_panel else 2, FILTERS))
-    for f in range(FILTERS):
-        predictors[0, f] = own[ERROR, f]
-        predictors[1, f] = (own[SCORE, f] - centre) / width
-        if settings.is_panel:
-            predictors[2, f] = pool[ERROR, f] * own[MISS, SLOW] / pool[MISS, SLOW]
-    return predictors.ravel()
-
-
-@subroutine
-def _scale_predictors(
-    settings: Settings, pool: Array, own: Array, width: float, shift: float
-) -> Array:
-    """Most are log ratios to what is usual."""
-    usual = own[MISS, SLOWEST]
-    predictors = np.empty(SCALE_PREDICTORS)
-    for f in range(SLOWEST):
-        predictors[f] = np.log(own[MISS, f] / usual)
-        predictors[POOL_SIZES + f] = np.log(pool[MISS, f] / pool[MISS, SLOWEST])
-    predictors[INTERCEPT] = 1
-    # These three learn how far the start's own width can be trusted.
-    predictors[USUAL_SIZE] = np.log(usual)
-    predictors[WIDTH_OVER_RECENT] = np.log(width) - own[LOG_WIDTH, FAST]
-    predictors[WIDTH_OVER_USUAL] = np.log(width) - own[LOG_WIDTH, SLOWEST]
-    # A large shift is an uncertain one, and errors may grow with the level or against it.
-    predictors[SHIFT_SIZE] = np.log1p(abs(shift) / usual)
-    predictors[TREND] = np.tanh((own[ERROR, FAST] - own[ERROR, SLOWEST]) / usual)
-    # A rise beyond chance is news, however little the filter said before.
-    predictors[ALARM] = max(predictors[FAST] - settings.alarm, 0.0)
-    return predictors
-
-
-@subroutine
-def _propose(settings: Settings, learned: _Learned, start: Array, by: _Adjustment) -> Array:
-    """Each expert's knots: with the start's own shape, with the residuals', and the plain one's."""
-    proposals = np.empty((EXPERTS, len(start)))
-    location = by.centre + by.width * by.shift
-    for j in range(len(start)):
-        within_start = _through(settings.levels, start, learned.shapes[0, j])
-        proposals[0, j] = location + by.scale * (within_start - by.centre)
-        proposals[1, j] = location + by.scale * by.width * learned.shapes[1, j]
-        proposals[2, j] = by.own[SCORE, FAST] + by.plain_scale * learned.shapes[2, j]
-    return proposals
-
-
-@subroutine
-def _mix(settings: Settings, learned: _Learned, proposals: Array) -> Array:
-    """The experts' average."""
-    mixed = np.zeros(proposals.shape[1])
-    for j in range(len(mixed)):
-        for expert in range(EXPERTS):
-            mixed[j] += learned.expert_weights[settings.zones[j], expert] * proposals[expert, j]
-    # The zones' weights differ, so their knots may cross.
-    return _isotonic(mixed)
-
-
-@subroutine
-def _shrink(settings: Settings, sums: Sums, start: Array, by: _Adjustment, mixed: Array) -> None:
-    """Draw `mixed` back to the start as far as a short record could have moved it by chance."""
-    if by.is_newcomer:  # The start knows only the series that it has seen.
-        return
-    inner, squares = range(settings.outer, len(start) - settings.outer), 0.0
-    for j in inner:
-        squares += (mixed[j] - start[j]) ** 2
-    move = squares / len(inner) / (by.width * _width(settings, mixed))
-    chance = settings.chance_move / (1 + sums.clocks[0])
-    for j in range(len(start)):
-        mixed[j] += chance / (chance + move) * (start[j] - mixed[j])
-
-
-@subroutine
-def _temper_tails(settings: Settings, sums: Sums, mixed: Array) -> None:
-    """Scores far beyond all those seen are guesses, which a t or a log-normal base makes vast."""
-    # The 95% interval is always left as it is.
-    end = np.searchsorted(settings.probs, 0.025)
-    low, high = min(sums.extremes[0], mixed[end]), max(sums.extremes[1], mixed[-1 - end])
-    free, unit = settings.free_reach * (high - low), settings.slow_reach * (high - low) + _TINY
-    for j, knot in enumerate(mixed):
-        within = min(max(knot, low - free), high + free)
-        mixed[j] = within + np.sign(knot - within) * unit * np.log1p(abs(knot - within) / unit)
-
-
-@subroutine
-def _read_at_tracked(settings: Settings, learned: _Learned, mixed: Array, knots: Array) -> None:
-    """Fill in one row's forecast."""
-    for j in range(len(knots)):
-        knots[j] = _through(settings.levels, mixed, learned.tracked[j])
-    gap = _LEAST_GAP * (1 + max(abs(knots[0]), abs(knots[-1])))
-    for j in range(1, len(knots)):
-        knots[j] = max(knots[j], knots[j - 1] + gap)
-
-
-# One row's lesson.
-
-
-@subroutine
-def _measure(
-    settings: Settings, start: Array, by: _Adjustment, score: float, lesson: Array
-) -> None:
-    """Write an outcome's signals, residuals, bins and rows of the regressions."""
-    miss = (score - by.centre) / by.width - by.shift
-    residual = miss / by.scale
-    within_start = _through(start, settings.levels, by.centre + by.width * residual)
-    lesson[BINS] = np.searchsorted(settings.edges[1:-1], within_start)
-    lesson[BINS + 1] = np.searchsorted(settings.edges[1:-1], residual)
-    plain_miss = score - by.own[SCORE, FAST]
-    lesson[BINS + 2] = np.searchsorted(settings.edges[1:-1], plain_miss / by.plain_scale)
-
-    plain_miss = _clip(plain_miss, settings.wildest * max(by.plain_scale, by.width, 1))
-    error = by.shift + _clip(miss, settings.wildest * max(by.scale, 1))
-    lesson[SCORE] = by.own[SCORE, FAST] + plain_miss
-    lesson[LOG_WIDTH] = np.log(by.width)
-    lesson[ERROR] = error
-    lesson[MISS] = abs(error - by.shift) / _NORMAL_SIZE
-    lesson[STALE_MISS] = abs(error - by.own[ERROR, SLOWEST]) / _NORMAL_SIZE
-    lesson[NEWCOMER_MISS] = abs(error - by.pool[ERROR, FAST]) / _NORMAL_SIZE
-    lesson[DRIFT] = abs(by.pool[ERROR, SLOWEST])
-    lesson[PLAIN_MISS] = abs(plain_miss) / _NORMAL_SIZE
-    lesson[OUTCOME], lesson[RESIDUAL] = score, residual
-
-    # Least squares, weighted by the forecast's precision.
-    tamed = _clip(residual, settings.wildest)
-    unit = max(by.scale, np.abs(by.shift_predictors).max() / settings.most_leverage)
-    for j, value in enumerate(by.shift_predictors):
-        lesson[SHIFT_ROW + j] = value / unit
-    lesson[-1] = (by.shift + by.scale * tamed) / unit
-    # The working response of a gamma regression with a log link, for one step of Fisher scoring.
-    for j, value in enumerate(by.scale_predictors):
-        lesson[SCALE_ROW + j] = value
-    lesson[SHIFT_ROW - 1] = by.log_factor + abs(tamed) / _NORMAL_SIZE - 1
-
-
-@subroutine
-def _maturity(settings: Settings, sums: Sums, series: int) -> float:
-    """A row's weight. A young series' errors are those of filters that know little of it yet."""
-    if not settings.is_panel:
-        return 1.0
-    outcomes = 1 + sums.weights[1 + series, MISS, SLOWEST]
-    return outcomes**3 / (outcomes**3 + settings.maturity**3)
-
-
-@subroutine
-def _judge(
-    settings: Settings, by: _Adjustment, proposals: Array, score: float, lesson: Array
-) -> None:
-    """Write each expert's pinball loss in each zone. Large and small series count alike."""
-    # Beyond every expert's knots the loss grows alike for all, and would only drown the rest.
-    score = min(max(score, proposals[:, 0].min()), proposals[:, -1].max())
-    unit = by.own[PLAIN_MISS, SLOW]
+    """The last known outcome is `overdue` steps older than is usual."""
     for expert in range(EXPERTS):
-        for j in range(settings.outer, len(settings.levels) - settings.outer):
-            error = (score - proposals[expert, j]) / unit
-            loss = error * (settings.probs[j] - (error < 0))
-            lesson[LOSSES + EXPERTS * settings.zones[j] + expert] += min(loss, settings.wildest)
-
-
-# From lessons to the sums.
-
-
-@subroutine
-def _learn_time(
-    settings: Settings, sums: Sums, series: Array, time: Array, lessons: Array, first: int
-) -> int:
-    """Take in the rows that share the time of the row `first`, and give the next row."""
-    stop = first + 1
-    while stop < len(time) and time[stop] == time[first]:
-        stop += 1
-    # A time's rows are one outcome to the pool. They are dependent, so they tell the regressions
-    # and the shapes more than one row would but less than their number.
-    count = stop - first
-    counted = min(count, settings.largest_time)
-    share, worth = 1 / count, np.sqrt(counted)
-    _discount(sums.shift_products, _kept(settings.regression_half_life, 1.0))
-    _discount(sums.scale_products, _kept(settings.regression_half_life, 1.0))
-    _discount(sums.counts, _kept(settings.count_half_life, worth))
-    _discount(sums.losses, _kept(settings.loss_half_life, 1.0))
-    now = sums.clocks[0] + 1
-    for row in range(first, stop):
-        lesson, maturity = lessons[row], float(lessons[row, WEIGHT])
-        weight = maturity * (counted / count)
-        sums.extremes[0] = min(sums.extremes[0], lesson[OUTCOME])
-        sums.extremes[1] = max(sums.extremes[1], lesson[OUTCOME])
-        _add_signals(settings, sums, 0, now, lesson, share)
-        if settings.is_panel:
-            _add_signals(settings, sums, 1 + series[row], now, lesson, 1.0)
-        _add_products(sums.scale_products, lesson[SCALE_ROW:SHIFT_ROW], weight / worth)
-        _add_products(sums.shift_products, lesson[SHIFT_ROW:], weight / worth)
-        for expert in range(EXPERTS):
-            sums.counts[expert, int(lesson[BINS + expert])] += weight
-        for zone in range(ZONES):
-            for expert in range(EXPERTS):
-                sums.losses[zone, expert] += (
-                    maturity * share * lesson[LOSSES + EXPERTS * zone + expert]
-                )
-        for j in range(len(sums.offsets)):
-            shortfall = settings.probs[j] - (lesson[RANK] <= j)
-            sums.offsets[j] += settings.tracking_rate * share * shortfall
-    return stop
+        terms = _terms_of(forecast, expert)
+        effect = _series_effect(settings, shared, pool, own, expert)
+        usual = _dot(estimates.size[expert], terms) + effect
+        predictors = forecast.scale_predictors[expert]
+        usual_in_pool = _mean_size(settings, pool, expert, np.int64(SLOWEST), 1.0)
+        for f in range(SLOW, FILTERS):
+            kept = _kept(settings.persistence * settings.size_half_lives[f], overdue)
+            size = _mean_size(settings, own, expert, f, math.exp(effect - own.prior_size))
+            predictors[f - 1] = kept * math.log(size)
+            size = _mean_size(settings, pool, expert, f, 1.0)
+            predictors[FILTERS + f - 2] = kept * math.log(size / usual_in_pool)
+        # A rise beyond chance counts at once, however little the filters have foretold before.
+        predictors[-1] = max(predictors[FAST - 1] - settings.alarm, 0)
+        change = _clip(_dot(estimates.change[expert], predictors), settings.outlier)
+        log_scale = usual + change + _dot(settings.prior_change, predictors)
+        # The scale leaves the prior's only as far as chance cannot explain (James and Stein).
+        prior = _dot(shared.prior_terms[:], terms) + own.prior_size
+        move, chance = log_scale - prior, settings.chance_scale / (1 + shared.evidence)
+        forecast.scale[expert] = max(math.exp(prior + move**3 / (move**2 + chance)), _TINY)
+        forecast.usual[expert], forecast.change[expert] = max(math.exp(usual), _TINY), change
 
 
 @subroutine
-def _add_signals(
-    settings: Settings, sums: Sums, place: int, now: float, lesson: Array, weight: float
+def _set_shifts(
+    settings: Settings,
+    pool: Entry,
+    own: Entry,
+    estimates: _Estimates,
+    row: Entry,
+    horizon: float,
+    forecast: Entry,
 ) -> None:
-    totals, weights = sums.totals[place], sums.weights[place]
-    age = now - sums.clocks[place]
-    sums.clocks[place] = now
-    for signal in range(SIGNALS):
+    predictors = forecast.shift_predictors
+    predictors[0] = row.shift
+    for f in range(FILTERS):
+        kept = _kept(settings.persistence * settings.level_half_lives[f], horizon - 1)
+        weight = own.error_weights[f]
+        share = kept / (weight + settings.prior_errors + _TINY)
+        of_method, of_base = own.errors[0, f], own.errors[1, f] - weight * row.shift
+        # The base's errors keep their meaning through a refit. Where the method's tell no more,
+        # this difference is zero, and so the regression cannot come to rely on them.
+        predictors[1 + f] = share * (of_method - (f != SLOWEST) * of_base)
+        predictors[1 + FILTERS + f] = share * of_base
+        common = pool.errors[0, f] / (pool.error_weights[f] + _TINY)
+        predictors[1 + 2 * FILTERS + f] = kept * common * forecast.usual[LASTING]
+    for expert in (LASTING, RECENT):
+        move = _dot(estimates.shift[expert], predictors[:])
+        forecast.shift[expert] = settings.trust_in_method * row.shift + move
+    forecast.shift[LATEST] = own.errors[1, FAST] / (own.error_weights[FAST] + _TINY)
+
+
+@subroutine
+def _terms_of(forecast: Entry, expert: int) -> Array:
+    return forecast.terms[: TERMS if LASTING <= expert <= RECENT else LOG_WIDTH]
+
+
+@subroutine
+def _series_effect(
+    settings: Settings, shared: Entry, pool: Entry, own: Entry, expert: int
+) -> float:
+    """The log of the series' usual size, shrunk to the pool's under a prior with heavy tails."""
+    typical, weight = (
+        _typical_effect(settings, shared, pool, expert),
+        own.size_weights[expert, SLOWEST],
+    )
+    if weight == 0:
+        return own.prior_size + typical
+    excess = math.log(own.sizes[expert, SLOWEST] / weight + _TINY) - typical
+    share = weight / (weight + settings.pool_worth / (1 + excess**2))
+    return own.prior_size + typical + share * excess
+
+
+@subroutine
+def _typical_effect(settings: Settings, shared: Entry, pool: Entry, expert: int) -> float:
+    total = shared.typical_sizes[expert] + settings.prior_sizes
+    return math.log(total / (pool.error_weights[SLOWEST] + settings.prior_sizes))
+
+
+@subroutine
+def _mean_size(settings: Settings, sums: Entry, expert: int, f: int, usual: float) -> float:
+    """One filter's mean size, over the usual size."""
+    prior = settings.prior_sizes
+    return (sums.sizes[expert, f] / usual + prior) / (sums.size_weights[expert, f] + prior)
+
+
+@subroutine
+def _average(
+    settings: Settings,
+    shared: Entry,
+    own: Entry,
+    estimates: _Estimates,
+    overdue: float,
+    forecast: Entry,
+) -> None:
+    shift, scale = forecast.mixed_shift, forecast.mixed_scale
+    shift[BASE], scale[BASE] = forecast.shift[BASE], forecast.scale[BASE]
+    for expert in range(LASTING, EXPERTS):
+        weight, before = estimates.weights[expert], expert - 1
+        shift[expert] = shift[before] + weight * (forecast.shift[expert] - shift[before])
+        scale[expert] = (1 - weight) * scale[before] + weight * forecast.scale[expert]
+    if overdue > 0:
+        # The recent errors fade as an AR(1) process does that explains as much of the variance.
+        unexplained = min((shared.misses[RECENT] + _TINY) / (shared.misses[LASTING] + _TINY), 1)
+        kept = (1 - unexplained**2) ** overdue
+        shift[LATEST] = shift[LASTING] + math.sqrt(kept) * (shift[LATEST] - shift[LASTING])
+        variance = kept * scale[LATEST] ** 2 + (1 - kept) * scale[LASTING] ** 2
+        # A level that has wandered slowly goes on doing so. The high power discounts the little
+        # that errors with a short memory seem to wander.
+        slow_part = shared.wandering / (shared.misses[LASTING] + _TINY)
+        wandering = (settings.drift * slow_part) ** 4 * math.log1p(overdue / settings.drift_steps)
+        scale[LATEST] = math.sqrt(variance * (1 + wandering))
+    if own.error_weights[SLOWEST] == 0:
+        # The other experts' scales were learned on series whose own level was known.
+        scale[LATEST] = max(scale[LATEST], scale[BASE])
+    forecast.maturity = 1 - 1 / (1 + own.error_weights[SLOWEST])
+
+
+@subroutine
+def _pivot(settings: Settings, row: Entry, scale: float) -> float:
+    """The shift that keeps a skewed base's mean in place as it narrows, exactly if log-normal."""
+    return row.pivot * (1 - min(scale, 1) ** 2) if settings.pivots_on_mean else 0.0
+
+
+@subroutine
+def _set_knots(
+    settings: Settings, estimates: _Estimates, row: Entry, forecast: Entry, knots: Array
+) -> None:
+    levels, scale = settings.levels, forecast.mixed_scale[LATEST]
+    location = forecast.mixed_shift[LATEST] + _pivot(settings, row, scale)
+    reach = np.empty(len(levels))
+    for j in range(len(levels)):
+        reach[j] = scale * estimates.shape[j]
+    if row.pivot > _LEAST_PIVOT:
+        _hold_mean(settings, 2.0 * row.pivot, forecast.usual[BASE], reach)
+    gap = _LEAST_GAP * (1 + abs(location) + scale)
+    for j in range(len(levels)):
+        knots[j] = location + _interpolate(levels, reach, estimates.tracked[j])
+        if j:
+            knots[j] = max(knots[j], knots[j - 1] + gap)
+
+
+@subroutine
+def _hold_mean(settings: Settings, skew: float, usual: float, reach: Array) -> None:
+    """Keep a passing rise in scale from raising the mean of a y that grows as exp(skew × score).
+
+    Beyond the `usual` scale's quantiles the upper tail stretches in y rather than in scores, and
+    then all the quantiles move down by what that still adds to the mean.
+    """
+    probs, median, mean, usual_mean = settings.probs, reach[len(reach) // 2], 0.0, 0.0
+    for j in range(len(reach)):
+        distance, normal = reach[j] - median, usual * settings.levels[j]
+        if distance > normal > 0:
+            stretch = (1 - distance / normal) * math.expm1(-skew * normal)
+            distance = normal + math.log1p(stretch) / skew
+        reach[j] = median + distance
+        # The exponents are taken from the last usual quantile, so that none overflows.
+        top = usual * settings.levels[-1]
+        mean += _span(probs, j) * math.exp(skew * (distance - top))
+        usual_mean += _span(probs, j) * math.exp(skew * (normal - top))
+    if mean > usual_mean:
+        for j in range(len(reach)):
+            reach[j] -= math.log(mean / usual_mean) / skew
+
+
+@subroutine
+def _score(settings: Settings, row: Entry, knots: Array, forecast: Entry) -> None:
+    """The outcome's rank, and the CRPS in the base's sd, as an integral of pinball losses."""
+    probs, rank, own, base = settings.probs, 0, 0.0, 0.0
+    for j in range(len(knots)):
+        rank += knots[j] < row.score
+        step = _span(probs, j)
+        error, base_error = row.score - knots[j], row.score - settings.levels[j]
+        own += step * error * (probs[j] - (error < 0))
+        base += step * base_error * (probs[j] - (base_error < 0))
+    forecast.rank, forecast.losses[0], forecast.losses[1] = rank, own, base
+
+
+# From outcomes to the sums.
+
+
+@subroutine
+def _learn(
+    settings: Settings, shared: Entry, sums: Array, rows: Array, forecasts: Array, counts: Array
+) -> None:
+    """Take in the rows of one time. `counts` is all zeros, before and after."""
+    cutoffs = 0
+    for i in range(len(rows)):
+        counts[1 + rows[i].series] += 1
+        cutoffs += i == 0 or rows[i].cutoff != rows[i - 1].cutoff
+    # Forecasts of one outcome from several cutoffs count once. The outcomes of one time are
+    # dependent, and so are worth more than one but less than their number.
+    counted = math.sqrt(min(settings.largest_time / len(rows), 1))
+    worth = settings.tempo * math.sqrt(len(rows) / cutoffs) * counted
+    _discount_shared(settings, shared, worth)
+    gains = np.zeros(EXPERTS)
+    for i in range(len(rows)):
+        row, forecast = rows[i], forecasts[i]
+        weight = counted * math.sqrt(settings.tempo / counts[1 + row.series])
+        _add_log_sizes(settings, shared, sums[1 + row.series], row, forecast, weight)
+        _add_errors(settings, shared, row, forecast, forecast.maturity * worth / len(rows))
+        _add_to_record(settings, shared, row, forecast, 1 / len(rows), gains)
+    for expert in range(LASTING, EXPERTS):
+        if abs(gains[expert]) > _TINY:
+            for power in range(3):
+                shared.gains[expert, power] += settings.tempo * gains[expert] ** power
+
+    coefficients = _size_coefficients(settings, shared)
+    _discount_filters(settings, sums[0], rows[0].time)
+    for i in range(len(rows)):
+        row, forecast = rows[i], forecasts[i]
+        own, share = sums[1 + row.series], 1 / counts[1 + row.series]
+        _discount_filters(settings, own, row.time)
+        _add_to_filters(
+            settings, shared, sums[0], own, row, forecast, coefficients, share, 1 / len(rows)
+        )
+    for i in range(len(rows)):
+        counts[1 + rows[i].series] = 0
+
+
+@subroutine
+def _error(settings: Settings, row: Entry, forecast: Entry, shift: float, scale: float) -> float:
+    """A new series' scale may be far too large, so its error is taken about the base's mean."""
+    return row.score - shift - _pivot(settings, row, scale if forecast.maturity else 0.0)
+
+
+@subroutine
+def _add_log_sizes(
+    settings: Settings, shared: Entry, own: Entry, row: Entry, forecast: Entry, weight: float
+) -> None:
+    """Least squares on the log of the error, which is sound however wrong the forecast's scale."""
+    for expert in range(EXPERTS):
+        size = abs(_error(settings, row, forecast, forecast.shift[expert], forecast.scale[expert]))
+        if size > _TINY:
+            terms = _terms_of(forecast, expert)
+            prior = _dot(shared.prior_terms[:], terms) + own.prior_size
+            response = math.log(size) - _NORMAL_LOG_SIZE - prior
+            _add_products(shared.size_products[expert], terms, response, weight)
+
+
+@subroutine
+def _add_errors(
+    settings: Settings, shared: Entry, row: Entry, forecast: Entry, weight: float
+) -> None:
+    """To the regressions of the change of scale and of the shift, and to the histogram."""
+    for expert in range(EXPERTS):
+        shift, scale = forecast.shift[expert], forecast.scale[expert]
+        residual = _clip(_error(settings, row, forecast, shift, scale) / scale, settings.outlier)
+        # This is the working response of a gamma regression, for one step of Fisher scoring.
+        response = forecast.change[expert] + abs(residual) / _NORMAL_SIZE - 1
+        _add_products(
+            shared.change_products[expert], forecast.scale_predictors[expert], response, weight
+        )
+        if expert == RECENT:
+            unit = np.float64(scale)
+            for predictor in forecast.shift_predictors:
+                unit = max(unit, abs(predictor) / settings.leverage)
+            response = shift + scale * residual - settings.trust_in_method * row.shift
+            predictors = forecast.shift_predictors[:]
+            _add_products(shared.shift_products[:], predictors, response, weight / unit**2)
+    shift, scale = forecast.mixed_shift[LATEST], forecast.mixed_scale[LATEST]
+    residual = _error(settings, row, forecast, shift, scale) / scale
+    shared.counts[_piece(settings.edges, residual)] += weight
+
+
+@subroutine
+def _add_to_record(
+    settings: Settings, shared: Entry, row: Entry, forecast: Entry, share: float, gains: Array
+) -> None:
+    """How the experts and the forecast did. `share` is the row's part of its time."""
+    for expert in range(LASTING, EXPERTS):
+        shift, scale = forecast.shift[expert], forecast.scale[expert]
+        error = abs(_error(settings, row, forecast, shift, scale))
+        shared.misses[expert] += share * min(error / forecast.scale[LASTING], settings.outlier)
+        shift, rival = forecast.mixed_shift[expert - 1], forecast.mixed_scale[expert - 1]
+        rival_error = abs(_error(settings, row, forecast, shift, rival))
+        # Laplace's log score is free of units, so large and small series count alike.
+        gain = math.log(rival / scale) + (rival_error / rival - error / scale) / _NORMAL_SIZE
+        gains[expert] += share * forecast.maturity * _clip(gain, settings.outlier)
+    for j in range(len(settings.probs)):
+        shortfall = settings.probs[j] - (forecast.rank <= j)
+        shared.offsets[j] += settings.tracking_rate * share * shortfall
+    for j in range(2):
+        shared.losses[j] += math.exp(np.float64(row.log_spread)) * forecast.losses[j]
+
+
+@subroutine
+def _add_to_filters(
+    settings: Settings,
+    shared: Entry,
+    pool: Entry,
+    own: Entry,
+    row: Entry,
+    forecast: Entry,
+    coefficients: Array,
+    own_share: float,
+    pool_share: float,
+) -> None:
+    """The shares are the row's part of its series' rows at this time, and of all the rows."""
+    own_weight, pool_weight = settings.tempo * own_share, settings.tempo * pool_share
+    # An error within the base's or the method's own range is no outlier.
+    least_scale = max(1, math.exp(row.log_width))
+    for expert in range(EXPERTS):
+        shift, scale = forecast.shift[expert], forecast.scale[expert]
+        error = _error(settings, row, forecast, shift, scale)
+        error = _clip(error, settings.outlier * max(scale, least_scale))
+        expected = _dot(coefficients[expert], _terms_of(forecast, expert)) + own.prior_size
+        size = abs(error) / _NORMAL_SIZE / math.exp(expected)
+        relative = _clip(error / forecast.usual[expert], settings.outlier)
+        shared.typical_sizes[expert] += pool_weight * min(size, settings.outlier)
         for f in range(FILTERS):
-            kept = _kept(settings.half_lives[signal, f], age)
-            totals[signal, f] = kept * totals[signal, f] + weight * lesson[signal]
-            weights[signal, f] = kept * weights[signal, f] + weight
+            own.sizes[expert, f] += own_weight * size
+            own.size_weights[expert, f] += own_weight
+            pool.size_weights[expert, f] += pool_weight
+            pool.sizes[expert, f] += pool_weight * abs(relative) / _NORMAL_SIZE
+            if expert == LASTING:
+                pool.errors[0, f] += pool_weight * relative
+            if expert == RECENT:
+                own.errors[0, f] += own_weight * (shift + error - row.shift)
+            if expert == LATEST:
+                own.errors[1, f] += own_weight * (shift + error)
+    for f in range(FILTERS):
+        own.error_weights[f] += own_weight
+        pool.error_weights[f] += pool_weight
+    slow, slowest = own.errors[0, SLOW], own.errors[0, SLOWEST]
+    wandered = slow / own.error_weights[SLOW] - slowest / own.error_weights[SLOWEST]
+    shared.wandering += pool_share * min(abs(wandered) / forecast.scale[LASTING], settings.outlier)
 
 
 @subroutine
-def _add_products(products: Array, row: Array, weight: float) -> None:
-    """Only the lower triangle, which is all that `_ridge` reads."""
-    for i in range(len(row)):
-        for j in range(min(i + 1, len(row) - 1)):
-            products[i, j] += weight * row[i] * row[j]
+def _discount_shared(settings: Settings, shared: Entry, worth: float) -> None:
+    kept = _kept(settings.long_half_life, settings.tempo)
+    _multiply(shared.size_products.reshape(-1), kept)
+    _multiply(shared.change_products.reshape(-1), kept)
+    _multiply(shared.shift_products.reshape(-1), kept)
+    _multiply(shared.counts[:], kept)
+    _multiply(shared.losses[:], kept)
+    kept = _kept(settings.record_half_life, settings.tempo)
+    _multiply(shared.gains.reshape(-1), kept)
+    _multiply(shared.misses[:], kept)
+    shared.wandering *= kept
+    kept = _kept(settings.size_half_lives[SLOWEST], settings.tempo)
+    _multiply(shared.typical_sizes[:], kept)
+    shared.evidence = kept * shared.evidence + worth
 
 
 @subroutine
-def _discount(table: Array, kept: float) -> None:
-    for i in range(table.shape[0]):
-        for j in range(table.shape[1]):
-            table[i, j] *= kept
+def _discount_filters(settings: Settings, sums: Entry, time: float) -> None:
+    """Once for each time at which the series has outcomes."""
+    if sums.last_time == time:
+        return
+    sums.last_time = time
+    for f in range(FILTERS):
+        kept = _kept(settings.level_half_lives[f], settings.tempo)
+        sums.error_weights[f] *= kept
+        for signal in range(2):
+            sums.errors[signal, f] *= kept
+        kept = _kept(settings.size_half_lives[f], settings.tempo)
+        for expert in range(EXPERTS):
+            sums.sizes[expert, f] *= kept
+            sums.size_weights[expert, f] *= kept
+    # Where errors have shrunk beyond all chance, the slower filters start again from the fast one.
+    for expert in range(EXPERTS):
+        sizes, weights = sums.sizes[expert], sums.size_weights[expert]
+        if sizes[SLOWEST] * weights[FAST] > settings.bygone * sizes[FAST] * weights[SLOWEST]:
+            sizes[:FAST], weights[:FAST] = sizes[FAST], weights[FAST]
 
 
 # Arithmetic.
 
 
 @subroutine
-def _kept(half_life: float, steps: float) -> float:
-    return np.exp2(-steps / half_life) if steps else 1.0
+def _add_products(products: Array, predictors: Array, response: float, weight: float) -> None:
+    """Only the lower triangle of XᵀX, which is all that `_ridge` reads."""
+    for i in range(len(predictors)):
+        weighted = weight * predictors[i]
+        products[-1, i] += weighted * response
+        for j in range(i + 1):
+            products[i, j] += weighted * predictors[j]
+
+
+@subroutine
+def _multiply(values: Array, factor: float) -> None:
+    for j in range(len(values)):
+        values[j] *= factor
+
+
+@subroutine
+def _span(probs: Array, j: int) -> float:
+    """Twice a knot's weight in the trapezoid rule."""
+    return probs[min(j + 1, len(probs) - 1)] - probs[max(j - 1, 0)]
+
+
+@subroutine
+def _kept(half_life: float, age: float) -> float:
+    return np.exp2(-age / half_life)
 
 
 @subroutine
@@ -609,17 +653,24 @@ def _clip(value: float, limit: float) -> float:
 
 @subroutine
 def _dot(first: Array, second: Array) -> float:
+    """Over as many entries as `second` has."""
     total = 0.0
-    for j in range(len(first)):
+    for j in range(len(second)):
         total += first[j] * second[j]
     return total
 
 
 @subroutine
-def _through(given: Array, taken: Array, value: float) -> float:
-    """Linear interpolation from increasing `given` to `taken`, with end pieces that run on."""
-    piece = 0
-    for j in range(1, len(given) - 1):
-        piece += given[j] <= value
-    slope = (taken[piece + 1] - taken[piece]) / max(given[piece + 1] - given[piece], _TINY)
-    return taken[piece] + slope * (value - given[piece])
+def _piece(knots: Array, value: float) -> int:
+    """How many of the rising `knots`, without the first and the last, are at most `value`."""
+    count = 0
+    for j in range(1, len(knots) - 1):
+        count += knots[j] <= value
+    return count
+
+
+@subroutine
+def _interpolate(given: Array, taken: Array, value: float) -> float:
+    """Linear interpolation from rising `given` to `taken`, with end pieces that run on."""
+    j = _piece(given, value)
+    return taken[j] + (taken[j + 1] - taken[j]) * (value - given[j]) / (given[j + 1] - given[j])

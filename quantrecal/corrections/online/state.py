@@ -1,157 +1,180 @@
-"""The filters' settings, their running sums and what a row teaches them, for the compiled loop.
+"""The filters' settings, and the layout of the arrays that their compiled loop reads and writes.
 
-The constants are compiled into `filters`, whose cache does not watch this file. After changing one,
-touch that file too.
+The layouts are part of the file format. They are also compiled into `filters`, whose cache does
+not watch this file, so after changing one, touch that file too.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from quantrecal.checks import Array
 
-#: What the filters average: a row's score, the log of its start's width, and its error in widths.
-SCORE, LOG_WIDTH, ERROR = range(3)
-#: Then four sizes, in widths: of the error after the shift, after the series' slowest filter alone
-#: and after the pool's filters alone, and of the pool's slowest filter.
-MISS, STALE_MISS, NEWCOMER_MISS, DRIFT = range(3, 7)
-#: Last, the size of the score's distance from its own fast filter.
-PLAIN_MISS = 7
-SIGNALS = 8
-#: Each signal has four filters, by how long they remember.
-LAST, FAST, SLOW, SLOWEST = range(4)
-FILTERS = 4
-#: A forecast is an average of experts, which are weighed apart for the middle and for the tails.
-EXPERTS, ZONES = 3, 2
-#: The scale's predictors start with three filters' sizes for the series, and three for the pool.
-POOL_SIZES, INTERCEPT = 3, 6
-USUAL_SIZE, WIDTH_OVER_RECENT, WIDTH_OVER_USUAL, SHIFT_SIZE, TREND, ALARM = range(7, 13)
-SCALE_PREDICTORS = 13
+#: The probabilities at which a forecast has knots. They hold the ends of the usual intervals.
+_LOWER_PROBS = np.array([0.001, 0.005, 0.025, 0.05, 0.1, 0.175, 0.25, 0.375])
+PROBS = np.concatenate([_LOWER_PROBS, [0.5], 1 - _LOWER_PROBS[::-1]])
+LEVELS = ndtri(PROBS)
+#: The histogram of standardised errors has fine bins in the middle, and reaches 10 scales out.
+_EDGES = np.sinh(np.linspace(-3, 3, 97))
 
-#: A lesson is one row of numbers. After the signals, its parts are at these places.
-OUTCOME, RESIDUAL, WEIGHT, RANK, BINS = range(SIGNALS, SIGNALS + 5)
-LOSSES = BINS + EXPERTS
-#: A regression's part holds its predictors and then its response.
-SCALE_ROW = LOSSES + ZONES * EXPERTS
-SHIFT_ROW = SCALE_ROW + SCALE_PREDICTORS + 1
+#: The experts differ in their centre: the base's own, one with its lasting errors corrected, one
+#: that also follows the recent errors, and the base's recent mean, which is quickest after a break.
+BASE, LASTING, RECENT, LATEST = range(4)
+EXPERTS = 4
+#: Each signal has four discounted means, from the longest memory to the shortest.
+SLOWEST, SLOW, FAST, FASTEST = range(4)
+FILTERS = 4
+#: The log of an error's size is linear in these terms. The last two serve the regressions' centres.
+INTERCEPT, LOG_HORIZON, LOG_LEVEL, LOG_SPREAD, LOG_WIDTH, YOUTH = range(6)
+TERMS = 6
+#: A shift is regressed on the method's shift and on three signals' filters. A change of scale is
+#: regressed on the faster filters of the series and of the pool, and on an alarm.
+_SHIFT_PREDICTORS = 1 + 3 * FILTERS
+_SCALE_PREDICTORS = 2 * (FILTERS - 1) + 1
 
 
 class Settings(NamedTuple):
-    """Half-lives count the times that have outcomes."""
+    """Counts and half-lives are in independent times, of which each time is worth `tempo`."""
 
-    #: The normal scores at which forecasts have knots, their probabilities and their zones.
-    levels: Array
-    probs: Array
-    zones: Array
-    #: This many levels at each end are extrapolated, since few outcomes fall beyond them.
-    outer: int
-    #: A start's width is measured between the levels this many places from the middle.
-    width_places: int
-    #: Whether each series has filters of its own.
-    is_panel: bool
-    #: As (signals, filters).
-    half_lives: Array
-    #: For each signal, how many of a series' own outcomes the pool is worth.
-    pool_worth: Array
-    #: A series with fewer outcomes than this has little to teach about the others.
-    maturity: float
-    #: Before any outcome, sizes are as if this many had confirmed the start's width.
-    prior_sizes: float
-    #: The scale's coefficients, to which its regression adds.
-    prior_scale: Array
-    #: The fast filter's log size is beyond chance where it exceeds the slowest's by this much.
-    alarm: float
-    #: The regressions' ridge penalty, in outcomes, and their memory.
-    penalty: float
-    regression_half_life: float
-    #: An error counts as at most this many scales.
-    wildest: float
-    #: A row whose predictors exceed this many scales is given less weight.
-    most_leverage: float
-    #: Residuals are counted between these edges, beside this many imagined normal ones.
-    edges: Array
-    prior_counts: Array
-    count_half_life: float
-    loss_half_life: float
-    #: An expert's weight falls by a factor e where its loss exceeds the best's by one part in this.
-    sharpness: float
-    #: The losses that the experts begin with, which favour the start's own shape.
-    prior_losses: Array
-    #: Without new outcomes, a filter's effect halves in this many of its half-lives.
-    persistence: float
-    #: After this many steps without an outcome, the level may have moved by the drift's size again.
-    drift_steps: float
-    #: A time counts as at most this many rows. A huge one's may share most of their error, and
-    #: would teach too narrow a shape.
+    #: Less than 1 for forecasts of several steps, whose errors at nearby times are much the same.
+    tempo: float
+    #: A series' mean error is shrunk to zero by this many times, since new series may come.
+    prior_errors: float
+    #: The prior coefficient of the method's shift and of its log width.
+    trust_in_method: float
+    #: The variance of a log scale that is estimated from one time.
+    scale_variance: float
+    #: A time counts as at most this many rows, since a huge one's may share most of their error.
     largest_time: float
-    #: After one time, chance alone moves a start's knots by about this mean square, in its widths.
-    chance_move: float
-    #: In ranges of the scores so far: how far beyond those a tail may reach freely, and the unit of
-    #: its logarithmic growth from there.
-    free_reach: float
-    slow_reach: float
+    #: Whether a narrower forecast closes in on the base's mean, rather than on its median.
+    pivots_on_mean: bool
+    #: For each term, as (3, terms): its mean in calibration, and the limits to which it is held.
+    term_ranges: Array
+
+    probs: Array = PROBS
+    levels: Array = LEVELS
+    edges: Array = _EDGES
+    #: Before any outcome, the histogram holds 200 normal errors.
+    prior_counts: Array = 200 * np.diff(ndtr(_EDGES))
+    level_half_lives: Array = np.array([150, 20, 3, 0.3])
+    size_half_lives: Array = np.array([150.0, 40, 8, 2])
+    #: Of the regressions and the histogram, and of the experts' record.
+    long_half_life: float = 600.0
+    record_half_life: float = 200.0
+    #: Ahead of the last outcome, a filter's effect halves in this many of its half-lives.
+    persistence: float = 4.0
+    #: The ridge penalty of all the regressions, and that of the one intercept.
+    penalty: float = 30.0
+    intercept_penalty: float = 5.0
+    #: The prior coefficients of the change of scale.
+    prior_change: Array = np.array([0.2, 0.2, 0, 0, 0, 0, 1])
+    #: The alarm is the amount by which the fast filter's log size exceeds the slowest's and this.
+    alarm: float = 0.2
+    #: A mean of sizes is shrunk to the usual size by this many times.
+    prior_sizes: float = 3.0
+    #: A series' size is shrunk to the pool's by this many times, or fewer if they differ greatly.
+    pool_worth: float = 8.0
+    #: After n times, a log scale whose square is this over n may be chance, and is halved.
+    chance_scale: float = 2.0
+    #: An error is winsorised at this many scales, and a shift's predictor at this many.
+    outlier: float = 5.0
+    leverage: float = 1e4
+    #: A usual size that is this many times the recent one belongs to a time that is over.
+    bygone: float = 3.0
+    #: An expert gets half the weight when its gain is this many standard errors.
+    needed_gain: float = 1.0
+    #: The prior sum of squares of its gains.
+    prior_squares: float = 0.1
+    #: Without outcomes, the variance grows as the log of the steps over the second number. It grows
+    #: by its own size if the slow means have wandered by one part in the first number of an error.
+    drift: float = 1.9
+    drift_steps: float = 30.0
     #: How far a miss moves a tracked level, in normal scores.
-    tracking_rate: float
-
-    @property
-    def shift_predictors(self) -> int:
-        return FILTERS * (3 if self.is_panel else 2)
-
-    def blank_lessons(self, rows: int) -> Array:
-        """In single precision, since a window holds one for each row."""
-        return np.zeros((rows, SHIFT_ROW + self.shift_predictors + 1), np.float32)
+    tracking_rate: float = 0.01
 
 
-class Sums(NamedTuple):
-    """All that the filters of one horizon remember."""
+#: One row of a stream. All but the first four fields are free of y's units, or logs.
+ROW = np.dtype(
+    [
+        ("time", "f8"),
+        # The latest time whose outcomes the row's forecast may use.
+        ("cutoff", "f8"),
+        ("y", "f8"),
+        # The base's `BaseSummary`, and the normal score of its mean.
+        ("centre", "f8"),
+        ("log_spread", "f4"),
+        ("pivot", "f4"),
+        # The series' place among the stream's names. Unnamed rows come after those.
+        ("series", "i4"),
+        # The outcome's normal score under the base, randomised at atoms.
+        ("score", "f4"),
+        # How the method moves and stretches the base's scores, by its last fit before the cutoff.
+        ("shift", "f4"),
+        ("log_width", "f4"),
+        ("weight", "f4"),
+    ]
+)
 
-    #: The discounted totals of the signals and of their weights, as (1 + series, signals, filters).
-    #: The pool comes first.
-    totals: Array
-    weights: Array
-    #: For the pool, how many times it has seen. For a series, that number at its last outcome.
-    clocks: Array
-    #: Each regression's discounted XᵀX, with Xᵀy as a last row.
-    shift_products: Array
-    scale_products: Array
-    #: As (experts, bins) and (zones, experts).
-    counts: Array
-    losses: Array
-    #: What the coverage tracker adds to each level.
-    offsets: Array
-    #: The least and the greatest score so far.
-    extremes: Array
+#: What a row's forecast was made from, which is needed again when its outcome is learned.
+FORECAST = np.dtype(
+    [
+        ("terms", "f4", TERMS),
+        ("shift_predictors", "f4", _SHIFT_PREDICTORS),
+        ("scale_predictors", "f4", (EXPERTS, _SCALE_PREDICTORS)),
+        # For each expert: its usual scale, the regression's part of the log change from that,
+        # and its shift and scale.
+        ("usual", "f4", EXPERTS),
+        ("change", "f4", EXPERTS),
+        ("shift", "f4", EXPERTS),
+        ("scale", "f4", EXPERTS),
+        # The average of each expert with those before it. The last is the forecast.
+        ("mixed_shift", "f4", EXPERTS),
+        ("mixed_scale", "f4", EXPERTS),
+        # From 0 to 1: how much was known of the series, and so how typical this forecast is.
+        ("maturity", "f4"),
+        # How many knots lay below the outcome, and the CRPS of the forecast and of the base.
+        ("rank", "f4"),
+        ("losses", "f4", 2),
+    ]
+)
 
-    @classmethod
-    def empty(cls, settings: Settings) -> Self:
-        totals, weights = np.zeros((2, 1, SIGNALS, FILTERS))
-        weights[:, MISS:] = settings.prior_sizes
-        totals[:, [MISS, STALE_MISS, NEWCOMER_MISS, PLAIN_MISS]] = settings.prior_sizes
-        return cls(
-            totals=totals,
-            weights=weights,
-            clocks=np.zeros(1),
-            shift_products=np.zeros((settings.shift_predictors + 1, settings.shift_predictors)),
-            scale_products=np.zeros((SCALE_PREDICTORS + 1, SCALE_PREDICTORS)),
-            counts=np.zeros((EXPERTS, len(settings.prior_counts))),
-            losses=np.tile(settings.prior_losses, (ZONES, 1)),
-            offsets=np.zeros(len(settings.levels)),
-            extremes=np.array([np.inf, -np.inf]),
-        )
+#: The discounted sums of one series. The pool of all series has such sums too.
+SERIES = np.dtype(
+    [
+        ("last_time", "f8"),
+        # The log size that is expected before any outcome. Only a retrained base has one.
+        ("prior_size", "f8"),
+        # Of the method's errors and of the base's, and their weights.
+        ("errors", "f8", (2, FILTERS)),
+        ("error_weights", "f8", FILTERS),
+        # Of each expert's absolute errors, over the size that the terms predict.
+        ("sizes", "f8", (EXPERTS, FILTERS)),
+        ("size_weights", "f8", (EXPERTS, FILTERS)),
+    ]
+)
 
-    def writable(self, series: int) -> Self:
-        """A copy with room for at least this many series."""
-
-        def grown(array: Array) -> Array:
-            result = np.zeros((max(1 + series, len(array)), *array.shape[1:]))
-            result[: len(array)] = array
-            return result
-
-        return type(self)(*map(grown, self[:3]), *(array.copy() for array in self[3:]))
-
-    def of_series(self, chosen: Array) -> Self:
-        """These sums for the pool and for the series in the mask `chosen`."""
-        rows = np.flatnonzero(np.append(True, chosen)[: len(self.clocks)])
-        return self._replace(
-            totals=self.totals[rows], weights=self.weights[rows], clocks=self.clocks[rows]
-        )
+#: What all series share. A regression's sums are XᵀX, with Xᵀy as a last row.
+SHARED = np.dtype(
+    [
+        ("last_step", "f8"),
+        # How many independent outcomes all those so far are worth.
+        ("evidence", "f8"),
+        ("prior_terms", "f8", TERMS),
+        ("size_products", "f8", (EXPERTS, TERMS + 1, TERMS)),
+        ("change_products", "f8", (EXPERTS, _SCALE_PREDICTORS + 1, _SCALE_PREDICTORS)),
+        ("shift_products", "f8", (_SHIFT_PREDICTORS + 1, _SHIFT_PREDICTORS)),
+        # The slowest `sizes` of the typical series.
+        ("typical_sizes", "f8", EXPERTS),
+        # The number, the sum and the sum of squares of each expert's gains over those before it.
+        ("gains", "f8", (EXPERTS, 3)),
+        # Each expert's absolute errors, in the lasting expert's scales.
+        ("misses", "f8", EXPERTS),
+        # The distance between the two slowest means of the errors, in the same scales.
+        ("wandering", "f8"),
+        ("counts", "f8", len(_EDGES) - 1),
+        # What the tracker adds to each level.
+        ("offsets", "f8", len(PROBS)),
+        ("losses", "f8", 2),
+    ]
+)

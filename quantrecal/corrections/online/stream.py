@@ -4,144 +4,177 @@ from dataclasses import dataclass, replace
 from typing import Self, cast
 
 import numpy as np
+from scipy.special import ndtri
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
-from quantrecal.corrections.blend.inputs import BaseSummary, Rule
-from quantrecal.corrections.online.history import History, Queries
-from quantrecal.corrections.online.state import NEWCOMER_MISS, STALE_MISS
+from quantrecal.corrections.blend.inputs import Rule
+from quantrecal.corrections.online.rows import Rows, places_among, read_rows
 from quantrecal.corrections.online.window import Window
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
 from quantrecal.errors import InputError, Row
 from quantrecal.records import Record
+from quantrecal.sample.labels import Labels
+from quantrecal.sample.row_labels import RowLabels
 
-#: A spread is at least this share of its centre, so that a score survives a round trip through y.
-_LEAST_SPREAD, _TINY = 1e-8, 1e-100
+#: The method's forecast is read at its median and at the ends of its 80% interval, which spans
+#: both of two humps. This is part of what a saved stream means, and so never changes.
+_READ_AT = ndtri([[0.1], [0.5], [0.9]])
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Record):
+    """The method, as it was fitted to the rows up to one time."""
+
+    kind = "stream_fit/1"
+
+    time: float
+    #: Whether it has the time as a last feature.
+    uses_time: bool
+    #: None for the latest fit, whose correction is the recalibrator's own.
+    correction: Correction | None = None
+    #: Makes its widths as large on average as those of the fit before it, on which the filters
+    #: have learned their scale.
+    log_stretch: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Stream(Record):
     """A window of past rows with its filters, and the method's latest fits."""
 
-    kind = "stream/1"
+    kind = "stream/2"
 
     window: Window
-    has_cutoffs: bool
     #: Empty where all the rows are one series.
     names: tuple[str, ...]
-    #: What was known before this can no longer be told.
-    earliest_cutoff: float
-    #: The latest time that each fit saw. The last is for the current one, which is kept elsewhere.
-    fit_times: Array
-    earlier_fits: tuple[Correction, ...]
-    #: The place of the fit to the calibration rows, which alone saw the base itself and no
-    #: stand-in. It is negative once that fit is let go.
-    calibration_fit: int
-    #: Whether the later fits have the time as a last feature.
-    refits_on_time: bool
-    #: Only updates read these four: the window's rows at the last fit, the most that it keeps,
-    #: the copula's `latent_table`, and the seed of refits and of draws at atoms.
-    fitted_rows: int
-    most_rows: int
-    latent: Array
-    seed: int
+    has_cutoffs: bool
     #: Settled in calibration, since one row with tied draws gives its whole batch atoms.
-    summary_rule: Rule = "quantiles"
-
-    @property
-    def levels(self) -> Array:
-        return self.window.settings.levels
-
-    @property
-    def series_count(self) -> int:
-        """Rows without a label are a series of their own, after those with names."""
-        return len(self.names) + 1
+    summary_rule: Rule
+    #: Whether a series, a cutoff and a time name one row. If not, `batches` holds a hash of each
+    #: recent batch, so that it is not counted twice.
+    has_unique_keys: bool
+    batches: Array
+    #: The most rows that the window keeps after a refit, and the seed of refits and of draws.
+    most_rows: int
+    seed: int
+    #: The copula's `latent_table`.
+    latent: Array
+    fits: tuple[Fit, ...] = ()
+    #: The method is refitted when the window has this many rows.
+    refit_at: int = 0
+    #: The share of the errors' variance that is due to the lasting levels of their series.
+    between_series: float = 0.0
 
     def apply(
-        self, current: Correction, dist: Distribution, rows: NewRows, n_jobs: int | None
+        self, current: Correction, dist: Distribution, new: NewRows, n_jobs: int | None
     ) -> Warped:
         """Each row's forecast from what was known at its cutoff. `current` is the latest fit."""
-        if len(dist) == 0:
-            return self.distribution(dist, np.empty((0, len(self.levels))))
-        stream = self.knowing(rows)
-        queries = stream.read(dist, rows)
-        stream.require_in_window(queries)
-        starts = stream.starts(queries, dist, current, n_jobs)
-        return self.distribution(dist, self.window.forecast(queries, starts, stream.series_count))
+        knots = np.empty((len(dist), len(self.window.settings.levels)))
+        if len(dist):
+            rows = self.read(dist, NewRows(new.features, self.with_cutoffs(new.labels)))
+            knots = self.window.forecast(self.with_method(rows, current, n_jobs))
+        return self.distribution(dist, knots)
 
     def distribution(self, dist: Distribution, knots: Array) -> Warped:
-        return Warped(dist, self.levels, np.ascontiguousarray(knots.T))
+        return Warped(dist, self.window.settings.levels, np.ascontiguousarray(knots.T))
 
-    def knowing(self, rows: NewRows) -> Self:
-        """This stream, with a place for each series among `rows`."""
-        unseen = set(() if rows.labels.groups is None else rows.labels.groups.names).difference(
-            self.names
-        )
+    def knowing(self, groups: Labels | None) -> Self:
+        """This stream, with a place for each of these series."""
+        unseen = set(() if groups is None else groups.names).difference(self.names)
         return replace(self, names=(*self.names, *sorted(unseen))) if unseen else self
 
-    def read(self, dist: Distribution, rows: NewRows) -> Queries:
-        return read_queries(dist, rows, self.window.step, self.names, self.summary_rule)
+    def series_of(self, labels: RowLabels) -> Array:
+        """Each row's place among the `names`. All other rows are one new series after those."""
+        if labels.groups is None:
+            return np.full(len(np.asarray(labels.time)), len(self.names))
+        places = labels.groups.among(self.names)
+        return np.where(places < 0, len(self.names), places)
 
-    def require_in_window(self, queries: Queries) -> None:
-        early = np.flatnonzero(queries.cutoff < self.earliest_cutoff)
+    def with_cutoffs(self, labels: RowLabels) -> RowLabels:
+        """Rows without their cutoffs were forecast from the last outcome of their series."""
+        if labels.cutoff is not None or not self.has_cutoffs:
+            return labels
+        of_stream, *of_series = self.window.latest.sums["last_time"]
+        last = np.append(of_series, -np.inf).take(self.series_of(labels), mode="clip")
+        last = np.where(last > -np.inf, last, of_stream)
+        just_before = np.nextafter(np.asarray(labels.time), -np.inf)
+        return replace(labels, cutoff=np.minimum(last, just_before))
+
+    def read(self, dist: Distribution, new: NewRows) -> Rows:
+        """The rows as the window would hold them. Those from before its start are refused."""
+        rows = read_rows(dist, new, self.series_of(new.labels), self.summary_rule)
+        early = np.flatnonzero(rows.cutoff < self.window.start.time)
         if len(early) == 0:
-            return
+            return rows
         name = "cutoff" if self.has_cutoffs else "time"
-        steps = (self.earliest_cutoff - queries.cutoff[early[0]]) / self.window.step
+        steps = self.window.calendar.horizons(self.window.start.time, rows.cutoff[early[0]])
         raise InputError(
             f"{name} is too early in row ",
             Row(int(early[0])),
-            f" ({len(early):,} such rows), by about {max(1, round(steps)):,} steps. A forecast "
-            "uses only earlier outcomes, and the model does not remember that far back.",
+            f" ({len(early):,} such rows), by about {steps:,.0f} steps. A forecast uses only "
+            "earlier outcomes, and the model does not remember that far back.",
             argument=name,
             count=len(early),
         )
 
-    def starts(
-        self, queries: Queries, dist: Distribution, current: Correction, n_jobs: int | None
-    ) -> Array:
-        """Each row's knots by the last fit before its cutoff, or else the base's own."""
-        starts, fits = np.tile(self.levels, (len(queries), 1)), (*self.earlier_fits, current)
-        chosen = self.fit_times.searchsorted(queries.cutoff, "right") - 1
-        for fit in np.unique(chosen[chosen >= 0]):
-            own = np.flatnonzero(chosen == fit)
-            base = dist if fit == self.calibration_fit else queries.stand_in
-            base, features = base if len(own) == len(base) else base[own], queries.features[own]
-            if self.refits_on_time and fit > self.calibration_fit:
-                # The fit's last time stands for all later ones, since no trend is sure to go on.
-                features = np.column_stack([features, np.full(len(own), self.fit_times[fit])])
-            forecast = cast(Warped, fits[fit].apply(base, NewRows(features), n_jobs))
-            starts[own] = forecast.unwarp(self.levels[:, None]).T
-        return starts
+    def with_method(self, rows: Rows, current: Correction, n_jobs: int | None) -> Rows:
+        """`rows` with the method's shift and width, by its last fit before each one's cutoff."""
+        shift, log_width = np.zeros((2, len(rows)))
+        chosen = np.searchsorted([fit.time for fit in self.fits], rows.cutoff, "right") - 1
+        for place in np.unique(chosen[chosen >= 0]):
+            fit, own = self.fits[place], np.flatnonzero(chosen == place)
+            shift[own], log_width[own] = self.by_fit(rows[own], fit, current, n_jobs)
+        if len(old := np.flatnonzero(chosen < 0)):
+            # Their fit has been let go, but the window remembers what it said of its own rows.
+            known = self.window.rows(since=rows.time[old].min())
+            places = places_among(*(each.fingerprints(self.names) for each in (rows[old], known)))
+            old, found = old[places >= 0], known.table[places[places >= 0]]
+            shift[old], log_width[old] = found["shift"], found["log_width"]
+        return rows.having(shift=shift, log_width=log_width)
+
+    def by_fit(
+        self, rows: Rows, fit: Fit, current: Correction, n_jobs: int | None
+    ) -> tuple[Array, Array]:
+        """The rows' shift and log width."""
+        # The fit's last time stands for all later ones, since no trend is sure to go on.
+        time = np.full(len(rows), fit.time) if fit.uses_time else None
+        features = NewRows(self.method_features(rows, time))
+        forecast = (fit.correction or current).apply(rows.stand_in, features, n_jobs)
+        low, median, high = cast(Warped, forecast).unwarp(_READ_AT)
+        return median, np.log((high - low) / np.ptp(_READ_AT)) + fit.log_stretch
+
+    def method_features(self, rows: Rows, time: Array | None) -> Array:
+        """The rows' own features, then any horizon, and then any `time`."""
+        columns = [rows.features]
+        if self.has_cutoffs:
+            columns.append(self.window.calendar.horizons(rows.time, rows.cutoff))
+        return np.column_stack(columns if time is None else [*columns, time])
+
+    def track_record(self, time: Array) -> float:
+        """For forecasts of rows that it has since had, how many independent rounds it has seen.
+
+        Updates take the serial dependence out, so that no longer makes the past worth less.
+        """
+        window = self.window
+        if time.max(initial=-np.inf) > window.last_time or len(window) == 0:
+            return 0.0
+        steps = window.calendar.horizons(window.last_time, window.first_time)
+        return min(float(steps), len(window)) / window.span
+
+    def account(self, time_is_number: bool) -> str:
+        """Its size, how its forecasts have done against the base's, and its last outcome's time."""
+        latest = self.window.latest
+        last, (own, base) = latest.sums["last_time"][0], latest.shared["losses"][0]
+        parts = [f"{len(self.window):,} rows"]
+        if self.names:
+            parts.append(f"{len(self.names):,} series")
+        if base > 0:
+            verdict = "loss" if own > base else "gain"
+            parts.append(f"forward {verdict} of {abs(own / base - 1):.1%} in CRPS against the base")
+        parts.append(f"last outcome at {f'{last:.12g}' if time_is_number else _date_text(last)}")
+        return "; ".join(parts)
 
 
-def share_between_series(rows: History) -> float:
-    """The share of the errors' variance that is due to their series' lasting levels."""
-    misses = rows.lessons[:, [STALE_MISS, NEWCOMER_MISS]][rows.is_forecast]
-    within, overall = misses.sum(axis=0, dtype=float) ** 2
-    return float(1 - within / overall) if overall > within else 0.0
-
-
-def steps_ahead(time: Array, cutoff: Array, step: float) -> Array:
-    return np.maximum(np.round((time - cutoff) / step), 1)
-
-
-def read_queries(
-    dist: Distribution, rows: NewRows, step: float, names: tuple[str, ...], rule: Rule
-) -> Queries:
-    """The rows as a stream holds them. A horizon is a feature."""
-    time, features = np.asarray(rows.labels.time), rows.features
-    if rows.labels.cutoff is None:
-        cutoff, horizon = np.nextafter(time, -np.inf), np.ones(len(time))
-    else:
-        cutoff, horizon = rows.labels.cutoff, steps_ahead(time, rows.labels.cutoff, step)
-        features = np.column_stack([features, horizon])
-    series = (
-        np.full(len(time), len(names))
-        if rows.labels.groups is None
-        else rows.labels.groups.among(names)
-    )
-    centre, spread = BaseSummary.by(rule, dist)
-    spread = np.maximum(spread, _LEAST_SPREAD * abs(centre) + _TINY)
-    return Queries(time, cutoff, horizon, series, features, centre, spread)
+def _date_text(seconds: float) -> str:
+    return str(np.datetime64(round(seconds), "s")).removesuffix("T00:00:00").replace("T", " ")

@@ -100,7 +100,7 @@ class AutoRecalibrator(Recalibrator):
         return learned._replace(correction=refined)
 
     def __repr__(self) -> str:
-        if not hasattr(self, "fitted_"):
+        if not hasattr(self, "fitted_") or self.fitted_.stream:
             return super().__repr__()
         fitted = self.fitted_
         gains = [f"{step.name} {step.gain:.1%}" for step in fitted.steps if step.gain]

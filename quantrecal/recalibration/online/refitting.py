@@ -1,14 +1,17 @@
-"""A stream's window as the rows from which the method and the copula are learned again."""
+"""Fit the method and the copula to a stream's window."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.copula import Copula
-from quantrecal.corrections.online.history import History
-from quantrecal.corrections.online.state import ERROR, RESIDUAL
-from quantrecal.corrections.online.stream import Stream, share_between_series
+from quantrecal.corrections.fitted import Fitted
+from quantrecal.corrections.online.rows import Rows
+from quantrecal.corrections.online.state import LASTING, LATEST
+from quantrecal.corrections.online.stream import Fit, Stream
 from quantrecal.recalibration.copula import fit_copula
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.encoding import Column, Encoder
@@ -17,94 +20,139 @@ from quantrecal.sample.outcome import Outcome
 from quantrecal.sample.precision import effective_size
 from quantrecal.sample.row_labels import RowLabels
 
-#: A block is this many times as long as forecasts overlap, so that few of them span two blocks.
-_BLOCK_OVERLAPS = 6
-#: With fewer blocks than this, a refit is judged forward in time as the first fit was.
-_FEWEST_BLOCKS = 10
+#: The method is refitted when the window has grown by this factor: four times as it doubles.
+_GROWTH = 1.19
+#: Until then the filters work alone. A fit to fewer rows would mislead them about later fits.
+FEWEST_ROWS = 20
+#: With fewer times than this, a refit is validated forward in time, as the first fit is.
+_FEWEST_TIMES = 10
+#: This many of the latest rows tell how the widths of two fits differ on average.
+_PROBES = 400
+#: Rows that are several steps ahead are so alike that a sample of this many tells as much as all.
+_MOST_ROWS_AHEAD = 20_000
 
 
-def with_column(encoder: Encoder | None, name: str) -> Encoder:
-    encoder = encoder or Encoder((), named=False)
-    return replace(encoder, columns=(*encoder.columns, Column(name, "number")))
+class Method(NamedTuple):
+    """What a stream needs of its recalibrator."""
+
+    #: Gives the fitted state with the method learned afresh from these rows, under this seed.
+    learn: Callable[[Fitted, ScoredSample, int], Fitted]
+    #: Whether refits get the time as a feature, which suits a method that weighs its features.
+    refits_on_time: bool
+    n_jobs: int | None
 
 
-def as_sample(history: History, is_panel: bool, encoder: Encoder | None) -> ScoredSample:
+def stream_of(fitted: Fitted) -> Stream:
+    return cast(Stream, fitted.stream)
+
+
+def next_refit(rows: int) -> int:
+    """How many rows the window will have at the refit that follows one to this many."""
+    return math.ceil(_GROWTH * rows)
+
+
+def with_fit(fitted: Fitted, method: Method, fit: Fit) -> Fitted:
+    """With the method fitted to the rows up to `fit.time`, in place of any fit from then on."""
+    stream = stream_of(fitted)
+    window = stream.window.rows()
+    rows = window[window.time <= fit.time]
+    learned = method.learn(fitted, _as_sample(rows, stream, fitted.encoder, fit), stream.seed)
+    earlier = [each for each in stream.fits if each.time < fit.time]
+    shelved = [replace(each, correction=each.correction or fitted.correction) for each in earlier]
+    if shelved:
+        before, after = (
+            stream.by_fit(rows[-_PROBES:], each, learned.correction, method.n_jobs)[1].mean()
+            for each in (shelved[-1], fit)
+        )
+        fit = replace(fit, log_stretch=fit.log_stretch + float(before - after))
+    stream = replace(stream, fits=(*shelved, fit), refit_at=next_refit(len(window)))
+    return replace(learned, rows=len(rows), stream=stream)
+
+
+def with_first_fit(fitted: Fitted, method: Method, time: float) -> Fitted:
+    """`with_fit` for a stream that has none, unless the rows up to `time` are too few for it."""
+    stream = stream_of(fitted)
+    times = stream.window.rows().time
+    known = times[times <= time]
+    if len(known) >= FEWEST_ROWS and known[0] < known[-1]:
+        try:
+            return with_fit(fitted, method, Fit(time, uses_time=False))
+        except ValueError:  # The method's options may ask for more rows, such as neighbours.
+            pass
+    return replace(fitted, stream=replace(stream, refit_at=next_refit(len(times))))
+
+
+def _as_sample(rows: Rows, stream: Stream, encoder: Encoder | None, fit: Fit) -> ScoredSample:
     """Rows of the window as calibration rows, with the stand-in for their base."""
-    shuffled = history[history.keys.argsort(kind="stable")]
-    order = shuffled.scores.argsort(kind="stable")
-    rows = shuffled[order]
+    # The rows' hashes shuffle them in a way that does not depend on their batches.
+    shuffle = rows.fingerprints(stream.names).argsort(kind="stable")
+    rows = rows[shuffle[:_MOST_ROWS_AHEAD] if stream.window.span > 1 else shuffle]
+    table = stream.method_features(rows, rows.time if fit.uses_time else None)
+    if added := ["horizon"] * stream.has_cutoffs + ["time"] * fit.uses_time:
+        encoder = encoder or Encoder((), named=False)
+        columns = (*encoder.columns, *(Column(name, "number") for name in added))
+        encoder = replace(encoder, columns=columns)
+    order = rows.table["score"].argsort(kind="stable")
+    rows = rows[order]
+    scores = rows.table["score"].astype(float)
     return ScoredSample(
-        outcome=Outcome.exactly(rows.centre + rows.spread * rows.scores),
-        weights=rows.weights,
+        outcome=Outcome.exactly(rows.table["centre"] + rows.spread * scores),
+        weights=rows.table["weight"].astype(float),
+        labels=_labels(rows, stream, fit),
         position=order,
-        labels=RowLabels(Labels(rows.series, ()) if is_panel else None, rows.time),
-        table=shuffled.features,
+        table=table,
         encoder=encoder,
         dist=rows.stand_in,
-        scores=rows.scores,
+        scores=scores,
     )
 
 
-def window_sample(stream: Stream, encoder: Encoder | None) -> ScoredSample:
-    """The whole window, whose features `encoder` gave."""
-    history = stream.window.rows()
-    if stream.has_cutoffs:
-        encoder = with_column(encoder, "horizon")
-    if stream.refits_on_time:
-        history = replace(history, features=np.column_stack([history.features, history.time]))
-        encoder = with_column(encoder, "time")
-    return as_sample(history, bool(stream.names), encoder)
+def _labels(rows: Rows, stream: Stream, fit: Fit) -> RowLabels:
+    """A fit that uses the time is validated on whole times at random, rather than forward.
 
-
-def for_refit(rows: ScoredSample, stream: Stream) -> ScoredSample:
-    """`rows` without their order, so that every fold learns from the window's end too.
-
-    That fit is sharper and too sure of itself, and the filters mend the latter. Rows that share
-    their surprises stay in one fold: those of one time, or of a block of overlapping forecasts.
+    Every fold then learns from the window's end too. That fit is sharper and too sure of itself,
+    and the filters mend the latter.
     """
-    time, overlap = np.asarray(rows.time), stream.window.horizons[-1] - 1
-    if overlap:
-        time = (time - time.min()) // (_BLOCK_OVERLAPS * overlap * stream.window.step)
-    distinct, blocks = np.unique(time, return_inverse=True)
-    if len(distinct) < _FEWEST_BLOCKS:
-        return rows
-    groups = Labels(blocks, ()) if len(distinct) < len(rows) else None
-    return rows.relabelled(time=None, groups=groups)
+    times, codes = np.unique(rows.time, return_inverse=True)
+    if fit.uses_time and len(times) >= _FEWEST_TIMES:
+        return RowLabels(groups=Labels(codes, ()) if len(times) < len(rows) else None)
+    return RowLabels(groups=_series(rows, stream), time=rows.time.copy())
 
 
-def stream_copula(stream: Stream) -> Copula | None:
-    """How the errors of the stream's own forecasts depend on each other, if it has made any."""
-    window = stream.window.rows()
-    rows = window[window.is_forecast]
-    if len(rows) == 0:
+def _series(rows: Rows, stream: Stream) -> Labels | None:
+    """Numbered by name, since their places in the stream depend on the batches."""
+    if not stream.names:
         return None
-    series, level_error = None, 0.0
-    names: tuple[str, ...] = ()
-    if stream.names:
-        # Series are numbered as they came in, which depends on the batches. Their names do not.
-        places = np.argsort(stream.names).argsort()
-        present, series = np.unique(places[rows.series], return_inverse=True)
-        names = tuple(np.sort(stream.names)[present].tolist())
+    present, codes = np.unique(np.argsort(stream.names).argsort()[rows.series], return_inverse=True)
+    return Labels(codes, tuple(np.sort(stream.names)[present].tolist()))
+
+
+def with_copula(fitted: Fitted) -> Fitted:
+    """With the dependence between the errors of the stream's own forward forecasts."""
+    stream = stream_of(fitted)
+    window, rows = stream.window, stream.window.rows()
+    forecasts = window.replay(window.start, rows, np.inf).forecasts
+    # A series' first forecasts knew nothing of its size, unless they are all that there is.
+    is_used = forecasts["maturity"] >= min(0.5, np.median(forecasts["maturity"]))
+    rows, forecasts = rows[is_used], forecasts[is_used]
     # Without cutoffs each forecast was one step ahead, but a total's rows lie further ahead. They
-    # get little of the shift, and so the start's errors stand for theirs.
-    errors = rows.lessons[:, RESIDUAL if stream.has_cutoffs else ERROR].astype(float)
-    if series is not None and not stream.has_cutoffs:
-        errors, level_error = _within_series(errors, series, rows)
-    cutoff = rows.cutoff if stream.has_cutoffs else None
-    size = effective_size(window.weights)
-    copula = fit_copula(errors, rows.weights, series, rows.time, stream.latent, size, cutoff, names)
-    return copula.with_group_effect(level_error)
+    # get little of the recent errors' shift, so the errors before that shift stand for theirs.
+    shifts = forecasts["mixed_shift"][:, LATEST if stream.has_cutoffs else LASTING]
+    scores, scales = rows.table["score"].astype(float), forecasts["usual"][:, LASTING]
+    errors = (scores - shifts) / scales
+
+    series, weights = _series(rows, stream), rows.table["weight"].astype(float)
+    codes, names = series or (None, ())
+    cutoff, size = rows.cutoff if stream.has_cutoffs else None, effective_size(weights)
+    copula = fit_copula(errors, weights, codes, rows.time, stream.latent, size, cutoff, names)
+    between = 0.0 if series is None else _share_between(errors, scores / scales)
+    # All of a series' later rows share the error with which its level is estimated.
+    level_error = between / (1 + between * len(rows) / max(len(stream.names), 1))
+    copula = copula if stream.has_cutoffs else copula.with_group_effect(level_error)
+    return replace(fitted, copula=copula, stream=replace(stream, between_series=between))
 
 
-def _within_series(errors: Array, series: Array, rows: History) -> tuple[Array, float]:
-    """The errors without their series' lasting level and size, which the filters know.
-
-    The second value is the share of the variance that is due to that level being estimated.
-    """
-    counts, level_error = np.bincount(series), 0.0
-    if between := share_between_series(rows):
-        errors = errors - (np.bincount(series, errors) / counts)[series]
-        level_error = float(between / (1 + counts.mean() * between))
-    # As in the filters, the size of a short series is drawn towards 1 on a log scale.
-    sizes = (np.bincount(series, abs(errors)) / counts) ** (counts / (counts + 1))
-    return errors / np.where(sizes > 0, sizes, 1)[series], level_error
+def _share_between(errors: Array, uncorrected: Array) -> float:
+    """The share of the variance that knowing each series' level has removed."""
+    within, overall = abs(errors).mean() ** 2, abs(uncorrected - uncorrected.mean()).mean() ** 2
+    return float(1 - within / overall) if overall > within else 0.0

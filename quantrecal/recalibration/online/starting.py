@@ -1,148 +1,158 @@
-"""Start a stream from the calibration rows."""
+"""Start a stream from the calibration rows, or start it again for a retrained base."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.base import Correction, NewRows
+from quantrecal.corrections.base import NewRows
 from quantrecal.corrections.blend.inputs import summary_rule
-from quantrecal.corrections.online.history import History
-from quantrecal.corrections.online.stream import Stream, read_queries, steps_ahead
-from quantrecal.corrections.online.window import Window
-from quantrecal.corrections.warped import widened
-from quantrecal.dependence.model import Dependence
+from quantrecal.corrections.fitted import Fitted
+from quantrecal.corrections.online.calendar import Calendar
+from quantrecal.corrections.online.rows import Rows, predicts_mean, read_rows
+from quantrecal.corrections.online.state import (
+    LOG_HORIZON,
+    LOG_LEVEL,
+    LOG_SPREAD,
+    LOG_WIDTH,
+    ROW,
+    TERMS,
+    Settings,
+)
+from quantrecal.corrections.online.stream import Fit, Stream
+from quantrecal.corrections.online.window import Checkpoint, Window, blank_sums
+from quantrecal.distributions.base import Distribution
+from quantrecal.frames import Table
 from quantrecal.recalibration.copula import latent_table
-from quantrecal.recalibration.online.outcomes import as_history, row_hashes
-from quantrecal.recalibration.online.refitting import as_sample, with_column
-from quantrecal.recalibration.online.tuning import choose_settings
+from quantrecal.recalibration.online.outcomes import noting_batch, require_near, with_scores
+from quantrecal.recalibration.online.refitting import (
+    FEWEST_ROWS,
+    Method,
+    stream_of,
+    with_copula,
+    with_first_fit,
+    with_fit,
+)
 from quantrecal.recalibration.scoring import ScoredSample
-from quantrecal.sample.calibration import Sample
-from quantrecal.sample.splits import evenly_spaced
 
 #: The window holds this many rows, or as many as calibration had.
 _WINDOW_ROWS = 20_000
-#: A fit to fewer rows would teach the filters nothing of the full fit's errors.
-_FEWEST_TO_WARM_UP = 20
-#: Forward folds need this many cutoffs to learn each horizon before they judge it.
-_FEWEST_CUTOFFS = 3
-#: Enough rows to tell how two fits differ on average.
-_PROBES = 200
-#: Horizons are followed one by one up to this many steps, and then in bands that grow by a factor.
-_EXACT_HORIZONS, _BAND_GROWTH = 24, 1.25
+#: The errors of all the steps ahead of one cutoff are worth about this many independent ones.
+_OUTCOMES_IN_A_SPAN = 3
+#: Until the data say otherwise, errors grow as this power of the horizon, as a random walk's do.
+_PRIOR_GROWTH = 0.5
+#: The variance of the log of a normal's sd from n values is half of 1 / n. That of errors which add
+#: up over several steps is larger.
+_SCALE_VARIANCE, _SCALE_VARIANCE_AHEAD = 0.5, 1.0
+#: A time is huge if it has this many times the usual time's rows.
+_HUGE_TIME = 10
+#: The central share of the calibration's times, from which no other may be absurdly far.
+_BULK = (0.05, 0.95)
 
 
-def with_horizon(sample: Sample) -> Sample:
-    """`sample`, with each row's horizon as its last feature if it has cutoffs."""
-    if sample.time is None or sample.labels.cutoff is None:
-        return sample
-    step = _usual_step(sample.time[sample.weights > 0])
-    table = np.column_stack([sample.table, steps_ahead(sample.time, sample.labels.cutoff, step)])
-    return replace(sample, table=table, encoder=with_column(sample.encoder, "horizon"))
+def start_stream(fitted: Fitted, sample: ScoredSample, method: Method, seed: int) -> Fitted:
+    """`fitted` with a stream whose window holds the calibration rows, and the method's fit to them.
 
-
-def for_first_fit(rows: ScoredSample) -> ScoredSample:
-    """`rows`, as groups without a time where a panel has too few cutoffs to be judged forward.
-
-    Its later times are then just its longer horizons, so only other series can vouch for those.
+    The filters must learn what the method's forecasts are worth going forward. So it is first
+    fitted to the earlier half of the rows, and forecasts the later half.
     """
-    if rows.labels.cutoff is None or rows.groups is None or np.ptp(rows.groups) == 0:
-        return rows
-    return (
-        rows
-        if len(np.unique(rows.labels.cutoff)) >= _FEWEST_CUTOFFS
-        else rows.relabelled(time=None)
-    )
-
-
-def start_stream(
-    rows: ScoredSample,
-    current: Correction,
-    learn: Callable[[ScoredSample], Correction],
-    refits_on_time: bool,
-    seed: int,
-    n_jobs: int | None,
-) -> Stream:
-    """A stream whose window holds the calibration `rows`, to which `current` was fitted.
-
-    The filters need forward forecasts to learn from. So the method is also fitted to the earlier
-    half of the rows, by `learn`, and forecasts the later half.
-    """
-    time = np.asarray(rows.time)
-    step = _usual_step(time)
-    groups = rows.labels.groups
-    names = () if groups is None else groups.names
-    features = rows.features if rows.labels.cutoff is None else rows.features[:, :-1]
-    described = NewRows(features, rows.labels)
-    rule = summary_rule(rows.dist)
-    queries = read_queries(rows.dist, described, step, names, rule)
-    _, times, sizes = np.unique(time, return_inverse=True, return_counts=True)
-    correlation = Dependence.estimate(rows.scores, rows.weights, groups=times).correlation
-    settings = choose_settings(groups is not None, float(np.median(sizes)), correlation)
-    keys = row_hashes(queries, rows.y, names)
-    history = as_history(queries, rows.scores, keys, settings)
-    history = replace(history, weights=rows.weights / rows.weights.mean())[history.order]
-
-    fit_times, earlier_fits = np.array([time.max()]), []
-    early = history[history.time < history.time[len(history) // 2]]
-    if len(early) >= _FEWEST_TO_WARM_UP and np.ptp(early.time) > 0:
-        # The method's options may ask for more rows than half holds. The filters then start cold.
-        with suppress(ValueError):
-            earlier_fits.append(learn(as_sample(early, groups is not None, rows.encoder)))
-            fit_times = np.append(early.time[-1], fit_times)
-    history = replace(history, is_forecast=history.cutoff >= fit_times[0])
+    sample = sample[sample.position.argsort()]
+    dist, labels, y = sample.dist, sample.labels, sample.y
+    series, names = labels.groups or (np.zeros(len(y), int), ())
+    rule = summary_rule(dist)
+    rows = read_rows(dist, NewRows(sample.features, labels), series, rule)
+    rows = rows.having(y=y, weight=sample.weights / sample.weights.mean())
+    window = empty_window(rows, bool(names), predicts_mean(dist))
+    first, last = np.quantile(rows.time, _BULK, method="nearest")
+    require_near(rows.time, first, last, window.calendar.step, labels.time_is_number)
     stream = Stream(
-        window=Window.of(history[~history.is_forecast], settings, step, _bands(history.horizon)),
-        has_cutoffs=rows.labels.cutoff is not None,
-        names=names,
-        earliest_cutoff=float(history.cutoff.min()),
-        fit_times=fit_times,
-        earlier_fits=tuple(earlier_fits),
-        calibration_fit=len(earlier_fits),
-        refits_on_time=refits_on_time,
-        fitted_rows=len(rows),
-        most_rows=max(len(rows), _WINDOW_ROWS),
-        latent=latent_table(rows, current),
-        seed=seed,
+        window,
+        names,
+        has_cutoffs=labels.cutoff is not None,
         summary_rule=rule,
+        has_unique_keys=len(np.unique(rows.keys())) == len(rows),
+        batches=np.zeros(0, np.uint64),
+        most_rows=max(len(rows), _WINDOW_ROWS),
+        seed=seed,
+        latent=latent_table(sample, fitted.correction),
     )
-    if not history.is_forecast.any():
-        return stream
-    later = history[history.is_forecast]
-    starts = stream.starts(later, later.stand_in, current, n_jobs)
-    # The last errors carry over to the first new forecast, whose start is the current fit's.
-    is_last = later.time == later.time[-1]
-    starts[is_last] = _moved_to_current(starts[is_last], stream, history, current, n_jobs)
-    return replace(stream, window=stream.window.taking(later, starts, stream.series_count)[0])
+    fitted = replace(fitted, stream=noting_batch(stream, rows))
+
+    half = float(np.quantile(rows.cutoff, 0.5, method="higher"))
+    fitted = _adding(fitted, method, rows, dist, np.flatnonzero(rows.time <= half))
+    fitted = with_first_fit(fitted, method, half)
+    fitted = _adding(fitted, method, rows, dist, np.flatnonzero(rows.time > half))
+    return with_copula(with_fit(fitted, method, Fit(float(rows.time.max()), uses_time=False)))
 
 
-def _moved_to_current(
-    starts: Array, stream: Stream, rows: History, current: Correction, n_jobs: int | None
-) -> Array:
-    """The early fit's `starts`, shifted and stretched as `current` differs from it on average.
+def _adding(fitted: Fitted, method: Method, rows: Rows, dist: Distribution, part: Array) -> Fitted:
+    if len(part) == 0:
+        return fitted
+    stream, rows = stream_of(fitted), rows[part]
+    if stream.fits:
+        rows = stream.with_method(rows, fitted.correction, method.n_jobs)
+    rows = with_scores(rows, dist[part], rows.table["y"], stream)
+    return replace(fitted, stream=replace(stream, window=stream.window.adding(rows)))
 
-    Its own starts will not do for these rows, whose outcomes it has seen.
+
+def empty_window(rows: Rows, is_panel: bool, pivots_on_mean: bool) -> Window:
+    """A window that suits rows like these. It reads none of their outcomes."""
+    calendar = Calendar.learn(rows.time)
+    horizons = calendar.horizons(rows.time, rows.cutoff)
+    span, log_horizon, log_spread = float(horizons.max()), np.log(horizons), np.log(rows.spread)
+
+    ranges = np.tile([[0], [-np.inf], [np.inf]], TERMS)
+    ranges[0, LOG_HORIZON] = log_horizon.mean()
+    levels = abs(rows.table["centre"])
+    log_level = np.log(levels[levels > 0]) if levels.any() else np.zeros(1)
+    for term, values in ((LOG_LEVEL, log_level), (LOG_SPREAD, log_spread)):
+        # A slope is trusted only a little beyond the range from which it was learned.
+        ranges[:, term] = values.mean(), values.min() - 1, values.max() + 1
+
+    # The method validates itself soundly one step ahead, but not on overlapping errors.
+    trust = float(span == 1)
+    prior = np.zeros(TERMS)
+    prior[LOG_WIDTH] = trust
+    if np.ptp(horizons) > 0:
+        own_growth = np.cov(log_horizon, log_spread)[0, 1] / log_horizon.var(ddof=1)
+        prior[LOG_HORIZON] = max(_PRIOR_GROWTH - own_growth, 0)
+    tempo = min(_OUTCOMES_IN_A_SPAN / span, 1.0)
+    usual_rows = np.median(np.unique(rows.time, return_counts=True)[1])
+    settings = Settings(
+        tempo=tempo,
+        prior_errors=float(is_panel),
+        trust_in_method=trust,
+        scale_variance=_SCALE_VARIANCE_AHEAD if span > 1 else _SCALE_VARIANCE,
+        largest_time=float(_HUGE_TIME * usual_rows),
+        pivots_on_mean=pivots_on_mean,
+        term_ranges=ranges,
+    )
+    start = Checkpoint.empty(prior, blank_sums(1))
+    return Window(settings._asdict(), calendar, span, start, rows[:0], -np.inf, rows[:0])
+
+
+def restarted(fitted: Fitted, features: Table) -> Fitted:
+    """A stream without rows or fits for a new base, some of whose rows have these `features`.
+
+    It expects errors as large as the old base's own were, by series and by horizon, with any bias.
     """
-    probes, middle = rows[evenly_spaced(len(rows), _PROBES)], len(stream.levels) // 2
-    asked = (replace(probes, cutoff=np.full(len(probes), time)) for time in stream.fit_times)
-    early, now = (stream.starts(each, each.stand_in, current, n_jobs).mean(0) for each in asked)
-    reach = stream.window.settings.width_places
-    stretch = np.divide(*(each[middle + reach] - each[middle - reach] for each in (now, early)))
-    return widened(starts.T, stretch).T + (now - early)[middle]
+    from quantrecal.corrections.online import filters  # Numba is slow to import.
 
-
-def _usual_step(time: Array) -> float:
-    """The mean of the gaps near the median one, which suits months of unequal length."""
-    gaps = np.diff(np.unique(time))
-    median = np.quantile(gaps, 0.5, method="lower")
-    return float(gaps[abs(gaps - median) < median / 2].mean())
-
-
-def _bands(horizon: Array) -> Array:
-    """The longest horizon in each band that has rows."""
-    distinct = np.unique(horizon)
-    far = _EXACT_HORIZONS + np.ceil(np.log(distinct / _EXACT_HORIZONS) / np.log(_BAND_GROWTH))
-    band = np.where(distinct <= _EXACT_HORIZONS, distinct, far)
-    return distinct[np.diff(band, append=np.inf) > 0]
+    stream = stream_of(fitted)
+    window, latest = stream.window, stream.window.latest
+    prior, sizes = filters.usual_sizes(window.settings, latest.shared.copy(), latest.sums.copy())
+    sums = blank_sums(len(sizes))
+    sums["prior_size"], sums["last_time"] = sizes, latest.sums["last_time"]
+    encoder, columns = fitted.encoder, 0
+    try:
+        columns = encoder.encode(features, allow_missing=True).shape[1] if encoder else 0
+    except (TypeError, ValueError):  # The new base has other features, whose levels are unknown.
+        encoder = None
+    no_rows, start = Rows(np.zeros(0, ROW), np.empty((0, columns))), Checkpoint.empty(prior, sums)
+    window = replace(window, start=start, older=no_rows, middle_time=-np.inf, newer=no_rows)
+    stream = replace(
+        stream, window=window, batches=stream.batches[:0], fits=(), refit_at=FEWEST_ROWS
+    )
+    return replace(
+        fitted, stream=stream, encoder=encoder, rows=0, seen=fitted.seen[:0], steps=(), findings=()
+    )

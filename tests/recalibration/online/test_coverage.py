@@ -77,6 +77,7 @@ def test_an_adversary_cannot_keep_coverage_off_for_long(monkeypatch):
     monkeypatch.setattr(starting, "_WINDOW_ROWS", 100)
     rng = np.random.default_rng(0)
     fitted = qr.GlobalRecalibrator().fit(BASE, rng.normal(size=100), time=np.arange(100))
+    before = fitted.fitted_.stream.window.latest.shared["offsets"][0]
     probs, below = np.array([0.025, 0.25, 0.5, 0.75, 0.975]), []
     for time in range(100, 1100):
         quantiles = fitted.predict_dist(BASE, time=[time]).quantiles(probs)[0]
@@ -87,10 +88,7 @@ def test_an_adversary_cannot_keep_coverage_off_for_long(monkeypatch):
     # The guarantee rests on this: the offsets add up every miss, however the window has moved.
     window = fitted.fitted_.stream.window
     tracked = np.isin(window.settings.probs.round(3), probs)
-    start = qr.GlobalRecalibrator().fit(
-        BASE, np.random.default_rng(0).normal(size=100), time=np.arange(100)
-    )
-    moved = window.last_sums[0]["offsets"] - start.fitted_.stream.window.last_sums[0]["offsets"]
+    moved = window.latest.shared["offsets"][0] - before
     misses = (probs - np.array(below)).sum(axis=0)
     np.testing.assert_allclose(moved[tracked], window.settings.tracking_rate * misses, atol=1e-9)
 

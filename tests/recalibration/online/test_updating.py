@@ -126,24 +126,14 @@ def test_no_forecast_sees_an_outcome_after_its_cutoff(case):
     assert_allclose(again, second[made >= 50])
 
 
-def test_a_late_outcome_counts_at_its_own_time():
-    model, later = calibrated(panel(43))
-    late, future = later["day"] == 40, later[-2:].assign(day=43)
-    in_order = copy(model).update(later, "y").predict_dist(future).quantiles(PROBS)
-    without = model.update(later[~late], "y").predict_dist(future).quantiles(PROBS)
-    found = model.update(later[late], "y").predict_dist(future).quantiles(PROBS)
-    # The rows that overtook it teach the errors that they really had, so a little differs.
-    assert abs(found - in_order).max() < abs(without - in_order).max() / 3
-
-
-def test_a_repeated_batch_is_refused_but_identical_rows_are_not():
-    model, later = calibrated(panel())
-    day = later[later["day"] == 40]
-    model.update(pd.concat([day, day]), "y")
-    for again in (day, day[:1], pd.concat([later, day]), panel().query("day == 39")):
-        with pytest.raises(ValueError, match="repeats outcomes"):
-            model.update(again, "y")
-    model.update(pd.concat([day[:1], day[:1].assign(y=7.0)]), "y")
+@pytest.mark.parametrize("table", [panel(43), with_horizons(panel(43))], ids=["one", "several"])
+def test_a_late_outcome_gives_what_it_would_have_on_time(table):
+    model, later = calibrated(table)
+    late, future = later["day"] == 40, later[later["day"] == 42][:2].assign(day=50)
+    in_order = copy(model).update(later, "y").predict_dist(future).knots
+    without = model.update(later[~late], "y").predict_dist(future).knots
+    assert abs(without - in_order).max() > 0.01
+    assert_array_equal(model.update(later[late], "y").predict_dist(future).knots, in_order)
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, MemoryError])
@@ -184,20 +174,14 @@ def test_rows_without_their_series_are_forecast_as_a_new_one():
     assert unnamed == model.predict(row.assign(store="new")).item() < model.predict(row).item() - 1
 
 
-def test_the_first_calibration_rows_get_the_base_since_nothing_was_known():
-    model, _ = calibrated(panel())
-    first = panel()[:10]
-    expected = normal(first).quantiles(PROBS)
-    assert_allclose(model.predict_dist(first).quantiles(PROBS), expected, atol=0.01)
-
-
 def zero_floor():
     return panel().assign(y=lambda table: table["y"].clip(0))
 
 
-def test_an_outcome_beyond_an_inferred_bound_removes_it_from_then_on():
+def test_a_bound_goes_with_the_second_outcome_beyond_it():
     model, later = calibrated(with_horizons(zero_floor()))
-    later = later.assign(y=later["y"].mask(later["day"] == 50, -1.0))
+    is_odd = later["day"].isin([43, 50]) & (later["store"] == "b")
+    later = later.assign(y=later["y"].mask(is_odd, -1.0))
     at_once = model.backtest(later, "y")
     assert_array_equal(at_once.support()[0], np.where(later["made"] < 50, 0, -np.inf))
     model, quantiles = one_time_at_a_time(reloaded(model), later)
@@ -214,7 +198,7 @@ def test_an_inferred_family_gives_way_but_the_users_own_does_not(family, odd, le
     mean = rng.gamma(2, size=900)
     y = rng.poisson(mean) if family == "poisson" else mean * rng.gamma(4, 1 / 4, size=900)
     table = pd.DataFrame({"day": np.arange(900), "yhat": mean, "y": y.astype(float)})
-    table.loc[610, "y"] = odd
+    table.loc[[604, 610], "y"] = odd
     past, later = table[:600], table[600:]
     model = qr.recalibrate("yhat", past, "y", GLOBAL, time="day")
     assert model.reader.description.mean_range is not None
@@ -314,8 +298,7 @@ def test_where_the_checkpoints_lie_changes_no_bit(case, monkeypatch):
 
 def test_late_outcomes_alone_can_bring_a_refit():
     model, later = calibrated(*CASES["default"])
-    day = panel().query("day == 39")
-    late = pd.concat([day.assign(x=day["x"] + step / 10) for step in range(1, 9)])
+    late = panel().query("30 <= day < 39").assign(store=lambda rows: "late " + rows["store"])
     model.update(late, "y")
     assert model.recalibrator.fitted_.rows > len(panel().query("day < 40"))
     assert np.isfinite(model.predict(later)).all()

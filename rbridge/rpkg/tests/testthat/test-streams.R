@@ -40,7 +40,7 @@ test_that("a backtest equals forecasting and updating day by day, across saveRDS
   expect_identical(intervals(reread(model), last), intervals(model, last))
 })
 
-test_that("an outcome beyond an inferred bound removes it from the new object only", {
+test_that("outcomes that recur beyond an inferred bound remove it from the new object only", {
   floored <- recalibrate(line, transform(past, y = pmax(y, 4)), "global", time = "day")
   low <- transform(last, x = 1)
   opened <- reread(update(floored, transform(later[1:2, ], y = c(1, 2))))
@@ -53,7 +53,8 @@ test_that("rows with NA are left out, and wrong rows are refused", {
   expect_identical(unname(is.na(backtest(stream, holed))), 1:6 == 2)
   expect_equal(predict(update(stream, holed), last), predict(update(stream, holed[-2, ]), last))
   expect_error(update(stream, holed, na.action = na.fail), "missing values")
-  expect_error(update(update(stream, holed), holed), class = "quantrecal_error")
+  twice <- update(update(stream, holed), holed)
+  expect_identical(intervals(twice, last), intervals(update(stream, holed), last))
   expect_error(update(stream, later[-1]), "missing the column 'shop'")
   expect_error(update(stream, later, time = as.numeric(later$day)), "dates or numbers throughout")
   expect_error(predict(stream, last, time = 2e4), "dates or numbers throughout")
@@ -90,11 +91,6 @@ test_that("a diagnosis dates the drift, and a backtest knows its own rows", {
   expect_match(judged$verdict, "99 times")
   expect_equal(judged, diagnose(forecasts, later, response = "y", features = "x"))
   expect_identical(diagnose(forecasts[1:100])$nobs, 100L)
-})
-
-test_that("the earlier half of the calibration rows get the model's own forecast", {
-  expect_equal(fitted(stream)[1:200], predict(line, past)[1:200], tolerance = 1e-4)
-  expect_gt(max(abs(fitted(stream) - predict(line, past))), 0.05)
 })
 
 test_that("a stream that was saved in format 2 follows new outcomes, and saves again", {

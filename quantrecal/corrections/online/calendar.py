@@ -1,0 +1,55 @@
+"""`Calendar`: how many steps lie between two times."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from quantrecal.checks import Array
+from quantrecal.records import Record
+
+#: A week and a day in seconds, and a week in numbers that count days.
+_CYCLES = (7 * 86_400, 86_400, 7)
+#: Opening hours are believed if the usual open step has rows in this many cycles, and this share.
+_FEWEST_CYCLES, _USUALLY_OPEN = 3, 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar(Record):
+    """Counts time in steps. Those that never have rows, such as weekends, are not counted."""
+
+    kind = "calendar/1"
+
+    origin: float
+    #: The usual distance between two times.
+    step: float
+    #: For each step of a cycle, and for its end, the number of open steps before it.
+    open_before: Array
+
+    @classmethod
+    def learn(cls, time: Array) -> Self:
+        times = np.unique(time)
+        gaps = np.diff(times)
+        median = np.quantile(gaps, 0.5, method="lower")
+        # The mean of the gaps near the median suits months of unequal length.
+        step = float(gaps[abs(gaps - median) < median / 2].mean())
+        for length in _CYCLES:
+            period = round(length / step)
+            if 1 < period <= 2 * len(times) and np.isclose(period * step, length, rtol=0.01):
+                steps = np.rint((times - times[0]) * period / length)
+                counts = np.bincount((steps % period).astype(int), minlength=period)
+                # Irregular times leave some steps empty by chance, but fill the others thinly too.
+                enough = max(_FEWEST_CYCLES, _USUALLY_OPEN * steps[-1] / period)
+                if not counts.all() and np.median(counts[counts > 0]) >= enough:
+                    return cls(times[0], length / period, np.append(0.0, np.cumsum(counts > 0)))
+        return cls(times[0], step, np.array([0.0, 1.0]))
+
+    def steps(self, time: Array | float) -> Array:
+        """The open steps since the origin."""
+        period = len(self.open_before) - 1
+        periods, within = np.divmod((time - self.origin) / self.step, period)
+        opened: Array = np.interp(within, np.arange(period + 1), self.open_before)
+        return periods * self.open_before[-1] + opened
+
+    def horizons(self, time: Array | float, cutoff: Array | float) -> Array:
+        return np.maximum(np.rint(self.steps(time) - self.steps(cutoff)), 1)
