@@ -45,7 +45,7 @@ class FittedModel:
         self.model = model
 
     def as_point(self) -> Self:
-        """The model as its plain `predict` shows it, where a family is to replace its own."""
+        """The model as its `predict` alone shows it, where a family is to replace its own."""
         return self
 
     def without_base_score(self) -> Self | None:

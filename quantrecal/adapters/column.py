@@ -4,7 +4,7 @@ import pandas as pd
 
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Adapter, Forecast
-from quantrecal.adapters.plain import plain_forecast
+from quantrecal.adapters.features import forecast_with_features
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.response.point import PointPrediction
@@ -25,7 +25,7 @@ class ColumnAdapter(Adapter):
             raise TypeError(f"X must be a data frame to have the column {self.model!r}.")
         column = frames.select(frame, [self.model])
         means = checks.finite(f"The column {self.model!r}", column)
-        return plain_forecast(PointPrediction(means), column, inputs)
+        return forecast_with_features(PointPrediction(means), column, inputs)
 
     def with_features(self, own: Forecast, chosen: Table) -> Table:
         frame = frames.as_pandas(chosen)

@@ -2,7 +2,7 @@
 
 from quantrecal import checks, frames
 from quantrecal.adapters.base import Adapter, Forecast
-from quantrecal.adapters.plain import plain_forecast
+from quantrecal.adapters.features import forecast_with_features
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.empirical import Empirical
@@ -38,4 +38,4 @@ class FunctionAdapter(Adapter):
                 raise TypeError(
                     f"The model returned a {type(output).__name__}. {OTHER_ROUTE}"
                 ) from error
-        return plain_forecast(as_prediction(base), X, inputs)
+        return forecast_with_features(as_prediction(base), X, inputs)

@@ -124,7 +124,7 @@ class Forecaster:
         return {name: self.inputs[name] for name in names if name in self.inputs}
 
     @cached_property
-    def _bare_adapter(self) -> Adapter | None:
+    def _without_base_score(self) -> Adapter | None:
         return self.adapter.without_base_score()
 
     @property
@@ -158,7 +158,7 @@ class Forecaster:
         """The adapter's forecast, given the inputs that it takes."""
         adapter = self.adapter
         if self.offsets and self.reading.trained_with_margin:
-            adapter = self._bare_adapter or adapter
+            adapter = self._without_base_score or adapter
         taken = {name: values for name, values in inputs.items() if name not in self.offsets}
         return self.conventions.forecast(adapter.forecast(arranged, **taken))
 

@@ -49,16 +49,16 @@ def readings_of(forecaster: Forecaster) -> list[Reading]:
 
 
 def with_best_reading(
-    forecaster: Forecaster, X: Table, y: Array, inputs: Mapping[str, RowInput], judged: Array
+    forecaster: Forecaster, X: Table, y: Array, inputs: Mapping[str, RowInput], can_estimate: Array
 ) -> Forecaster:
-    """A copy with the reading that suits y best on the rows of the mask `judged`."""
+    """A copy with the reading that suits y best on the rows of the mask `can_estimate`."""
     if not forecaster.offsets:
         return forecaster
 
     def predict(reading: Reading) -> Prediction:
         return replace(forecaster, reading=reading).forecast(X, inputs).prediction
 
-    rows = np.flatnonzero(judged)
+    rows = np.flatnonzero(can_estimate)
     reading = best_reading(readings_of(forecaster), predict, y, rows, forecaster.adapter.quantile)
     return replace(forecaster, reading=reading)
 

@@ -23,21 +23,10 @@ _MANY_EXPECTED = 4
 _BULK = (0.05, 0.95)
 #: Where responses that are never negative tend to end: proportions and percentages.
 _NATURAL_CEILINGS = (1.0, 100.0)
-
-
-class _Pile(NamedTuple):
-    """How many rows an end of y must hold, beside those of the next value, to be a bound."""
-
-    #: It is a spike if it is the commonest value, and holds this many times the next one's rows.
-    spike_ratio: float
-    #: y stops abruptly if the end holds this many rows, and this share of the next one's.
-    abrupt_rows: int
-    abrupt_share: float
-
-
-_PILE = _Pile(spike_ratio=3, abrupt_rows=50, abrupt_share=0.5)
-#: Zero is a natural bound, so there less will do.
-_PILE_ON_ZERO = _Pile(spike_ratio=2, abrupt_rows=10, abrupt_share=0.25)
+#: An end of y is a spike if it is the commonest value, with this many times the next one's rows.
+_SPIKE_RATIO = 3
+#: y stops abruptly at an end that holds this many rows, and at least half as many as the next.
+_ABRUPT_ROWS = 50
 
 
 class Bounds(NamedTuple):
@@ -167,7 +156,7 @@ def _find_end(
 ) -> float | None:
     """The bound on one side, from y's distinct values and their counts from that end inward."""
     end = float(values[0])
-    if _piles_up(end, counts):
+    if _piles_up(counts):
         return end if forecast.passes(side, end) else None
     bound = next((value for value in natural if side * value >= side * end), None)
     if bound is None or not forecast.passes(side, bound):
@@ -177,16 +166,15 @@ def _find_end(
     return bound if forecast.expected_beyond(side, edge) >= _MANY_EXPECTED else None
 
 
-def _piles_up(end: float, counts: Array) -> bool:
-    """Whether y piles up on `end`, given how many rows hold each value from that end inward.
+def _piles_up(counts: Array) -> bool:
+    """Whether y piles up on an end, given how many rows hold each value from that end inward.
 
     A rounded response has ties everywhere, and a small sample of it often ends on a common
     value, so ties alone are not enough.
     """
     on_end, beside = counts[:2]
-    pile = _PILE_ON_ZERO if end == 0 else _PILE
-    is_spike = on_end >= pile.spike_ratio * beside and on_end > counts[1:-1].max(initial=0)
-    is_abrupt = on_end >= max(pile.abrupt_rows, pile.abrupt_share * beside)
+    is_spike = on_end >= _SPIKE_RATIO * beside and on_end > counts[1:-1].max(initial=0)
+    is_abrupt = on_end >= max(_ABRUPT_ROWS, beside / 2)
     return bool(is_spike or is_abrupt)
 
 

@@ -12,8 +12,8 @@ from quantrecal.sample.rounding import is_continuous
 FEWEST_UNCOMMON = 3
 #: A fresh outcome that often equals an earlier one also falls this few places from it.
 _NEAR_OUTCOMES = (-2, -1, 1, 2)
-#: Modest evidence that rows are replicates clears them, since a refusal stops the user's work.
-_CLEARING_P_VALUE = 0.05
+#: Rows count as replicates on modest evidence, since a refusal stops the user's work.
+_REPLICATE_P_VALUE = 0.05
 #: Reused rows must be this share of those that chance leaves unmatched, at this p-value.
 LEAST_SHARE = 0.25
 P_VALUE = 1e-6
@@ -70,11 +70,11 @@ def may_be_replicates(y: Array, keys_at: Callable[[Array], Array], seen: Array) 
     fisher = hypergeom.sf(
         contradicted[unmatched].sum() - 1, len(y), contradicted.sum(), unmatched.sum()
     )
-    return bool(fisher < _CLEARING_P_VALUE)
+    return bool(fisher < _REPLICATE_P_VALUE)
 
 
 def match_beyond_chance(keys: Array, seen: Array) -> bool:
-    """Whether far more of `keys` are among `seen` than honest duplicates would explain."""
+    """Whether far more of `keys` are among `seen` than chance duplicates would explain."""
     distinct, counts = np.unique(seen, return_counts=True)
     if len(distinct) >= _FEWEST_DISTINCT and np.array_equal(np.sort(keys), np.sort(seen)):
         return True

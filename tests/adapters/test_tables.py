@@ -181,7 +181,7 @@ KINDS = [
 ]
 
 
-def plain(frame):
+def as_text(frame):
     """Text and integers for categories, as a file or a database gives them."""
     return frame.astype({"kind": object, "zone": int, "gappy": object})
 
@@ -191,7 +191,7 @@ def arrow(frame):
 
 
 def polars(frame):
-    table = pl.from_arrow(arrow(plain(frame)))
+    table = pl.from_arrow(arrow(as_text(frame)))
     return table.cast({"kind": pl.Categorical, "gappy": pl.Enum(["q", "p"])})
 
 
@@ -204,7 +204,7 @@ def recoded(frame):
 FORMS = {
     "pandas": lambda frame: frame,
     "recoded": recoded,
-    "text": plain,
+    "text": as_text,
     "nullable": lambda frame: frame.convert_dtypes(),
     "objects": lambda frame: frame.astype({"x": object, "count": object}),
     "polars": polars,

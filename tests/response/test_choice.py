@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from scipy.special import expit
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -136,9 +137,9 @@ def test_a_model_of_the_uncensored_value_keeps_the_normal():
 )
 def test_the_choice_ignores_row_order_and_units(name, unit):
     X, y = problem(name, 1200)
-    plain = qr.recalibrate(np.ravel, X, y, GLOBAL).base_dist(X[:9])
+    original = qr.recalibrate(np.ravel, X, y, GLOBAL).base_dist(X[:9])
     other = qr.recalibrate(np.ravel, unit * X[::-1], unit * y[::-1], GLOBAL).base_dist(unit * X[:9])
-    assert_allclose(other.quantiles([0.3, 0.99]), unit * plain.quantiles([0.3, 0.99]), rtol=1e-6)
+    assert_allclose(other.quantiles([0.3, 0.99]), unit * original.quantiles([0.3, 0.99]), rtol=1e-6)
 
 
 @pytest.mark.parametrize("odd", [-4, 0.5])
@@ -200,7 +201,7 @@ def fitted_and_recalibrated(model, observe):
     [
         (Ridge(), "normal"),
         (lightgbm("regression"), "normal"),
-        (lightgbm("poisson"), "poisson"),
+        (lightgbm("poisson", learning_rate=1), "poisson"),
         (lightgbm("gamma"), "gamma"),
         (lightgbm("tweedie"), "tweedie, power=1.5"),
         (lightgbm("tweedie", tweedie_variance_power=1.3), "tweedie, power=1.3"),
@@ -226,6 +227,33 @@ def fitted_and_recalibrated(model, observe):
 )
 def test_the_family_follows_the_models_loss(model, expected):
     assert f"family={expected}," in repr(fitted_and_recalibrated(model, np.round))
+
+
+def test_a_poisson_model_of_overdispersed_rare_counts_gets_a_negative_binomial():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 1))
+    y = rng.poisson(0.3 * np.exp(X[:, 0] / 2) * rng.gamma(1, 1, 6000))
+    model = PoissonRegressor(alpha=0).fit(X[:3000], y[:3000])
+    base = qr.recalibrate(model, X[3000:], y[3000:], GLOBAL).base_dist(X)
+    mean = model.predict(X)
+    assert_allclose(base.var(), mean + mean**2, rtol=0.2)
+
+
+@pytest.mark.parametrize("observe", [np.asarray, np.ceil])
+def test_a_family_whose_variance_grows_with_the_mean_is_not_chosen_for_even_errors(observe):
+    rng = np.random.default_rng(0)
+    level = 300 * rng.random(1000) ** 3
+    y = observe(level + rng.gamma(2, 5, 1000))
+    model = qr.recalibrate(np.ravel, level[:, None] + 10, y, GLOBAL, bounds=(0, None))
+    width = np.diff(model.predict_interval(np.array([[300.0]]), level=0.9))
+    assert width == pytest.approx(np.ptp(stats.gamma(2, scale=5).interval(0.9)), rel=0.2)
+
+
+def test_counts_that_are_predicted_all_but_exactly_get_no_poissons_width():
+    rng = np.random.default_rng(0)
+    y = rng.poisson(2, 400).astype(float)
+    X = (y + rng.normal(0, 0.05, 400))[:, None]
+    assert np.diff(qr.recalibrate(np.ravel, X, y, GLOBAL).predict_interval(X)).max() < 0.3
 
 
 def test_a_loss_that_y_does_not_allow_is_set_aside():

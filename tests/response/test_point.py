@@ -64,10 +64,10 @@ class TestFamiliesWithDispersion:
         expected = repeated.estimate_dispersion(family, y.repeat(weights), np.ones(300))
         assert estimate(family, y, weights / 2) == pytest.approx(expected)
 
-    def test_a_wild_row_hardly_moves_it(self, family):
+    def test_an_outlier_hardly_moves_it(self, family):
         y = draw(family, 500)
-        wild = np.append(y[:-1], 1e15)
-        assert estimate(family, wild) == pytest.approx(estimate(family, y), rel=0.05)
+        with_outlier = np.append(y[:-1], 1e15)
+        assert estimate(family, with_outlier) == pytest.approx(estimate(family, y), rel=0.05)
 
     def test_a_perfect_fit_has_a_small_positive_one(self, family):
         assert 0 < estimate(family, MEAN[:50]) < 1e-6

@@ -65,7 +65,7 @@ class CatBoost(Booster):
         return {each["type"] for each in self.declared_losses} == {"RMSEWithUncertainty"}
 
     def kind(self) -> str:
-        """The plain class has `predict_proba` for no loss, so there `loss` refuses a classifier."""
+        """The class `CatBoost` has no `predict_proba`. Its loss shows whether it classifies."""
         return "classifier" if hasattr(self.model, "predict_proba") else "regressor"
 
     def as_input(self, table: Table) -> Table:
@@ -128,7 +128,7 @@ class CatBoost(Booster):
         return [float(np.float32(each)) for each in settings]
 
     def _first_means(self, table: Table) -> Trees:
-        """The training rows' mean y in each cell that the first tree's plain splits make.
+        """The training rows' mean y in each cell that the first tree's numeric splits make.
 
         A category's target statistic differs between training and prediction. Splits on it send
         a training row elsewhere now, and its margin after the first tree is lost.
@@ -138,11 +138,11 @@ class CatBoost(Booster):
         # Each split of a symmetric tree is one bit of a leaf's number.
         numbers = np.arange(len(tree.sizes))
         surplus = np.bincount(tree.leaves, minlength=len(numbers)) - tree.sizes
-        plain = 0
+        numeric_bits = 0
         for bit in range(len(numbers).bit_length()):
-            if not np.bincount(numbers & (plain | 1 << bit), surplus).any():
-                plain |= 1 << bit
-        cells = numbers & plain
+            if not np.bincount(numbers & (numeric_bits | 1 << bit), surplus).any():
+                numeric_bits |= 1 << bit
+        cells = numbers & numeric_bits
         sizes = np.bincount(cells, tree.sizes)
         sums = np.bincount(cells, (tree.sizes + l2) * tree.values / rate)
         _, bias = self.model.get_scale_and_bias()

@@ -66,9 +66,9 @@ class XGBoost(Booster):
 
     def without_base_score(self) -> Self:
         """`base_margin` replaces the base score in training, yet `predict` alone adds it."""
-        bare = copy(self)
-        bare._has_base_score = False
-        return bare
+        regressor = copy(self)
+        regressor._has_base_score = False
+        return regressor
 
     def suggests_margin(self) -> bool:
         """The base score is the best constant, so from there the first root has no gradient."""
@@ -142,9 +142,9 @@ class XGBoost(Booster):
             end = getattr(self.model, "best_iteration", end - 1) + 1
             table = self._matrix(table)
         # Once a model fits its rows all but exactly, further rounds find no split.
-        converged = end > 0 and self._is_bare(end - 1)
+        converged = end > 0 and self._has_no_split(end - 1)
         if converged:
-            end = bisect_left(range(end), True, key=self._is_bare)
+            end = bisect_left(range(end), True, key=self._has_no_split)
         if end == 0:
             return None
         last = self.native[max(0, end - count) : end]
@@ -178,7 +178,7 @@ class XGBoost(Booster):
             predict=predict,
         )
 
-    def _is_bare(self, iteration: int) -> bool:
+    def _has_no_split(self, iteration: int) -> bool:
         """Whether that round's first tree is a single leaf."""
         return self.native[iteration].get_dump()[0].startswith("0:leaf")
 

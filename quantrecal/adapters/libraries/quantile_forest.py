@@ -26,9 +26,9 @@ class QuantileForest(Regressor):
         return Loss(levels=tuple(np.unique(np.round(list(levels), 12)).tolist()))
 
     def as_point(self) -> Self:
-        plain = copy(self)
-        plain.loss = CENTRE
-        return plain
+        regressor = copy(self)
+        regressor.loss = CENTRE
+        return regressor
 
     def predict(self, table: Table) -> Array:
         """With no levels, the forest gives its own default."""

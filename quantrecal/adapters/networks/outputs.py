@@ -17,7 +17,7 @@ from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.distributions.foreign.frameworks import is_tensor_distribution, read_recipe
 from quantrecal.response.point import PointPrediction
 
-#: What an output is: a family's parameters, a function's argument, or plain from the output itself.
+#: How to read an output: as a family's parameters, through a function, or as it is.
 Meaning: TypeAlias = Callable[..., Any] | None
 
 

@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from quantrecal import frames
 from quantrecal.adapters.base import Adapter, Forecast, Model
 from quantrecal.adapters.by_package import regressor_for
-from quantrecal.adapters.plain import plain_forecast
+from quantrecal.adapters.features import forecast_with_features
 from quantrecal.adapters.sklearn.columns import FittedColumns
 from quantrecal.adapters.sklearn.regressor import Regressor
 from quantrecal.blocks import slices
@@ -89,7 +89,8 @@ class PredictorAdapter(Adapter):
             if other is None:
                 raise
             base = self._predict(other)
-        return plain_forecast(as_prediction(base).transformed(self.transform), covariates, inputs)
+        prediction = as_prediction(base).transformed(self.transform)
+        return forecast_with_features(prediction, covariates, inputs)
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         base = forecast.base

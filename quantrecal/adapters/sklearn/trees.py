@@ -91,8 +91,8 @@ def _forest_tree(nodes: Model, leaves: Array, sample: Array | None) -> Tree:
         # The draws give the leaves' weights only if the rows are in their training order.
         if np.array_equal(np.bincount(leaves, draws, len(weights)), weights):
             return Tree(leaves, weights, values, draws)
-    is_plain_mean = (sizes == 1) | (sizes == weights)
-    return Tree(leaves, sizes, np.where(is_plain_mean, values, np.nan))
+    is_unweighted = (sizes == 1) | (sizes == weights)
+    return Tree(leaves, sizes, np.where(is_unweighted, values, np.nan))
 
 
 def _histogram_trees(model: HistGradientBoostingRegressor, X: Table, count: int) -> list[Tree]:

@@ -124,9 +124,9 @@ def test_discrete_models_reproduce_their_likelihood(kind, options):
 
     fit = model(TRAIN).fit(disp=False, maxiter=500)
     dist = qr.predict_dist(fit, NEW, exposure="e", offset=NEW.z / 9)
-    judge = model(NEW)
-    judge._transparams = False  # Before a fit, NegativeBinomial expects the log of alpha.
-    assert dist.logpdf(NEW.zi).sum() == pytest.approx(judge.loglike(fit.params.to_numpy()))
+    oracle = model(NEW)
+    oracle._transparams = False  # Before a fit, NegativeBinomial expects the log of alpha.
+    assert dist.logpdf(NEW.zi).sum() == pytest.approx(oracle.loglike(fit.params.to_numpy()))
     with pytest.raises(ValueError, match="exposure is needed"):
         qr.predict_dist(fit, NEW, offset=0)
     with pytest.raises(ValueError, match="trained on"):

@@ -202,7 +202,7 @@ def test_training_rows_are_noticed_in_any_order_and_among_fresh_ones(size, seed)
     assert not refused(fit, fresh)
 
 
-def test_honest_duplicates_of_an_all_categorical_design_pass():
+def test_chance_duplicates_of_an_all_categorical_design_pass():
     train, fresh = (rows.assign(k=rows.y.round().clip(0)) for rows in (TRAIN, NEW))
     assert not refused(smf.poisson("k ~ grade + town", train).fit(disp=False), fresh, "k")
 

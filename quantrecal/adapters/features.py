@@ -1,4 +1,4 @@
-"""The forecast of a model that takes X as it is: a function, or a regressor with `predict`."""
+"""The features of a model that takes X as it is: a function, or a regressor with `predict`."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ from quantrecal.response.prediction import Prediction
 _WIDEST_SPARSE = 256
 
 
-def plain_forecast(prediction: Prediction, X: Table, inputs: dict[str, Array]) -> Forecast:
+def forecast_with_features(prediction: Prediction, X: Table, inputs: dict[str, Array]) -> Forecast:
     checks.same_length(**{"X": frames.count_rows(X), "the model's prediction": len(prediction)})
     if inputs:
         prediction = prediction.with_trials(inputs["trials"])
