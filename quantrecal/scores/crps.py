@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from quantrecal.blocks import row_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, sample_blocks
-from quantrecal.distributions.combinators.rate import Rate
+from quantrecal.distributions.combinators.rate import Events
 from quantrecal.distributions.foreign.convert import DistributionLike
 from quantrecal.distributions.numerics.count_runs import CountRuns
 from quantrecal.distributions.numerics.normal_scores import log_phi
@@ -46,8 +46,8 @@ def crps(y: ArrayLike, dist: DistributionLike, n_jobs: int | None = -1) -> Array
 
 
 def _crps(y: Array, dist: Distribution) -> Array:
-    if isinstance(dist, Rate):
-        return _crps(y * dist.exposure, dist.base) / dist.exposure
+    if not dist.is_weighted and (events := Events.behind(dist)) is not None:
+        return _sum_over_counts(y * events.exposure, events) / events.exposure
     result = np.full(len(y), closed_form(y, dist))
     if (rest := np.isnan(result)).any():
         result[rest] = _numerical_method(dist)(y[rest], dist if rest.all() else dist[rest])

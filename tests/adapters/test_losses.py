@@ -119,6 +119,18 @@ def test_a_regressor_with_a_binary_loss_predicts_proportions():
     assert_allclose(means(model), model.predict(X), rtol=1e-6)
 
 
+def test_a_lightgbm_file_without_its_parameters_still_shows_its_loss():
+    def stripped(model):
+        text = model.booster_.model_to_string().partition("parameters:")[0]
+        return lightgbm.Booster(model_str=text)
+
+    booster = stripped(lgbm("gamma"))
+    base = qr.recalibrate(booster, X + 1, y, qr.GlobalRecalibrator()).base_dist(X)
+    assert isinstance(base, qr.Gamma)
+    with pytest.raises(TypeError, match="lambdarank"):
+        means(stripped(NO_FORECAST["lambdarank"]()))
+
+
 def test_lightgbms_aliases_are_read():
     booster = lightgbm.train({"loss": "mae", "verbose": -1}, lightgbm.Dataset(X, y), 3)
     assert_allclose(means(booster), booster.predict(X))

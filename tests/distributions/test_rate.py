@@ -31,6 +31,15 @@ def test_the_crps_scales_with_the_exposure():
     assert_allclose(qr.crps(count / YEARS, RATE), expected)
 
 
+def test_the_crps_of_a_recalibrated_rate_is_that_of_its_recalibrated_count():
+    counts = qr.Poisson(mean=0.8 * YEARS)
+    y = np.random.default_rng(0).negative_binomial(5, 0.5, 200)
+    wider = qr.GlobalRecalibrator().fit(qr.Poisson(mean=np.full(200, 5)), y)
+    count = COUNTS.ppf(0.9)
+    expected = qr.crps(count, wider.predict_dist(counts)) / YEARS
+    assert_allclose(qr.crps(count / YEARS, wider.predict_dist(RATE)), expected, rtol=1e-4)
+
+
 def test_recalibrated_rates_stay_whole_numbers_of_events_and_cover():
     rng = np.random.default_rng(0)
     years = rng.uniform(0.5, 20, 3000)

@@ -37,6 +37,10 @@ class LightGBM(Booster):
 
     @cached_property
     def loss(self) -> Loss:
+        if not self._params:
+            # A file may have been stripped of its parameters, but its header names the loss.
+            header = self.native.dump_model(num_iteration=1)
+            return read_loss("lightgbm", header.get("objective", "custom").split()[0], self.model)
         name = self._params["objective"]
         loss = read_loss("lightgbm", name, self.model)
         if name == "tweedie":
@@ -59,7 +63,7 @@ class LightGBM(Booster):
     @cached_property
     def _declared(self) -> set[int]:
         """The columns that are split as categories. Ordered ones are split as numbers."""
-        listed = self._params["categorical_feature"]
+        listed = self._params.get("categorical_feature", "")
         return {int(position) for position in re.findall(r"\d+", listed)}
 
     def _find_categories(self, table: pd.DataFrame) -> list[int]:
@@ -89,7 +93,7 @@ class LightGBM(Booster):
             end = self.native.current_iteration()
         # The first tree's values include the starting score.
         start = max(1, end - count)
-        if start >= end:
+        if start >= end or not self._params:
             return None
         chosen = {"start_iteration": start, "num_iteration": end - start}
         text = self.native.model_to_string(**chosen)

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows
-from quantrecal.distributions.wrapper import Mapped
+from quantrecal.distributions.numerics.batch import Support
+from quantrecal.distributions.wrapper import Mapped, Wrapper
 
 #: Rates are often stored with a few digits. One that is this close to a whole number of events,
 #: once multiplied by its exposure, stands for that number.
@@ -67,3 +68,33 @@ class Rate(Mapped):
 
     def moments(self) -> tuple[Array, Array]:
         return self.base.mean() / self.exposure, self.base.var() / self.exposure**2
+
+
+class Events(Wrapper):
+    """The counts behind a distribution of rates, which may have been recalibrated since."""
+
+    def __init__(self, rates: Distribution, exposure: Array) -> None:
+        super().__init__(rates)
+        self.exposure = exposure
+        self.is_count = True
+
+    @classmethod
+    def behind(cls, dist: Distribution) -> Self | None:
+        """None unless `dist` is a `Rate`, or gives other probabilities to the values of one."""
+        inner = dist
+        while isinstance(inner, Wrapper) and not isinstance(inner, Mapped):
+            inner = inner.base
+        return cls(dist, inner.exposure) if isinstance(inner, Rate) else None
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(self.base[rows], self.exposure[rows])
+
+    def support(self) -> Support:
+        low, high = self.base.support()
+        return np.round(low * self.exposure), np.round(high * self.exposure)
+
+    def to_scores(self, y: Array) -> Array:
+        return self.base.to_scores(y / self.exposure)
+
+    def from_scores(self, z: Array) -> Array:
+        return np.round(self.base.from_scores(z) * self.exposure)
