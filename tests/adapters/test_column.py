@@ -23,7 +23,9 @@ def table():
 def test_it_forecasts_as_a_function_of_that_column_alone(table):
     past, new = table[:300], table.loc[300:, ["yhat", "ds"]]
     by_name = qr.recalibrate("yhat", past, "y", time="ds")
-    by_function = qr.recalibrate(lambda X: X["yhat"], past[["ds", "yhat", "y"]], "y", time="ds")
+    by_function = qr.recalibrate(
+        lambda X: X["yhat"], past[["ds", "cutoff", "yhat", "y"]], "y", time="ds"
+    )
     pd.testing.assert_frame_equal(by_name.predict_interval(new), by_function.predict_interval(new))
     assert by_name.predict_dist(new).std().mean() == pytest.approx(2, rel=0.15)
     assert repr(by_name).startswith("RecalibratedModel('yhat', ")
