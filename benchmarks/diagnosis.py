@@ -399,6 +399,9 @@ DRIFTS = {
     "right, 30 series that share AR(0.8)": Monitored(common(0.3, 0.8), 100, 30),
     "right, 200 series that share AR(0.5), 12 times": Monitored(common(0.2, 0.5), 12, 200),
     "always too low by 1 sd, AR(0.8)": Monitored(arma([0.8]), start=0, jump=1),
+    "always Student's t with 3 degrees of freedom": Monitored(
+        lambda rng, shape: rng.standard_t(3, shape), start=0
+    ),
     "always too narrow by half": Monitored(_WHITE, start=0, factor=2),
     "the last 5 miss by 5 sd": Monitored(_WHITE, start=725, jump=5),
     "the last 20 miss by 3 sd": Monitored(_WHITE, start=710, jump=3),
@@ -406,6 +409,9 @@ DRIFTS = {
     "the last 60 miss by 1.5 sd": Monitored(_WHITE, start=670, jump=1.5),
     "the last 20 miss by 3 sd, AR(0.5)": Monitored(arma([0.5]), start=710, jump=3),
     "the last 30 miss by 5 sd, AR(0.8)": Monitored(arma([0.8]), start=700, jump=5),
+    "the last 20 miss by 3 sd, AR(0.7)": Monitored(arma([0.7]), start=710, jump=3),
+    "the last 30 miss by 5 sd, AR(0.95)": Monitored(arma([0.95]), start=700, jump=5),
+    "the last 7 of 30 miss by 5 sd": Monitored(_WHITE, 30, start=23, jump=5),
     "the last 30 have 3 times the spread": Monitored(_WHITE, start=700, factor=3),
     "the last 10 of 60 miss by 3 sd": Monitored(_WHITE, 60, start=50, jump=3),
     "the last 3 miss by 1 sd, 30 series": Monitored(_WHITE, 100, 30, start=97, jump=1),

@@ -20,7 +20,8 @@ from scipy.special import ndtr, ndtri, stdtr
 from quantrecal.checks import Array
 from quantrecal.diagnostics.faults import LEAST_BIAS
 
-#: Scores are clipped here and a window has this many rows, so two outliers make no break.
+#: Scores are clipped here, and a window has this many rows, so that two outliers make no break.
+#: Where that many rows lie beyond the limit, it moves out by up to as much again.
 _CLIP, _FEWEST_ROWS = 4.0, 5
 #: Windows of one length start this share of it apart, and the next length is that much longer.
 _STRIDE = 0.25
@@ -46,9 +47,10 @@ def find_breaks(time: Array, scores: Array, weights: Array, error_rate: float) -
     The strongest spell is found first, and the scan is repeated without its times.
     """
     times, places = np.unique(time, return_inverse=True)
-    level = scores.clip(-_CLIP, _CLIP)
+    limit = np.clip(np.sort(abs(scores))[-_FEWEST_ROWS], _CLIP, 2 * _CLIP)
+    level = scores.clip(-limit, limit)
     # The normal score of |z| is standard normal under a right forecast, as z itself is.
-    spread = ndtri(2 * ndtr(abs(level)) - 1).clip(min=-_CLIP)
+    spread = -ndtri(2 * ndtr(-abs(level))).clip(max=_CLIP)
     both = [_Series.of(values, weights, places) for values in (level, spread)]
     labels = np.zeros(len(times), int)
     for _ in range(_MOST_SCANS):
@@ -158,7 +160,7 @@ def _strongest_spell(both: list[_Series], times: Array, error_rate: float) -> _S
 def _best_window(series: _Series, level: _Series) -> _Window | None:
     """Among those where the worse side of the contrast is wrong by enough to matter."""
     count = len(series.means)
-    if count < _FEWEST_ROWS:
+    if count < 3:
         return None
     starts, stops, looks = _windows(count)
     inside, outside, scores = series.contrast(starts, stops, series.long_run_variances())
@@ -178,7 +180,10 @@ def _best_window(series: _Series, level: _Series) -> _Window | None:
     score = series.contrast(starts[[best]], stops[[best]], variances)[2][0]
     # The variance rests on as many independent values as the series is worth at this scale.
     freedom = (count - 2) * variances[1] / variances[window.stop - window.start]
-    pvalue = 2 * stdtr(freedom, -abs(score)) * looks[best]
+    # Under any dependence, a mean of standard normal scores has a variance of at most 1.
+    sd = np.sqrt(max(variances[1] / series.precisions.mean(), 1))
+    gross = abs(abs(inside[best]) - abs(outside[best])) / sd
+    pvalue = 2 * min(stdtr(freedom, -abs(score)), ndtr(-gross)) * looks[best]
     return window._replace(variances=variances, pvalue=pvalue)
 
 
@@ -196,14 +201,16 @@ def _dated(series: _Series, window: _Window, ramps: bool) -> Array:
 def _windows(count: int) -> tuple[Array, Array, Array]:
     """Each window's start, its stop, and the number of tests that its p-value must allow for.
 
-    Windows of each length include the first and the latest time. None is longer than half of
-    the series, since the times outside a window may be the faulty ones.
+    The window that holds the latest time gets half of its length's error rate, since a monitor
+    cares most about it. None is longer than half of the series: the times outside a window may
+    be the faulty ones.
     """
     by_length, length = [], 1
     while length <= count // 2:
         stride = max(int(_STRIDE * length), 1)
         starts = np.append(np.arange(0, count - length, stride), count - length)
-        by_length.append([starts, starts + length, np.full(len(starts), len(starts))])
+        shares = np.append(np.full(len(starts) - 1, 2 * (len(starts) - 1)), 2)
+        by_length.append([starts, starts + length, shares])
         length += stride
     starts, stops, alike = np.hstack(by_length)
     return starts, stops, alike * len(by_length)
