@@ -163,13 +163,15 @@ def _best_window(series: _Series, level: _Series) -> _Window | None:
     if count < 3:
         return None
     starts, stops, looks = _windows(count)
-    inside, outside, scores = series.contrast(starts, stops, series.long_run_variances())
+    independent = np.full(count + 1, np.mean(series.precisions / series.rows))
+    # A break inflates the dependence that is estimated with it, so the choice allows for half.
+    halfway = np.sqrt(independent * series.long_run_variances())
+    inside, outside, scores = series.contrast(starts, stops, halfway)
     has_rows = _window_sums(series.rows, starts, stops).round() >= _FEWEST_ROWS
     eligible = has_rows & (np.maximum(abs(inside), abs(outside)) > LEAST_BIAS)
     if not eligible.any():
         return None
     best = np.where(eligible, scores**2 / 2 - np.log(looks), -np.inf).argmax()
-    independent = np.full(count + 1, np.mean(series.precisions / series.rows))
     window = _Window(starts[best], stops[best], np.sign(scores[best]), independent)
     spell = _dated(series, window, ramps=False)
     variances = series.long_run_variances(spell)

@@ -10,12 +10,14 @@ from quantrecal.diagnostics import wording
 from quantrecal.diagnostics.assessment import Assessment
 from quantrecal.diagnostics.columns import describe
 from quantrecal.diagnostics.evidence import Evidence
-from quantrecal.diagnostics.faults import LEAST_GAP, MARGIN
+from quantrecal.diagnostics.faults import MARGIN
 from quantrecal.diagnostics.search import Finding
 from quantrecal.diagnostics.wording import Response
 from quantrecal.plots.page import Answer, Place
 from quantrecal.sample.precision import standard_error
 
+#: A smaller change in coverage is left to the table.
+_LEAST_SHIFT = 0.03
 _QUESTIONS = {
     "model": "Is the model right?",
     "before": "Was the model right?",
@@ -25,18 +27,22 @@ _QUESTIONS = {
 
 def answer(name: str, assessment: Assessment, response: Response) -> Answer:
     """Whether one forecast is right, with its chief faults and any total."""
-    found = assessment.found
-    if found.faults:
-        word = "No." if found.overall.signs or found.spells else "Not everywhere."
-        sentences = _chief_faults(assessment, response)
-    else:
-        word, sentences = (
-            "Yes." if found.calibrated else "Undecided.",
-            [wording.without_fault(found)],
-        )
+    found, said = assessment.found, []
+    word = {True: "Yes.", None: "Undecided.", False: "No."}[found.calibrated]
+    if not found.faults:
+        said.append(wording.without_fault(found))
+    elif not (found.overall.signs or found.spells):
+        word = "Not everywhere."
+    if found.spells:
+        spell, error = found.spells[0], assessment.bias(found.spells[0])
+        size = "" if np.isnan(error) else f", by {response.amount(abs(error))} on average"
+        said.append(f"it began to go wrong {wording.dates(assessment)}: {_faults(spell)}{size}")
+    if found.overall.signs:
+        said.append(f"overall, {_faults(found.overall)}")
     if found.overall.measures.totals is not None:
-        sentences.append(wording.total(assessment, found.overall, response))
-    text = " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
+        said.append(wording.total(assessment, found.overall, response))
+    said += _worst_places(assessment, response)
+    text = " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in said)
     return Answer(name, _QUESTIONS[name], word, text)
 
 
@@ -47,7 +53,7 @@ def gain(before: Assessment, after: Assessment, response: Response) -> Answer:
     width = _change(widths, "narrower", "about as wide", "wider")
     text = f"The typical error in {response.name} is {error}, and the intervals are {width}."
     old, new = (each.found.overall.measures.coverage[0] for each in (before, after))
-    if abs(new - old) >= LEAST_GAP:
+    if abs(new - old) >= _LEAST_SHIFT:
         text += f" They now hold {new:.0%} of outcomes, against {old:.0%} before."
     return Answer("gain", "What was gained?", "", text)
 
@@ -87,26 +93,17 @@ def places(regions: pd.DataFrame, response: Response, has_totals: bool) -> list[
     return result
 
 
-def _chief_faults(assessment: Assessment, response: Response) -> list[str]:
-    """The latest spell, the fault of the whole, and the costliest bias or else the first region."""
-    found, said = assessment.found, []
-    if found.spells:
-        spell, error = found.spells[0], assessment.bias(found.spells[0])
-        size = "" if np.isnan(error) else f", by {response.amount(abs(error))} on average"
-        said.append(f"it began to go wrong {wording.dates(assessment)}: {_faults(spell)}{size}")
-    if found.overall.signs:
-        said.append(f"overall, {_faults(found.overall)}")
+def _worst_places(assessment: Assessment, response: Response) -> list[str]:
+    """The costliest bias, or else the regions, of which those with one fault are named together."""
     if assessment.costliest is not None:
         region = assessment.costliest[0]
         where = f"for {describe(region)}, " if region else ""
         average = response.error(assessment.error(region))
-        said.append(f"{where}predictions of {response.name} are {average} on average")
-    elif found.regions:
-        # Regions with the same fault, such as several categories, are named together.
-        first = _faults(found.regions[0])
-        alike = [describe(each.region) for each in found.regions if _faults(each) == first]
-        said.append(f"for {', for '.join(alike)}, {first}")
-    return said
+        return [f"{where}predictions of {response.name} are {average} on average"]
+    by_fault: dict[str, list[str]] = {}
+    for finding in assessment.found.regions:
+        by_fault.setdefault(_faults(finding), []).append(describe(finding.region))
+    return [f"for {', for '.join(places)}, {fault}" for fault, places in by_fault.items()][:2]
 
 
 def _faults(finding: Finding) -> str:

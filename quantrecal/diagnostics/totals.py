@@ -43,7 +43,7 @@ class Totals(NamedTuple):
     ) -> Totals | None:
         """None unless y is a count or an amount, and the forecast has a finite mean."""
         kept = weights > 0
-        if not (dist.is_count or weights @ y > _ONE_SIGN * (weights @ abs(y))):
+        if not (dist.is_count or weights @ y >= _ONE_SIGN * (weights @ abs(y))):
             return None
         mean = np.where(kept, dist.mean(), 0)
         if not (np.isfinite(mean).all() and weights @ mean > 0):

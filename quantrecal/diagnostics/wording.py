@@ -161,7 +161,8 @@ def total(assessment: Assessment, finding: Finding, response: Response) -> str:
     # A noisy total is no accident if it is far off, and its zeros or sizes are proven to be so.
     parts = finding.sign("total") + finding.sign("sizes") - finding.sign("zeros")
     strength = measures.test().strength[FAULTS.index("total"), 0]
-    is_beyond = np.sign(parts) * measures.total_size[0] > 1 or abs(strength) > MARGIN
+    size = measures.total_size[0]
+    is_beyond = abs(strength) > MARGIN or (abs(size) > 1 and parts * np.sign(size) > 0)
     chance = f"which chance {'cannot' if is_beyond else 'can'} explain"
     return f"Predicted {amounts[0]} in total; {amounts[1]} happened: {gap}, {chance}"
 
@@ -243,5 +244,7 @@ def _number(value: float) -> str:
     """
     if value == 0 or not 1e-6 <= abs(value) < 1e15:
         return f"{value:.3g}"
-    decimals = max(2 - int(np.floor(np.log10(abs(value)))), 0)
+    decimals = (
+        0 if round(value, 9) == round(value) else max(2 - int(np.floor(np.log10(abs(value)))), 0)
+    )
     return f"{value:,.{decimals}f}"

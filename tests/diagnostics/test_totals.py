@@ -132,6 +132,13 @@ def test_a_forecast_without_a_mean_or_a_variance_has_a_verdict(freedom):
     assert qr.diagnose(stats.t(freedom, np.full(2000, 1000.0)), np.arange(2000) % 7, y).calibrated
 
 
+def test_amounts_that_never_happened_have_a_total_of_zero():
+    dist, y = claims(rows=1000)
+    diagnosis = qr.diagnose(dist, None, 0 * y)
+    assert diagnosis.calibrated is False
+    assert "; 0 happened: too much, which chance cannot explain" in diagnosis.verdict
+
+
 def test_a_tail_that_is_cut_short_is_found_by_the_outcomes_beyond_it():
     dist, y = claims(rows=3000)
     short = qr.Censored(dist, high=np.sort(y)[-9])
