@@ -164,9 +164,7 @@ def _best_window(series: _Series, level: _Series) -> _Window | None:
         return None
     starts, stops, looks = _windows(count)
     independent = np.full(count + 1, np.mean(series.precisions / series.rows))
-    # A break inflates the dependence that is estimated with it, so the choice allows for half.
-    halfway = np.sqrt(independent * series.long_run_variances())
-    inside, outside, scores = series.contrast(starts, stops, halfway)
+    inside, outside, scores = series.contrast(starts, stops, independent)
     has_rows = _window_sums(series.rows, starts, stops).round() >= _FEWEST_ROWS
     eligible = has_rows & (np.maximum(abs(inside), abs(outside)) > LEAST_BIAS)
     if not eligible.any():
