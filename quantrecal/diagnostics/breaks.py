@@ -150,7 +150,7 @@ def _strongest_spell(both: list[_Series], times: Array, error_rate: float) -> _S
             # A shift also raises the scores of |z|, but by less than its own size.
             means = np.array([each.mean(worse) for each in both])
             fault = abs(means).argmax()
-            label = (1 + fault) * int(np.sign(means[fault]))
+            label = int((1 + fault) * np.sign(means[fault]))
             spells.append(_Spell(times[worse], label, window.pvalue * len(both)))
     # A volatile spell holds short runs of large errors of one sign, which are no bias.
     volatile = [spell for spell in spells if spell.label == 2 and spell.pvalue <= error_rate]

@@ -71,11 +71,11 @@ def read_model(
     description = reader.description
     notes = []
     family = description.family or DEFAULT_FAMILY
-    judged = f"The model predicts only a mean, so it is judged as {family}"
+    reading = f"The model predicts only a mean, so it is judged as {family}"
     if description.dispersion != settings.dispersion:
-        notes.append(f"{judged} with the dispersion of these rows, {description.dispersion:.4g}.")
+        notes.append(f"{reading} with the dispersion of these rows, {description.dispersion:.4g}.")
     elif description.family != settings.family:
-        notes.append(f"{judged}.")
+        notes.append(f"{reading}.")
     caveats = []
     if trained_on:
         caveats.append("The model was trained on these rows, so new rows may well fare worse.")
