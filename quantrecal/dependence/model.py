@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr, ndtri, stdtrit
 
 from quantrecal.checks import Array
@@ -55,7 +54,7 @@ class Dependence:
         time: Array | None = None,
         words: str = "",
     ) -> Dependence:
-        """`groups` may be any labels, and `time` any numbers."""
+        """`groups` holds any codes, and `time` any numbers."""
         if groups is not None:
             groups = renumbered(groups)
             if not 1 < groups.max() + 1 < len(groups):
@@ -196,7 +195,7 @@ def student_ratio(units: float, score: float) -> float:
 
 def renumbered(values: Array) -> Array:
     """Codes from 0 in the order of the values, and so the same for any order of the rows."""
-    return pd.factorize(values, sort=True, use_na_sentinel=False)[0]
+    return np.unique(values, return_inverse=True)[1]
 
 
 def crossed(first: Array, second: Array) -> Array:

@@ -89,7 +89,8 @@ class UnitSearch:
 
     def _ranked(self, variables: list[Variable]) -> list[Variable]:
         """Those within whose values the rows are significantly alike, from the most."""
-        likeness = {each: self._likeness(each.codes) for each in variables if each.count > 1}
+        repeated = [each for each in variables if 1 < each.count < len(self.z)]
+        likeness = {each: self._likeness(each.codes) for each in repeated}
         alike = [each for each in likeness if likeness[each] > SIGNIFICANT]
         return sorted(alike, key=likeness.__getitem__, reverse=True)
 

@@ -153,3 +153,33 @@ def test_features_that_lie_on_a_curve_or_a_surface_have_no_twins(seed):
     surface = pd.DataFrame({"a": a, "b": b, "product": a * b, "y": y + np.sin(3 * b)})
     assert not found_in(curve).findings
     assert not found_in(surface).findings
+
+
+ODD_COLUMNS = {
+    "constant": lambda unit: np.ones(len(unit)),
+    "empty": lambda unit: np.full(len(unit), np.nan),
+    "gaps": lambda unit: np.where(unit % 3, np.sqrt(unit), np.nan),
+    "flag": lambda unit: unit % 2 == 0,
+    "mixed": lambda unit: [each if each % 2 else f"u{each}" for each in unit.tolist()],
+    "dates": lambda unit: pd.Timestamp("2020", tz="UTC") + pd.to_timedelta(unit, "D"),
+    "text with gaps": lambda unit: [f"u{each}" if each % 5 else None for each in unit],
+    "rising": lambda unit: np.arange(len(unit)) ** 1.5,
+}
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([1, 2, 9, 50, 300]),
+    st.sampled_from([1, 3, 60]),
+    st.lists(st.sampled_from(list(ODD_COLUMNS)), unique=True),
+    st.integers(0, 3),
+    st.sampled_from([0, 0.3]),
+)
+def test_any_table_gets_labels_that_a_user_might_have_given(rows, size, names, unused, noise):
+    rng, unit = np.random.default_rng(rows), np.arange(rows) // size
+    y = rng.normal(size=rows)[unit] + noise * rng.normal(size=rows)
+    table = pd.DataFrame({"y": y} | {name: ODD_COLUMNS[name](unit) for name in names})
+    found = found_in(table, names[:unused])
+    labels = [each for each in (found.copies, found.groups, found.time) if each is not None]
+    assert len(labels) == len(found.findings)
+    assert all(len(each) == rows and np.ptp(each) > 0 for each in labels)
