@@ -64,7 +64,6 @@ def _among_distinct(
     z, position = normal_ranks(scores), np.arange(len(y))
     if np.ptp(z) == 0:
         return Detected()
-    variables = features + predicted
     # A column that restates y, such as its untransformed values, has like errors at each value.
     unused = [each for each in unused if not each.restates(Variable("y", y))]
     search = UnitSearch(z, features, predicted)
@@ -73,7 +72,10 @@ def _among_distinct(
         by_size = UnitSearch(normal_ranks(abs(z)), features, predicted)
         units = by_size.by_id(unused) or by_size.by_traits()
 
-    peak = find_peak(z, y, variables) if units is None else _peak_between(units, z, y, variables)
+    if units is None:
+        peak = find_peak(z, y, features, predicted)
+    else:
+        peak = _peak_between(units, z, y, features, predicted)
     if peak is not None and peak.lag == 1:
         finding = f"serial dependence, lag-1 correlation {peak.correlation:.2f}"
         return Detected(time=position.astype(float), findings=(finding,))
@@ -87,13 +89,13 @@ def _among_distinct(
     return Detected(groups=units.codes, findings=(finding,), unit_columns=units.columns)
 
 
-def _peak_between(units: Units, z: Array, y: Array, variables: list[Variable]) -> Peak | None:
+def _peak_between(units: Units, z: Array, y: Array, *variables: list[Variable]) -> Peak | None:
     """Serial dependence that goes beyond the units, as that of an hourly series does its days.
 
     Blocks of time keep a unit whole only if its rows are together. So scattered units give way
     only to a stronger correlation than their own.
     """
-    peak = find_peak_between(units.codes, z, y, variables)
+    peak = find_peak_between(units.codes, z, y, *variables)
     if peak is None or np.count_nonzero(np.diff(units.codes)) <= 2 * units.codes.max():
         return peak
     within_units = Dependence.estimate(z, np.ones(len(z)), units.codes).correlation

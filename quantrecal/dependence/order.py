@@ -24,26 +24,30 @@ class Peak(NamedTuple):
     correlation: float
 
 
-def find_peak(z: Array, y: Array, variables: list[Variable]) -> Peak | None:
+def find_peak(
+    z: Array, y: Array, features: list[Variable], predicted: list[Variable]
+) -> Peak | None:
     """The highest peak of the correlogram of the standardised scores z, if it is significant.
 
     Independent rows that were sorted have alike neighbours too, wherever the base's error follows
-    a sort key. So a peak must remain when the keys' effects are taken out.
+    a sort key. So a peak must remain when the keys' effects are taken out, and the prediction's,
+    which stands for a key that is no feature, such as shops of different sizes.
     """
     if len(z) < _FEWEST_ROWS or (peak := _highest_peak(z)) is None:
         return None
     outcomes = [Variable("y", y), Variable("score", z)]
-    keys = _sort_keys([*variables, *outcomes])
+    keys = _sort_keys([*features, *outcomes])
     if any(key in outcomes for key in keys):
         return None
+    keys += [each for each in predicted if each.count > 1]
     return _highest_peak(_without_effects(z, keys)) if keys else peak
 
 
-def find_peak_between(runs: Array, z: Array, y: Array, variables: list[Variable]) -> Peak | None:
+def find_peak_between(runs: Array, z: Array, y: Array, *variables: list[Variable]) -> Peak | None:
     """`find_peak` with each run of rows that share a code as one row."""
     starts = np.flatnonzero(np.diff(runs, prepend=-1))
     means = np.add.reduceat(z, starts) / np.diff(starts, append=len(z))
-    return find_peak(means, y[starts], [each[starts] for each in variables])
+    return find_peak(means, y[starts], *([each[starts] for each in part] for part in variables))
 
 
 def _highest_peak(z: Array) -> Peak | None:

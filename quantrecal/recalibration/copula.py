@@ -47,7 +47,7 @@ def _are_nested(rows: ScoredSample, groups: Array) -> bool:
     """Whether groups that are neighbours in the table are alike, as one school's classes are."""
     order = rows.position.argsort()
     z = normal_ranks(rows.scores[order])
-    peak = find_peak_between(groups[order], z, rows.y[order], [])
+    peak = find_peak_between(groups[order], z, rows.y[order], [], [])
     return peak is not None and peak.lag == 1
 
 

@@ -183,3 +183,11 @@ def test_any_table_gets_labels_that_a_user_might_have_given(rows, size, names, u
     labels = [each for each in (found.copies, found.groups, found.time) if each is not None]
     assert len(labels) == len(found.findings)
     assert all(len(each) == rows and np.ptp(each) > 0 for each in labels)
+
+
+@some_seeds
+def test_shops_of_different_sizes_in_any_order_show_nothing(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.permutation(np.logspace(0, 4, 10)).repeat(200) * rng.uniform(0.8, 1.2, 2000)
+    errors, columns = size * rng.normal(0.1, 0.1, 2000), frame_variables(pd.DataFrame(size))
+    assert not detect(errors, size + errors, columns, predicted=columns).findings
