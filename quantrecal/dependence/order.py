@@ -63,8 +63,11 @@ def _highest_peak(z: Array) -> Peak | None:
     beside = np.minimum(variogram[lags - 1], variogram[lags + 1])
     beside[0] = variogram[far]
     heights = beside - variogram[lags]
-    # Among independent rows, a semivariance has the standard error of a correlation.
-    errors = variogram[lags] * np.sqrt(2 / pairs[lags])
+    # Among independent rows, a semivariance has the standard error of a correlation. It is larger
+    # where the spread changes along the table, which makes the sizes of steps two apart alike.
+    steps = np.diff(z) ** 2
+    unevenness = np.mean(steps[2:] * steps[:-2]) / max(steps.mean() ** 2, np.finfo(float).tiny)
+    errors = variogram[lags] * np.sqrt(2 * max(unevenness, 1) / pairs[lags])
     is_peak = heights > np.maximum(SIGNIFICANT * errors, LEAST_CORRELATION)
     if not is_peak.any():
         return None
