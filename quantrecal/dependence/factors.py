@@ -20,7 +20,7 @@ from quantrecal.sample.splits import evenly_spaced
 #: This many times give the sd of any total to about 6%.
 _MOST_FACTORS = 128
 #: With this many independent times, the sample correlation has half the weight.
-_PRIOR_TIMES = 6
+_PRIOR_TIMES = 3
 
 
 def learn_loadings(

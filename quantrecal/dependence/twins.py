@@ -49,7 +49,8 @@ def _lumpiness(ranks: Array, column: int) -> Array:
     ordered = ranks[ranks[:, column].argsort()]
 
     def close(lags: Array) -> Array:
-        return sum((abs(ordered[lag:] - ordered[:-lag]) < _CLOSE).sum(axis=0) for lag in lags)
+        gaps = np.vstack([abs(ordered[lag:] - ordered[:-lag]) for lag in lags])
+        return (gaps < _CLOSE).sum(axis=0)
 
     lags = np.arange(1, 4)
     near, far = close(lags), close(lags + int(_CLOSE * len(ranks)))

@@ -292,9 +292,16 @@ class Recalibrator(BaseEstimator, ABC):
 
     def __repr__(self) -> str:
         fitted = getattr(self, "fitted_", None)
-        if fitted is None or fitted.stream is None:
+        if fitted is None:
             return super().__repr__()
-        return f"{super().__repr__()} [{fitted.stream.account(fitted.time_is_number)}]"
+        if fitted.stream is not None:
+            return f"{super().__repr__()} [{fitted.stream.account(fitted.time_is_number)}]"
+        account = "; ".join(self._account(fitted))
+        return f"{super().__repr__()} [{account}]" if account else super().__repr__()
+
+    def _account(self, fitted: Fitted) -> Sequence[str]:
+        """What `repr` says of a fit that is no stream."""
+        return fitted.account
 
     @abstractmethod
     def _learn(self, rows: ScoredSample) -> Learned: ...

@@ -156,3 +156,11 @@ def test_new_rows_bring_what_calibration_had():
         method.fit(base, [1, 2, 3], time=[1, 2, 3]).predict_dist(base)
     with pytest.raises(ValueError, match="time has no use"):
         method.fit(base, [1, 2, 3]).predict_dist(base, time=[4])
+
+
+@each_method
+def test_the_effective_number_of_rows_is_told_where_it_differs(method):
+    rows = independent(np.random.default_rng(0), 100)
+    assert "worth" not in repr(method.fit(rows.truth, rows.y, rows.X))
+    weighted = method.fit(rows.truth, rows.y, rows.X, sample_weight=np.tile([1, 3], 50))
+    assert "worth 80 independent rows" in repr(weighted)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from quantrecal.blocks import thread_count
 from quantrecal.corrections.base import NewRows
-from quantrecal.corrections.fitted import Step
+from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.warped import Warped
 from quantrecal.recalibration.auto.dependence import learn_default
@@ -99,14 +99,10 @@ class AutoRecalibrator(Recalibrator):
         )
         return learned._replace(correction=refined)
 
-    def __repr__(self) -> str:
-        if not hasattr(self, "fitted_") or self.fitted_.stream:
-            return super().__repr__()
-        fitted = self.fitted_
+    def _account(self, fitted: Fitted) -> list[str]:
         gains = [f"{step.name} {step.gain:.1%}" for step in fitted.steps if step.gain]
         chosen = "gains: " + ", ".join(gains) if gains else "global correction only"
         smooth = getattr(fitted.correction, "inner", fitted.correction)
         if isinstance(smooth, GlobalMap) and smooth.keeps_base:
             chosen = "base left as it is"
-        account = "; ".join([f"{fitted.rows:,} rows", *fitted.account, chosen])
-        return f"{super().__repr__()} [{account}]"
+        return [f"{fitted.rows:,} rows", *fitted.account, chosen]
