@@ -1,51 +1,32 @@
-"""What each part of the default gains and costs: python benchmarks/ablation.py [FOLDER]
+"""What each part of the default method gains, as Markdown.
 
-A gain is the rise in a score when the method is fitted without the part. A cost is the part's
-share of the processor time of a whole fit, and of a prediction. The tables are those of
-`quality.py`.
+    python benchmarks/ablation.py TABLES [--quick]
+
+TABLES is as in `quality.py`. The default is fitted without one part at a time. Each figure is the
+rise in a score, with its standard error over the tables. It is averaged over both bases and two
+splits, and one table counts for at most 10%.
 """
 
-import sys
-import time
-from collections import Counter
+import argparse
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from unittest.mock import patch
 
 import joblib
 import numpy as np
 import pandas as pd
-from methods import PROBS, cases, score
-from quality import averaged, read_tables, show
+from markdown_table import show
+from methods import cases, ours, score
+from quality import read_tables
 
 import quantrecal as qr
-from quantrecal.corrections.blend.familiarity import Familiarity
-from quantrecal.corrections.blend.forest import RotationForest
-from quantrecal.corrections.blend.gaussian_process import GaussianProcess
-from quantrecal.corrections.blend.location import ResponseTrees
 from quantrecal.corrections.blend.neighbourhoods import Neighbourhoods
-from quantrecal.corrections.blend.scale import Scale
+from quantrecal.neighbors.rule import knot_levels
+from quantrecal.recalibration import refinement
 from quantrecal.recalibration.auto import blend, location, scale
 
 WHOLE = "nothing"
-#: Where each part is learned, and where it predicts.
-LEARNERS = {
-    "Gaussian process": (location, "learn_processes"),
-    "rotation forest": (location, "learn_forests"),
-    "trees on y": (location, "_response_trees"),
-    "scale": (scale, "learn_scale"),
-    "shape and neighbours": (blend, "learn_neighbourhoods"),
-    "fallback": (blend, "learn_fallback"),
-}
-PREDICTORS = {
-    "Gaussian process": (GaussianProcess, "predict"),
-    "rotation forest": (RotationForest, "predict"),
-    "trees on y": (ResponseTrees, "predict"),
-    "scale": (Scale, "predict"),
-    "shape and neighbours": (Neighbourhoods, "knots"),
-    "fallback": (Familiarity, "doubt"),
-}
+LOCATION_LEARNERS = ("learn_processes", "learn_forests", "_response_trees")
 
 
 def without_estimate(dropped):
@@ -83,17 +64,27 @@ def without_disagreement(table_factor):
     return patch.object(scale, "learn_scale", blind)
 
 
+def replaced(owner, name, function):
+    return lambda: patch.object(owner, name, function)
+
+
 REMOVALS = {
     WHOLE: ExitStack,
     "Gaussian process": without_process,
     "rotation forest": lambda: without_estimate(1),
     "trees on y": lambda: without_estimate(2),
     "scale": lambda: without_disagreement(0),
-    "the scale's disagreement": lambda: without_disagreement(1),
+    "the scale's use of disagreement": lambda: without_disagreement(1),
     "shape": lambda: without_candidates("shape"),
     "neighbours": lambda: without_candidates("neighbours"),
-    "shape and neighbours": lambda: without_candidates("shape", "neighbours"),
-    "fallback": lambda: patch.object(blend, "learn_fallback", lambda *_: None),
+    "the check on neighbours": replaced(Neighbourhoods, "_if_plausible", lambda _, own, *a: own),
+    "finer knots": replaced(blend, "resolving_levels", lambda _, rows: knot_levels(rows)),
+    "last global correction": replaced(blend, "learn_finish", lambda *_: None),
+    "rescaling": replaced(blend, "learn_sizes", lambda *_: None),
+    "label effects": replaced(blend, "learn_label_effects", lambda _, __, knots, ___: ((), knots)),
+    "fallback": replaced(blend, "learn_fallback", lambda *_: None),
+    "heavy tails": replaced(refinement, "learn_tails", lambda *_: None),
+    "held mean": replaced(refinement, "with_mean", lambda correction, *_: correction),
 }
 
 
@@ -102,7 +93,7 @@ def remembering(learn):
     known = {}
 
     def run(*arguments):
-        key = joblib.hash([getattr(a, "labels", a) for a in arguments if not hasattr(a, "dist")])
+        key = joblib.hash([getattr(a, "scores", getattr(a, "labels", a)) for a in arguments])
         if key not in known:
             known[key] = learn(*arguments)
         return known[key]
@@ -110,59 +101,33 @@ def remembering(learn):
     return run
 
 
-def timed(job, parts, seconds):
-    """`job()`, with its processor time and that of its `parts` added to `seconds`."""
-
-    def clocked(name, function):
-        def run(*arguments):
-            start = time.process_time()
-            result = function(*arguments)
-            seconds[name] += time.process_time() - start
-            return result
-
-        return run
-
-    with ExitStack() as stack:
-        for name, (owner, attribute) in parts.items():
-            function = clocked(name, getattr(owner, attribute))
-            stack.enter_context(patch.object(owner, attribute, function))
-        return clocked(WHOLE, job)()
-
-
-def measure(table):
-    records, fitting, predicting = [], Counter(), Counter()
-    for base, case, own in cases(table, seed=0):
-        split, method = case.split, qr.AutoRecalibrator(n_jobs=1)
-
-        def fit(case=case, split=split, method=method):
-            method.fit(case.normal(case.mean), split.y, split.X)
-
-        def predict(case=case, split=split, method=method):
-            return method.predict_dist(case.normal(case.new_mean), split.X_test).quantiles(PROBS)
-
-        fit()  # The first calls in a process load or compile the kernels.
-        predict()
-        names = [name for owner, name in LEARNERS.values() if owner is location]
-        once = {name: remembering(getattr(location, name)) for name in names}
-        for name, removal in REMOVALS.items():
+def measure(name, table, seed):
+    records = []
+    for _, case, _ in cases(table, seed):
+        once = {each: remembering(getattr(location, each)) for each in LOCATION_LEARNERS}
+        found = {}
+        for part, removal in REMOVALS.items():
             with patch.multiple(location, **once), removal():
-                timed(fit, LEARNERS, fitting if name == WHOLE else Counter())
-            records.append((name, base, *(score(split.y_test, predict()) / own)[:2]))
-            timed(predict, PREDICTORS, predicting if name == WHOLE else Counter())
-    return records, fitting, predicting
+                quantiles = ours(qr.AutoRecalibrator(n_jobs=1), case)
+            found[part] = np.log(score(case.split.y_test, quantiles)[:2])
+        records += [(part, name, *(logs - found[WHOLE])) for part, logs in found.items()]
+    return records
 
 
-def main(folder=None):
-    found = joblib.Parallel(-1)(map(joblib.delayed(measure), read_tables(folder).values()))
-    records, fitting, predicting = zip(*found, strict=True)
-    rows = [record for part in records for record in part]
-    scores = averaged(pd.DataFrame(rows, columns=["without", "base", "CRPS", "IS"]), "without")
-    table = (scores / scores.loc[WHOLE] - 1).loc[list(REMOVALS)[1:]].map("{:+.1%}".format)
-    for name, seconds in {"fit": fitting, "prediction": predicting}.items():
-        total = pd.DataFrame(seconds).sum()
-        table[name] = (total / total[WHOLE]).map("{:.0%}".format)
-    show("Each part's gain and cost", table)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables")
+    parser.add_argument("--quick", action="store_true", help="two tables of 400 rows, on one split")
+    given = parser.parse_args()
+    tables, seeds = read_tables(given.tables, given.quick), range(1 if given.quick else 2)
+    jobs = (joblib.delayed(measure)(*named, seed) for named in tables.items() for seed in seeds)
+    records = [record for part in joblib.Parallel(-1)(jobs) for record in part]
+    rises = pd.DataFrame(records, columns=["without", "table", "CRPS", "IS"])
+    by_table = rises.groupby(["without", "table"], sort=False).mean().clip(-0.1, 0.1)
+    by_part = by_table.drop(WHOLE).groupby("without", sort=False)
+    means, errors = by_part.mean().map("{:+.2%}".format), by_part.sem().map(" ± {:.2%}".format)
+    show("What each part gains", means + errors)
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main()

@@ -150,36 +150,38 @@ def rare_level(rng, count, rows):
     return trial(standard, draw(rows, count), draw(NEW_ROWS, NEW_ROWS), features=[*"abc", "kind"])
 
 
-def claims(rng, rows, exposure, calibrated_on):
-    """The Poisson mean is right and proportional to exposure, but claims are overdispersed."""
+def claims(rng, rows, exposure, calibrated_on, missed=0):
+    """Overdispersed claims in proportion to exposure. The Poisson base may miss an effect of b."""
 
     def draw(count, exposures):
         X = features(rng, count).assign(exposure=rng.uniform(*exposures, count))
-        mean = base(X).mean()
+        mean = base(X).mean() * np.exp(missed * X["b"] - missed**2 / 2)
         return X.assign(y=rng.negative_binomial(0.5, 0.5 / (0.5 + mean)), mean=mean)
 
     def base(X):
         return qr.Poisson(mean=0.3 * X["exposure"] * np.exp(0.4 * X["a"]))
 
-    return trial(base, draw(rows, calibrated_on), draw(NEW_ROWS, (exposure, exposure)))
+    rows, new = draw(rows, calibrated_on), draw(NEW_ROWS, (exposure, exposure))
+    return trial(base, rows, new, features=["a", "b", "exposure"])
 
 
-def log_prices(rng, rows, odd):
+def log_prices(rng, rows, odd, missed=0):
     """A model of log y. Its errors are a t's, cut off at 5, or 1% of prices are nominal."""
 
     def draw(count):
         X = features(rng, count)
+        centre = base(X) + missed * X["c"]
         if odd == "heavy tails":
             errors = (0.5 * rng.standard_t(3, (2, 100_000))).clip(-5, 5)
             factors = np.exp(errors[0, :count]), np.exp(errors[1]).mean()
-            return X.assign(y=np.exp(base(X)) * factors[0], mean=np.exp(base(X)) * factors[1])
-        y = np.where(rng.random(count) < 0.01, 1, np.exp(rng.normal(base(X), 0.3)))
-        return X.assign(y=y, mean=0.99 * np.exp(base(X) + 0.045))
+            return X.assign(y=np.exp(centre) * factors[0], mean=np.exp(centre) * factors[1])
+        y = np.where(rng.random(count) < 0.01, 1, np.exp(rng.normal(centre, 0.3)))
+        return X.assign(y=y, mean=0.99 * np.exp(centre + 0.045))
 
     def base(X):
         return 12 + 0.5 * X["a"] + 0.2 * X["b"]
 
-    return trial(base, draw(rows), draw(NEW_ROWS), target_transform="log")
+    return trial(base, draw(rows), draw(NEW_ROWS), target_transform="log", features=[*"abc"])
 
 
 def shops(rng, shop, noise):
@@ -269,6 +271,11 @@ CASES = {
     "wrong": [
         *sized(wrong, "{} rows, {}", 40, *((30, fault) for fault in FAULTS)),
         *sized(wrong, "{} rows, {}", 15, *((200, fault) for fault in FAULTS)),
+        *sized(claims, "{} claims, exposure {} after {}, b missed", 4, (5000, 0.1, (0.02, 1), 0.6)),
+        *sized(claims, "{} claims, exposure {} after {}, b missed", 4, (5000, 1, (0.02, 1), 0.6)),
+        *sized(claims, "{} claims, exposure {} after {}, b missed", 4, (3000, 1, (5, 5), 0.6)),
+        *sized(log_prices, "{} log prices, {}, c missed", 20, (400, "heavy tails", 0.5)),
+        *sized(log_prices, "{} log prices, {}, c missed", 20, (500, "nominal", 0.5)),
         *sized(far_off_groups, "{} groups, far off", 40, (3,), (8,)),
     ],
 }

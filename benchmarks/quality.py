@@ -67,7 +67,10 @@ def report(records: list[tuple], skipped: list[str]) -> None:
     show(f"The default over {RESIDUAL_FOREST}", each.loc[DEFAULT] / each.loc[RESIDUAL_FOREST])
 
 
-def read_tables(source: str) -> dict[str, pd.DataFrame]:
+def read_tables(source: str, quick: bool = False) -> dict[str, pd.DataFrame]:
+    """With `quick`, only the first 400 rows of two tables."""
+    if quick:
+        return {name: table[:400] for name, table in list(read_tables(source).items())[:2]}
     if source in HALVES:
         return tables_of(source)
     return {file.stem: pd.read_parquet(file) for file in sorted(Path(source).glob("*.parquet"))}

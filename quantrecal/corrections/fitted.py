@@ -6,6 +6,7 @@ from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.base_form import BaseForm
 from quantrecal.corrections.copula import Copula
+from quantrecal.corrections.familiarity import Familiarity
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.records import Record
 from quantrecal.sample.encoding import Encoder
@@ -54,6 +55,8 @@ class Fitted(Record):
     base_form: BaseForm = field(default_factory=BaseForm)
     #: How the rows depend on each other. None where they are taken as independent.
     copula: Copula | None = None
+    #: Where the calibration rows lie. Files of formats 1 and 2 lack it.
+    familiarity: Familiarity | None = None
 
     @property
     def account(self) -> tuple[str, ...]:

@@ -1,10 +1,11 @@
-"""A smooth correction, with the tails and the mean that all the calibration rows ask for."""
+"""A smooth correction, with the heavy tails that all the calibration rows show."""
 
 from dataclasses import dataclass
 from typing import cast
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
+from quantrecal.corrections.held_mean import HeldMean
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
 
@@ -32,5 +33,7 @@ class Refined(Correction):
 
 
 def coarse(correction: Correction) -> Correction:
-    """What a method itself learned, whether or not it was then refined."""
+    """What a method itself learned, before the steps for the tails and the mean."""
+    if isinstance(correction, HeldMean):
+        correction = correction.inner
     return correction.coarse if isinstance(correction, Refined) else correction

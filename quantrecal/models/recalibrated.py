@@ -135,6 +135,19 @@ class RecalibratedModel:
         quantiles = self.predict_dist(X, **inputs).quantiles(probs)
         return frames.table_like(X, dict(zip(names, quantiles.T, strict=True)))
 
+    def familiarity(self, X: Table, **inputs: RowInput) -> Table:
+        """From 0 to 1 for each row: how far calibration had rows like it. It needs no outcome.
+
+        It is near 1 for almost all rows like calibration's and near 0 far outside them, so it is
+        no p-value. Calibration cannot vouch for the forecast of a row with a low value.
+        """
+        self._check_keywords(self.familiarity, inputs)
+        if frames.is_dask(X):
+            return predict_lazily(self.familiarity, "familiarity", X, **inputs)
+        base = self.reader.forecaster.forecast(X, self._with_remembered(X, inputs))
+        found = self.recalibrator.familiarity(self.reader.distribution(base), base.features)
+        return frames.like(X, familiarity=found)
+
     def predict_total(self, X: Table, by: RowInput = None, **inputs: RowInput) -> Distribution:
         """The forecast of the sum of the rows' outcomes, which allows for their dependence.
 

@@ -24,9 +24,15 @@ from quantrecal.distributions.foreign.convert import DistributionLike, as_distri
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.recalibration.copula import learn_copula
+from quantrecal.recalibration.familiarity import learn_familiarity
 from quantrecal.recalibration.flat_rows import has_flat_rows, learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
-from quantrecal.recalibration.new_rows import read_new_rows, require_as_in_fit, rows_among
+from quantrecal.recalibration.new_rows import (
+    read_features,
+    read_new_rows,
+    require_as_in_fit,
+    rows_among,
+)
 from quantrecal.recalibration.online.locks import update_lock
 from quantrecal.recalibration.online.refitting import Method
 from quantrecal.recalibration.online.starting import start_stream
@@ -143,6 +149,23 @@ class Recalibrator(BaseEstimator, ABC):
         result.origin = _origin(fitted, dist, labels)
         return result
 
+    def familiarity(self, dist: DistributionLike, features: Table = None) -> Array:
+        """From 0 to 1 for each new row: how far calibration had rows like it.
+
+        It is near 1 for almost all rows like calibration's and near 0 far outside them, so it is
+        no p-value. It compares the features that the method uses, and the centre of `dist`.
+        """
+        fitted = self._fitted
+        if fitted.familiarity is None:
+            raise ValueError(
+                "familiarity needs a record of the calibration rows, which fits from before "
+                "version 0.3.0 lack. Recalibrate again."
+            )
+        features = None if fitted.encoder is None else features
+        dist = as_distribution(dist).broadcast(rows_among(features))
+        table = read_features(fitted, len(dist), features, allow_missing=True)
+        return fitted.familiarity.of(fitted.base_form.apply(dist), table)
+
     def update(
         self,
         dist: DistributionLike,
@@ -249,14 +272,11 @@ class Recalibrator(BaseEstimator, ABC):
         is_dated = not sample.labels.time_is_order
         form = learn_base_form(dist, sample)
         formed = form.apply(dist)
-        is_spread = formed is not dist
         if is_stream := sample.time is not None and is_dated and self.smooth:
             form = replace(form, has_normal_tails=True)
             formed = form.apply(dist)
         rows = score(sample, formed, self._seed, plain=self.guarantee or not self.smooth)
         given = rows.dist if formed is dist else dist[rows.position]
-        if is_spread:
-            rows = replace(rows, given=given)
         needs = ("time", "cutoff", "strata") if is_dated else ()
         fitted = Fitted(
             # The base is left as it is until the method has learned.
@@ -268,6 +288,7 @@ class Recalibrator(BaseEstimator, ABC):
             needs=tuple(name for name in needs if name in sample.labels.given),
             time_is_number=sample.labels.time_is_number,
             base_form=form,
+            familiarity=learn_familiarity(rows),
         )
         if is_stream:
             seed = int(np.random.default_rng(self._seed).integers(2**30))

@@ -7,13 +7,17 @@ from typing import Self
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.fitted import Fitted
 from quantrecal.corrections.global_ import GlobalMap, GlobalSamples
+from quantrecal.corrections.warped import Warped
 from quantrecal.neighbors.rule import knot_levels
 from quantrecal.recalibration.base import Learned, Recalibrator
 from quantrecal.recalibration.guarantee import guarantee
 from quantrecal.recalibration.pooling import learn_global_map
-from quantrecal.recalibration.refinement import is_plain, refine
+from quantrecal.recalibration.refinement import refine
 from quantrecal.recalibration.scoring import ScoredSample
-from quantrecal.sample.splits import Seed
+from quantrecal.sample.splits import Seed, evenly_spaced
+
+#: Enough rows to validate the tails and the mean on.
+_MOST_ROWS = 40_000
 
 
 class GlobalRecalibrator(Recalibrator):
@@ -59,7 +63,7 @@ class GlobalRecalibrator(Recalibrator):
 
     def _learn(self, rows: ScoredSample) -> Learned:
         correction: Correction = (
-            _learn_smooth(rows) if self.smooth else GlobalSamples(rows.scores, rows.weights)
+            learn_smooth_global(rows) if self.smooth else GlobalSamples(rows.scores, rows.weights)
         )
         if rows.ranked is not None:
             ranked = rows[rows.ranked]
@@ -67,6 +71,8 @@ class GlobalRecalibrator(Recalibrator):
         return Learned(correction)
 
 
-def _learn_smooth(rows: ScoredSample) -> Correction:
-    coarse = learn_global_map(rows)
-    return refine(coarse, rows, n_jobs=1, plain=is_plain(rows, coarse.levels, rows.effective_size))
+def learn_smooth_global(rows: ScoredSample) -> Correction:
+    pooled = learn_global_map(rows)
+    # One map for all rows has seen too little of any one to need it left out.
+    some = rows if len(rows) <= _MOST_ROWS else rows[evenly_spaced(len(rows), _MOST_ROWS)]
+    return refine(pooled, rows, some, Warped(some.dist, pooled.levels, pooled.knots))

@@ -1,6 +1,6 @@
 """The local method: Algorithm 1 of Torres (2023)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from typing import cast
@@ -13,14 +13,15 @@ from quantrecal.checks import Array
 from quantrecal.corrections.local import Local
 from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.corrections.refined import coarse
+from quantrecal.corrections.warped import Warped, widened
 from quantrecal.errors import GLOBAL_METHOD, InputError
-from quantrecal.neighbors.rule import KERNEL_POWERS, Rule
+from quantrecal.neighbors.rule import KERNEL_POWERS, Rule, knot_levels
 from quantrecal.neighbors.search import SEARCHES, choose_search
 from quantrecal.recalibration.base import Learned, Recalibrator
 from quantrecal.recalibration.metric import learn_metric
-from quantrecal.recalibration.neighbor_count import LeftOut
+from quantrecal.recalibration.neighbor_count import VALIDATION_ROWS, LeftOut
 from quantrecal.recalibration.pooling import widening_factor
-from quantrecal.recalibration.refinement import is_plain, refine
+from quantrecal.recalibration.refinement import refine
 from quantrecal.recalibration.resolution import resolving_levels
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Seed, evenly_spaced
@@ -29,15 +30,10 @@ from quantrecal.sample.splits import Seed, evenly_spaced
 _KERNEL_EFFICIENCY = 0.8
 #: Enough rows to show what a typical neighbourhood is like.
 _PROBES = 15
-#: A scale that varies gives pooled scores up to this tail index, which neighbourhoods remove. With
-#: this many rows, a heavier tail cannot pass for it, so forecasting them to look closer is spared.
-_SLIGHT_TAIL, _ROWS_FOR_SLIGHT_TAIL = 0.2, 5000
 #: A radius that holds fewer rows widens to this many.
 FEWEST_IN_RADIUS = 10
 #: Enough rows to show how their errors depend on each other.
 _MOST_LEFT_OUT = 10_000
-#: As normal scores.
-_QUARTILES = np.array([-0.6745, 0.0, 0.6745])
 
 
 class LocalRecalibrator(Recalibrator):
@@ -158,12 +154,21 @@ class LocalRecalibrator(Recalibrator):
         effective = _KERNEL_EFFICIENCY * count * rows.effective_size / len(rows)
         levels = resolving_levels(rows.ecdf, effective) if self.smooth else None
         local = Local(metric, neighbors, count, levels, _widening(points, rows, count))
-        residuals = _left_out_scores(left_out, rows, count)
-        if levels is None:
-            return Learned(local, residuals=residuals)
-        slight = _SLIGHT_TAIL if rows.effective_size >= _ROWS_FOR_SLIGHT_TAIL else 0
-        refined = refine(local, rows, self.n_jobs, is_plain(rows, levels, effective, slight))
-        return Learned(refined, residuals=residuals)
+        if levels is None and rows.clusters is None:
+            return Learned(local)
+
+        # Some rows are forecast without themselves, and without the rows that they depend on.
+        some, grid = _validation_rows(rows), knot_levels(effective) if levels is None else levels
+        if rows.clusters is None:
+            own = some if len(rows) > 1 else None
+            knots = neighbors.engine.knots(points[some], rule, grid, self.n_jobs, own)
+        else:
+            knots = left_out().knots(some, count, grid)
+        validation = rows[some]
+        forecast = Warped(validation.dist, grid, widened(knots, local.widening))
+        residuals = replace(validation, scores=forecast.warp(validation.scores)[0])
+        refined = local if levels is None else refine(local, rows, validation, forecast)
+        return Learned(refined, residuals=None if rows.clusters is None else residuals)
 
     def _check_options(self) -> None:
         given = [self.n_neighbors != "auto", self.fraction is not None, self.radius is not None]
@@ -193,18 +198,12 @@ class LocalRecalibrator(Recalibrator):
         return count
 
 
-def _left_out_scores(
-    left_out: Callable[[], LeftOut], rows: ScoredSample, count: int
-) -> ScoredSample | None:
-    """The latest rows or the last groups, each scored without its own. Only a copula needs them."""
-    units = rows.groups if rows.time is None else rows.time
-    if units is None or rows.clusters is None:
-        return None
-    judges = np.sort(units.argsort(kind="stable")[-_MOST_LEFT_OUT:])
-    knots = left_out().knots(judges, count, _QUARTILES)
-    judged = rows[judges]
-    spread = np.maximum(knots[2] - knots[0], np.finfo(np.float32).eps)
-    return replace(judged, scores=(judged.scores - knots[1]) / spread)
+def _validation_rows(rows: ScoredSample) -> Array:
+    """Their positions. Dependent ones are the latest rows or the last groups, which stay whole."""
+    if rows.clusters is None:
+        return evenly_spaced(len(rows), VALIDATION_ROWS)
+    units = np.asarray(rows.groups if rows.time is None else rows.time)
+    return np.sort(units.argsort(kind="stable")[-_MOST_LEFT_OUT:])
 
 
 def _typical_count(points: Array, radius: float) -> int:

@@ -11,8 +11,8 @@ from quantrecal.sample.splits import Folds, evenly_spaced
 
 #: Fewer neighbours give no usable tails, and more give no better ones.
 _FEWEST, _MOST = 25, 16_000
-#: Enough left-out rows to rank the counts, however many there are in all.
-_JUDGES = 2000
+#: Enough left-out rows to compare corrections on, however many there are in all.
+VALIDATION_ROWS = 2000
 
 
 def pinball_loss(scores: Array, levels: Array, knots: Array) -> Array:
@@ -44,17 +44,17 @@ class LeftOut:
             known = [self.folds.training(fold) for fold in range(len(self.folds))]
         self.engines = [Engine(points[each], scores[each], rows.weights[each]) for each in known]
 
-    def knots(self, judges: Array, count: int, levels: Array) -> Array:
-        """For the rows at the positions `judges`, as (levels, judges)."""
+    def knots(self, chosen: Array, count: int, levels: Array) -> Array:
+        """For the rows at the positions `chosen`, as (levels, chosen)."""
         if self.folds is None:
             rule = Rule(count, 0.0, self.power)
-            return self.engines[0].knots(self.points[judges], rule, levels, self.n_jobs, judges)
-        knots = np.empty((len(levels), len(judges)))
+            return self.engines[0].knots(self.points[chosen], rule, levels, self.n_jobs, chosen)
+        knots = np.empty((len(levels), len(chosen)))
         for fold, engine in enumerate(self.engines):
-            own = self.folds.labels[judges] == fold
+            own = self.folds.labels[chosen] == fold
             # The same share of fewer rows reaches as far.
             rule = Rule(max(1, count * len(engine.scores) // len(self.scores)), 0.0, self.power)
-            knots[:, own] = engine.knots(self.points[judges[own]], rule, levels, self.n_jobs)
+            knots[:, own] = engine.knots(self.points[chosen[own]], rule, levels, self.n_jobs)
         return knots
 
     def best_count(self) -> int:
@@ -64,13 +64,13 @@ class LeftOut:
             return len(rows)
         most = min(len(rows), _MOST)
         counts = np.geomspace(_FEWEST, most, 1 + round(np.log2(most / _FEWEST))).round().astype(int)
-        judges, levels = evenly_spaced(len(rows), _JUDGES), knot_levels(_FEWEST)
-        losses = np.empty((len(counts), len(judges)))
+        chosen, levels = evenly_spaced(len(rows), VALIDATION_ROWS), knot_levels(_FEWEST)
+        losses = np.empty((len(counts), len(chosen)))
         for i, count in enumerate(counts.tolist()):
-            losses[i] = pinball_loss(self.scores[judges], levels, self.knots(judges, count, levels))
-        weights = rows.weights[judges]
+            losses[i] = pinball_loss(self.scores[chosen], levels, self.knots(chosen, count, levels))
+        weights = rows.weights[chosen]
         excess = losses - losses[(losses @ weights).argmin()]
         error = standard_error(
-            excess, weights, None if rows.clusters is None else rows.clusters[judges]
+            excess, weights, None if rows.clusters is None else rows.clusters[chosen]
         )
         return int(counts[excess @ weights / weights.sum() <= 0.5 * error].max())

@@ -3,6 +3,7 @@
 import numpy as np
 
 from quantrecal import checks, frames
+from quantrecal.checks import Array
 from quantrecal.corrections.base import NewRows
 from quantrecal.corrections.fitted import Fitted
 from quantrecal.errors import InputError
@@ -29,13 +30,17 @@ def read_new_rows(
     if labels.time is not None and rows and labels.time_is_number != fitted.time_is_number:
         wanted = "numbers" if fitted.time_is_number else "dates or durations"
         raise InputError(f"time must hold {wanted}, as in calibration.", argument="time")
+    return NewRows(read_features(fitted, rows, features, allow_missing), labels)
+
+
+def read_features(fitted: Fitted, rows: int, features: Table, allow_missing: bool) -> Array:
     if fitted.encoder is None:
-        return NewRows(np.empty((rows, 0)), labels)
+        return np.empty((rows, 0))
     if features is None:
         raise ValueError("features is needed, since the recalibrator was fitted with features.")
     table = fitted.encoder.encode(features, allow_missing)
     checks.same_length(dist=rows, features=len(table))
-    return NewRows(table, labels)
+    return table
 
 
 def require_as_in_fit(name: str, is_given: bool, is_needed: bool) -> None:

@@ -35,8 +35,6 @@ class ScoredSample(Sample):
     dist: Distribution
     #: Φ⁻¹ of each row's PIT, randomised at atoms.
     scores: Array
-    #: The base as it was given, where `dist` is another form of it.
-    given: Distribution | None = None
 
     @cached_property
     def dependence(self) -> Dependence:

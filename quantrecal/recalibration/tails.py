@@ -11,12 +11,15 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from quantrecal.checks import Array
-from quantrecal.corrections.warped import Warped
+from quantrecal.corrections.base import Correction
+from quantrecal.corrections.refined import Refined
+from quantrecal.corrections.warped import USUAL_REACH, Warped
 from quantrecal.recalibration.ecdf import Ecdf
+from quantrecal.recalibration.scoring import ScoredSample
 
 #: A tail is measured at this many ranks, in geometric progression.
 _RANKS = 6
-#: The most extreme row may be a wild one, and has no say.
+#: The most extreme row may be an outlier, and has no say.
 _FIRST_RANK = 2
 #: The last rank is the lesser of this share of n and this multiple of √n.
 _MOST_SHARE, _MOST_ROOTS = 0.3, 4
@@ -35,10 +38,8 @@ _SLOPE_SPAN = 1.5
 _STEP = 0.5
 #: A row's own scale in each tail runs from its median to this normal score.
 _SCALE_SCORE = 1.3
-#: A value is wild if the tail that the others show puts it beyond this normal score.
-_WILD_SCORE = 5.5
-#: Among fewer effective rows, none stands out enough to be called wild.
-_FEWEST_FOR_WILD = 10
+#: With a heavy tail, moments reach at least as far as where this many rows would lie beyond.
+_ROWS_BEYOND_REACH = 0.05
 
 
 class Tails(NamedTuple):
@@ -48,13 +49,28 @@ class Tails(NamedTuple):
     upper: float = 0.0
 
 
-def standardised(scores: Array, forecast: Warped) -> Array:
+def learn_tails(correction: Correction, rows: ScoredSample, forecast: Warped) -> Refined | None:
+    """`correction` with heavy tails, if the `rows` show any about their `forecast`."""
+    residuals = rows.ecdf
+    if forecast.knots.shape[1] > 1:
+        # Pooled scores also look heavy-tailed where their scale differs from row to row.
+        standard = _standardised(rows.scores, forecast)
+        residuals = Ecdf.of(standard, rows.weights, rows.effective_size)
+    tails = _measure_tails(residuals)
+    if not any(tails):
+        return None
+    reach = max(USUAL_REACH, -float(ndtri(_ROWS_BEYOND_REACH / rows.effective_size)))
+    levels, linear_levels = _with_tails(forecast.levels, tails, reach)
+    return Refined(correction, linear_levels, levels, reach)
+
+
+def _standardised(scores: Array, forecast: Warped) -> Array:
     """`scores`, free of each row's location and scale, so that their tails can be pooled."""
     low, median, high = forecast.unwarp(np.array([[-_SCALE_SCORE], [0], [_SCALE_SCORE]]))
     return (scores - median) / np.where(scores > median, high - median, median - low)
 
 
-def measure_tails(pooled: Ecdf) -> Tails:
+def _measure_tails(pooled: Ecdf) -> Tails:
     """Regress the log gaps between order statistics on −log p, and shrink towards the normal."""
     if pooled.size < _FEWEST_ROWS:
         return Tails()
@@ -99,7 +115,7 @@ def _shrunk(index: float, variance: float) -> float:
     return min(index - _DOUBT**2 * variance / index, _HEAVIEST)
 
 
-def with_tails(levels: Array, tails: Tails, extent: float) -> tuple[Array, Array]:
+def _with_tails(levels: Array, tails: Tails, extent: float) -> tuple[Array, Array]:
     """`levels`, carried on to ±`extent` in each heavy tail, after which it is linear again.
 
     The second array has the levels at which linear tails reach those same quantiles.
@@ -111,26 +127,12 @@ def with_tails(levels: Array, tails: Tails, extent: float) -> tuple[Array, Array
 
 
 def _tail(last_knot: float, last_gap: float, index: float, extent: float) -> Array:
-    """One side of `with_tails`, as (2, levels)."""
+    """One side of `_with_tails`, as (2, levels)."""
     if index == 0:
         return np.full((2, 1), last_knot + last_gap)
     levels = _steps(last_knot, extent)
     heavy = np.array([levels, _linear_levels(last_knot, levels, index)])
     return np.hstack([heavy, heavy[:, -1:] + last_gap])
-
-
-def wild_limits(pooled: Ecdf, tails: Tails) -> tuple[float, float]:
-    """The least and the greatest value that is not wild."""
-    if pooled.size < _FEWEST_FOR_WILD:
-        return -np.inf, np.inf
-    trusted = -float(ndtri((_FIRST_RANK - 0.5) / pooled.size))
-    span = np.array([trusted - _SLOPE_SPAN, trusted])
-    limits = []
-    for side, index in zip((-1, 1), tails, strict=True):
-        inner, outer = pooled.quantiles(ndtr(side * span))
-        further = _linear_levels(trusted, _steps(trusted, _WILD_SCORE), index)[-1] - trusted
-        limits.append(outer + (outer - inner) * further / _SLOPE_SPAN)
-    return limits[0], limits[1]
 
 
 def _steps(start: float, stop: float) -> Array:
@@ -142,8 +144,6 @@ def _steps(start: float, stop: float) -> Array:
 
 def _linear_levels(start: float, steps: Array, index: float) -> Array:
     """Where a tail that is linear from `start` on has a heavy tail's quantiles at `steps`."""
-    if index == 0:
-        return steps
     measured = start - _SLOPE_SPAN * (np.arange(_RANKS) + 0.5) / _RANKS
     step = steps[0] - start
     slopes = ndtr(step / 2 - steps) ** -index / np.mean(ndtr(-measured) ** -index)

@@ -17,7 +17,7 @@ from quantrecal.checks import Array
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 
-FORMAT, VERSION = "quantrecal", 2
+FORMAT, VERSION = "quantrecal", 3
 _MANIFEST = "manifest.json"
 
 

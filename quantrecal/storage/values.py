@@ -7,9 +7,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.records import Record
-from quantrecal.storage import version_1
-from quantrecal.storage.kinds import METHODS, RECORDS, restore
-from quantrecal.storage.legacy.streams import MIGRATIONS
+from quantrecal.storage.kinds import METHODS, builder_of, restore
 
 _METHOD_NAMES = {method: name for name, method in METHODS.items()}
 
@@ -33,7 +31,7 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         arrays.append(value)
         return {"array": len(arrays) - 1}
-    if isinstance(value, Record) and RECORDS.get(value.kind) is type(value):
+    if isinstance(value, Record) and builder_of(value.kind) is type(value):
         return {"kind": value.kind, "state": encode_each(value.state())}
     if type(value) in _METHOD_NAMES:
         return {
@@ -65,15 +63,15 @@ def decode(value: Any, arrays: list[Array]) -> Any:
             return tuple(decode(parts, arrays))
         case {"dict": pairs}:
             return dict(decode(pairs, arrays))
-        case {"kind": kind, "state": state} if kind in MIGRATIONS:
-            return MIGRATIONS[kind](**decode_each(state))
         case {"kind": kind, "state": state}:
-            if kind not in RECORDS:
+            if (build := builder_of(kind)) is None:
                 raise ValueError(f"it holds a {kind}, which this release lacks. Upgrade quantrecal")
-            return RECORDS[kind](**decode_each(state))
+            return build(**decode_each(state))
         case {"method": method, "parameters": parameters, "fitted": fitted}:
             return restore(method, decode_each(parameters), decode(fitted, arrays))
         case {"class": name, "state": state}:
+            from quantrecal.storage.legacy import version_1
+
             return version_1.convert(name, decode_each(state))
         case list():
             return [decode(part, arrays) for part in value]

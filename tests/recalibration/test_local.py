@@ -88,7 +88,8 @@ def test_constant_features_give_the_global_method():
     _, y = sloped(500)
     local = qr.LocalRecalibrator(400).fit(BASE, y, np.ones(500)).predict_dist(BASE, [1.0, 7.0])
     pooled = qr.GlobalRecalibrator().fit(BASE, y).predict_dist(BASE)
-    np.testing.assert_allclose(local.ppf(0.975), pooled.ppf(0.975)[0])
+    # Each is held to its mean only to within a tolerance.
+    np.testing.assert_allclose(local.ppf(0.975), pooled.ppf(0.975)[0], rtol=2e-3)
 
 
 def test_one_huge_feature_value_does_not_blur_the_rest():

@@ -151,7 +151,7 @@ def test_the_default_covers_heavy_tails():
 @each_quick_method
 @pytest.mark.parametrize("rows", [200, 2000])
 def test_normal_tails_stay_normal(method, rows):
-    assert intervals(method, stats.norm(), rows, 0.999, runs=20)[1] == pytest.approx(1, abs=0.08)
+    assert intervals(method, stats.norm(), rows, 0.999, runs=100)[1] == pytest.approx(1, abs=0.08)
 
 
 def test_scales_that_differ_between_rows_are_not_taken_for_a_heavy_tail():

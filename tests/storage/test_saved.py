@@ -8,11 +8,25 @@ import pytest
 from quantrecal.records import Record
 from quantrecal.storage import archive, values
 from quantrecal.storage.kinds import RECORDS
+from quantrecal.storage.legacy import kinds as legacy
 from tests.saved.cases import CASES, VERSION_1
 
 SAVED = Path(__file__).parents[1] / "saved"
 FILES = [("version_1", name) for name in VERSION_1] + [("version_2", name) for name in CASES]
-NEWER_THAN_THE_FILES = {"cancelling/1"}
+NEWER_THAN_THE_FILES = {
+    "cancelling/1",
+    "blend/2",
+    "location_scale/2",
+    "fallback/2",
+    "familiarity/2",
+    "ranges/1",
+    "label/1",
+    "label_effect/1",
+    "rescaled/1",
+    "held_mean/1",
+    "mean_estimate/1",
+    "factor/1",
+}
 
 
 # A stream's rows are replayed through today's filters, so test_saved_streams.py has those.
@@ -41,4 +55,7 @@ def test_every_kind_of_record_is_in_some_file():
     for version, name in FILES:
         with (SAVED / version / f"{name}.qr").open("rb") as stream:
             found |= kinds_in(values.decode(*archive.read(stream)))
-    assert found == {record.kind for record in RECORDS.values()} - NEWER_THAN_THE_FILES
+    assert (
+        found
+        == {record.kind for record in (RECORDS | legacy.RECORDS).values()} - NEWER_THAN_THE_FILES
+    )

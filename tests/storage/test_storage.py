@@ -118,7 +118,7 @@ def huge_header(_):
 
 
 def newer(manifest):
-    return json.dumps(json.loads(manifest) | {"version": 3})
+    return json.dumps(json.loads(manifest) | {"version": 4})
 
 
 def other_npz(_):
@@ -133,7 +133,7 @@ def other_npz(_):
         (lambda data: b"", "not a zip"),
         (lambda data: pickle.dumps([1]), "not a zip"),
         (other_npz, "not written by quantrecal"),
-        (lambda data: rewritten(data, "manifest.json", newer), "version 3.*Upgrade"),
+        (lambda data: rewritten(data, "manifest.json", newer), "version 4.*Upgrade"),
         (lambda data: rewritten(data, "0.npy", huge_header), r"claims \(1000000000,\)"),
         (
             lambda data: rewritten(data, "0.npy", lambda _: bytes(10**7), zipfile.ZIP_DEFLATED),

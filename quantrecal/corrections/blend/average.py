@@ -7,7 +7,6 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.candidates import Candidate
-from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
 from quantrecal.records import Record
@@ -24,9 +23,8 @@ class Part(Record):
 
     candidate: str
     share: float
-    #: The quantiles of its residuals, as (levels, 1). Or else each row's neighbours', by distance
-    #: or, with None, in the blend's forest.
-    residuals: Array | Neighbors | None
+    #: The quantiles of its residuals, as (levels, 1), or None for each row's neighbours'.
+    residuals: Array | None
 
 
 def average(
@@ -41,11 +39,8 @@ def average(
         if part.residuals is None:
             knots = knots + part.share * from_forest[part.candidate]
             continue
-        location, scale, points = candidates[part.candidate]
-        residuals = part.residuals
-        if isinstance(residuals, Neighbors):
-            residuals = residuals.knots(np.asarray(points), levels)
-        knots = knots + (part.share * location + (part.share * scale) * residuals)
+        location, scale = candidates[part.candidate]
+        knots = knots + (part.share * location + (part.share * scale) * part.residuals)
     return knots
 
 

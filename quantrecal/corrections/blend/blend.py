@@ -1,5 +1,6 @@
 """The default method's correction: an average of candidates' quantiles."""
 
+from abc import abstractmethod
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -10,10 +11,10 @@ from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.blend.average import Part, average, finished, increasing
 from quantrecal.corrections.blend.candidates import Candidate, LocationScale, candidates
-from quantrecal.corrections.blend.fallback import Fallback, give_way
 from quantrecal.corrections.blend.forest import coded
-from quantrecal.corrections.blend.inputs import BaseSummary
+from quantrecal.corrections.blend.inputs import BaseSummary, Inputs
 from quantrecal.corrections.blend.neighbourhoods import Neighbourhoods
+from quantrecal.corrections.blend.rare_rows import Fallback, LabelEffect
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
 
@@ -22,24 +23,20 @@ _FEWEST_ROWS, _MOST_ROWS = 256, 4096
 
 
 @dataclass(frozen=True, eq=False)
-class Blend(Correction):
-    """A weighted average of the parts' knots and the base's own, then one global correction."""
-
-    kind = "blend/1"
+class Blockwise(Correction):
+    """Gives each row its own knots, a block of rows at a time and in threads."""
 
     levels: Array
-    model: LocationScale
-    parts: tuple[Part, ...]
-    #: The global correction's knots.
-    finish: Array
-    neighbourhoods: Neighbourhoods | None = None
-    fallback: Fallback | None = None
+
+    @abstractmethod
+    def knots(self, dist: Distribution, features: Array) -> Array:
+        """The knots for one block, as (levels, rows)."""
 
     def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Warped:
         knots = np.empty((len(self.levels), len(dist)))
 
         def fill(block: slice) -> None:
-            knots[:, block] = self._knots(dist.block(block), rows.features[block])
+            knots[:, block] = self.knots(dist.block(block), rows.features[block])
 
         even_share = np.ceil(len(dist) / thread_count(n_jobs))
         size = int(np.clip(even_share, _FEWEST_ROWS, _MOST_ROWS))
@@ -48,29 +45,40 @@ class Blend(Correction):
             run_blocks(fill, slices(len(dist), size), n_jobs)
         return Warped(dist, self.levels, knots, n_jobs=n_jobs)
 
-    def _knots(self, dist: Distribution, features: Array) -> Array:
-        model, levels = self.model, self.levels
-        base = BaseSummary.by(model.inputs.rule, dist)
-        table = model.inputs.table(features, base)
-        points = model.inputs.points(table)
-        estimates = model.estimate(dist, base, table, points)
-        found, local = candidates(estimates, model.shrink), {}
-        if self.neighbourhoods is not None:
-            forest_inputs = coded(points, model.places(estimates))
-            spread = base.spread / model.inputs.typical_spread
-            local = self.neighbourhoods.knots(dist, forest_inputs, found["scale"], spread, levels)
-        elif any(part.candidate not in found for part in self.parts):
-            # Files of format version 1 find these two candidates' neighbours by distance.
-            places = np.ascontiguousarray(model.places(estimates))
-            found["shape"] = found["scale"]._replace(points=places)
-            found["neighbours"] = Candidate(points=points)
-        knots = finished(dist, levels, average(self.parts, found, levels, local), self.finish)
-        if self.fallback is None:
-            return knots
-        doubt = self.fallback.familiarity.doubt(table)
-        if len(rows := np.flatnonzero(doubt)):
-            prediction = model.inputs.prediction(base.take(rows))
-            safe = self.fallback.knots(dist[rows], prediction, levels)
-            mixed = give_way(knots[:, rows], safe, doubt[rows], self.fallback.powers)
-            knots[:, rows] = increasing(np.sort(mixed, axis=0))
-        return knots
+
+@dataclass(frozen=True, eq=False)
+class Blend(Blockwise):
+    """A weighted average of the parts' knots and the base's own, adjusted for rare rows."""
+
+    kind = "blend/2"
+    inputs: Inputs
+    parts: tuple[Part, ...]
+    #: Each of these is None where it is not needed.
+    model: LocationScale | None = None
+    neighbourhoods: Neighbourhoods | None = None
+    #: The knots of a last global correction.
+    finish: Array | None = None
+    fallback: Fallback | None = None
+    effects: tuple[LabelEffect, ...] = ()
+
+    def knots(self, dist: Distribution, features: Array) -> Array:
+        inputs, levels = self.inputs, self.levels
+        base = BaseSummary.by(inputs.rule, dist)
+        table = inputs.table(features, base)
+        found, local = {"global": Candidate()}, {}
+        if self.model is not None:
+            points = inputs.points(table)
+            estimates = self.model.estimate(inputs, dist, base, table, points)
+            found = candidates(estimates)
+            if self.neighbourhoods is not None:
+                codes = coded(points, self.model.places(estimates))
+                spread = base.spread / inputs.typical_spread
+                local = self.neighbourhoods.knots(dist, codes, found["scale"], spread, levels)
+        knots = np.full((len(levels), len(dist)), average(self.parts, found, levels, local))
+        if self.finish is not None:
+            knots = finished(dist, levels, knots, self.finish)
+        for effect in self.effects:
+            knots = effect.apply(knots, table, levels)
+        if self.fallback is not None:
+            knots = self.fallback.apply(knots, table)
+        return increasing(knots)

@@ -8,7 +8,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.inputs import BaseSummary, Inputs
-from quantrecal.corrections.blend.location import BoostedLocation, Location
+from quantrecal.corrections.blend.location import Location
 from quantrecal.corrections.blend.scale import Scale, with_centres
 from quantrecal.distributions.base import Distribution
 from quantrecal.records import Record
@@ -18,8 +18,6 @@ from quantrecal.sample.precision import midranks
 class Candidate(NamedTuple):
     location: Array | float = 0.0
     scale: Array | float = 1.0
-    #: Where files of format version 1 look for rows with like residuals.
-    points: Array | None = None
 
 
 class Estimates(NamedTuple):
@@ -38,22 +36,19 @@ class Estimates(NamedTuple):
 class LocationScale(Record):
     """The learned location and scale, from which every candidate for a new row follows."""
 
-    kind = "location_scale/1"
+    kind = "location_scale/2"
 
-    inputs: Inputs
-    location: Location | BoostedLocation
+    location: Location
     scale: Scale
     #: Evenly spaced quantiles of each of `Estimates.coordinates`, which turn them into ranks.
     quantiles: Array
-    #: New rows get the average of the folds' models, whose errors are this much smaller.
-    shrink: float
 
     def estimate(
-        self, dist: Distribution, base: BaseSummary, table: Array, points: Array
+        self, inputs: Inputs, dist: Distribution, base: BaseSummary, table: Array, points: Array
     ) -> Estimates:
         """For rows with this `inputs.table` and these `inputs.points`."""
         location, disagreement = self.location.predict(table, points, dist)
-        centre = self.inputs.corrected_centre(base, location)
+        centre = inputs.corrected_centre(base, location)
         scale = self.scale.predict(with_centres(table, location, centre), disagreement)
         return Estimates(location, centre, scale)
 
@@ -67,12 +62,12 @@ class LocationScale(Record):
         return [rank_table(known) for known in self.quantiles]
 
 
-def candidates(estimates: Estimates, shrink: float) -> dict[str, Candidate]:
+def candidates(estimates: Estimates) -> dict[str, Candidate]:
     """Those whose residuals have one distribution for all rows."""
     return {
         "global": Candidate(),
-        "location": Candidate(estimates.location, shrink),
-        "scale": Candidate(estimates.location, shrink * estimates.scale),
+        "location": Candidate(estimates.location),
+        "scale": Candidate(estimates.location, estimates.scale),
     }
 
 

@@ -73,10 +73,6 @@ class Inputs(Record):
         """`table` for methods that measure distances: no gaps, and no far outliers."""
         return np.where(np.isnan(table), 0, table).clip(-self.reach, self.reach)
 
-    def prediction(self, base: BaseSummary) -> Array:
-        """The base's own centre, free of units."""
-        return self.corrected_centre(base, 0.0)
-
     def corrected_centre(self, base: BaseSummary, location: Array | float) -> Array:
         """About where y is centred once its score is moved by `location`, free of units too."""
         moved = (base.centre - self.typical_centre + base.spread * location) / self.typical_spread

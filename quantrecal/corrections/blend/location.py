@@ -23,7 +23,7 @@ class Centres(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Winsoriser(Record):
-    """Pulls a target's wild values in to `low` and `high`, and brings it to unit size."""
+    """Pulls a target's outliers in to `low` and `high`, and brings it to unit size."""
 
     kind = "winsoriser/1"
 
@@ -97,26 +97,3 @@ class Location(Record):
             if self.processes:
                 disagreement[1] = abs(from_response - smooth)
         return Centres(location, disagreement)
-
-
-@dataclass(frozen=True, eq=False)
-class BoostedLocation(Record):
-    """As files of format version 1 have it: boosted trees on the processes' residuals."""
-
-    kind = "location/1"
-
-    processes: tuple[GaussianProcess, ...]
-    score: Winsoriser
-    residual_trees: Trees
-    residual: Winsoriser
-    response_trees: ResponseTrees
-    #: An intercept, then the weights of the processes alone, with their trees, and of the others.
-    coefficients: Array
-
-    def predict(self, table: Array, points: Array, dist: Distribution) -> Centres:
-        smooth = mean_of(self.processes, points)
-        with_trees = smooth + self.residual.undo(self.residual_trees.predict(table))
-        from_response = self.response_trees.predict(table, dist)
-        estimates = [self.score.undo(smooth), self.score.undo(with_trees), from_response]
-        location = self.coefficients[0] + self.coefficients[1:] @ estimates
-        return Centres(location, np.zeros((2, len(table))))

@@ -1,79 +1,70 @@
-"""Learn a correction that holds for unfamiliar rows, and how soon to give way to it."""
+"""Learn what to forecast outside the calibration rows' ranges, and for which features."""
 
 import numpy as np
 
+from quantrecal.blocks import slices
 from quantrecal.checks import Array
-from quantrecal.corrections.blend.candidates import rank_table
-from quantrecal.corrections.blend.fallback import Fallback, give_way
-from quantrecal.corrections.blend.familiarity import Familiarity, project, ramp
-from quantrecal.corrections.blend.known_values import KnownReader
-from quantrecal.recalibration.auto.along_prediction import learn_along_prediction
-from quantrecal.recalibration.auto.candidates import RANK_GRID, CrossFit
-from quantrecal.recalibration.auto.isolation import Isolation, learn_projection, share_of_twins
-from quantrecal.recalibration.auto.known_values import forgive_if_costly, learn_known_values
-from quantrecal.recalibration.auto.stagewise import learn_finish
-from quantrecal.recalibration.neighbor_count import pinball_loss
-from quantrecal.sample.calibration import Sample
-from quantrecal.sample.splits import FEWEST_CLUSTERS, evenly_spaced
+from quantrecal.corrections.blend.rare_rows import Fallback
+from quantrecal.recalibration.auto.candidates import CrossFit
+from quantrecal.recalibration.familiarity import feature_of_columns, learn_ranges
+from quantrecal.recalibration.outliers import MOST_EVIDENCE
+from quantrecal.sample.splits import evenly_spaced
 
-#: The share of the loss that falling back may cost rows that are just like the calibration rows,
-#: if twins share their whole error. The less they share, the less is at stake, and is spent.
-_BUDGET = 0.007
-#: Where doubt may begin, as quantiles of the calibration rows' own isolation. The first that keeps
-#: within the budget is taken.
-_ONSETS = [0.5, 0.6, 0.7, 0.8, 0.87, 0.92, 0.95, 0.98, 0.99, 0.997, 1]
-#: In spacings. Where most rows have twins, any real distance is further than this.
-_LEAST_ONSET = 0.05
-#: Doubt is complete at this many times its onset, plus this many times the median isolation. A
-#: long ramp lets doubt begin early within the budget.
-_RAMP, _RAMP_IN_MEDIANS = 3, 5
-#: The tails give way before the centre does, as a mixture's would.
-_TAIL_HASTE = 0.5
-#: Enough rows for so plain a correction, and to tell what it costs.
-_MOST_ROWS = 5000
+#: A fold has as many rows as this many predictions in all allow, within these limits.
+_PREDICTIONS, _FEWEST_ROWS, _MOST_ROWS = 25_000, 10, 100
+#: In nats of log loss. An importance below the first is noise, and one above the second is clear.
+_IMPORTANCES = (0.01, 0.05)
 
 
 def learn_fallback(
-    fit: CrossFit, levels: Array, knots: Array, n_jobs: int | None
+    fit: CrossFit, pooled: Array, levels: Array, n_jobs: int | None
 ) -> Fallback | None:
-    """`knots` are the flexible correction's, out of fold. None if it relies on no feature."""
-    rows, folds = fit.rows, None if fit.rows.clusters is None else fit.folds
-    features, reliance = learn_known_values(fit.features, fit.table, folds)
-    if not features:
+    """`pooled` holds the global correction's knots. None if no feature is relied on.
+
+    Out there, either the base or the global correction may be right, so the forecast spans both.
+    """
+    codes = feature_of_columns(fit.rows.encoder)
+    # The base's centre and spread come after the features.
+    codes = np.append(codes, len(codes) + np.arange(2))[fit.inputs.kept]
+    ranges = learn_ranges(fit.table, codes)
+    importance = _permutation_importance(fit, ranges.starts, n_jobs)
+    reliance = np.interp(importance, _IMPORTANCES, [0, 1])
+    if not reliance.any():
         return None
-    coordinates = KnownReader([each.known for each in features]).read(fit.table)[0]
-    projection = learn_projection(coordinates, reliance, n_jobs)
-    points = project(coordinates, projection)
-    isolation = Isolation.measure(points, folds, n_jobs)
-
-    some = _enough_rows(rows)
-    rows, knots, own = rows[some], knots[:, some], isolation.own[some]
-    prediction = fit.model.inputs.prediction(fit.base.take(some))
-    quantiles = np.quantile(prediction, RANK_GRID, method="nearest")
-    ranks = np.interp(prediction, *rank_table(quantiles))
-    local = learn_along_prediction(ranks, rows, points[some], levels, n_jobs)
-    finish, safe, _ = learn_finish(local.knots, rows, levels)
-    powers = 1 / (1 + _TAIL_HASTE * abs(levels))
-    least_loss = pinball_loss(rows.scores, levels, knots) @ rows.weights
-
-    def cost(doubt: Array) -> float:
-        losses = pinball_loss(rows.scores, levels, give_way(knots, safe, doubt, powers))
-        return float(losses @ rows.weights / least_loss - 1)
-
-    budget = _BUDGET * share_of_twins(points, fit.rows.scores, isolation, n_jobs)
-    onsets = np.quantile(isolation.own, _ONSETS).clip(min=_LEAST_ONSET).tolist()
-    ramps = [(at, _RAMP * at + _RAMP_IN_MEDIANS * float(np.median(own))) for at in onsets]
-    usual, strange = next((ends for ends in ramps if cost(ramp(own, *ends)) <= budget), ramps[-1])
-    full_cost = cost(np.ones(len(rows)))
-    known = tuple(forgive_if_costly(each, full_cost) for each in features)
-    spacing = isolation.spacing.astype(np.float32)
-    familiarity = Familiarity(known, projection, isolation.points, spacing, usual, strange)
-    return Fallback(familiarity, quantiles, local.table, finish, powers)
+    base = levels[:, None]
+    knots = (base + pooled + np.sign(base) * abs(base - pooled)) / 2
+    return Fallback(ranges, reliance, knots)
 
 
-def _enough_rows(rows: Sample) -> Array:
-    """A systematic sample. If huge groups crowd out the others, each of those adds one row."""
-    some = evenly_spaced(len(rows), _MOST_ROWS)
-    if rows.clusters is None or len(np.unique(rows.clusters[some])) >= FEWEST_CLUSTERS:
-        return some
-    return np.union1d(some, np.unique(rows.clusters, return_index=True)[1])
+def _permutation_importance(fit: CrossFit, starts: Array, n_jobs: int | None) -> Array:
+    """The rise in the left-out rows' Laplace log loss when a feature takes other rows' values.
+
+    `starts` holds each feature's first column.
+    """
+    table, rows, folds = fit.table, fit.rows, fit.folds
+    # The first version of a fold's rows is intact, and each other has one feature permuted.
+    versions = [np.zeros(0, np.intp), *np.split(np.arange(table.shape[1]), starts[1:])]
+    most = int(np.clip(_PREDICTIONS / len(versions) / len(folds), _FEWEST_ROWS, _MOST_ROWS))
+
+    def losses(fold: int) -> Array:
+        own = np.flatnonzero(folds.labels == fold)
+        own = own[evenly_spaced(len(own), most)]
+        others = np.random.default_rng(folds.seed + fold).integers(len(table), size=len(own))
+
+        def when_permuted(some: list[Array]) -> Array:
+            tables = np.tile(table[own], (len(some), 1, 1))
+            for altered, columns in zip(tables, some, strict=True):
+                altered[:, columns] = table[np.ix_(others, columns)]
+            again = np.tile(own, len(some))
+            together = tables.reshape(len(again), -1)
+            described = rows.dist[again], fit.base.take(again), together
+            found = fit.by_fold[fold].estimate(fit.inputs, *described, fit.inputs.points(together))
+            sizes = abs(rows.scores[again] - found.location) / found.scale
+            return (sizes + np.log(found.scale)).reshape(len(some), -1)
+
+        # All the versions of a very wide table would take memory as the square of its width.
+        blocks = slices(len(versions), _PREDICTIONS // len(folds) // most)
+        return np.vstack([when_permuted(versions[block]) for block in blocks])
+
+    intact, *permuted = np.hstack(folds.map(losses, n_jobs))
+    return (permuted - intact).clip(-MOST_EVIDENCE, MOST_EVIDENCE).mean(axis=1)

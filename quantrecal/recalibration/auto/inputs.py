@@ -1,9 +1,13 @@
 """Learn the centre and the scale of each column that the default method sees."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from quantrecal.checks import Array
-from quantrecal.corrections.blend.inputs import BaseSummary, Inputs, Rule, join
+from quantrecal.corrections.blend.inputs import BaseSummary, Inputs, Rule, join, summary_rule
+from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.sample.order import canonical_order
 
 #: This many rows are plenty to find a column's centre and scale.
 _ENOUGH_ROWS = 20_000
@@ -15,7 +19,29 @@ _SPREAD_DECIMALS = 5
 _LEAST_SCALE = 0.25
 
 
-def learn_inputs(features: Array, base: BaseSummary, rule: Rule) -> Inputs:
+class Described(NamedTuple):
+    """The calibration rows, and what the learners see of them."""
+
+    inputs: Inputs
+    rows: ScoredSample
+    base: BaseSummary
+    table: Array
+
+
+def describe(rows: ScoredSample) -> Described | None:
+    """None where the rows differ in nothing but y."""
+    rule = summary_rule(rows.dist)
+    base = BaseSummary.by(rule, rows.dist)
+    inputs = _learn_inputs(rows.features, base, rule)
+    table = inputs.table(rows.features, base)
+    if table.shape[1] == 0:
+        return None
+    # In order of their inputs, the rows keep their folds whatever happens to one y.
+    order = canonical_order(*np.nan_to_num(table.T, nan=np.inf), rows.scores, rows.weights)
+    return Described(inputs, rows[order], base.take(order), table[order])
+
+
+def _learn_inputs(features: Array, base: BaseSummary, rule: Rule) -> Inputs:
     typical_spread = float(np.median(base.spread)) or 1.0
     some = slice(None, None, 1 + len(features) // _ENOUGH_ROWS)
     table = join(features[some], base.take(some), typical_spread, _SPREAD_DECIMALS)

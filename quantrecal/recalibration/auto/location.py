@@ -13,7 +13,8 @@ from quantrecal.corrections.blend.trees import Trees
 from quantrecal.recalibration.auto.boosting import boost
 from quantrecal.recalibration.auto.gaussian_process import learn_processes
 from quantrecal.recalibration.auto.rotation_forest import learn_forests
-from quantrecal.recalibration.auto.stacking import Stack, stack, without_noise
+from quantrecal.recalibration.auto.stacking import Stack, stack
+from quantrecal.recalibration.outliers import learn_winsoriser, winsorised
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Folds
 
@@ -22,17 +23,13 @@ _BEND = 0.3
 _LEAVES, _MOST_TREES, _LEARNING_RATE = 16, 260, 0.15
 #: Beyond this many rows the trees get more leaves, up to four times as many.
 _ROWS_FOR_LARGER_TREES = 20_000
-#: One row in this many, at each end, may be a wild one.
-ROWS_A_WILD_ONE = 500
-#: The forest's place among the estimates, after the process and before the trees on y.
-_FOREST = 1
 
 
 class LearnedLocation(NamedTuple):
     #: For new rows.
     whole: Location
     by_fold: list[Location]
-    #: Those of the judged rows, out of fold.
+    #: Those of the validation rows, out of fold.
     centres: Centres
 
 
@@ -44,10 +41,12 @@ def learn_location(
 
     def fit_processes(fold: int) -> tuple[GaussianProcess, GaussianProcess, Array, Array]:
         pair = learn_processes(points, target, weights, folds.training(fold), folds.seed + fold)
-        before, after = (score.unit * _winsorised(target - each.predict(points)) for each in pair)
+        residuals = [winsorised(target - each.predict(points)) for each in pair]
+        # Single precision hides the rounding that a change of units brings.
+        before, after = score.unit * np.array(residuals, np.float32).astype(float)
         return *pair, before, after
 
-    # A fold's forest learns from its own process. The others have seen the rows that judge it.
+    # A fold's forest learns from its own process. The others have seen the validation rows.
     processes, whole_processes, before, after = zip(*folds.map(fit_processes, n_jobs), strict=True)
     forests = learn_forests(points, np.array(before), np.array(after), weights, folds, n_jobs)
     boosted = _response_trees(table, rows, score, folds, n_jobs)
@@ -58,15 +57,13 @@ def learn_location(
         return np.array([smooth, detail, boosted[fold].predict(table[own], rows.dist[own])])
 
     found = folds.predict(estimates, n_jobs)
-    judges = found, rows.scores[folds.judged], weights[folds.judged]
-    weighed = stack(*judges)
+    weighed = stack(found, rows.scores[folds.validated], weights[folds.validated])
     by_fold = [
         _combine(weighed, score, (process,), forest, trees)
         for process, forest, trees in zip(processes, forests.by_fold, boosted, strict=True)
     ]
     averaged = replace(boosted[0], trees=Trees.average([each.trees for each in boosted]))
-    reweighed = without_noise(weighed, *judges, _FOREST, forests.noise)
-    whole = _combine(reweighed, score, whole_processes, forests.whole, averaged)
+    whole = _combine(weighed, score, whole_processes, forests.whole, averaged)
 
     def centres(fold: int, own: Array) -> Array:
         return np.vstack(by_fold[fold].predict(table[own], points[own], rows.dist[own]))
@@ -115,18 +112,3 @@ def _response_trees(
         feature_fraction_bynode=0.6,
     )
     return [ResponseTrees(trees, response, score) for trees in grown]
-
-
-def _winsorised(values: Array) -> Array:
-    limits = learn_winsoriser(values)
-    # Single precision hides the rounding that a change of units brings.
-    return values.clip(limits.low, limits.high).astype(np.float32).astype(float)
-
-
-def learn_winsoriser(values: Array) -> Winsoriser:
-    """Its limits lie a quarter of the bulk's range beyond the bulk, or at the extremes."""
-    ranked, wild = np.sort(values), 1 + len(values) // ROWS_A_WILD_ONE
-    low, middle, high = ranked[[wild, len(values) // 2, -1 - wild]].tolist()
-    margin = (high - low) / 4
-    unit = float(np.std(values.clip(low, high))) or 1.0
-    return Winsoriser(middle, unit, max(low - margin, ranked[0]), min(high + margin, ranked[-1]))

@@ -14,7 +14,7 @@ from quantrecal.corrections.blend.neighbourhoods import Binned, Neighbourhoods
 from quantrecal.neighbors.rule import END_OF_95
 from quantrecal.recalibration.auto.candidates import CrossFit
 from quantrecal.recalibration.auto.forests import grow_tree
-from quantrecal.recalibration.auto.location import learn_winsoriser
+from quantrecal.recalibration.outliers import learn_winsoriser, winsorised
 from quantrecal.sample.splits import Folds, evenly_spaced
 
 #: In pairs, which split the folds between them. So each row is left out of half the trees.
@@ -44,7 +44,7 @@ def learn_neighbourhoods(
 ) -> LearnedNeighbourhoods:
     """`pooled` holds the knots of the `scale` candidate's residuals."""
     rows, codes, scaled, seed = fit.rows, fit.forest_inputs, fit.candidates["scale"], fit.folds.seed
-    spread = fit.base.spread / fit.model.inputs.typical_spread
+    spread = fit.base.spread / fit.inputs.typical_spread
     errors = rows.scores - scaled.location
     residuals, folds = errors / scaled.scale, Folds.deal(rows)
     rng = np.random.default_rng(seed)
@@ -59,7 +59,7 @@ def learn_neighbourhoods(
         return grow_tree(codes[bag], targets[:, bag], rows.weights[bag], seed + tree, least_leaf)
 
     trees = in_threads(grow, _TREES, n_jobs)
-    forest, reads_y = Forest.join(trees), not rows.dist.has_atoms
+    forest, reads_y = Forest.join(trees), rows.outcome.is_exact and not rows.dist.has_atoms
     values = {"shape": residuals, "neighbours": rows.y if reads_y else rows.scores}
     model = Neighbourhoods(
         forest=forest,
@@ -104,8 +104,7 @@ def _centre_and_size(errors: Array) -> Array:
 
 
 def _binned(values: Array) -> Binned:
-    limits = learn_winsoriser(values)
-    values = values.clip(limits.low, limits.high)
+    values = winsorised(values)
     edges = np.quantile(values, _EDGES, method="nearest")
     # A value that many rows share goes between two equal edges, and so stays exact.
     bins = (

@@ -7,20 +7,17 @@ import pandas as pd
 
 from quantrecal.blocks import thread_count
 from quantrecal.corrections.base import NewRows
+from quantrecal.corrections.conformal import Conformal
 from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.warped import Warped
 from quantrecal.recalibration.auto.dependence import learn_default
 from quantrecal.recalibration.base import Learned, Recalibrator
+from quantrecal.recalibration.global_ import learn_smooth_global
 from quantrecal.recalibration.guarantee import guarantee
-from quantrecal.recalibration.pooling import learn_global_map
-from quantrecal.recalibration.refinement import refine
 from quantrecal.recalibration.scoring import ScoredSample, score
 from quantrecal.sample.ranked import can_learn_beside
 from quantrecal.sample.splits import Seed
-
-#: Forecasting this many calibration rows, for the tails and the total, costs little beside a fit.
-_PROBES = 3000
 
 
 class AutoRecalibrator(Recalibrator):
@@ -78,31 +75,25 @@ class AutoRecalibrator(Recalibrator):
     def _learn(self, rows: ScoredSample) -> Learned:
         thread_count(self.n_jobs)
         if rows.ranked is None:
-            return self._learn_forecast(rows)
+            return learn_default(rows, self._seed, self.n_jobs)
         ranked = rows[rows.ranked]
         if not can_learn_beside(rows.ranked, rows):
-            pooled = refine(learn_global_map(rows), rows, self.n_jobs)
+            pooled = learn_smooth_global(rows)
             return Learned(guarantee(pooled, ranked, ranked.scores, ranks_base=True))
         others = rows[~rows.ranked]
         others = score(others, others.dist, self._seed, plain=False)
-        learned = self._learn_forecast(others)
+        learned = learn_default(others, self._seed, self.n_jobs)
         forecast = learned.correction.apply(ranked.dist, NewRows(ranked.features), self.n_jobs)
         scores = cast(Warped, forecast).warp(ranked.scores)[0]
         return learned._replace(
             correction=guarantee(learned.correction, ranked, scores, ranks_base=False)
         )
 
-    def _learn_forecast(self, rows: ScoredSample) -> Learned:
-        learned = learn_default(rows, self._seed, self.n_jobs)
-        refined = refine(
-            learned.correction, learned.rows or rows, self.n_jobs, fewest_probes=_PROBES
-        )
-        return learned._replace(correction=refined)
-
     def _account(self, fitted: Fitted) -> list[str]:
         gains = [f"{step.name} {step.gain:.1%}" for step in fitted.steps if step.gain]
         chosen = "gains: " + ", ".join(gains) if gains else "global correction only"
-        smooth = getattr(fitted.correction, "inner", fitted.correction)
+        correction = fitted.correction
+        smooth = correction.inner if isinstance(correction, Conformal) else correction
         if isinstance(smooth, GlobalMap) and smooth.keeps_base:
             chosen = "base left as it is"
         return [f"{fitted.rows:,} rows", *fitted.account, chosen]

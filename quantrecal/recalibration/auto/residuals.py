@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.candidates import Candidate
-from quantrecal.recalibration.pooling import global_knots
+from quantrecal.recalibration.pooling import global_knots, predictive_quantiles
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.splits import Folds
 
 
 class Proposal(NamedTuple):
-    """A candidate, ready to be judged."""
+    """A candidate, ready to be validated."""
 
     #: As a `Part` holds them.
     residuals: Array | None
@@ -28,4 +28,4 @@ def propose(candidate: Candidate, rows: ScoredSample, levels: Array) -> Proposal
         return global_knots(residuals[train], rows.weights[train], levels)
 
     knots = candidate.location + candidate.scale * folds.predict(without)
-    return Proposal(global_knots(residuals, rows.weights, levels), knots)
+    return Proposal(predictive_quantiles(residuals, rows, levels), knots)

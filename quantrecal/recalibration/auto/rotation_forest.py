@@ -27,9 +27,6 @@ class LearnedForests(NamedTuple):
     by_fold: list[RotationForest]
     #: All those trees, with the means of all the rows.
     whole: RotationForest
-    #: For each judged row: the variance that a fold's few trees add to its prediction, and that
-    #: all the trees together do not.
-    noise: Array
 
 
 def learn_forests(
@@ -45,7 +42,7 @@ def learn_forests(
     rotation = _principal_axes(points[some], residuals[0, some])
     codes, count = with_rotated(points, rotation), _TREES // len(folds)
 
-    def grow(fold: int) -> tuple[RotationForest, Array, Array]:
+    def grow(fold: int) -> tuple[RotationForest, Array]:
         train, rng = np.flatnonzero(folds.training(fold)), np.random.default_rng(folds.seed + fold)
         target, trees = residuals[fold], []
         for seed in rng.integers(2**30, size=count).tolist():
@@ -54,15 +51,13 @@ def learn_forests(
         forest = Forest.join(trees)
         leaves = forest.leaves(codes)
         means = leaf_means(leaves[:, train], target[train], weights[train])
-        left_out = means[leaves[:, folds.labels == fold] + forest.first_leaves[:, None]]
-        noise = left_out.var(axis=0, ddof=1) * (1 / count - 1 / _TREES)
         whole_means = leaf_means(leaves, whole_residuals[fold], weights)
-        return _with_values(rotation, forest, means), whole_means, noise
+        return _with_values(rotation, forest, means), whole_means
 
-    by_fold, means, noises = zip(*folds.map(grow, n_jobs), strict=True)
+    by_fold, means = zip(*folds.map(grow, n_jobs), strict=True)
     joined = Forest.join([each.forest for each in by_fold])
     whole = _with_values(rotation, joined, np.concatenate(means))
-    return LearnedForests(list(by_fold), whole, folds.predict(lambda fold, _: noises[fold]))
+    return LearnedForests(list(by_fold), whole)
 
 
 def _with_values(rotation: Array, forest: Forest, values: Array) -> RotationForest:

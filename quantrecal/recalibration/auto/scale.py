@@ -9,15 +9,13 @@ from quantrecal.checks import Array
 from quantrecal.corrections.blend.scale import Scale, log_predictors
 from quantrecal.corrections.blend.trees import Trees
 from quantrecal.recalibration.auto.boosting import boost, out_of_fold
-from quantrecal.recalibration.auto.location import ROWS_A_WILD_ONE
+from quantrecal.recalibration.outliers import winsorised
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.precision import standard_error
 from quantrecal.sample.splits import Folds
 
 #: A scale is harder to see than a centre, so its trees grow finer only beyond this many rows.
 _ROWS_FOR_FINER_TREES = 5000
-#: A wild size is pulled in to this many times the largest of the others.
-_WILD_MARGIN = 1.5
 #: Added to each size, as a share of their mean, since the Gamma loss needs them positive.
 _LEAST_SIZE = 0.002
 #: Stopping early leaves the trees short of the extremes, which a power above 1 restores.
@@ -37,9 +35,7 @@ def learn_scale(
     n_jobs: int | None,
 ) -> tuple[list[Scale], Array]:
     """Each fold's model, and the rows' scales, out of fold."""
-    sizes = abs(residuals)
-    largest_tame = np.sort(sizes)[-2 - len(sizes) // ROWS_A_WILD_ONE]
-    sizes = sizes.clip(max=_WILD_MARGIN * largest_tame)
+    sizes = winsorised(abs(residuals))
     unit = float(sizes.mean()) or 1.0
     sizes = (sizes / unit + _LEAST_SIZE).astype(np.float32)
     detail = np.clip(len(table) / _ROWS_FOR_FINER_TREES, 1, 4)

@@ -16,8 +16,6 @@ _LEAST_WEIGHT = 0.05
 _SLOPE_SD = 0.8
 #: Rounds of iteratively reweighted least squares, by which the stack has settled.
 _REWEIGHTINGS = 6
-#: The most of what only one estimate says that may be put down to its noise.
-_MOST_NOISE = 0.6
 
 
 class Stack(NamedTuple):
@@ -45,26 +43,3 @@ def stack(estimates: Array, scores: Array, weights: Array) -> Stack:
         if done == _REWEIGHTINGS // 2:
             is_used = slopes >= _LEAST_WEIGHT
     return found
-
-
-def without_noise(
-    found: Stack, estimates: Array, scores: Array, weights: Array, noisy: int, variances: Array
-) -> Stack:
-    """The stack for when the estimate `noisy` has lost noise of these `variances`, one a row.
-
-    Noise in a regressor shrinks its slope, and the others make up for it. This undoes that, as
-    the correction for attenuation does (Fuller, 1987).
-    """
-    if not found.slopes[noisy]:
-        return found
-    robust = weights * huber_weights(scores - found.predict(estimates), bend=1)
-    means = np.average(estimates, axis=1, weights=robust)
-    centred = (estimates.T - means) * np.sqrt(robust)[:, None]
-    others = np.flatnonzero((found.slopes > 0) & (np.arange(len(estimates)) != noisy))
-    # The part of the noisy estimate that the others do not share.
-    direction = np.eye(len(estimates))[noisy]
-    direction[others] = -np.linalg.lstsq(centred[:, others], centred[:, noisy], rcond=None)[0]
-    own = np.square(centred @ direction).sum() + 1e-300
-    noise = min(robust @ variances / own, _MOST_NOISE)
-    slopes = (found.slopes + found.slopes[noisy] * noise / (1 - noise) * direction).clip(min=0)
-    return Stack(float(found.intercept + (found.slopes - slopes) @ means), slopes)

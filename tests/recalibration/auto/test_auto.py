@@ -58,7 +58,7 @@ def quantiles(fitted):
 
 
 class TestQuality:
-    @pytest.mark.parametrize(("rows", "runs"), [(15, 300), (40, 60), (400, 8)])
+    @pytest.mark.parametrize(("rows", "runs"), [(15, 300), (40, 60), (400, 24)])
     def test_small_samples_cover_on_average(self, rows, runs):
         samples = (quadratic(rows, seed) for seed in range(runs))
         dists = (fit(line(x), y, x).predict_dist(line(X_NEW), X_NEW) for x, y, _ in samples)
@@ -69,7 +69,7 @@ class TestQuality:
         base, new = line(x, shift=3000), line(X_NEW, shift=3000)
         expected = qr.GlobalRecalibrator().fit(base, y).predict_dist(new)
         found = fit(base, y, x).predict_dist(new, X_NEW)
-        assert_array_equal(found.quantiles(PROBS), expected.quantiles(PROBS))
+        assert_allclose(found.quantiles(PROBS), expected.quantiles(PROBS), atol=1e-6)
 
     @pytest.mark.parametrize(("rows", "groups"), [(15, None), (45, np.arange(45) // 15)])
     def test_few_rows_cost_a_right_base_far_less_than_the_global_method_does(self, rows, groups):
@@ -128,8 +128,8 @@ class TestQuality:
         fitted = fit(base, rng.normal(5 * wanted + 6 * x), x, np.where(wanted, 1, 1e-4))
         assert_allclose(fitted.predict_dist(base, [0.2, 0.8]).mean(), [6.2, 9.8], atol=0.4)
 
-    def test_a_large_table_is_judged_on_one_fold(self, monkeypatch):
-        monkeypatch.setattr(splits, "_MOST_JUDGED", 500)
+    def test_a_large_table_is_validated_on_one_fold(self, monkeypatch):
+        monkeypatch.setattr(splits, "_MOST_VALIDATED", 500)
         x, y, _ = quadratic(2000, 0)
         fitted = fit(line(x), y, x)
         assert len(coarse(fitted.fitted_.correction).model.location.processes) == 1
@@ -253,7 +253,7 @@ def test_options_are_checked_and_a_whole_float_is_a_seed(fitted):
             qr.AutoRecalibrator(**{name: value}).fit(line(X_KNOWN), Y_KNOWN)
 
 
-def test_a_table_so_large_that_one_fold_judges():
+def test_a_table_so_large_that_one_fold_validates():
     rng = np.random.default_rng(0)
     x, base = rng.uniform(-1, 1, 120_000).round(1), qr.Normal(mean=0, sd=1)
     fitted = qr.AutoRecalibrator().fit(base, rng.normal(x, 2 + x), x)

@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import quantrecal as qr
-from quantrecal.recalibration.auto import fallback, neighbourhoods
-from quantrecal.recalibration.auto.known_values import learn_known_values
-from quantrecal.recalibration.auto.reliance import Feature
+from quantrecal.recalibration.auto import neighbourhoods
 
 BASE = qr.Normal(mean=0, sd=1)
 
@@ -38,19 +36,8 @@ def test_a_rare_flag_or_a_new_level_that_does_not_matter_leaves_a_forecast_in_pl
         assert qr.coverage(y[1000:], fitted.predict_dist(BASE, new.assign(kind="unseen"))) > 0.85
 
 
-def test_an_empty_column_is_not_relied_on_whatever_rounding_says():
-    table = np.column_stack([np.arange(50.0), np.full(50, np.nan)])
-    features = [Feature(np.array([0]), 0.3, False), Feature(np.array([1]), 1e-17, False)]
-    (found,), reliance = learn_known_values(features, table, folds=None)
-    assert_array_equal(found.known.columns, [0])
-    assert_array_equal(reliance, [0.3])
-
-
-@pytest.mark.parametrize(
-    ("module", "limit"), [(neighbourhoods, "_MOST_MEMBERS"), (fallback, "_MOST_ROWS")]
-)
-def test_tiny_groups_that_a_sample_would_miss_beside_a_huge_one(monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 50)
+def test_tiny_groups_that_a_sample_would_miss_beside_a_huge_one(monkeypatch):
+    monkeypatch.setattr(neighbourhoods, "_MOST_MEMBERS", 50)
     rng, rows = np.random.default_rng(1), np.arange(2000)
     x, groups = rng.uniform(-1, 1, 2000), np.where(rows < 12, rows + 2, 0)
     fitted = fit(rng.normal(3 * x, 0.2), x, groups=groups)

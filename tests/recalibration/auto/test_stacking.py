@@ -1,37 +1,27 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from quantrecal.recalibration.auto.stacking import stack, without_noise
+from quantrecal.recalibration.auto.stacking import stack
 
 
 def problem(rows=40_000):
     """Two estimates that overlap, an idle one, and scores of 1 + 0.5 × the first + the second."""
     rng = np.random.default_rng(0)
-    first, own, idle, error, noise = rng.normal(size=(5, rows))
+    first, own, idle, error = rng.normal(size=(4, rows))
     second = 0.3 * first + own
-    return np.array([first, second, idle]), 1 + 0.5 * first + second + 2 * error, noise
+    return np.array([first, second, idle]), 1 + 0.5 * first + second + 2 * error
 
 
-def test_it_finds_the_weights_despite_wild_scores_and_drops_an_idle_estimate():
-    estimates, scores, _ = problem()
+def test_it_finds_the_weights_despite_outliers_and_drops_an_idle_estimate():
+    estimates, scores = problem()
     scores[:20] = 1e4
     found = stack(estimates, scores, np.ones(len(scores)))
     assert_allclose([found.intercept, *found.slopes], [1, 0.5, 1, 0], atol=0.04)
     assert found.slopes[2] == 0
 
 
-def test_noise_in_an_estimate_is_undone():
-    estimates, scores, noise = problem()
-    estimates[1] += 0.6 * noise
-    judges = estimates, scores, np.ones(len(scores))
-    attenuated = stack(*judges)
-    assert_allclose(attenuated.slopes[1], 1 / (1 + 0.6**2), atol=0.04)
-    found = without_noise(attenuated, *judges, noisy=1, variances=np.full(len(scores), 0.6**2))
-    assert_allclose([found.intercept, *found.slopes], [1, 0.5, 1, 0], atol=0.04)
-
-
 def test_an_estimate_that_hardly_varies_gets_no_huge_slope_by_chance():
-    estimates, scores, _ = problem(rows=40)
+    estimates, scores = problem(rows=40)
     estimates[2] = 1e-3 * (estimates[2] + 0.2 * scores)
     assert np.linalg.lstsq(estimates.T, scores - scores.mean(), rcond=None)[0][2] > 100
     assert stack(estimates, scores, np.ones(40)).slopes[2] == 0

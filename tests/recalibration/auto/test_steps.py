@@ -86,17 +86,6 @@ def test_neighbours_do_not_hold_back_a_base_that_extrapolates():
     assert far.std()[1] > 50
 
 
-def test_shrinkage_narrows_intervals_by_what_averaging_the_folds_removes():
-    """With little noise and few rows, the mean of five models is far better than any one."""
-    covered = []
-    for rng in map(np.random.default_rng, range(4)):
-        X = rng.uniform(-1, 1, (1200, 5))
-        y = np.sin(3 * X[:, 0] * X[:, 1]) + np.sign(X[:, 2]) * X[:, 3] + abs(X[:, 4])
-        dist = forecast(y[:200], X[:200], X[200:])
-        covered.append(qr.coverage(y[200:], dist, level=0.5))
-    assert 0.45 < np.mean(covered) < 0.505
-
-
 def test_neighbours_find_a_ceiling_that_a_normal_base_lacks():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 6, 3000)

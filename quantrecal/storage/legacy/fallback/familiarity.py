@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from quantrecal.checks import Array
-from quantrecal.corrections.blend.known_values import KnownReader, KnownValues
 from quantrecal.records import Record
+from quantrecal.storage.legacy.fallback.known_values import KnownReader, KnownValues
 
 #: The most dimensions in which features are taken together.
 DIMENSIONS = 8
@@ -69,7 +69,7 @@ class NearestPoint:
 
     def nearest(self, queries: Array) -> tuple[Array, Array]:
         """Each query's distance to the nearest point, and that point's position."""
-        from quantrecal.corrections.blend.familiarity_kernel import nearest_points
+        from quantrecal.storage.legacy.fallback.familiarity_kernel import nearest_points
 
         distances, places = nearest_points(_padded(queries), self.blocks, *self.boxes)
         return distances, self.order[places]

@@ -52,7 +52,7 @@ class KnownReader:
 
     def read(self, table: Array) -> tuple[Array, Array]:
         """Each row's coordinates, (rows, features), and gaps to known values, (features, rows)."""
-        from quantrecal.corrections.blend.familiarity_kernel import nearest_known
+        from quantrecal.storage.legacy.fallback.familiarity_kernel import nearest_known
 
         values = self.values.read(table)
         nearest, gaps = nearest_known(values, self.spans, self.counts, self.saw_missing)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from quantrecal.corrections.blend.familiarity import NearestPoint
-from quantrecal.corrections.blend.known_values import FeatureValues, KnownReader, KnownValues
+from quantrecal.storage.legacy.fallback.familiarity import NearestPoint
+from quantrecal.storage.legacy.fallback.known_values import FeatureValues, KnownReader, KnownValues
 
 
 def known(column, spans, saw_missing=False):

@@ -8,9 +8,9 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.corrections.blend.average import finished
 from quantrecal.corrections.blend.candidates import rank_table
-from quantrecal.corrections.blend.familiarity import Familiarity
 from quantrecal.distributions.base import Distribution
 from quantrecal.records import Record
+from quantrecal.storage.legacy.fallback.familiarity import Familiarity
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,3 @@ class Fallback(Record):
     @cached_property
     def _ranks(self) -> tuple[Array, Array]:
         return rank_table(self.quantiles)
-
-
-def give_way(knots: Array, fallback: Array, doubt: Array, powers: Array) -> Array:
-    """Each row's `knots`, moved towards those of the `fallback` as far as its `doubt` asks."""
-    return knots + doubt ** powers[:, None] * (fallback - knots)

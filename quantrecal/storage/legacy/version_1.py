@@ -11,11 +11,9 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.blend.average import Part
-from quantrecal.corrections.blend.blend import Blend
-from quantrecal.corrections.blend.candidates import LocationScale
 from quantrecal.corrections.blend.gaussian_process import GaussianProcess
 from quantrecal.corrections.blend.inputs import Inputs
-from quantrecal.corrections.blend.location import BoostedLocation, ResponseTrees, Winsoriser
+from quantrecal.corrections.blend.location import ResponseTrees, Winsoriser
 from quantrecal.corrections.blend.scale import Scale
 from quantrecal.corrections.blend.trees import Trees
 from quantrecal.corrections.conformal import Conformal
@@ -28,6 +26,7 @@ from quantrecal.corrections.neighbors import Neighbors
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.sample.encoding import Column, Encoder
 from quantrecal.storage.kinds import restore
+from quantrecal.storage.legacy.blend import BoostedLocation, FinishedBlend, ShrunkLocationScale
 
 Old: TypeAlias = SimpleNamespace
 
@@ -53,7 +52,9 @@ def convert(name: str, state: dict[str, Any]) -> Any:
         case "Nearby":
             return Neighbors(old.points, old.rest, old.weights, old.count, 0.0, kernel_power=2)
         case "Viewer":
-            return LocationScale(old.covariates, old.location, old.scale, old.quantiles, old.shrink)
+            return ShrunkLocationScale(
+                old.location, old.scale, old.quantiles, old.covariates, old.shrink
+            )
         case "Covariates":
             return Inputs(**state, spread_decimals=5, reach=5.0, rule="moments with atoms")
         case "Location":
@@ -101,7 +102,7 @@ def _auto(old: Old) -> Correction:
     inner: Correction = GlobalMap(blend.levels, blend.finish)
     if blend.viewer is not None:
         parts = tuple(Part(step.name, step.share, step.rest) for step in blend.steps if step.share)
-        inner = Blend(blend.levels, blend.viewer, parts, blend.finish)
+        inner = FinishedBlend(blend.levels, blend.viewer, parts, blend.finish)
     if old.ranked_ is None:
         return inner
     return _conformal(inner, old.ranked_, ranks_base=len(old.ranked_) == old.n_rows_)

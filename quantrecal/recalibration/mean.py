@@ -1,0 +1,167 @@
+"""Estimate each row's mean on its own, so that a correction of spread or shape cannot move it.
+
+Warping a skewed base's scores changes its means, by a different factor in each row. So the base's
+means are kept unless the outcomes favour others, and the forecast is then tilted to have them.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from quantrecal.checks import Array
+from quantrecal.corrections.base import Correction
+from quantrecal.corrections.held_mean import TOLERANCE, Factor, HeldMean, MeanEstimate, mean_unit
+from quantrecal.corrections.warped import Warped
+from quantrecal.distributions.combinators.censored import Censored
+from quantrecal.distributions.combinators.truncated import Truncated
+from quantrecal.neighbors.rule import END_OF_95
+from quantrecal.recalibration.outliers import MOST_EVIDENCE, winsorised
+from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.recalibration.tilting import STRENGTHS, tilted_scores
+from quantrecal.sample.precision import effective_size, standard_error
+
+#: A simpler estimate gives way only to this log likelihood ratio. Chance gives it once in 140.
+_EVIDENCE = 3.0
+#: Means that a warp may distort must also lower the squared error by this share.
+_LEAST_GAIN = 0.02
+#: In standard errors. A total that is this near to an acceptable one is left as it is.
+_NEGLIGIBLE = 0.5
+#: In sds. A forecast that would have to move further lacks the outcomes on which the total rests.
+_FURTHEST_MOVE = 0.5
+#: An outcome beyond this normal score under every forecast is an outlier.
+_OUTLIER_SCORE = 5.5
+
+
+class LearnedFactor(NamedTuple):
+    factor: Factor
+    #: Its value for each validation row, out of fold.
+    left_out: Array
+
+
+@np.errstate(over="ignore", invalid="ignore", divide="ignore")
+def with_mean(
+    correction: Correction,
+    rows: ScoredSample,
+    left_out: ScoredSample,
+    forecast: Warped,
+    learned: LearnedFactor | None,
+) -> Correction:
+    """`forecast` is what `correction` gives the rows `left_out`, which are some of the `rows`."""
+    if not rows.outcome.is_exact:
+        return correction
+    validation = _Validation(rows, left_out, forecast, learned)
+    best, *others = map(validation.with_total, _candidates(forecast, learned))
+    for estimate in others:
+        if validation.prefers(estimate, best):
+            best = estimate
+    if best.source == "forecast":
+        best = validation.least_change()
+
+    keeps_base = (forecast.knots == forecast.levels[:, None]).all()
+    if keeps_base and best.state() == MeanEstimate("base").state():
+        return correction
+    wanted = validation.means(best)
+    if not (abs(wanted - forecast.mean()) > TOLERANCE * mean_unit(forecast, wanted)).any():
+        return correction
+    return HeldMean(correction, best, STRENGTHS, tilted_scores(forecast, rows.effective_size))
+
+
+def _candidates(forecast: Warped, learned: LearnedFactor | None) -> list[MeanEstimate]:
+    """The estimates that differ under this base, from the simplest."""
+    base, own = MeanEstimate("base"), MeanEstimate("forecast")
+    if not _is_bounded_below(forecast):
+        return [base, own]
+    local = MeanEstimate("location") if learned is None else replace(base, by_row=learned.factor)
+    # Bounds may have been put on the model's forecast afterwards.
+    is_bounded = isinstance(forecast.base, Censored | Truncated)
+    return [MeanEstimate("model" if is_bounded else "base"), local, own]
+
+
+def _is_bounded_below(forecast: Warped) -> bool:
+    """Such a base is skewed, so a warp that changes its spread also moves its mean."""
+    return bool(np.max(forecast.support()[0]) > -np.inf)
+
+
+class _Validation:
+    """Compares estimates of the mean on the rows left out, and sets their totals.
+
+    A total is an average over all the rows. The model's is wanted, unless the outcomes reject it.
+    """
+
+    def __init__(
+        self,
+        rows: ScoredSample,
+        left_out: ScoredSample,
+        forecast: Warped,
+        learned: LearnedFactor | None,
+    ) -> None:
+        self.rows, self.forecast, self.learned = left_out, forecast, learned
+        # The far tails are extrapolated, and could make every row seem to say nothing.
+        self.variances = Warped(forecast.base, forecast.levels, forecast.knots, END_OF_95).var()
+        base = rows.dist.base if isinstance(rows.dist, Censored | Truncated) else rows.dist
+        model = base.mean() if np.isfinite(base.mean()).all() else np.zeros(len(rows))
+        y = _without_outliers(rows, forecast)
+        self.outcome, claimed = np.average([y, model], axis=1, weights=rows.weights)
+        # A model whose means explode must not be believed for the noise that they add.
+        errors = standard_error(np.array([y - model, y]), rows.weights, rows.clusters)
+        self.error, gap = float(errors.min()), claimed - self.outcome
+        is_credible = gap**2 / 2 < _EVIDENCE * self.error**2
+        self.wanted = claimed if is_credible else self.outcome
+        # The model is a control variate, by which the rows left out tell the total of all rows.
+        by_position = np.empty(len(rows.table))
+        by_position[rows.position] = model
+        self.sampling_error = self._average(by_position[left_out.position]) - claimed
+
+    def means(self, estimate: MeanEstimate) -> Array:
+        by_row = self.learned.left_out if self.learned and estimate.by_row else 1.0
+        return estimate.of(self.forecast, by_row)
+
+    def prefers(self, new: MeanEstimate, old: MeanEstimate) -> bool:
+        """By the quasi-likelihood ratio, which allows for the rows' dispersion and dependence."""
+        rows, after, before = self.rows, self.means(new), self.means(old)
+        ratios = (after - before) * (rows.y - (after + before) / 2) / self.variances
+        ratios = np.nan_to_num(ratios).clip(-MOST_EVIDENCE, MOST_EVIDENCE)
+        squares = np.nan_to_num(np.square(rows.y - after) / self.variances, posinf=0)
+        dispersion = max(1, self._average(winsorised(squares)))
+        size = effective_size(rows.weights)
+        if rows.clusters is not None:
+            size /= rows.dependence.design_effect(ratios, rows.weights)
+        # A few outliers can inflate the dispersion, while nearly every row favours the new means.
+        # Vuong's test at the same level sees that.
+        by_chance = min(dispersion * _EVIDENCE / size, np.sqrt(2 * _EVIDENCE * ratios.var() / size))
+        may_distort = new.source == "forecast" and _is_bounded_below(self.forecast)
+        return self._average(ratios) > by_chance + may_distort * _LEAST_GAIN / 2
+
+    def with_total(self, estimate: MeanEstimate, total: float | None = None) -> MeanEstimate:
+        """`estimate` with a factor or a shift that gives it this total, or else the wanted one."""
+        found, total = self._total(estimate), self.wanted if total is None else total
+        if abs(total - found) <= TOLERANCE * self.error:
+            return estimate
+        if np.min(self.forecast.support()[0]) >= 0:
+            return replace(estimate, factor=float(total / found))
+        unit = self._average(estimate.shift_unit(self.forecast))
+        return replace(estimate, shift=float((total - found) / unit))
+
+    def least_change(self) -> MeanEstimate:
+        """The forecast's own means, brought to the nearest total that they may have."""
+        own = MeanEstimate("forecast")
+        found, sd = self._total(own), self._average(self.forecast.std())
+        nearest = np.clip(found, *sorted([self.outcome, self.wanted]))
+        is_needed = _NEGLIGIBLE * self.error < abs(nearest - found) < _FURTHEST_MOVE * sd
+        return self.with_total(own, nearest) if is_needed else own
+
+    def _total(self, estimate: MeanEstimate) -> float:
+        return self._average(self.means(estimate)) - self.sampling_error
+
+    def _average(self, values: Array) -> float:
+        return np.average(values, weights=self.rows.weights)
+
+
+def _without_outliers(rows: ScoredSample, forecast: Warped) -> Array:
+    """The outcomes, with any outlier pulled in. A heavy tail that the forecast has is kept."""
+    low, high = forecast.unwarp(np.array([[-_OUTLIER_SCORE], [_OUTLIER_SCORE]]))
+    scores, y = rows.scores.clip(low.min(), high.max()), rows.y.copy()
+    if (outside := scores != rows.scores).any():
+        y[outside] = rows.dist[outside].from_scores(scores[outside])
+    return y
