@@ -37,7 +37,10 @@ from quantrecal.diagnostics.wording import Response
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.models.arguments import read_column, read_response, require_aligned
+from quantrecal.models.held_out import DEFAULT_FOLDS, CrossValidation, check_refit
+from quantrecal.models.refitting.choice import Refit, own_rows
 from quantrecal.plots.page import Verdict
+from quantrecal.sample.cross_validation import CV
 from quantrecal.sample.precision import effective_size
 
 _MEASURES = ["coverage", "coverage_low", "coverage_high", "below", "above", "bias", "spread"]
@@ -166,6 +169,8 @@ def diagnose(
     groups: Any = None,
     clusters: ArrayLike | str | None = None,
     time: ArrayLike | str | None = None,
+    cv: CV | None = None,
+    refit: Refit = None,
     level: float = 0.95,
     sample_weight: ArrayLike | str | None = None,
     random_state: Any = 0,
@@ -179,7 +184,8 @@ def diagnose(
         A fitted model, a `RecalibratedModel`, or a distribution with one row for each y.
     X, y
         Rows that took no part in training or calibration. y may name a column of X. With a
-        distribution, X holds the features to look along, and may be None.
+        distribution, X holds the features to look along, and may be None. Without them a
+        statsmodels or R fit is judged on its own rows, out of fold.
     groups
         More places to look: names of columns of X, one label a row, or a dict of such labels.
     clusters, time
@@ -188,6 +194,9 @@ def diagnose(
         own. Without either, dependence is allowed for where the rows show it:
         copies, units that share their features, or like errors in successive rows.
         `time` is also a column to look along, and the verdict dates any spell with a fault.
+    cv, refit
+        As in `recalibrate`: the model was trained on X and y, and is judged out of fold. A mixed
+        model is then judged on further rows of the groups that it knows.
     level
         The level of the intervals whose coverage and tails are tested.
     sample_weight
@@ -217,6 +226,10 @@ def diagnose(
     given_dist = isinstance(model, Distribution)
     if given_dist and X is None:
         X = keywords.pop("features", None)
+    if X is None and y is None and not given_dist:
+        X, y, sample_weight, clusters, keywords = own_rows(model, sample_weight, clusters, keywords)
+        cv = DEFAULT_FOLDS if cv is None else cv
+    check_refit(cv, refit)
     if y is None or (X is None and not given_dist):
         raise TypeError("Call diagnose(model, X, y), or diagnose(dist, features or None, y).")
     response = response_name(y)
@@ -229,10 +242,17 @@ def diagnose(
         raise ValueError(f"y must have at least {FEWEST_ROWS} effective rows, but has {size:.3g}.")
     labels = dependence_labels(model, X, clusters, time)
     if given_dist:
+        if cv is not None:
+            raise TypeError("cv refits a model, but this is a distribution.")
         refuse_keywords(keywords, call=diagnose)
         subject = Subject(model.broadcast(len(y)), X)
     else:
-        subject = read_model(model, X, y, weights, labels, keywords, call=diagnose)
+        plan = None
+        if cv is not None:
+            plan = CrossValidation(cv, refit, random_state, -1, sample_weight, for_new_groups=False)
+        subject = read_model(model, X, y, weights, labels, keywords, plan, call=diagnose)
+    if subject.weights is not None:
+        weights = subject.weights
     if subject.clusters is not None:
         labels["clusters"] = subject.clusters
     declared = read_declared(labels, X, weights)

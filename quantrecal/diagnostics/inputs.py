@@ -18,8 +18,9 @@ from quantrecal.diagnostics.dependence import Declared
 from quantrecal.diagnostics.timeline import Timeline
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
-from quantrecal.models.arguments import read_label, with_values
+from quantrecal.models.arguments import read_label, read_row_labels, with_values
 from quantrecal.models.forecaster import Forecaster
+from quantrecal.models.held_out import CrossValidation
 from quantrecal.models.keywords import LABELS, SETTINGS, Keywords, RowInput, unknown_keyword_of
 from quantrecal.models.layout import Layout
 from quantrecal.models.probing import fitted_to, with_best_reading
@@ -28,6 +29,7 @@ from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor
 from quantrecal.response.point import DEFAULT_FAMILY
 from quantrecal.sample.encoding import DATES
+from quantrecal.sample.outcome import Outcome
 
 
 class Subject(NamedTuple):
@@ -38,6 +40,8 @@ class Subject(NamedTuple):
     caveats: Sequence[str] = ()
     #: The rows' clusters, if they were given or the model knows them.
     clusters: RowInput = None
+    #: The rows' weights, where folds may have left some rows without a forecast.
+    weights: Array | None = None
 
 
 def read_model(
@@ -47,9 +51,10 @@ def read_model(
     weights: Array,
     labels: Mapping[str, RowInput],
     keywords: Mapping[str, Any],
+    folds: CrossValidation | None,
     call: Callable[..., object],
 ) -> Subject:
-    """The forecast of a raw or a recalibrated model for the rows X."""
+    """The forecast of a raw or a recalibrated model for the rows X, out of any `folds`."""
     given = Keywords.sort(keywords)
     layout = Layout.of(X, y, given.settings.features)
     forecaster = Forecaster.of(model, given, layout, call)
@@ -62,14 +67,21 @@ def read_model(
     inputs = with_values({"groups": clusters, "time": labels.get("time")}) | given.inputs
     forecaster = fitted_to(forecaster, X, labels, forecaster.read_inputs(X, inputs))
     forecaster = with_best_reading(forecaster, X, y, inputs, weights > 0)
-    forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
+    notes = []
+    if folds is None:
+        forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
+    else:
+        named = {name: inputs[name] for name in LABELS if name in inputs}
+        values, parsed = forecaster.read_inputs(X, inputs), read_row_labels(X, named)
+        held = folds.out_of_fold(forecaster, X, Outcome.exactly(y), values, weights, parsed)
+        forecast, weights, trained_on = held.forecast, held.weights, False
+        notes.append("Each row is forecast by a copy of the model that was fitted without it.")
     settings = given.settings
     if "bounds" not in keywords and forecast.prediction.own_distribution is None:
         # A point prediction is read as `recalibrate` reads it, and a distribution as it is.
         settings = replace(settings, bounds=None)
     reader = Reader.learn(forecaster, settings, forecast, y, weights)
     description = reader.description
-    notes = []
     family = description.family or DEFAULT_FAMILY
     reading = f"The model predicts only a mean, so it is judged as {family}"
     if description.dispersion != settings.dispersion:
@@ -79,7 +91,8 @@ def read_model(
     caveats = []
     if trained_on:
         caveats.append("The model was trained on these rows, so new rows may well fare worse.")
-    return Subject(reader.distribution(forecast), forecast.features, notes, caveats, clusters)
+    dist = reader.distribution(forecast)
+    return Subject(dist, forecast.features, notes, caveats, clusters, weights)
 
 
 def response_name(y: object) -> str | None:

@@ -1,5 +1,6 @@
 """`Family`: a distribution that is its parameters and a few formulas."""
 
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.distributions.base import Rows, Scored, count_chosen
+from quantrecal.distributions.base import Distribution, Rows, Scored, count_chosen
 
 
 class Family(Scored):
@@ -30,6 +31,17 @@ class Family(Scored):
         params = vars(self._par).items()
         part._par = SimpleNamespace(**{name: v if len(v) == 1 else v[rows] for name, v in params})
         return part
+
+    @classmethod
+    def concatenated(cls, parts: Sequence[Distribution]) -> Self:
+        """The rows of several batches of this family, one after another.
+
+        :meta private:
+        """
+        whole = object.__new__(cls)
+        names = parts[0].params
+        Family.__init__(whole, **{n: np.concatenate([p.params[n] for p in parts]) for n in names})
+        return whole
 
     @property
     def params(self) -> dict[str, Array]:

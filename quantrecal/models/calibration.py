@@ -1,17 +1,17 @@
-"""`recalibrate`: from a model and held-out rows to a `RecalibratedModel`."""
+"""`recalibrate`: from a model and some rows to a `RecalibratedModel`."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from quantrecal import checks
-from quantrecal.adapters.base import Model
+from quantrecal.adapters.base import Forecast, Model
 from quantrecal.checks import Array
-from quantrecal.errors import DATA_HOLD, InputError
+from quantrecal.errors import InputError, setting
 from quantrecal.frames import Table, count_rows
 from quantrecal.models.arguments import (
     read_column,
@@ -21,6 +21,7 @@ from quantrecal.models.arguments import (
     with_values,
 )
 from quantrecal.models.forecaster import Forecaster
+from quantrecal.models.held_out import DEFAULT_FOLDS, CrossValidation, as_given, check_refit
 from quantrecal.models.keywords import Keywords, RowInput, Settings
 from quantrecal.models.layout import Layout
 from quantrecal.models.mixed import calibrate_by_kind, kind_of_rows
@@ -28,23 +29,28 @@ from quantrecal.models.probing import fitted_to, readings_of, with_best_reading,
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Recalibrators
+from quantrecal.models.refitting.choice import Refit, own_rows
 from quantrecal.models.streams import default_cutoff, with_early_dispersion
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.flat_rows import has_flat_rows
 from quantrecal.response.bounds import GivenBounds
 from quantrecal.response.guarantee import allow_any_outcome, dispersion_reorders
+from quantrecal.sample.cross_validation import CV
 from quantrecal.sample.outcome import Outcome
+from quantrecal.sample.overlap import row_keys
 from quantrecal.sample.ranked import can_learn_beside
 from quantrecal.sample.row_labels import RowLabels
 
 
 def recalibrate(
     model: Model,
-    X: Table,
-    y: ArrayLike | str,
+    X: Table = None,
+    y: ArrayLike | str | None = None,
     recalibrator: Recalibrator | None = None,
     *,
+    cv: CV | None = None,
+    refit: Refit = None,
     sample_weight: ArrayLike | str | None = None,
     groups: RowInput = None,
     time: RowInput = None,
@@ -53,7 +59,7 @@ def recalibrate(
     bounds: GivenBounds = "auto",
     **keywords: Any,
 ) -> RecalibratedModel:
-    """Recalibrate a fitted model on rows that it was **not** trained on.
+    """Recalibrate a fitted model, on its training rows out of fold or on held-out rows.
 
     Neither `model` nor `recalibrator` is changed.
 
@@ -62,11 +68,22 @@ def recalibrate(
     model
         A fitted model, a function of X, or the name of a column of X that holds predictions.
     X, y
-        The calibration rows. y is on the response's own scale, or names a column of X.
+        The calibration rows, which are held out unless there is `cv`. y is on the response's own
+        scale, or names a column of X. Without them a statsmodels or R fit is calibrated on its own
+        rows, out of fold, and keywords may name any column of its data.
     recalibrator
         The method; `AutoRecalibrator()` by default.
+    cv
+        Says that the model was trained on X and y. Copies are refitted on folds, their out-of-fold
+        forecasts calibrate, and `model` stays the base. It is a number of folds, which follow
+        `groups`, `time` and any dependence that is found, or a splitter, or pairs of training and
+        test rows.
+    refit
+        With `cv`: a function from `(X, y)` to a fitted model, for a model that cannot be cloned or
+        was trained with more than a clone keeps. Only a statsmodels or R fit's X keeps y's column.
     sample_weight
         Importance weights, for surveys and covariate shift, as an array or a column's name.
+        With `cv`, a clone is trained with them too.
     groups
         Rows that share a label are dependent, and new rows come from other groups. With `time`
         it names each row's series. A mixed model's or a GEE's own column is the default. This and
@@ -103,6 +120,19 @@ def recalibrate(
         Any other goes to the model's adapter, such as `layer` for a network.
     """
     recalibrator = new_recalibrator(recalibrator)
+    if X is None and y is None:
+        X, y, sample_weight, groups, keywords = own_rows(model, sample_weight, groups, keywords)
+        cv = DEFAULT_FOLDS if cv is None else cv
+    if X is None or y is None:
+        raise TypeError("X and y go together. Leave both out only for a fit that holds its rows.")
+    check_refit(cv, refit)
+    if cv is not None and recalibrator.guarantee:
+        raise InputError(
+            setting("guarantee", True),
+            " needs rows that the final model never saw, and cross-validation leaves none. Hold "
+            "some rows out of training, and calibrate on those.",
+            argument="guarantee",
+        )
     outcome = Outcome.exactly(read_response(X, y))
     given = Keywords.sort(keywords | {"bounds": bounds})
     settings = given.settings
@@ -127,13 +157,12 @@ def recalibrate(
     # Forecast the rows.
     y, can_estimate = outcome.values, weights > 0 if ranked is None else ~ranked
     forecaster = with_best_reading(forecaster, X, y, inputs, can_estimate)
-    forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
-    if trained_on:
-        raise InputError(
-            DATA_HOLD,
-            " rows that the model was trained on. Its errors there are too small, so "
-            "the intervals would be too narrow. Calibrate on held-out rows.",
-        )
+    if cv is None:
+        held = as_given(forecaster, X, outcome, inputs, weights, labels)
+    else:
+        plan = _cross_validation(cv, refit, recalibrator, X, sample_weight)
+        held = plan.out_of_fold(forecaster, X, outcome, inputs, weights, labels)
+    forecast, weights, labels = held.forecast, held.weights, held.labels
 
     # Describe y, which makes a distribution of the forecast. A guarantee may leave too few
     # rows to infer a family or bounds from.
@@ -145,14 +174,14 @@ def recalibrate(
         reader = with_early_dispersion(reader, forecast, sample)
 
     # Score the rows under that distribution, and learn the correction.
+    reader, seen = _for_the_whole_fit(reader, held.in_sample, y)
     if forecast.is_known is None or recalibrator.guarantee:
         dist = reader.distribution(forecast)
         sample = allow_any_outcome(settings.description.bounds, reader.description, dist, sample)
-        recalibrator.fit_sample(dist, sample)
+        recalibrator.fit_sample(dist, sample, seen)
         fitted = Recalibrators({kind_of_rows(forecast.is_known): recalibrator})
     else:
-        as_new = partial(forecaster.for_new_groups().forecast, X, inputs)
-        fitted = calibrate_by_kind(recalibrator, reader, forecast, as_new, sample)
+        fitted = calibrate_by_kind(recalibrator, reader, held, sample, seen)
     return RecalibratedModel(reader, fitted, Example.take(X, inputs), remembered(named))
 
 
@@ -180,6 +209,32 @@ def _with_groups(forecaster: Forecaster, X: Table, groups: RowInput) -> tuple[Fo
     if suited := forecaster.adapter.default_options(X, groups if isinstance(groups, str) else None):
         forecaster = replace(forecaster, options=suited | dict(forecaster.options))
     return forecaster, groups
+
+
+def _cross_validation(
+    cv: CV, refit: Refit, recalibrator: Recalibrator, X: Table, weights: ArrayLike | str | None
+) -> CrossValidation:
+    """The folds have the recalibrator's seed and threads."""
+    if isinstance(cv, CrossValidation):
+        return cv
+    values = None if weights is None else read_column("sample_weight", X, weights)
+    seed = np.random.default_rng(recalibrator._seed)
+    return CrossValidation(cv, refit, seed, recalibrator.n_jobs, values)
+
+
+def _for_the_whole_fit(
+    reader: Reader, in_sample: Forecast | None, y: Array
+) -> tuple[Reader, Array | None]:
+    """After cross-validation it is the user's fit that forecasts, and not its copies.
+
+    So the description names that fit's family, and the keys by which these rows will be recognised
+    in a test come from its forecast.
+    """
+    if in_sample is None:
+        return reader, None
+    if (dist := in_sample.prediction.own_distribution) is not None:
+        reader = replace(reader, description=replace(reader.description, own=type(dist).__name__))
+    return reader, row_keys(y, reader.distribution(in_sample).to_scores(y))
 
 
 def _split(

@@ -33,6 +33,17 @@ def route(wrapper: BaseEstimator, params: Mapping[str, Any], **shared: Table) ->
     return {keyword: shared[name] for name, keyword in keywords.items() if keyword} | dict(params)
 
 
+def weight_params(estimator: Model, weights: Array | None) -> dict[str, Array]:
+    """The keyword that takes `weights` to the regressor inside, if it can take them."""
+    if weights is None:
+        return {}
+    if get_config()["enable_metadata_routing"]:
+        names = get_routing_for_object(estimator).consumes("fit", ["sample_weight"])
+        return dict.fromkeys(names, weights)
+    keyword = _keyword(estimator, "sample_weight")
+    return {keyword: weights} if keyword else {}
+
+
 def for_rows(params: Mapping[str, Any], rows: Array, count: int) -> dict[str, Any]:
     """`params` for some of `count` rows. One with a value a row is cut, and others are whole."""
     return {

@@ -5,7 +5,6 @@ new group's, since the fixed effects and the variances were fitted to this group
 group for which there are too few held-out rows keeps the model's own forecast.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.base import clone
 from quantrecal import checks
 from quantrecal.adapters.base import Forecast
 from quantrecal.checks import Array
+from quantrecal.models.held_out import ENOUGH_NEW_GROUPS, HeldOut
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrators import Kind, Recalibrators
 from quantrecal.recalibration.base import Recalibrator
@@ -22,8 +22,6 @@ from quantrecal.sample.calibration import Sample
 
 #: Known groups get their correction from this many rows, or from half of all the rows.
 _ENOUGH_KNOWN_ROWS = 100
-#: With fewer new groups, the noise in a correction does measurable harm to a model that is right.
-_ENOUGH_NEW_GROUPS = 8
 #: From this many groups, known ones also serve as new ones. With fewer, group-level covariates
 #: overfit them, and the correction makes new groups' intervals too narrow.
 _MANY_GROUPS = 50
@@ -39,14 +37,12 @@ def kind_of_rows(is_known: Array | None) -> Kind:
 def calibrate_by_kind(
     recalibrator: Recalibrator,
     reader: Reader,
-    forecast: Forecast,
-    as_new: Callable[[], Forecast],
+    held: HeldOut,
     sample: Sample,
+    seen: Array | None,
 ) -> Recalibrators:
-    """Fit a copy of `recalibrator` for each kind of group.
-
-    `as_new()` is the forecast of the same rows as if none of their groups were known.
-    """
+    """Fit a copy of `recalibrator` for each kind of group. `seen` is as in its `fit_sample`."""
+    forecast = held.forecast
     assert forecast.is_known is not None
     is_used = sample.weights > 0
     is_known, is_new = is_used & forecast.is_known, is_used & ~forecast.is_known
@@ -58,13 +54,14 @@ def calibrate_by_kind(
     def fit(method: Recalibrator, base: Forecast, rows: Array) -> Recalibrator:
         weights = checks.sample_weights(sample.weights * rows, len(sample))
         own = method.sample_of(sample.outcome, base.features, weights, sample.labels)
-        return clone(method).fit_sample(reader.distribution(base), own)
+        return clone(method).fit_sample(reader.distribution(base), own, seen)
 
     # A stream goes on to learn from the new groups themselves, and a point has no spread to keep.
     needs_correction = sample.time is not None or forecast.prediction.own_distribution is None
-    forecast_as_new = as_new() if is_known.any() else forecast
-    rows_for_new = is_used if needs_correction or count_groups(is_used) >= _MANY_GROUPS else is_new
-    corrects_new = needs_correction or count_groups(rows_for_new) >= _ENOUGH_NEW_GROUPS
+    forecast_as_new = held.as_new() if is_known.any() else forecast
+    all_serve = held.is_new_to_copies or needs_correction or count_groups(is_used) >= _MANY_GROUPS
+    rows_for_new = is_used if all_serve else is_new
+    corrects_new = needs_correction or count_groups(rows_for_new) >= ENOUGH_NEW_GROUPS
     if corrects_new:
         for_new = fit(recalibrator, forecast_as_new, rows_for_new)
     else:

@@ -2,41 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.utils import Tags, column_or_1d, get_tags, indexable
+from sklearn.utils import Tags, check_random_state, column_or_1d, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from quantrecal import checks, frames
-from quantrecal.adapters.base import Forecast, Model
+from quantrecal import checks
+from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
-from quantrecal.dependence.copies import weights_on_first_copies
 from quantrecal.distributions.base import Distribution, Side
 from quantrecal.frames import Table
-from quantrecal.models.arguments import read_response, read_row_labels, with_values
-from quantrecal.models.calibration import new_recalibrator
-from quantrecal.models.fit_params import for_rows, route
-from quantrecal.models.forecaster import Forecaster
-from quantrecal.models.keywords import Features, Keywords, RowInput
-from quantrecal.models.layout import Layout
-from quantrecal.models.probing import fitted_to
-from quantrecal.models.reader import Reader
-from quantrecal.models.recalibrated import Example, RecalibratedModel
-from quantrecal.models.recalibrators import Recalibrators
+from quantrecal.models.arguments import read_response
+from quantrecal.models.calibration import recalibrate
+from quantrecal.models.fit_params import route
+from quantrecal.models.held_out import CrossValidation
+from quantrecal.models.keywords import Features, RowInput
+from quantrecal.models.refitting.estimators import CloneRefitter
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import GivenBounds
-from quantrecal.sample.cross_validation import CV, Seed, cross_validation
-from quantrecal.sample.encoding import Encoder
-from quantrecal.sample.outcome import Outcome
-from quantrecal.sample.overlap import row_keys
+from quantrecal.sample.cross_validation import CV
 
 
 class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
@@ -87,7 +75,7 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         bounds: GivenBounds = "auto",
         features: Features | None = None,
         n_jobs: int | None = None,
-        random_state: Seed = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.estimator = estimator
         self.cv = cv
@@ -112,58 +100,32 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         `groups` goes to the splitter, and to the recalibrator as in `recalibrate`. `fit_params` go
         to the estimator. With metadata routing on, it gets only what it has requested of all three.
         """
-        recalibrator = new_recalibrator(self.recalibrator)
-        if recalibrator.guarantee:
-            raise ValueError(
-                "guarantee=True needs rows that the final model never saw, and cross-validation "
-                "leaves none. Hold some rows out and use recalibrate."
-            )
         (X,) = indexable(X)
         validate_data(self, X, y, skip_check_array=True)
         y = read_response(X, column_or_1d(y, warn=True, dtype=np.float64))
-        weights = checks.sample_weights(sample_weight, len(y))
         if sample_weight is not None:
+            checks.sample_weights(sample_weight, len(y))
             sample_weight = checks.column("sample_weight", sample_weight)
-        labels = read_row_labels(X, with_values({"groups": groups}))
-        names = ("family", "power", "bounds", "features")
-        given = Keywords.sort({name: getattr(self, name) for name in names})
-
         params = route(self, fit_params, sample_weight=sample_weight, groups=groups)
         estimator = clone(self.estimator).fit(X, y, **params)
-        layout = Layout.of(X, y, given.settings.features)
-        forecaster = Forecaster.of(estimator, given, layout, call=self.fit)
-        forecaster = fitted_to(forecaster, X, labels={}, inputs={})
-        folds, is_forward = cross_validation(self.cv, X, y, groups, weights > 0, self.random_state)
-        parts = Parallel(self.n_jobs)(
-            delayed(self._forecast_fold)(given, X, y, params, train, test) for train, test in folds
-        )
-        in_sample = forecaster.forecast(X, {})
-        out_of_fold = Forecast(
-            in_sample.prediction.join([part.prediction for part in parts]),
-            _join_features([part.features for part in parts]),
-        )
 
-        tests = [test for _, test in folds]
-        rows = np.concatenate(tests)
-        features = out_of_fold.features
-        encoded = Encoder.learn(features).encode(features, allow_missing=True)
-        fold = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
-        # scikit-learn wants a repeated row to equal a weighted one, even among 15 rows.
-        weights = weights_on_first_copies(encoded, y[rows], weights[rows], fold)
-        labels = labels[rows]
-        if is_forward:
-            labels = replace(labels, time=rows.astype(float), time_is_order=True)
-        outcome, weights = Outcome.exactly(y[rows]), weights / weights.max()
-        sample = recalibrator.sample_of(outcome, features, weights, labels)
-        reader = Reader.learn(forecaster, given.settings, out_of_fold, sample.y, weights)
-        # If these rows come back as a test, it is the final model that forecasts them.
-        seen = row_keys(y, reader.distribution(in_sample).to_scores(y))
-        recalibrator.fit_sample(reader.distribution(out_of_fold), sample, seen)
+        refitter = CloneRefitter(self.estimator, X, y, params, is_trusted=True)
+        seed = check_random_state(self.random_state).randint(np.iinfo(np.int32).max)
+        self.recalibrated_ = recalibrate(
+            estimator,
+            X,
+            y,
+            self.recalibrator,
+            cv=CrossValidation(self.cv, refitter, seed, self.n_jobs),
+            sample_weight=sample_weight,
+            groups=groups,
+            family=self.family,
+            power=self.power,
+            bounds=self.bounds,
+            features=self.features,
+        )
         self.estimator_ = estimator
-        self.recalibrator_ = recalibrator
-        known = {} if groups is None else {"groups": None}
-        fitted = Recalibrators({"all": recalibrator})
-        self.recalibrated_ = RecalibratedModel(reader, fitted, Example.take(X, {}), known)
+        self.recalibrator_ = self.recalibrated_.recalibrator
         return self
 
     def predict_dist(self, X: Table) -> Distribution:
@@ -200,15 +162,6 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
             validate_data(self, X, reset=False, skip_check_array=True)
         return X
 
-    def _forecast_fold(
-        self, given: Keywords, X: Table, y: Array, params: dict[str, Any], train: Array, test: Array
-    ) -> Forecast:
-        """The forecast for the rows `test` by a clone that is fitted on the rows `train`."""
-        params = for_rows(params, train, len(y))
-        estimator = clone(self.estimator).fit(frames.take_rows(X, train), y[train], **params)
-        forecaster = Forecaster.of(estimator, given, Layout(), call=self.fit)
-        return forecaster.forecast(frames.take_rows(X, test), {})
-
     def get_metadata_routing(self) -> MetadataRouter:
         """`fit` uses `sample_weight` and `groups` itself, and routes to the estimator's `fit`."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
@@ -222,9 +175,3 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.positive_only = inner.input_tags.positive_only
         tags.target_tags.positive_only = inner.target_tags.positive_only
         return tags
-
-
-def _join_features(parts: list[Table]) -> Table:
-    if frames.as_pandas(parts[0]) is not None:
-        return pd.concat(map(frames.as_pandas, parts))
-    return sparse.vstack(parts) if sparse.issparse(parts[0]) else np.concatenate(parts)

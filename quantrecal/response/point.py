@@ -90,13 +90,17 @@ class PointPrediction(Prediction):
     def with_trials(self, trials: Array) -> Self:
         return replace(self, trials=trials)
 
-    def join(self, parts: Sequence[Self]) -> Self:
+    def join(self, parts: Sequence[Self], rows: Array) -> Self:
         # Each part may have fitted its own transform of y, and one dispersion needs one scale.
         means = [
             part.mean if part.transform == self.transform else self.transform.forward(part.centre())
             for part in parts
         ]
-        return replace(self, mean=np.concatenate(means))
+        joined = replace(self, mean=np.concatenate(means)[rows])
+        if self.trials is None:
+            return joined
+        trials = [np.broadcast_to(np.asarray(part.trials), len(part)) for part in parts]
+        return joined.with_trials(np.concatenate(trials)[rows])
 
     def estimate_dispersion(
         self, family: str | None, y: Array, weights: Array, power: float | None = None

@@ -17,6 +17,7 @@ from quantrecal.distributions.families.counts import NegativeBinomial, Poisson
 from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
+from quantrecal.distributions.family import Family
 from quantrecal.response.transforms import Transform
 
 
@@ -61,8 +62,8 @@ class Prediction(ABC):
         """This probability of success as a prediction of the successes in `trials`."""
 
     @abstractmethod
-    def join(self, parts: Sequence[Self]) -> Self:
-        """The rows of `parts` one after another, on the same scale as this prediction."""
+    def join(self, parts: Sequence[Self], rows: Array) -> Self:
+        """These `rows` of all the `parts` laid end to end, on the same scale as this prediction."""
 
     @abstractmethod
     def estimate_dispersion(
@@ -123,8 +124,11 @@ class FullPrediction(Prediction):
     def with_trials(self, trials: Array) -> NoReturn:
         raise TypeError("trials goes with a point prediction, but this model gives more.")
 
-    def join(self, parts: Sequence[Self]) -> Self:
-        return type(self)(Stacked.of([part.dist for part in parts]))
+    def join(self, parts: Sequence[Self], rows: Array) -> Self:
+        dists = [part.dist for part in parts]
+        if isinstance(self.dist, Family) and all(type(each) is type(self.dist) for each in dists):
+            return type(self)(self.dist.concatenated(dists)[rows])
+        return type(self)(Stacked.of(dists)[rows])
 
     def estimate_dispersion(
         self, family: str | None, y: Array, weights: Array, power: float | None = None

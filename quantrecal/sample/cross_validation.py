@@ -1,56 +1,90 @@
-"""Split rows as a scikit-learn `cv` argument says, for a model that is refitted on each fold."""
+"""Split a model's training rows into folds, on each of which it is fitted again."""
 
 from collections.abc import Iterable
-from numbers import Real
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import BaseCrossValidator, GroupKFold, KFold, check_cv
+from sklearn.model_selection import BaseCrossValidator, check_cv
 
-from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.frames import Table
+from quantrecal.sample.serial import time_blocks
 
 #: A number of folds, a splitter, or pairs of training and test rows.
 CV: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
-Seed: TypeAlias = int | np.random.RandomState | None
+
+#: The earliest of this many parts of a history is only trained on. A copy that had less would be
+#: too unlike the model.
+_PARTS_OF_HISTORY = 3
 
 
 class Fold(NamedTuple):
-    """Positions of rows."""
+    """Positions of rows. No row is tested in two folds."""
 
     train: Array
     test: Array
 
 
-class CrossValidation(NamedTuple):
-    #: Each split's training rows, and the wanted test rows that no earlier split had.
-    folds: list[Fold]
-    #: Whether every split trains only on rows above those it tests, as for a time series.
-    is_forward: bool
+def dealt_folds(units: Array, count: int, rng: np.random.Generator) -> list[Fold]:
+    """Folds of whole units, of about equal size. `units` numbers them from 0."""
+    sizes = np.bincount(units)
+    places = np.lexsort([rng.random(len(sizes)), -sizes]).argsort()
+    return _leaving_out(places[units] % count)
 
 
-def cross_validation(
-    cv: CV, X: Table, y: Array, groups: ArrayLike | None, wanted: Array, random_state: Seed
-) -> CrossValidation:
-    """The splits that `cv` makes. Only the rows in the mask `wanted` are tested."""
-    if isinstance(cv, Real):
-        kind = KFold if groups is None else GroupKFold
-        cv = kind(checks.whole_number("cv", cv, minimum=2), shuffle=True, random_state=random_state)
-    positions = np.arange(len(y))
-    untested = wanted.copy()
+def folds_within(groups: Array, rows: Array, count: int, rng: np.random.Generator) -> list[Fold]:
+    """Folds that each take a share of every group. `rows` numbers the rows from 0, in any order."""
+    places = np.lexsort([rng.random(len(rows))[rows], groups]).argsort()
+    return _leaving_out(places % count)
+
+
+def block_folds(time: Array, count: int) -> list[Fold]:
+    """Stretches of time, each forecast from both its past and its future."""
+    return _leaving_out(time_blocks(time, count))
+
+
+def forward_folds(time: Array, cutoff: Array | None, count: int) -> list[Fold]:
+    """Stretches of time, each forecast from the outcomes that were known when it began."""
+    blocks = time_blocks(time, _PARTS_OF_HISTORY * count)
+    later = np.arange(max(1, (blocks.max() + 1) // _PARTS_OF_HISTORY), blocks.max() + 1)
     folds = []
-    is_forward = True
+    for stretch in filter(len, np.array_split(later, count)):
+        is_tested, is_known = np.isin(blocks, stretch), blocks < stretch[0]
+        if cutoff is not None:
+            is_known &= time <= cutoff[is_tested].min()
+        folds.append(Fold(np.flatnonzero(is_known), np.flatnonzero(is_tested)))
+    return folds
+
+
+def given_folds(cv: CV, X: Table, y: Array, groups: Array | None) -> list[Fold]:
+    """A splitter's folds. A row that it tests several times counts in the first."""
+    positions = np.arange(len(y))
+    is_untested = np.ones(len(y), dtype=bool)
+    folds = []
     for train, test in check_cv(cv).split(X, y, groups):
         train, test = positions[train], positions[test]
         if np.isin(test, train).any():
             raise ValueError("cv must keep each split's test rows out of its training rows.")
-        is_forward &= bool(train.max(initial=-1) < test.min(initial=len(y)))
-        test = test[untested[test]]
-        untested[test] = False
-        if len(test):
-            folds.append(Fold(train, test))
+        test = test[is_untested[test]]
+        is_untested[test] = False
+        folds.append(Fold(train, test))
+    return folds
+
+
+def testing_only(is_wanted: Array, folds: list[Fold]) -> list[Fold]:
+    """The folds with only the test rows in a mask, and without those that are left with none."""
+    folds = [Fold(train, test[is_wanted[test]]) for train, test in folds if is_wanted[test].any()]
     if not folds:
         raise ValueError("cv must test at least one row with a positive weight.")
-    return CrossValidation(folds, is_forward)
+    return folds
+
+
+def are_forward(folds: list[Fold]) -> bool:
+    """Whether every fold trains only on rows above those that it tests, as for a time series."""
+    return all(train.max(initial=-1) < test.min() for train, test in folds)
+
+
+def _leaving_out(labels: Array) -> list[Fold]:
+    masks = (labels == label for label in np.unique(labels))
+    return [Fold(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in masks]

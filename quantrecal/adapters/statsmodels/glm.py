@@ -56,8 +56,7 @@ class GLMAdapter(Regression):
             self.kind = _TWEEDIE_CASES.get(power, Gamma if power > 2 else Tweedie)
         self.binomial = self.kind is Binomial
         self.is_count = self.kind in (Binomial, NegativeBinomial, Poisson)
-        # A penalised fit estimates no scale.
-        self.scale = getattr(model, "scale", 1.0)
+        self._read_estimates(model)
         #: The trials of each training row, or its exposure if y is a rate. None if y is neither.
         self.denominators = self._read_denominators(model.model)
         self.is_rate = self.denominators is not None and not self.binomial
@@ -65,6 +64,11 @@ class GLMAdapter(Regression):
         super().__init__(model)
         if self.kind is not Normal:
             self._refuse_transform()
+
+    def _read_estimates(self, fit: Model) -> None:
+        super()._read_estimates(fit)
+        # A penalised fit estimates no scale.
+        self.scale = getattr(fit, "scale", 1.0)
 
     def _read_denominators(self, glm: Model) -> Array | None:
         return denominators(glm)

@@ -36,12 +36,16 @@ class MixedAdapter(Regression):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.params = np.asarray(model.fe_params)
         self.second = SecondDesign(model.model, "exog_re", _random_columns(model.model))
-        self.covariance = linalg.block_diag(np.asarray(model.cov_re), np.diag(model.vcomp))
-        self.fixed_covariance = np.asarray(model.cov_params())[: model.k_fe, : model.k_fe]
         self.labels = {"groups": self.groups}
-        known = model.model.group_labels
+
+    def _read_estimates(self, fit: Model) -> None:
+        self.params = np.asarray(fit.fe_params)
+        self.covariance = linalg.block_diag(np.asarray(fit.cov_re), np.diag(fit.vcomp))
+        self.fixed_covariance = np.asarray(fit.cov_params())[: fit.k_fe, : fit.k_fe]
+        # A copy must not keep the effects that another fit predicted.
+        vars(self).pop("_predicted", None)
+        known = fit.model.group_labels
         codes, names = read_labels("groups", known, len(known))
         self.known = pd.Index(np.array(names)[codes])
 

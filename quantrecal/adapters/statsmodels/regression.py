@@ -6,7 +6,8 @@ statsmodels' own `predict` drops rows with NaN and forgets offsets and exposures
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TypeAlias
+from copy import copy
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.frames import Table
 from quantrecal.response.point import PointPrediction
-from quantrecal.response.prediction import as_prediction
+from quantrecal.response.prediction import Prediction, as_prediction
 from quantrecal.response.transforms import IDENTITY, Transform
 from quantrecal.sample.overlap import reused, row_keys
 
@@ -40,7 +41,7 @@ class Regression(Adapter):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.params = np.asarray(model.params)
+        self._read_estimates(model)
         self.groups = self._read_groups()
         self.design = self._read_design()
         self.transform = self._read_transform()
@@ -53,6 +54,16 @@ class Regression(Adapter):
             if values is not None and np.any(values != NEUTRAL[name])
         }
         self.untrained_inputs = tuple(name for name in trained if name not in self.trained)
+
+    def _read_estimates(self, fit: Model) -> None:
+        self.params = np.asarray(fit.params)
+
+    def with_fit(self, fit: Model) -> Self:
+        """A copy that reads rows as this adapter does, for a fit to a part of the same matrix."""
+        adapter = copy(self)
+        adapter.model = fit
+        adapter._read_estimates(fit)
+        return adapter
 
     def _training_inputs(self) -> dict[str, Array | None]:
         """Every row input that the model takes, with its training values or None."""
@@ -73,16 +84,27 @@ class Regression(Adapter):
         return Forecast(self._base(matrix, NEUTRAL | inputs), covariates)
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
-        # A row of zero weight or no trials had no part in the fit, and has no forecast.
-        used = np.ones(len(self.model.model.endog), dtype=bool)
-        for name in self.trained.keys() & {"var_weights", "trials"}:
-            used &= self.trained[name] > 0
-        rows = slice(None) if used.all() else used
-        inputs = NEUTRAL | {name: values[rows] for name, values in self.trained.items()}
-        outcomes = self.model.model.endog[rows] * inputs["trials"]
-        fitted = as_prediction(self._base(self._training_matrix()[rows], inputs))
-        seen = row_keys(outcomes, fitted.centre())
+        trials = self.training_inputs().get("trials", 1)
+        outcomes = self.model.model.endog[self.rows_in_use()] * trials
+        seen = row_keys(outcomes, self.fitted().centre())
         return reused(row_keys(self.transform.of_response(y), forecast.prediction.centre()), seen)
+
+    def rows_in_use(self) -> Array:
+        """The positions of the fit's rows. One of zero weight or no trials had no part in it."""
+        is_used = np.ones(len(self.model.model.endog), dtype=bool)
+        for name in self.trained.keys() & {"var_weights", "trials"}:
+            is_used &= self.trained[name] > 0
+        return np.flatnonzero(is_used)
+
+    def training_inputs(self) -> dict[str, Array]:
+        """The row inputs of the rows in use."""
+        rows = self.rows_in_use()
+        return {name: values[rows] for name, values in self.trained.items()}
+
+    def fitted(self) -> Prediction:
+        """The prediction for the rows in use, without any effects of their groups."""
+        matrix = self._training_matrix()[self.rows_in_use()]
+        return as_prediction(self._base(matrix, NEUTRAL | self.training_inputs()))
 
     def _read_groups(self) -> str | None:
         groups = getattr(self.model.model, "groups", None)

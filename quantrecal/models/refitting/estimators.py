@@ -1,0 +1,97 @@
+"""Refit by the user's own function, or by cloning an estimator as scikit-learn does."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.utils.validation import has_fit_parameter
+
+from quantrecal import frames
+from quantrecal.adapters.base import Model
+from quantrecal.adapters.sklearn.predictors import PredictorAdapter
+from quantrecal.checks import Array
+from quantrecal.frames import Table
+from quantrecal.models.fit_params import for_rows, weight_params
+from quantrecal.models.forecaster import Forecaster
+from quantrecal.models.refitting.base import Refitter, cannot_refit
+
+
+@dataclass
+class FunctionRefitter(Refitter):
+    """Calls the user's `refit`, one fold after another, since it need not be safe in threads."""
+
+    refit: Callable[[Table, Any], Model]
+    X: Table
+    y: Any
+
+    # The user vouches for the function, and a network differs with its seed.
+    tolerance = 0.5
+    likely_causes = "It may have been trained on other rows, or on another scale of y."
+
+    def fit(self, rows: Array) -> Model:
+        return self.refit(frames.take_rows(self.X, rows), self.y[rows])
+
+
+@dataclass
+class CloneRefitter(Refitter):
+    """Fits clones of `estimator`, with the keywords `params` cut to each fold's rows."""
+
+    estimator: Model
+    X: Table
+    y: Any
+    params: Mapping[str, Any]
+    is_parallel: bool = True
+    is_trusted: bool = False
+
+    likely_causes = (
+        "X and y may not be its training rows, or it was trained with more than a copy keeps, "
+        "such as an eval_set, a margin, or weights that are not given as sample_weight."
+    )
+
+    @classmethod
+    def of(
+        cls,
+        forecaster: Forecaster,
+        X: Table,
+        y: Array,
+        inputs: Mapping[str, Array],
+        weights: Array | None,
+    ) -> Self:
+        """Clones get the columns that the model reads, and y on the scale that it predicts."""
+        adapter, estimator = forecaster.adapter, forecaster.model
+        assert isinstance(adapter, PredictorAdapter)
+        params = {}
+        if "offset" in inputs and has_fit_parameter(estimator, "offset"):
+            params["offset"] = inputs["offset"]
+        elif "offset" in inputs or forecaster.reading.trained_with_margin:
+            raise cannot_refit("A copy would lack its offset or margin.")
+        # A model of rates or proportions is fitted with their denominators as weights.
+        for name in inputs.keys() & {"exposure", "trials"}:
+            y = y / inputs[name]
+            weights = inputs[name] if weights is None else weights * inputs[name]
+        params |= weight_params(estimator, weights)
+        table, _ = adapter.columns.match(forecaster.arrange(X))
+        if not adapter.steps:
+            table = adapter.regressor.as_input(table)
+        target = forecaster.transform.forward(y)
+        return cls(estimator, table, target, params, _uses_one_core(adapter))
+
+    def fit(self, rows: Array) -> Model:
+        estimator = clone(self.estimator)
+        # An open seed would draw from NumPy's global stream, in an order that threads do not keep.
+        for name, value in estimator.get_params().items():
+            if name.endswith("random_state") and not isinstance(value, Integral):
+                estimator.set_params(**{name: zlib.crc32(rows.tobytes()) // 2})
+        params = for_rows(self.params, rows, len(self.y))
+        estimator.fit(frames.take_rows(self.X, rows), self.y[rows], **params)
+        return estimator
+
+
+def _uses_one_core(adapter: PredictorAdapter) -> bool:
+    """Boosters and other libraries' models fill the cores by themselves."""
+    regressor = adapter.regressor
+    return regressor.is_sklearn and not isinstance(regressor.model, HistGradientBoostingRegressor)
