@@ -1,6 +1,7 @@
 """Read a fitted R model through the R package's own code, so that both directions agree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +23,15 @@ class Forecast(NamedTuple):
     covariates: pd.DataFrame | None
     #: The fit's own prediction, which `training_fingerprints` takes.
     fitted: np.ndarray | None
+
+
+class Refitting(NamedTuple):
+    """How a fit is made again on some of its rows. R's `refitting_of` describes the fields."""
+
+    copy: Callable[[np.ndarray], "Fit"]
+    design: np.ndarray | None
+    is_exact: bool
+    counts_cases: bool
 
 
 class Fit:
@@ -113,6 +123,33 @@ class Fit:
         """The values that identify training rows among `rows`, or None if the fit keeps none."""
         arguments = self._model, doubles(fitted), self._consulted(rows)
         return arrays(items(call(_reader()["training_fingerprints"], *arguments))) or None
+
+    @exclusive()
+    def own_rows(self) -> tuple[pd.DataFrame, np.ndarray] | None:
+        """The training rows and their y on the model's scale, if the fit holds or can find them."""
+        found = items(call(_reader()["own_rows_as_plain"], self._model))
+        return (to_pandas(found["rows"]), np.array(found["y"])) if found else None
+
+    @exclusive()
+    def training_in_use(self) -> dict[str, Any]:
+        """The `y` and `fitted` value of the training rows with weight, if the fit keeps them."""
+        return arrays(items(call(_reader()["training_in_use"], self._model)))
+
+    @exclusive()
+    def refitting(self, rows: pd.DataFrame, places: np.ndarray | None) -> Refitting:
+        """For the training `rows`, which are at `places` among the fit's own. R counts from 1."""
+        among = interface().NULL if places is None else doubles(places)
+        table = to_r(rows.select_dtypes(exclude="timedelta"))
+        made = items(call(_reader()["refitting_of"], self._model, table, among))
+
+        @exclusive()
+        def fit_copy(train: np.ndarray) -> Fit:
+            refitted = copy(self)
+            refitted._model = call(made["copy"], doubles(train))
+            return refitted
+
+        design = arrays({"design": made["design"]})["design"] if made["design"] else None
+        return Refitting(fit_copy, design, made["is_exact"][0], made["counts_cases"][0])
 
     def _consulted(self, rows: pd.DataFrame) -> Any:
         """The columns that the model or its groups and weights read, as an R data frame."""

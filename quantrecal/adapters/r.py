@@ -99,7 +99,7 @@ class RAdapter(Adapter):
         self.as_new: list[str] = []
 
     def forecast(self, X: Table, **inputs: Array) -> Forecast:
-        rows = _as_frame(X)
+        rows = as_frame(X)
         made = self.fit.forecast(rows, inputs, self.as_new)
         base = read_forecast(made.family, made.params, self.fit.transform)
         is_known = None
@@ -113,18 +113,18 @@ class RAdapter(Adapter):
         return adapter
 
     def default_groups(self, X: Table) -> Array | str | None:
-        return self.fit.groups(_as_frame(X))
+        return self.fit.groups(as_frame(X))
 
     def default_options(self, X: Table, groups: str | None) -> dict[str, Any]:
         return {"grouping": groups} if self.group_columns else {}
 
     def default_weights(self, X: Table) -> Array | None:
-        return self.fit.case_weights(_as_frame(X))
+        return self.fit.case_weights(as_frame(X))
 
     def was_trained_on(self, X: Table, y: Array, forecast: Forecast) -> bool:
         if not isinstance(forecast, _WithFitted) or forecast.fitted is None:
             return False
-        training = self.fit.training_fingerprints(forecast.fitted, _as_frame(X))
+        training = self.fit.training_fingerprints(forecast.fitted, as_frame(X))
         return are_training_rows(y, self.fit.transform, training)
 
 
@@ -171,8 +171,8 @@ def read_forecast(
     <LogNormal(meanlog=0, sdlog=1): 1 rows>
     """
     if family == "point":
-        return PointPrediction(params["mean"], _transform(side), params.get("trials"))
-    return _transform(side).restore(read_distribution(family, params))
+        return PointPrediction(params["mean"], side_transform(side), params.get("trials"))
+    return side_transform(side).restore(read_distribution(family, params))
 
 
 def read_distribution(family: str, params: Mapping[str, Array]) -> Distribution:
@@ -217,7 +217,7 @@ def are_training_rows(y: Array, side: LeftSide, training: Training) -> bool:
         return False
     with np.errstate(all="ignore"):
         # Adding zero turns -0.0 into 0.0, whose bits differ.
-        t = _transform(side).forward(y) + 0.0
+        t = side_transform(side).forward(y) + 0.0
     if "leaves" in training:
         return grown_on(lambda count: Trees.from_predictions(training["leaves"][:, :count]), t)
     keys = row_keys(t, np.broadcast_to(training["new_fitted"], len(y)))
@@ -231,13 +231,13 @@ def are_training_rows(y: Array, side: LeftSide, training: Training) -> bool:
     return reused(keys, seen)
 
 
-def _transform(side: LeftSide) -> Transform:
+def side_transform(side: LeftSide) -> Transform:
     if isinstance(side, Mapping):
         return from_formula(side["side"], side["range"])
     return read_transform(side)
 
 
-def _as_frame(X: Table) -> pd.DataFrame:
+def as_frame(X: Table) -> pd.DataFrame:
     rows = frames.as_pandas(X)
     if rows is None:
         raise TypeError(f"X must be a data frame for an R fit, not a {type(X).__name__}.")

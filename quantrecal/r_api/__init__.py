@@ -11,7 +11,7 @@ from typing import Any
 
 import quantrecal as qr
 from quantrecal.errors import Part, Row, StructuredError, Term
-from quantrecal.r_api import bases, judging, recalibration
+from quantrecal.r_api import bases, folds, judging, recalibration
 from quantrecal.r_api.recalibration import Recalibration
 from quantrecal.scores.pit import normal_scores
 
@@ -21,6 +21,7 @@ TASKS: dict[str, Callable[..., Any]] = {
     "option_names": recalibration.option_names,
     "find_columns_read": bases.find_columns_read,
     "are_training_rows": bases.holds_training_rows,
+    "places_in_training": folds.places_in_training,
     "recalibrate": Recalibration.fit,
     "save": Recalibration.save,
     "load": Recalibration.load,

@@ -10,6 +10,7 @@ import quantrecal as qr
 from quantrecal.adapters.r import Computed
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.r_api.folds import fold_keywords
 from quantrecal.r_api.tables import Covariates, to_columns, to_frame, to_table
 
 
@@ -41,6 +42,7 @@ def diagnose(
     has_dates: bool,
     level: float,
     page: Mapping[str, Any],
+    folds: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The verdict and its tables. `coverage` has a table for each thing to plot along.
 
@@ -48,7 +50,7 @@ def diagnose(
     `has_dates` says that the time among `labels` is dates, in seconds. `page` holds the
     arguments of `to_html`, with a `path` only if a report is wanted.
     """
-    keywords: dict[str, Any] = to_columns(labels)
+    keywords: dict[str, Any] = to_columns(labels) | fold_keywords(folds)
     if has_dates:
         keywords["time"] = pd.to_datetime(keywords["time"], unit="s")
     outcome = pd.Series(y, name=page.get("response"))

@@ -19,6 +19,7 @@ from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Kind, Recalibrators
 from quantrecal.r_api.bases import Base, as_model, read_base
+from quantrecal.r_api.folds import fold_keywords
 from quantrecal.r_api.tables import Covariates, to_columns, to_frame
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.response.bounds import Bounds
@@ -56,11 +57,12 @@ class Recalibration:
         training: Training,
         as_new: Base | None,
         unused: Covariates | None = None,
+        folds: Mapping[str, Any] | None = None,
         **keywords: Any,
     ) -> Recalibration:
         """`unused` holds columns that may be the ids of units. `keywords` go to `recalibrate`."""
         recalibrator = METHODS[method](**dict(options))
-        keywords |= to_columns(labels)
+        keywords |= to_columns(labels) | fold_keywords(folds)
         model = as_model(base, training, as_new)
         X = to_frame(covariates)
         if unused is not None:

@@ -4,12 +4,19 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import linalg
 
 from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
 from quantrecal.errors import InputError, Part, Term
 from quantrecal.frames import Table
 from quantrecal.models.keywords import RowInput
+
+#: Values that went through a function and its inverse agree to this share of their size.
+_ROUNDING = 1e-9
+#: A fit's own fitted values agree with its predictions to this share of the largest.
+_SAME_FIT = 1e-5
 
 REFIT_ADVICE = Term(
     "Pass refit=, a function from (X, y) to a model that is trained as this one was.",
@@ -42,6 +49,8 @@ class Refitter(ABC):
     is_parallel = False
     #: Whether the model's own weights count how many cases each row stands for.
     counts_cases = False
+    #: The `span` of the design matrix, for a model with unpenalised coefficients.
+    basis: Array | None = None
     #: Why a copy may fail to reproduce the model.
     likely_causes = "X and y may not be its training rows."
 
@@ -51,7 +60,9 @@ class Refitter(ABC):
 
     def estimable(self, train: Array, test: Array) -> Array:
         """Those of the rows `test` whose forecast the rows `train` determine."""
-        return test
+        if self.basis is None:
+            return test
+        return test[np.isclose(undetermined(self.basis, train)[test], 0).all(axis=1)]
 
 
 def cannot_refit(*cause: Part) -> InputError:
@@ -59,10 +70,45 @@ def cannot_refit(*cause: Part) -> InputError:
     return InputError(*parts, argument="refit")
 
 
+def by_name(X: Table, values: Array) -> Array | str:
+    """The name of the column of X that holds `values`, or else those, less any rounding errors."""
+    for name, column in X.items() if isinstance(X, pd.DataFrame) else ():
+        if isinstance(name, str) and column.dtype.kind in "biuf":
+            numbers = column.to_numpy(np.float64, na_value=np.nan)
+            if np.allclose(numbers, values, rtol=_ROUNDING, atol=_ROUNDING * np.ptp(values)):
+                return name
+    return np.where(np.isclose(values, values.round(), _ROUNDING, atol=0), values.round(), values)
+
+
+def pair_rows(own: Array, given: Array) -> Array:
+    """Each `given` row's position among the fit's `own`. A row is its prediction and its y."""
+
+    def agree(first: Array, second: Array) -> bool:
+        return bool((abs(first - second) <= _SAME_FIT * abs(own).max(axis=0)).all())
+
+    if len(own) == len(given):
+        if agree(own, given):
+            return np.arange(len(own))
+        # Single precision keeps rounding errors out of the order.
+        own_order, order = (np.lexsort(each.T.astype(np.float32)) for each in (own, given))
+        if agree(own[own_order], given[order]):
+            return own_order[order.argsort()]
+    raise InputError(
+        f"cv says that the model was trained on these rows, but they are not the {len(own):,} rows "
+        "that the fit holds. Leave cv out for held-out rows, or leave the rows out too.",
+        argument="cv",
+    )
+
+
+def span(design: Array) -> Array:
+    """Orthonormal columns that span those of a design matrix, whatever their units."""
+    return linalg.orth(design / np.fmax(abs(design).max(axis=0), np.finfo(float).tiny))
+
+
 def undetermined(basis: Array, train: Array) -> Array:
     """Each row's loadings on the directions of a design that only rows outside `train` have.
 
-    `basis` has orthonormal columns that span the design's. Such a direction belongs to a rare
+    `basis` is the design's `span`. Such a direction belongs to a rare
     level or cell, and a row with any loading on it has no forecast from `train`.
     """
     left_out = np.delete(basis, train, axis=0)

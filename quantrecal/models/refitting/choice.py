@@ -5,6 +5,7 @@ from typing import Any
 
 from quantrecal import frames
 from quantrecal.adapters.base import Model
+from quantrecal.adapters.r import RAdapter
 from quantrecal.adapters.registry import adapter_for
 from quantrecal.adapters.sklearn.predictors import PredictorAdapter
 from quantrecal.adapters.statsmodels.regression import Regression
@@ -16,6 +17,7 @@ from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import RowInput
 from quantrecal.models.refitting.base import Refitter, TrainingRows, cannot_refit
 from quantrecal.models.refitting.estimators import CloneRefitter, FunctionRefitter
+from quantrecal.models.refitting.r import RRefitter, r_training_rows
 from quantrecal.models.refitting.statsmodels import StatsmodelsRefitter
 from quantrecal.models.refitting.statsmodels_rows import training_rows
 from quantrecal.response.target_transform import read_transform
@@ -44,6 +46,8 @@ def _rows_held(model: Model) -> TrainingRows:
     adapter = adapter_for(model)
     if isinstance(adapter, Regression):
         return training_rows(adapter)
+    if isinstance(adapter, RAdapter) and (rows := r_training_rows(adapter)):
+        return rows
     raise InputTypeError(
         f"X and y are needed, since a {type(model).__name__} does not hold its rows. Pass held-out "
         "rows, or the training rows with cv=5.",
@@ -65,13 +69,14 @@ def refitter_for(
         return refit
     if not (refit is None or callable(refit)):
         raise TypeError(f"refit must be a function of X and y, not {refit!r}.")
-    if isinstance(adapter, Regression):
-        if refit is None:
-            return StatsmodelsRefitter(adapter, X, forecaster.transform.forward(y), inputs)
-        # A formula reads y from X.
-        return FunctionRefitter(refit, X, y)
     if refit is not None:
-        return FunctionRefitter(refit, frames.drop_columns(X, forecaster.layout.response), y)
+        # A formula reads y from X, and any other model would take it for a feature.
+        hidden = () if isinstance(adapter, Regression | RAdapter) else forecaster.layout.response
+        return FunctionRefitter(refit, frames.drop_columns(X, hidden) if hidden else X, y)
+    if isinstance(adapter, Regression):
+        return StatsmodelsRefitter(adapter, X, forecaster.transform.forward(y), inputs)
+    if isinstance(adapter, RAdapter):
+        return RRefitter.of(adapter, X, forecaster.transform.forward(y), inputs)
     if isinstance(adapter, PredictorAdapter) and hasattr(forecaster.model, "get_params"):
         return CloneRefitter.of(forecaster, X, y, inputs, sample_weight)
     raise cannot_refit(f"A {type(forecaster.model).__name__} has no general way to be copied.")

@@ -15,9 +15,8 @@ from scipy import linalg
 from quantrecal.adapters.base import Model
 from quantrecal.adapters.statsmodels.regression import NEUTRAL, Regression
 from quantrecal.checks import Array
-from quantrecal.errors import InputError
 from quantrecal.frames import Table
-from quantrecal.models.refitting.base import Refitter, cannot_refit, undetermined
+from quantrecal.models.refitting.base import Refitter, cannot_refit, pair_rows, span, undetermined
 from quantrecal.models.refitting.statsmodels_rows import (
     case_weights,
     training_outcomes,
@@ -44,11 +43,7 @@ class StatsmodelsRefitter(Refitter):
         self.counts_cases = case_weights(adapter) is not None
         #: For each row of X, its position among the fit's rows.
         self.places = _places(adapter, X, y, inputs)
-        design = adapter.model.model.exog[self.places]
-        self.basis = linalg.orth(design / np.fmax(abs(design).max(axis=0), np.finfo(float).tiny))
-
-    def estimable(self, train: Array, test: Array) -> Array:
-        return test[np.isclose(undetermined(self.basis, train)[test], 0).all(axis=1)]
+        self.basis: Array = span(adapter.model.model.exog[self.places])
 
     def fit(self, rows: Array) -> Regression:
         """One further row for each level that `rows` lack keeps the design of full rank.
@@ -69,19 +64,10 @@ class StatsmodelsRefitter(Refitter):
 
 
 def _places(adapter: Regression, X: Table, y: Array, inputs: Mapping[str, Array]) -> Array:
-    """Pair the rows by their outcomes and the fit's predictions."""
     fitted = adapter.fitted().centre()
     given = adapter.forecast(X, **{n: v for n, v in inputs.items() if n in NEUTRAL})
     own, new = np.c_[fitted, training_outcomes(adapter)], np.c_[given.prediction.centre(), y]
-    # Single precision keeps rounding errors out of the order.
-    own_order, new_order = (np.lexsort(each.T.astype(np.float32)) for each in (own, new))
-    if len(own) != len(new) or not np.allclose(own[own_order], new[new_order]):
-        raise InputError(
-            f"cv= says that the model was trained on X and y, but they are not the {len(own):,} "
-            "rows that the fit holds. Leave cv out for held-out rows, or leave X and y out too.",
-            argument="cv",
-        )
-    return adapter.rows_in_use()[own_order][new_order.argsort()]
+    return adapter.rows_in_use()[pair_rows(own, new)]
 
 
 def _model_on(model: Model, rows: Array) -> Model:

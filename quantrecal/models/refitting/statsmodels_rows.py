@@ -10,17 +10,13 @@ from quantrecal.adapters.statsmodels.training import has_formula
 from quantrecal.checks import Array
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
-from quantrecal.models.refitting.base import TrainingRows
-
-#: Values that went through a function and its inverse agree to this share of their size.
-_ROUNDING = 1e-9
+from quantrecal.models.refitting.base import TrainingRows, by_name
 
 
 def training_outcomes(adapter: Regression) -> Array:
     """y on its own scale for the rows in use. A binomial's counts its successes."""
     y = adapter.transform.inverse(adapter.model.model.endog[adapter.rows_in_use()])
-    y = y * adapter.training_inputs().get("trials", 1)
-    return np.where(np.isclose(y, y.round(), rtol=_ROUNDING, atol=0), y.round(), y)
+    return y * adapter.training_inputs().get("trials", 1)
 
 
 def case_weights(adapter: Regression) -> Array | None:
@@ -40,7 +36,7 @@ def training_rows(adapter: Regression) -> TrainingRows:
     model, rows = adapter.model.model, adapter.rows_in_use()
     X = _formula_data(adapter) if has_formula(model) else _matrix(adapter)
     X = frames.take_rows(X, rows)
-    y = _by_name(X, training_outcomes(adapter))
+    y = by_name(X, training_outcomes(adapter))
     if has_formula(model):
         try:
             matrix, _ = adapter.design.read(X)
@@ -49,7 +45,7 @@ def training_rows(adapter: Regression) -> TrainingRows:
         has_other_y = model.endog_names in list(X) and not isinstance(y, str)
         if not np.allclose(matrix, model.exog[rows]) or (has_other_y and not adapter.binomial):
             raise _changed()
-    inputs = {name: _by_name(X, values) for name, values in adapter.training_inputs().items()}
+    inputs = {name: by_name(X, values) for name, values in adapter.training_inputs().items()}
     if (groups := getattr(model, "groups", None)) is not None:
         is_named = adapter.groups in frames.column_names(X)
         groups = adapter.groups if is_named else np.asarray(groups)[rows]
@@ -96,16 +92,6 @@ def _matrix(adapter: Regression) -> Table:
     return pd.concat(
         [frame, pd.DataFrame(others).drop(columns=frame.columns, errors="ignore")], axis=1
     )
-
-
-def _by_name(X: Table, values: Array) -> Array | str:
-    """The name of the column of X that holds `values`, or else the values."""
-    for name, column in X.items() if isinstance(X, pd.DataFrame) else ():
-        if isinstance(name, str) and column.dtype.kind in "biuf":
-            numbers = column.to_numpy(np.float64, na_value=np.nan)
-            if np.allclose(numbers, values, rtol=_ROUNDING, atol=_ROUNDING * np.ptp(values)):
-                return name
-    return values
 
 
 def _changed() -> InputError:

@@ -6,13 +6,16 @@
 #' since those rows cannot also test the correction.
 #'
 #' glmmTMB has a `diagnose()` too. In either order of attaching, a glmmTMB fit goes to that one if
-#' there is no `newdata`, and otherwise to this.
+#' there is neither `newdata` nor `cv`, and otherwise to this.
 #'
 #' @param object,x Any model that [recalibrate()] accepts, its result, or
 #'   [distributions][distribution], such as those of [backtest()]. `plot()` takes a recalibrated
 #'   model or a diagnosis.
 #' @param newdata,new_data Test rows, with the response, that were used for neither fitting nor
-#'   calibration, under either name. A backtest knows its own.
+#'   calibration, under either name. A backtest knows its own. Without them a fit is judged on its
+#'   own rows, out of fold.
+#' @param cv,refit As in [recalibrate()]: the model was trained on `newdata`, and is judged out of
+#'   fold. A mixed model is then judged on further rows of the groups that it knows.
 #' @param level The level of the intervals whose coverage is tested.
 #' @param along What to plot coverage against: `"prediction"`, `"time"` or the name of a feature.
 #' @param clusters,time The rows' dependence, as values or a column's name: rows that share a label
@@ -50,18 +53,29 @@ diagnose <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time
 #' @export
 diagnose.default <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time = NULL,
                              ..., response = NULL, features = NULL, report = NULL, unit = "",
-                             new_data = NULL) {
-  rows <- rows_needed(newdata, new_data, "the rows on which to test the model")
+                             cv = NULL, refit = NULL, new_data = NULL) {
+  rows <- rows_given(newdata, new_data)
+  if (is.null(rows)) {
+    rows <- rows_of_fit(object, response)
+    cv <- cv %||% default_folds
+  }
   inputs <- named_once(list(...))
   model <- describe_model(object, rows, inputs, response, features)
+  page <- report_page(report, outcome_name(model), unit)
+  diagnose_model(model, rows, inputs, level, clusters, time, page, cv, refit)
+}
+
+# The diagnosis of a model as it is, on held-out `rows` or with `cv` on its training rows.
+diagnose_model <- function(model, rows, inputs, level, clusters, time, page, cv, refit) {
   # Crossed effects leave it to the diagnosis to find any dependence.
   clusters <- clusters %||% or_null(groups_for(model, rows))
   labels <- without_null(list(clusters = clusters, time = time))
   dist <- observed_dist(model, rows, inputs, labels)
   batch <- list(kept = dist$complete, y = as.array(dist$outcomes), labels = dist$labels)
   forecast <- overall(batch, "as_model", to_base(dist), to_training(model, dist, rows))
-  page <- report_page(report, outcome_name(model), unit)
-  new_diagnosis("The model as it is, on newdata.", batch, forecast, dist$covariates, level, page)
+  folds <- to_folds(cv, refit, model, rows, inputs, dist, dist$outcomes)
+  title <- paste("The model as it is,", if (is.null(cv)) "on newdata." else "out of fold.")
+  new_diagnosis(title, batch, forecast, dist$covariates, level, page, folds)
 }
 
 #' @rdname diagnose
@@ -72,6 +86,14 @@ diagnose.recalibrated <- function(object, newdata = NULL, level = 0.95, clusters
   rows <- rows_given(newdata, new_data)
   if (is.null(rows)) {
     check_no_inputs(list(...))
+    own <- object[["training"]]
+    if (!is.null(own)) {
+      known <- lapply(object$calibration$labels, on_all_rows, object$calibration$complete)
+      return(diagnose_model(
+        object$model, own$rows, own$inputs, level, clusters %||% known$groups,
+        time %||% known$time, page, own$cv, own$refit
+      ))
+    }
     dist <- with_recalibration(object$calibration, object$recalibration, stage = "before")
     title <- "Before recalibration, on the calibration rows. Pass newdata to test the result."
     rows <- list2DF(nrow = length(dist))
@@ -112,8 +134,8 @@ diagnose.distribution <- function(object, ...) diagnose(from_distributional(obje
 
 #' @export
 diagnose.glmmTMB <- function(object, newdata = NULL, level = 0.95, clusters = NULL, time = NULL,
-                             ..., new_data = NULL) {
-  if (is.null(newdata %||% new_data)) glmmTMB::diagnose(object, ...) else NextMethod()
+                             ..., cv = NULL, new_data = NULL) {
+  if (is.null(newdata %||% new_data %||% cv)) glmmTMB::diagnose(object, ...) else NextMethod()
 }
 
 # glmmTMB's diagnose() is no generic, so it must not mask this one, which passes its calls on.
@@ -140,11 +162,11 @@ diagnose_rows <- function(title, dist, y, rows, level, clusters, time, page, fea
   new_diagnosis(title, batch, batch$dists[[1]], features, level, page)
 }
 
-new_diagnosis <- function(title, batch, forecast, features, level, page) {
+new_diagnosis <- function(title, batch, forecast, features, level, page, folds = NULL) {
   has_dates <- inherits(batch$labels$time, "POSIXct")
   found <- overall(
     batch, "diagnose", batch$y, forecast, to_covariates(features), to_labels(batch$labels),
-    has_dates, level, page
+    has_dates, level, page, folds
   )
   as_time <- function(time) if (has_dates && !is.null(time)) .POSIXct(time, "UTC") else time
   spells <- if (length(found$spells$start)) from_table(found$spells)

@@ -1,8 +1,19 @@
-#' Recalibrate a fitted model on held-out rows
+#' Recalibrate a fitted model
 #'
-#' Learns where the model's predictive distributions are wrong, from rows that it was **not**
-#' trained on, and corrects them for new rows. The fit is never changed. The result can be kept
-#' with [saveRDS()].
+#' Learns where the model's predictive distributions are wrong, and corrects them for new rows.
+#' `recalibrate(fit)` learns that from the fit's own rows, out of fold, and
+#' `recalibrate(fit, newdata)` from rows that it was **not** trained on. The fit is never changed.
+#' The result can be kept with [saveRDS()].
+#'
+#' @section A fit's own rows:
+#' Copies of the fit are made by its own call, each without one fold, and their forecasts of the
+#' rows left out calibrate the fit itself. Folds follow `groups`, `time` and any dependence that is
+#' found. A mixed model is folded both within its groups and by group, for known groups and new
+#' ones. A row whose level the other folds lack is left out, and so is a fold that fails.
+#'
+#' The rows are those that the fit holds, or else those that its call names. It is an error if they
+#' have changed, or if the call no longer reproduces the fit. A tidymodels fit needs its training
+#' rows as `newdata`, with `cv`, and a model without a call needs `refit` too.
 #'
 #' @section Fits:
 #' [read_fit()] lists the models that go in, and their forecasts. Predictions are on the response's
@@ -29,7 +40,12 @@
 #'
 #' @param fit A model that [read_fit()] reads, the name of a column of predictions, or a function
 #'   that takes a data frame and returns numbers or a [distribution()].
-#' @param newdata,new_data The calibration rows, with the response, under either name.
+#' @param newdata,new_data The calibration rows, with the response, under either name. They are
+#'   held out, unless there is `cv`. The default is the fit's own rows, and other arguments may then
+#'   name any column of its data.
+#' @param cv Says that the model was trained on `newdata`: a number of folds, or a list of pairs
+#'   `list(train, test)` of row numbers. It is 5 without `newdata`.
+#' @param refit With `cv`: a function from a data frame of training rows to a fitted model.
 #' @param method `"auto"` needs no tuning. `"local"` is the method of Torres (2023), and
 #'   `"global"` makes one correction for all rows.
 #' @param ... The method's options, and row inputs. `"local"` takes one of `n_neighbors`,
@@ -57,6 +73,10 @@
 #' @return An object of class `recalibrated`.
 #' @seealso [predict.recalibrated()], [diagnose()], [backtest()], [predict_total()], [scores]
 #' @examplesIf reticulate::py_module_available("quantrecal")
+#' rec <- recalibrate(glm(stations ~ mag, poisson, quakes))
+#' predict(rec, data.frame(mag = c(4.5, 5.5)), interval = "prediction")
+#'
+#' # On held-out rows.
 #' fit <- lm(stations ~ mag, quakes[1:400, ])
 #' rec <- recalibrate(fit, quakes[401:900, ], method = "local", fraction = 0.3)
 #' predict(rec, quakes[901:903, ], interval = "prediction")
@@ -72,9 +92,14 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
                         response = NULL, features = NULL, bounds = "auto", sample_weight = NULL,
                         na.action = getOption("na.action"), # nolint: object_name_linter.
                         groups = NULL, time = NULL, cutoff = NULL, strata = NULL,
-                        family = NULL, dispersion = NULL, power = NULL, new_data = NULL) {
+                        family = NULL, dispersion = NULL, power = NULL,
+                        cv = NULL, refit = NULL, new_data = NULL) {
   method <- one_of(method, "method", c("auto", "local", "global"))
-  rows <- rows_needed(newdata, new_data, "rows that the model was not trained on")
+  rows <- rows_given(newdata, new_data)
+  if (is.null(rows)) {
+    rows <- rows_of_fit(fit, response)
+    cv <- cv %||% default_folds
+  }
   dots <- named_once(list(...))
   is_input <- names_of(dots) %in% row_inputs
   inputs <- dots[is_input]
@@ -92,7 +117,8 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
     power = power
   )
   model$group_columns <- new_group_columns(model, groups)
-  object <- calibrate_model(model, rows, inputs, labels, sample_weight, settings, na.action)
+  folds <- list(cv = cv, refit = refit)
+  object <- calibrate_model(model, rows, inputs, labels, sample_weight, settings, na.action, folds)
   structure(class = "recalibrated", c(object, list(
     method = method,
     options = options,
@@ -102,7 +128,8 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
 }
 
 # Fits the recalibration to the rows. `settings` go to Python as they are.
-calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings, na_action) {
+calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings, na_action,
+                            folds = list()) {
   y <- outcomes(model, rows, inputs)
   weights <- row_values(sample_weight %||% 1, "sample_weight", rows)
   base <- base_dist(model, rows, inputs, labels, !is.na(y) & !is.na(weights))
@@ -120,6 +147,7 @@ calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings
     y = as.array(y[kept]),
     training = to_training(model, base, rows),
     as_new = as_new,
+    folds = to_folds(folds$cv, folds$refit, model, rows, inputs, base, y[kept]),
     unused = if (settings$method == "auto") to_labels(possible_ids(rows, base)),
     sample_weight = if (!is.null(sample_weight)) as.array(weights[kept]),
     row_names = kept_names(kept)
@@ -130,6 +158,7 @@ calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings
     recalibration = new_recalibration(handle),
     calibration = base,
     y = y,
+    training = if (!is.null(folds$cv)) c(list(rows = rows, inputs = inputs), folds),
     na.action = dropped
   )
 }
@@ -178,7 +207,10 @@ print.recalibrated <- function(x, ...) {
       if (length(features) > 0) toString(features, width = 200) else "none"
     },
     Bounds = if (any(is.finite(bounds))) toString(bounds),
-    Rows = format(sum(x$calibration$complete), big.mark = ","),
+    Rows = paste0(
+      format(sum(x$calibration$complete), big.mark = ","),
+      if (!is.null(x[["training"]])) ", out of fold"
+    ),
     Updated = if (!is.null(x$updated)) paste(format(x$updated, big.mark = ","), "rows"),
     Found = if (length(findings) > 0) paste(findings, collapse = "; ")
   )

@@ -30,6 +30,8 @@ diagnose(
   features = NULL,
   report = NULL,
   unit = "",
+  cv = NULL,
+  refit = NULL,
   new_data = NULL
 )
 
@@ -86,7 +88,8 @@ diagnose(
 model or a diagnosis.}
 
 \item{newdata, new_data}{Test rows, with the response, that were used for neither fitting nor
-calibration, under either name. A backtest knows its own.}
+calibration, under either name. A backtest knows its own. Without them a fit is judged on its
+own rows, out of fold.}
 
 \item{level}{The level of the intervals whose coverage is tested.}
 
@@ -106,6 +109,9 @@ distributions.}
 It calls the outcome by its name in the formula.}
 
 \item{unit}{The outcome's unit in that report, such as \code{"$"} or \code{"kWh"}.}
+
+\item{cv, refit}{As in \code{\link[=recalibrate]{recalibrate()}}: the model was trained on \code{newdata}, and is judged out of
+fold. A mixed model is then judged on further rows of the groups that it knows.}
 
 \item{along}{What to plot coverage against: \code{"prediction"}, \code{"time"} or the name of a feature.}
 }
@@ -127,7 +133,7 @@ since those rows cannot also test the correction.
 }
 \details{
 glmmTMB has a \code{diagnose()} too. In either order of attaching, a glmmTMB fit goes to that one if
-there is no \code{newdata}, and otherwise to this.
+there is neither \code{newdata} nor \code{cv}, and otherwise to this.
 }
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}

@@ -2,7 +2,7 @@
 % Please edit documentation in R/recalibrate.R
 \name{recalibrate}
 \alias{recalibrate}
-\title{Recalibrate a fitted model on held-out rows}
+\title{Recalibrate a fitted model}
 \usage{
 recalibrate(
   fit,
@@ -21,6 +21,8 @@ recalibrate(
   family = NULL,
   dispersion = NULL,
   power = NULL,
+  cv = NULL,
+  refit = NULL,
   new_data = NULL
 )
 }
@@ -28,7 +30,9 @@ recalibrate(
 \item{fit}{A model that \code{\link[=read_fit]{read_fit()}} reads, the name of a column of predictions, or a function
 that takes a data frame and returns numbers or a \code{\link[=distribution]{distribution()}}.}
 
-\item{newdata, new_data}{The calibration rows, with the response, under either name.}
+\item{newdata, new_data}{The calibration rows, with the response, under either name. They are
+held out, unless there is \code{cv}. The default is the fit's own rows, and other arguments may then
+name any column of its data.}
 
 \item{method}{\code{"auto"} needs no tuning. \code{"local"} is the method of Torres (2023), and
 \code{"global"} makes one correction for all rows.}
@@ -65,15 +69,33 @@ the outcomes up to its cutoff, and each horizon is calibrated.}
 \item{family, dispersion, power}{For a model that predicts only a point: the family of which that
 is the mean, named as in \code{\link[=distribution]{distribution()}}, its dispersion, and Tweedie's power. By default the
 calibration rows choose the first two.}
+
+\item{cv}{Says that the model was trained on \code{newdata}: a number of folds, or a list of pairs
+\code{list(train, test)} of row numbers. It is 5 without \code{newdata}.}
+
+\item{refit}{With \code{cv}: a function from a data frame of training rows to a fitted model.}
 }
 \value{
 An object of class \code{recalibrated}.
 }
 \description{
-Learns where the model's predictive distributions are wrong, from rows that it was \strong{not}
-trained on, and corrects them for new rows. The fit is never changed. The result can be kept
-with \code{\link[=saveRDS]{saveRDS()}}.
+Learns where the model's predictive distributions are wrong, and corrects them for new rows.
+\code{recalibrate(fit)} learns that from the fit's own rows, out of fold, and
+\code{recalibrate(fit, newdata)} from rows that it was \strong{not} trained on. The fit is never changed.
+The result can be kept with \code{\link[=saveRDS]{saveRDS()}}.
 }
+\section{A fit's own rows}{
+
+Copies of the fit are made by its own call, each without one fold, and their forecasts of the
+rows left out calibrate the fit itself. Folds follow \code{groups}, \code{time} and any dependence that is
+found. A mixed model is folded both within its groups and by group, for known groups and new
+ones. A row whose level the other folds lack is left out, and so is a fold that fails.
+
+The rows are those that the fit holds, or else those that its call names. It is an error if they
+have changed, or if the call no longer reproduces the fit. A tidymodels fit needs its training
+rows as \code{newdata}, with \code{cv}, and a model without a call needs \code{refit} too.
+}
+
 \section{Fits}{
 
 \code{\link[=read_fit]{read_fit()}} lists the models that go in, and their forecasts. Predictions are on the response's
@@ -107,6 +129,10 @@ that does not apply is \code{NULL}.
 
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}
+rec <- recalibrate(glm(stations ~ mag, poisson, quakes))
+predict(rec, data.frame(mag = c(4.5, 5.5)), interval = "prediction")
+
+# On held-out rows.
 fit <- lm(stations ~ mag, quakes[1:400, ])
 rec <- recalibrate(fit, quakes[401:900, ], method = "local", fraction = 0.3)
 predict(rec, quakes[901:903, ], interval = "prediction")

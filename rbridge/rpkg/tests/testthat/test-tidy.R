@@ -47,5 +47,5 @@ test_that("a fit is diagnosed as it is", {
   expect_identical(right$findings, wrong$findings[0, ])
   expect_match(diagnose(fit, train)$verdict, "trained on these rows")
   expect_match(diagnose(fit, test, clusters = rep(1:50, 30))$verdict, "50 clusters")
-  expect_error(diagnose(fit), "newdata is needed")
+  expect_error(diagnose("x", response = "y"), "newdata is needed")
 })
