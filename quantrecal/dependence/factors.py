@@ -14,7 +14,7 @@ from scipy import sparse
 
 from quantrecal.checks import Array
 from quantrecal.dependence.components import Component, States, squared
-from quantrecal.dependence.model import TYPICAL_CRITICAL, Dependence, crossed, renumbered
+from quantrecal.dependence.model import Dependence, crossed, renumbered
 from quantrecal.sample.splits import evenly_spaced
 
 #: This many times give the sd of any total to about 6%.
@@ -61,11 +61,15 @@ def learn_loadings(
 
 
 def _are_correlated(matrix: sparse.csr_array, loadings: Array, design_effect: float) -> bool:
-    """Schott's (2005) test of the sum of the squared correlations between series."""
+    """Schott's (2005) test of the sum of the squared correlations between series.
+
+    One standard error is enough: a missed correlation can halve a total's width, while one that
+    is mere noise changes it by a few percent.
+    """
     found = np.square(loadings.T @ loadings).sum() - np.square(matrix.power(2).sum(axis=1)).sum()
     by_chance = np.square(matrix.power(2).sum(axis=0)).sum() - matrix.power(4).sum()
     standard_error = 2 / len(loadings)
-    return bool(found > design_effect * by_chance * (1 + TYPICAL_CRITICAL * standard_error))
+    return bool(found > design_effect * by_chance * (1 + standard_error))
 
 
 def _fewest_columns(loadings: sparse.csr_array) -> Array:
