@@ -30,11 +30,15 @@ def shrunk_global(rows: ScoredSample, levels: Array) -> GlobalMap:
     """The global correction and the base, averaged by their posterior probabilities (by BIC)."""
     base, whole = levels[:, None], predictive_quantiles(rows.scores, rows, levels)
     share = expit(_evidence(rows, levels) - np.log(rows.effective_size))
-    is_wider = base * (whole - base) > 0
-    shares = np.maximum(share, is_wider * min(1, _TOO_FEW_ROWS / rows.effective_size))
-    if shares.max() < _LEAST_SHARE:
+    # The least share is of the rows' own quantiles. With the allowance for few groups in it, it
+    # would widen every right base.
+    own = global_knots(rows.scores, rows.weights, levels)
+    least_shares = (base * (own - base) > 0) * min(1, _TOO_FEW_ROWS / rows.effective_size)
+    if max(share, least_shares.max()) < _LEAST_SHARE:
         return GlobalMap(levels, base)
-    return GlobalMap(levels, increasing(whole + (1 - shares) * (base - whole)))
+    averaged, least = whole + (1 - share) * (base - whole), base + least_shares * (own - base)
+    is_short = least_shares * base * (least - averaged) > 0
+    return GlobalMap(levels, increasing(np.where(is_short, least, averaged)))
 
 
 @np.errstate(divide="ignore")
