@@ -382,7 +382,7 @@ def _set_knots(
     for j in range(len(levels)):
         reach[j] = scale * estimates.shape[j]
     if row.pivot > _LEAST_PIVOT:
-        _hold_mean(settings, 2.0 * row.pivot, forecast.usual[BASE], reach)
+        _hold_mean(settings, 2.0 * row.pivot, np.float64(forecast.usual[BASE]), reach)
     gap = _LEAST_GAP * (1 + abs(location) + scale)
     for j in range(len(levels)):
         knots[j] = location + _interpolate(levels, reach, estimates.tracked[j])
@@ -395,8 +395,10 @@ def _hold_mean(settings: Settings, skew: float, usual: float, reach: Array) -> N
     """Keep a passing rise in scale from raising the mean of a y that grows as exp(skew × score).
 
     Beyond the `usual` scale's quantiles the upper tail stretches in y rather than in scores, and
-    then all the quantiles move down by what that still adds to the mean.
+    then all the quantiles move down by what that still adds to the mean. No scale is usual that
+    exceeds the base's own and gives log y an sd above 1.
     """
+    usual = min(usual, max(1, 1 / skew))
     probs, median, mean, usual_mean = settings.probs, reach[len(reach) // 2], 0.0, 0.0
     for j in range(len(reach)):
         distance, normal = reach[j] - median, usual * settings.levels[j]
@@ -404,10 +406,8 @@ def _hold_mean(settings: Settings, skew: float, usual: float, reach: Array) -> N
             stretch = (1 - distance / normal) * math.expm1(-skew * normal)
             distance = normal + math.log1p(stretch) / skew
         reach[j] = median + distance
-        # The exponents are taken from the last usual quantile, so that none overflows.
-        top = usual * settings.levels[-1]
-        mean += _span(probs, j) * math.exp(skew * (distance - top))
-        usual_mean += _span(probs, j) * math.exp(skew * (normal - top))
+        mean += _span(probs, j) * math.exp(skew * distance)
+        usual_mean += _span(probs, j) * math.exp(skew * normal)
     if mean > usual_mean:
         for j in range(len(reach)):
             reach[j] -= math.log(mean / usual_mean) / skew
