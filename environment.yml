@@ -12,6 +12,7 @@ dependencies:
   - r-betareg
   - r-distributional
   - r-dplyr
+  - r-fable
   - r-future
   - r-generics
   - r-ggplot2

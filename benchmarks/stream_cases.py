@@ -1,14 +1,17 @@
-"""Simulated streams, and what updates cost. streams.py runs these."""
+"""Simulated streams and what updates cost, for streams.py, and the stream's cases for harm.py."""
 
 import io
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import psutil
+from harm_cases import sized
 from joblib import Parallel, delayed
+from scipy.signal import lfilter
 from timing import duration, print_table
 
 import quantrecal as qr
@@ -147,3 +150,107 @@ def print_timings() -> None:
     header = ["method", "horizons", "update of a row", "from a frame", "fit", "backtest", "in fits"]
     rows = ([name, n, *timings(make(), n)] for name, make in methods.items() for n in (1, 12))
     print_table(f"{TIMED_ROWS:,} calibration rows, and as many backtested", header, rows)
+
+
+@dataclass
+class StreamTrial:
+    """A table with `yhat`, `y`, and the true `mean` and `sd` of each row, given its past.
+
+    Its new rows are scored against a forecast that knows those, so some loss is unavoidable.
+    """
+
+    rows: pd.DataFrame
+    new: pd.DataFrame
+    #: Batches that come between calibration and the new rows.
+    updates: list[pd.DataFrame] = field(default_factory=list)
+    #: Whether each new row is forecast after an update with those before it.
+    is_backtest: bool = False
+    #: The column of a base that is retrained after the updates.
+    retrained: str | None = None
+
+    def forecasts(self, method: Any) -> tuple[qr.Distribution, qr.Distribution]:
+        groups = "unique_id" if "unique_id" in self.rows else None
+        model = qr.recalibrate("yhat", self.rows, "y", method, time="ds", groups=groups)
+        for batch in self.updates:
+            model.update(batch, "y")
+        if self.retrained:
+            model = model.retrained(self.retrained)
+        new, truth = self.new, qr.Normal(mean=self.new["mean"], sd=self.new["sd"])
+        return model.backtest(new, "y") if self.is_backtest else model.predict_dist(new), truth
+
+
+def walks(rng, series: int, windows: int, steps: int, stride: int, ragged: int = 0) -> pd.DataFrame:
+    """Random walks with naive forecasts. The series start at up to `ragged` different times."""
+    y = 500 + rng.normal(size=(series, windows * stride + 2 * steps)).cumsum(axis=1)
+    ids, window, h = np.indices((series, windows + 1, steps)).reshape(3, -1)
+    # The last window starts where the others end.
+    cutoff = window * stride + (window == windows) * (steps - stride)
+    start, h = rng.integers(ragged + 1, size=series)[ids], h + 1
+    table = pd.DataFrame({"unique_id": ids, "cutoff": start + cutoff, "ds": start + cutoff + h})
+    known = {"yhat": y[ids, cutoff], "mean": y[ids, cutoff], "sd": np.sqrt(h)}
+    return table.assign(**known, y=y[ids, cutoff + h], h=h, is_new=window == windows)
+
+
+def cross_validation(rng, *shape: int) -> StreamTrial:
+    table = walks(rng, *shape)
+    return StreamTrial(table.query("~is_new"), table.query("is_new").drop(columns="cutoff"))
+
+
+def unseen_steps(rng, series: int, known_steps: int) -> StreamTrial:
+    table = walks(rng, series, 10, 12, 12)
+    return StreamTrial(table.query("~is_new and h <= @known_steps"), table.query("is_new"))
+
+
+def daily(rng, days: int, series: int = 1) -> pd.DataFrame:
+    day, ids = np.indices((days, series)).reshape(2, -1)
+    mean = 100 + 10 * np.sin(day + ids)
+    known = {"unique_id": ids, "ds": day, "yhat": mean, "mean": mean, "sd": 4.0}
+    return pd.DataFrame(known | {"y": rng.normal(mean, 4)})
+
+
+def past_slump(rng, days: int, ago: int) -> StreamTrial:
+    table = daily(rng, 720 + 10)
+    table.loc[720 - ago - days : 720 - ago, "y"] -= 60
+    return StreamTrial(table[:720], table[720:], is_backtest=True)
+
+
+def bad_days(rng, series: int, days: int, is_revised: bool) -> StreamTrial:
+    """Outcomes near zero, which are either put right or two weeks past."""
+    table, end = daily(rng, 300, series), 200 + days + 14 * (not is_revised)
+    bad = table.query("200 <= ds < 200 + @days")
+    rest = bad if is_revised else table.query("200 + @days <= ds < @end")
+    new = table.query("@end <= ds < @end + 20")
+    return StreamTrial(table.query("ds < 200"), new, [bad.assign(y=0.01), rest], is_backtest=True)
+
+
+def business_days(rng, days: int) -> StreamTrial:
+    errors = lfilter([0.6], [1, -0.8], rng.normal(size=days + 61))
+    table = pd.DataFrame({"ds": pd.bdate_range("2023-01-02", periods=days + 60), "yhat": 50.0})
+    table = table.assign(y=50 + errors[1:], mean=50 + 0.8 * errors[:-1], sd=0.6)
+    return StreamTrial(table[:days], table[days:], is_backtest=True)
+
+
+def retraining(rng, series: int, bias: float) -> StreamTrial:
+    """The first 40 days of a base that has lost its bias."""
+    table = daily(rng, 240, series)
+    table = table.assign(better=table["yhat"], yhat=table["yhat"] - bias * table["sd"])
+    new = table.query("ds >= 200")
+    return StreamTrial(table.query("ds < 200"), new, is_backtest=True, retrained="better")
+
+
+_SHAPES = [(1, 3, 12, 12), (1, 10, 12, 12), (10, 3, 12, 12), (60, 24, 6, 1), (500, 2, 28, 28)]
+#: By the kind of case, as in harm_cases.py.
+CASES = {
+    "forecast tables": [
+        *sized(cross_validation, "{} series, {} windows of {}, {} apart", 12, *_SHAPES),
+        *sized(cross_validation, "{} ragged series", 4, (30, 3, 6, 6, 120), (300, 3, 6, 6, 120)),
+        *sized(unseen_steps, "{} series, 12 steps after {}", 8, (10, 3), (100, 3), (100, 1)),
+    ],
+    "a stream's life": [
+        *sized(past_slump, "a slump of {} days, {} days ago", 12, (90, 400), (30, 100)),
+        *sized(bad_days, "{} series, {} bad days, revised: {}", 8, (1, 3, False), (20, 1, False)),
+        *sized(bad_days, "{} series, {} bad days, revised: {}", 8, (1, 3, True), (20, 10, True)),
+        *sized(business_days, "{} business days", 8, (60,), (300,)),
+        *sized(retraining, "{} series retrained, bias {} sd", 8, (1, 10), (20, 10), (20, 0)),
+    ],
+}

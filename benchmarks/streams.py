@@ -1,10 +1,10 @@
 """Forecasts that are updated over time, beside online conformal methods, printed as Markdown.
 
-    python benchmarks/streams.py [FOLDER] [--parts default peers simulated timings] [--jobs 2]
+    python benchmarks/streams.py [FOLDER] [--parts default peers simulated timings] [--quick]
 
-`default` is the default method on the tables, `peers` is every other method on them, `simulated`
-has the cases of stream_cases.py, and `timings` has its costs. The default is only compared with
-what has run beside it.
+`default` is the default method on the tables, with an ablation of the stream's parts. `peers` is
+every other method on them, `simulated` has the cases of stream_cases.py, and `timings` has its
+costs. `--quick` runs the first two on one small simulated table.
 
 FOLDER holds Parquet tables with the response in `y` and a whole step in `time`. A column of text
 that names each of a time's rows makes the table a panel. The first 40% of the times train the base,
@@ -27,9 +27,12 @@ import pandas as pd
 import stream_cases
 from joblib import Parallel, delayed
 from mapie.regression import TimeSeriesRegressor
+from markdown_table import show
 from methods import BASES, PROBS, score
 from scipy.optimize import isotonic_regression
 from sklearn.preprocessing import StandardScaler
+from stream_parts import PARTS as ABLATED
+from stream_parts import without
 
 import quantrecal as qr
 from quantrecal.checks import Array
@@ -81,14 +84,21 @@ class Case:
         return map(slice, starts, [*starts[1:], len(time)])
 
 
-def ours(case: Case, method: Any) -> tuple[Array, Array]:
-    """The quantiles with updates, and without."""
+def ours(case: Case, method: Any) -> dict[str, Array]:
+    """The quantiles with updates, without any, and with updates but without each part."""
     past, test = slice(case.known), slice(case.known, None)
     before, after = ({k: v[rows] for k, v in case.labels.items()} for rows in (past, test))
-    method.fit(case.normal(past), case.y[past], case.X[past], **before)
-    updated = method.backtest(case.normal(test), case.y[test], case.X[test], **after)
-    left_alone = method.predict_dist(case.normal(test), case.X[test], **after)
-    return updated.quantiles(PROBS), left_alone.quantiles(PROBS)
+
+    def quantiles(fitted: Any) -> Array:
+        return fitted.predict_dist(case.normal(test), case.X[test], **after).quantiles(PROBS)
+
+    found = {
+        "never": quantiles(method.fit(case.normal(past), case.y[past], case.X[past], **before))
+    }
+    # Each row that a stream was updated with gets the forecast that `backtest` would have given.
+    method.update(case.normal(test), case.y[test], case.X[test], **after)
+    found["updated"] = quantiles(method)
+    return found | {part: quantiles(without(part, method)) for part in ABLATED}
 
 
 def online(
@@ -146,9 +156,10 @@ PEERS: dict[str, list[Callable[[Case], Array]]] = {
 
 def forecasts(case: Case, part: str) -> Iterator[tuple[str, int, Array]]:
     if part == "default":
-        updated, left_alone = ours(case, qr.AutoRecalibrator(n_jobs=1))
-        yield NEVER_UPDATED, 0, left_alone
-        yield UPDATED, 0, updated
+        found = ours(case, qr.AutoRecalibrator(n_jobs=1))
+        yield NEVER_UPDATED, 0, found["never"]
+        yield UPDATED, 0, found["updated"]
+        yield from ((f"without {part}", 0, found[part]) for part in ABLATED)
         return
     for name, settings in PEERS.items():
         for setting, peer in enumerate(settings):
@@ -158,19 +169,19 @@ def forecasts(case: Case, part: str) -> Iterator[tuple[str, int, Array]]:
     past, test = slice(case.known), slice(case.known, None)
     timeless = qr.GlobalRecalibrator().fit(case.normal(past), case.y[past])
     yield TIMELESS, 0, timeless.predict_dist(case.normal(test)).quantiles(PROBS)
-    updated, left_alone = ours(case, qr.GlobalRecalibrator())
-    yield GLOBAL, 0, left_alone
-    yield "quantrecal, global, updated", 0, updated
+    found = ours(case, qr.GlobalRecalibrator())
+    yield GLOBAL, 0, found["never"]
+    yield "quantrecal, global, updated", 0, found["updated"]
 
 
-def measure(file: Path, base: str, part: str) -> list[tuple]:
+def measure(name: str, table: pd.DataFrame, base: str, part: str) -> list[tuple]:
     """Each method's scores, as ratios to the base's own."""
-    case = Case.of(pd.read_parquet(file), BASES[base]())
+    case = Case.of(table, BASES[base]())
     y = case.y[case.known :]
     own = score(y, case.normal(slice(case.known, None)).quantiles(PROBS))
     return [
-        (file.stem, base, name, setting, *score(y, quantiles) / [*own[:2], 1])
-        for name, setting, quantiles in forecasts(case, part)
+        (name, base, method, setting, *score(y, quantiles) / [*own[:2], 1])
+        for method, setting, quantiles in forecasts(case, part)
     ]
 
 
@@ -203,35 +214,43 @@ def by_stream(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def report(results: pd.DataFrame) -> None:
-    print(markdown(overall(results)))
+    show("One step ahead", overall(results))
     if UPDATED in set(results["method"]):
         table = by_stream(results)
-        extremes = table.agg(["min", "max"]).rename_axis("of all streams")
-        print(
-            f"\nThe default on each stream. We lose where a ratio exceeds 1.\n\n{markdown(table)}"
-        )
-        print(f"\n{markdown(extremes)}")
+        show("The default on each stream. We lose where a ratio exceeds 1", table)
+        show("The extremes", table.agg(["min", "max"]).rename_axis("of all streams"))
 
 
-def markdown(table: pd.DataFrame) -> str:
-    cells = table.map("{:.3f}".format).replace("nan", "").reset_index()
-    lines = [cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def simulated_table(times: int = 60, rows_a_time: int = 20) -> pd.DataFrame:
+    """A curved response with a trend, which neither base knows."""
+    rng, time = np.random.default_rng(0), np.arange(times).repeat(rows_a_time)
+    x = rng.normal(size=len(time))
+    return pd.DataFrame({"time": time, "x": x, "y": rng.normal(x**2 + 5 * time / times)})
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--quick", action="store_true")
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
-    arguments = parser.parse_args()
-    files = sorted(arguments.folder.glob("*.parquet")) if arguments.folder else []
-    on_tables = [part for part in ("peers", "default") if part in arguments.parts]
-    jobs = [delayed(measure)(*each) for each in product(files, BASES, on_tables)]
-    if rows := list(chain.from_iterable(Parallel(arguments.jobs)(jobs))):
-        columns = ["table", "base", "method", "setting", *SCORES, "coverage"]
-        report(pd.DataFrame(rows, columns=columns))
-    if "simulated" in arguments.parts:
-        stream_cases.print_simulated(arguments.jobs)
-    if "timings" in arguments.parts:
+    given = parser.parse_args()
+    files = sorted(given.folder.glob("*.parquet")) if given.folder else []
+    tables = {file.stem: pd.read_parquet(file) for file in files}
+    if given.quick:
+        tables, given.parts = {"simulated": simulated_table()}, PARTS[:2]
+    on_tables = [part for part in ("peers", "default") if part in given.parts]
+    cases = product(tables.items(), BASES, on_tables)
+    jobs = [delayed(measure)(*table, base, part) for table, base, part in cases]
+    if rows := list(chain.from_iterable(Parallel(given.jobs)(jobs))):
+        report(
+            pd.DataFrame(rows, columns=["table", "base", "method", "setting", *SCORES, "coverage"])
+        )
+    if "simulated" in given.parts:
+        stream_cases.print_simulated(given.jobs)
+    if "timings" in given.parts:
         stream_cases.print_timings()
+
+
+if __name__ == "__main__":
+    main()

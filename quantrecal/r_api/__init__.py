@@ -26,6 +26,8 @@ TASKS: dict[str, Callable[..., Any]] = {
     "save": Recalibration.save,
     "load": Recalibration.load,
     "update": Recalibration.update,
+    "retrained": Recalibration.retrained,
+    "account": Recalibration.account,
     # Making a distribution.
     "distribution": bases.distribution,
     "own_forecast": bases.own_forecast,

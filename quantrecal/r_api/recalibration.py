@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import quantrecal as qr
@@ -121,6 +121,16 @@ class Recalibration:
         )
         has_learned = is_refitted or new.description != self.description
         return {"recalibration": new, "has_learned": has_learned}
+
+    def retrained(self, covariates: Covariates | None) -> Recalibration:
+        """For a new base, which has covariates like these, or none that can be used."""
+        features = None if covariates is None else to_frame(covariates)
+        return replace(self, recalibrators=self.recalibrators.retrained(features))
+
+    def account(self, are_dates: bool) -> str | None:
+        """How the stream has done, if there is one. R gives its dates as seconds."""
+        stream = self.recalibrators.main.fitted_.stream
+        return None if stream is None else stream.account(time_is_number=not are_dates)
 
     def backtest(
         self, base: Base, covariates: Covariates, labels: Covariates | None, y: Array

@@ -9,7 +9,7 @@ import pandas as pd
 
 from quantrecal import checks, frames
 from quantrecal.checks import Array
-from quantrecal.errors import InputError, InputTypeError, Row
+from quantrecal.errors import InputError, InputTypeError, Row, setting
 from quantrecal.frames import Table
 from quantrecal.sample.encoding import DURATIONS, as_numbers, level_text
 
@@ -103,7 +103,8 @@ def read_cutoffs(values: Table, time: Array | None) -> Array:
     if time is None:
         raise InputError("cutoff needs time, to tell how far ahead a row is.", argument="cutoff")
     cutoff = read_times("cutoff", values, len(time))
-    checks.require("cutoff", cutoff, cutoff < time, "before the row's time")
+    advice = 'If a column named "cutoff" means something else, pass ', setting("cutoff", False), "."
+    checks.require("cutoff", cutoff, cutoff < time, "before the row's time", *advice)
     return cutoff
 
 

@@ -121,11 +121,15 @@ def run(
 def usual_sizes(settings: Settings, shared_sums: Array, sums: Array) -> tuple[Array, Array]:
     """The model of the size of the base's errors: the terms' coefficients and series' effects."""
     shared, pool, effects = shared_sums[0], sums[0], np.empty(len(sums))
+    coefficients, base = _size_coefficients(settings, shared)[BASE], np.int64(BASE)
+    typical = coefficients[INTERCEPT] + _typical_effect(settings, shared, pool, base)
     # The pool's place gets the effect of a series without outcomes.
-    effects[0] = pool.prior_size + _typical_effect(settings, shared, pool, np.int64(BASE))
+    effects[0], coefficients[INTERCEPT] = pool.prior_size + typical, 0
     for place in range(1, len(sums)):
-        effects[place] = _series_effect(settings, shared, pool, sums[place], np.int64(BASE))
-    return _size_coefficients(settings, shared)[BASE], effects
+        effects[place] = sums[place].prior_size + _series_effect(
+            settings, sums[place], base, typical
+        )
+    return coefficients, effects
 
 
 # From the sums to what all rows share.
@@ -250,13 +254,15 @@ def _set_scales(
     """The last known outcome is `overdue` steps older than is usual."""
     for expert in range(EXPERTS):
         terms = _terms_of(forecast, expert)
-        effect = _series_effect(settings, shared, pool, own, expert)
-        usual = _dot(estimates.size[expert], terms) + effect
+        intercept = estimates.size[expert, INTERCEPT]
+        typical = intercept + _typical_effect(settings, shared, pool, expert)
+        effect = _series_effect(settings, own, expert, typical)
+        usual = _dot(estimates.size[expert, 1:], terms[1:]) + own.prior_size + effect
         predictors = forecast.scale_predictors[expert]
         usual_in_pool = _mean_size(settings, pool, expert, np.int64(SLOWEST), 1.0)
         for f in range(SLOW, FILTERS):
             kept = _kept(settings.persistence * settings.size_half_lives[f], overdue)
-            size = _mean_size(settings, own, expert, f, math.exp(effect - own.prior_size))
+            size = _mean_size(settings, own, expert, f, math.exp(effect))
             predictors[f - 1] = kept * math.log(size)
             size = _mean_size(settings, pool, expert, f, 1.0)
             predictors[FILTERS + f - 2] = kept * math.log(size / usual_in_pool)
@@ -306,19 +312,13 @@ def _terms_of(forecast: Entry, expert: int) -> Array:
 
 
 @subroutine
-def _series_effect(
-    settings: Settings, shared: Entry, pool: Entry, own: Entry, expert: int
-) -> float:
-    """The log of the series' usual size, shrunk to the pool's under a prior with heavy tails."""
-    typical, weight = (
-        _typical_effect(settings, shared, pool, expert),
-        own.size_weights[expert, SLOWEST],
-    )
+def _series_effect(settings: Settings, own: Entry, expert: int, typical: float) -> float:
+    """The log of the series' usual size, shrunk to the typical under a prior with heavy tails."""
+    weight = own.size_weights[expert, SLOWEST]
     if weight == 0:
-        return own.prior_size + typical
+        return typical
     excess = math.log(own.sizes[expert, SLOWEST] / weight + _TINY) - typical
-    share = weight / (weight + settings.pool_worth / (1 + excess**2))
-    return own.prior_size + typical + share * excess
+    return typical + excess * weight / (weight + settings.pool_worth / (1 + excess**2))
 
 
 @subroutine
@@ -530,8 +530,10 @@ def _add_to_record(
     for j in range(len(settings.probs)):
         shortfall = settings.probs[j] - (forecast.rank <= j)
         shared.offsets[j] += settings.tracking_rate * share * shortfall
+    # Forecasts that knew nothing of their series say little of those to come.
+    weight = forecast.maturity * math.exp(np.float64(row.log_spread))
     for j in range(2):
-        shared.losses[j] += math.exp(np.float64(row.log_spread)) * forecast.losses[j]
+        shared.losses[j] += weight * forecast.losses[j]
 
 
 @subroutine
@@ -554,10 +556,13 @@ def _add_to_filters(
         shift, scale = forecast.shift[expert], forecast.scale[expert]
         error = _error(settings, row, forecast, shift, scale)
         error = _clip(error, settings.outlier * max(scale, least_scale))
-        expected = _dot(coefficients[expert], _terms_of(forecast, expert)) + own.prior_size
+        # The intercept is left out, so that its later changes do not outdate the series' sums.
+        expected = _dot(coefficients[expert, 1:], _terms_of(forecast, expert)[1:]) + own.prior_size
         size = abs(error) / _NORMAL_SIZE / math.exp(expected)
         relative = _clip(error / forecast.usual[expert], settings.outlier)
-        shared.typical_sizes[expert] += pool_weight * min(size, settings.outlier)
+        shared.typical_sizes[expert] += pool_weight * min(
+            size / math.exp(coefficients[expert, INTERCEPT]), settings.outlier
+        )
         for f in range(FILTERS):
             own.sizes[expert, f] += own_weight * size
             own.size_weights[expert, f] += own_weight

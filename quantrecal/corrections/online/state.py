@@ -68,9 +68,9 @@ class Settings(NamedTuple):
     penalty: float = 30.0
     intercept_penalty: float = 5.0
     #: The prior coefficients of the change of scale.
-    prior_change: Array = np.array([0.2, 0.2, 0, 0, 0, 0, 1])
+    prior_change: Array = np.array([0.25, 0.25, 0, 0, 0, 0, 1])
     #: The alarm is the amount by which the fast filter's log size exceeds the slowest's and this.
-    alarm: float = 0.2
+    alarm: float = 0.1
     #: A mean of sizes is shrunk to the usual size by this many times.
     prior_sizes: float = 3.0
     #: A series' size is shrunk to the pool's by this many times, or fewer if they differ greatly.

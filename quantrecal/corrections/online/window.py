@@ -30,9 +30,13 @@ class Checkpoint(Record):
     pending: Array
 
     @classmethod
-    def empty(cls, prior_terms: Array, sums: Array) -> Self:
+    def empty(cls, prior_terms: Array, sums: Array, evidence: float = 0.0) -> Self:
         shared = np.zeros(1, SHARED)
-        shared["prior_terms"], shared["last_step"] = prior_terms, np.inf
+        shared["prior_terms"], shared["evidence"], shared["last_step"] = (
+            prior_terms,
+            evidence,
+            np.inf,
+        )
         return cls(-np.inf, shared, sums, np.zeros(0, FORECAST))
 
 

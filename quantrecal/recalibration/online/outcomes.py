@@ -20,7 +20,7 @@ _OUTLIER_SCORE = 4.0
 #: Where keys repeat, a smaller batch may well equal an earlier one by chance.
 _SMALLEST_REPEAT = 10
 #: A time is absurd if it follows a gap of this many steps, and this many times the span before it.
-#: A gap between dates must also be longer than a year.
+#: A gap between dates, which come as seconds since 1970, must also be longer than a year.
 _FAR_STEPS, _FAR_SPANS, _YEAR = 500, 5, 366 * 86_400
 
 
@@ -75,9 +75,9 @@ def noting_batch(stream: Stream, rows: Rows) -> Stream:
     return replace(stream, batches=np.append(kept, batch))
 
 
-def require_near(time: Array, first: float, last: float, step: float, is_number: bool) -> None:
+def require_near(time: Array, first: float, last: float, step: float) -> None:
     """Refuse times that are absurdly far from those between `first` and `last`, and each other."""
-    least_gap = max(_FAR_STEPS * step, 0 if is_number else _YEAR)
+    least_gap = max(_FAR_STEPS * step, _YEAR if last > _YEAR else 0)
     # Times before the first are checked as those after the last are, in a mirror.
     for times, start, end in ((time, first, last), (-time, -last, -first)):
         if times.max() <= end + least_gap:

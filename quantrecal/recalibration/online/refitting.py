@@ -59,14 +59,26 @@ def with_fit(fitted: Fitted, method: Method, fit: Fit) -> Fitted:
     learned = method.learn(fitted, _as_sample(rows, stream, fitted.encoder, fit), stream.seed)
     earlier = [each for each in stream.fits if each.time < fit.time]
     shelved = [replace(each, correction=each.correction or fitted.correction) for each in earlier]
+
+    def mean_log_width(each: Fit) -> float:
+        widths = stream.by_fit(rows[-_PROBES:], each, learned.correction, method.n_jobs)[1]
+        return float(widths.mean())
+
+    # The filters have learned their scale on the fit before, or else on the base's own errors.
+    # Only what a first fit gains on those may narrow the forecast at once.
+    own = mean_log_width(fit)
     if shelved:
-        before, after = (
-            stream.by_fit(rows[-_PROBES:], each, learned.correction, method.n_jobs)[1].mean()
-            for each in (shelved[-1], fit)
-        )
-        fit = replace(fit, log_stretch=fit.log_stretch + float(before - after))
+        wanted = mean_log_width(shelved[-1])
+    else:
+        wanted = own - math.log(max(_robust_sd(rows.table["score"]), math.exp(own)))
+    fit = replace(fit, log_stretch=fit.log_stretch + wanted - own)
     stream = replace(stream, fits=(*shelved, fit), refit_at=next_refit(len(window)))
     return replace(learned, rows=len(rows), stream=stream)
+
+
+def _robust_sd(scores: Array) -> float:
+    """That of a normal with the same mean absolute deviation."""
+    return float(abs(scores - np.median(scores)).mean() * math.sqrt(math.pi / 2))
 
 
 def with_first_fit(fitted: Fitted, method: Method, time: float) -> Fitted:

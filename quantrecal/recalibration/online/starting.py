@@ -34,6 +34,7 @@ from quantrecal.recalibration.online.refitting import (
     with_fit,
 )
 from quantrecal.recalibration.scoring import ScoredSample
+from quantrecal.sample.splits import evenly_spaced
 
 #: The window holds this many rows, or as many as calibration had.
 _WINDOW_ROWS = 20_000
@@ -43,7 +44,7 @@ _OUTCOMES_IN_A_SPAN = 3
 _PRIOR_GROWTH = 0.5
 #: The variance of the log of a normal's sd from n values is half of 1 / n. That of errors which add
 #: up over several steps is larger.
-_SCALE_VARIANCE, _SCALE_VARIANCE_AHEAD = 0.5, 1.0
+_SCALE_VARIANCE, _SCALE_VARIANCE_AHEAD = 0.5, 1.25
 #: A time is huge if it has this many times the usual time's rows.
 _HUGE_TIME = 10
 #: The central share of the calibration's times, from which no other may be absurdly far.
@@ -56,6 +57,8 @@ def start_stream(fitted: Fitted, sample: ScoredSample, method: Method, seed: int
     The filters must learn what the method's forecasts are worth going forward. So it is first
     fitted to the earlier half of the rows, and forecasts the later half.
     """
+    # A stream forecasts its own calibration rows from their past, so it need not know them all.
+    seen = fitted.seen[evenly_spaced(len(fitted.seen), _WINDOW_ROWS)]
     sample = sample[sample.position.argsort()]
     dist, labels, y = sample.dist, sample.labels, sample.y
     series, names = labels.groups or (np.zeros(len(y), int), ())
@@ -64,7 +67,7 @@ def start_stream(fitted: Fitted, sample: ScoredSample, method: Method, seed: int
     rows = rows.having(y=y, weight=sample.weights / sample.weights.mean())
     window = empty_window(rows, bool(names), predicts_mean(dist))
     first, last = np.quantile(rows.time, _BULK, method="nearest")
-    require_near(rows.time, first, last, window.calendar.step, labels.time_is_number)
+    require_near(rows.time, first, last, window.calendar.step)
     stream = Stream(
         window,
         names,
@@ -76,7 +79,7 @@ def start_stream(fitted: Fitted, sample: ScoredSample, method: Method, seed: int
         seed=seed,
         latent=latent_table(sample, fitted.correction),
     )
-    fitted = replace(fitted, stream=noting_batch(stream, rows))
+    fitted = replace(fitted, stream=noting_batch(stream, rows), seen=seen)
 
     half = float(np.quantile(rows.cutoff, 0.5, method="higher"))
     fitted = _adding(fitted, method, rows, dist, np.flatnonzero(rows.time <= half))
@@ -143,12 +146,17 @@ def restarted(fitted: Fitted, features: Table) -> Fitted:
     prior, sizes = filters.usual_sizes(window.settings, latest.shared.copy(), latest.sums.copy())
     sums = blank_sums(len(sizes))
     sums["prior_size"], sums["last_time"] = sizes, latest.sums["last_time"]
-    encoder, columns = fitted.encoder, 0
+    encoder, columns = None if features is None else fitted.encoder, 0
     try:
         columns = encoder.encode(features, allow_missing=True).shape[1] if encoder else 0
     except (TypeError, ValueError):  # The new base has other features, whose levels are unknown.
         encoder = None
-    no_rows, start = Rows(np.zeros(0, ROW), np.empty((0, columns))), Checkpoint.empty(prior, sums)
+    # The old sizes are worth a few outcomes of the new base.
+    evidence = window.settings.prior_sizes
+    no_rows, start = (
+        Rows(np.zeros(0, ROW), np.empty((0, columns))),
+        Checkpoint.empty(prior, sums, evidence),
+    )
     window = replace(window, start=start, older=no_rows, middle_time=-np.inf, newer=no_rows)
     stream = replace(
         stream, window=window, batches=stream.batches[:0], fits=(), refit_at=FEWEST_ROWS

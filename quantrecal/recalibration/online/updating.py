@@ -48,8 +48,7 @@ def advance(
     stream = stream_of(fitted).knowing(new.labels.groups)
     rows, window = stream.read(dist, new).having(y=reported), stream.window
     if len(window):
-        step = window.calendar.step
-        require_near(rows.time, window.first_time, window.last_time, step, fitted.time_is_number)
+        require_near(rows.time, window.first_time, window.last_time, window.calendar.step)
     fitted = replace(fitted, stream=noting_batch(stream, rows))
     is_taken, is_known = last_copies(stream, rows), known_rows(stream, rows)
     knots = np.empty((len(y), len(window.settings.levels)))

@@ -155,6 +155,7 @@ as_covariates <- function(data) {
     data <- do.call(data.frame, c(columns, check.names = FALSE))
   }
   columns <- lapply(data, function(x) {
+    if (inherits(x, "distribution")) x <- stats::median(x)
     if (is.character(x) || is.factor(x)) as.factor(x) else as.numeric(x)
   })
   list2DF(columns, nrow(data))

@@ -33,6 +33,8 @@ new_arguments <- function(object, rows, dots, needs_groups = FALSE) {
     refuse(name, " has no use here, since calibration had none.")
   }
   if (!needs_groups && !isTRUE(remembered$groups %in% names(rows))) remembered$groups <- NULL
+  # Python says when the cutoffs are needed, and otherwise takes them from the last outcomes.
+  if (!isTRUE(remembered$cutoff %in% names(rows))) remembered$cutoff <- NULL
   labels <- with_remembered(labels, remembered)
   is_clusters <- names(labels) == "groups" & !needs_groups & is.null(labels$time)
   list(

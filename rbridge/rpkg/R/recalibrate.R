@@ -65,7 +65,9 @@
 #'   `time` it names each row's series. The default is a mixed model's outermost grouping.
 #' @param time When each outcome occurred: numbers, `Date` or `POSIXct`. New rows come later.
 #' @param cutoff When each forecast was made, if several steps ahead. A row's correction uses only
-#'   the outcomes up to its cutoff, and each horizon is calibrated.
+#'   the outcomes up to its cutoff, and each horizon is calibrated. With `time`, the default is a
+#'   column named `cutoff`, and `FALSE` ignores that. Rows to predict may lack their cutoffs, and
+#'   then count as forecast from the last outcome of their series.
 #' @param strata With `guarantee = TRUE`, the guarantee holds within each label.
 #' @param family,dispersion,power For a model that predicts only a point: the family of which that
 #'   is the mean, named as in [distribution()], its dispersion, and Tweedie's power. By default the
@@ -107,6 +109,7 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
   model <- describe_model(fit, rows, inputs, response, features)
   groups <- groups %||% groups_for(model, rows)
   sample_weight <- sample_weight %||% case_weights_for(model, rows)
+  cutoff <- default_cutoff(cutoff, rows, is_stream = !is.null(time) && !isFALSE(options$smooth))
   labels <- without_null(list(groups = groups, time = time, cutoff = cutoff, strata = strata))
   settings <- list(
     method = method,
@@ -212,6 +215,7 @@ print.recalibrated <- function(x, ...) {
       if (!is.null(x[["training"]])) ", out of fold"
     ),
     Updated = if (!is.null(x$updated)) paste(format(x$updated, big.mark = ","), "rows"),
+    Stream = if (!is.null(x$labels$time)) stream_account(x),
     Found = if (length(findings) > 0) paste(findings, collapse = "; ")
   )
   cat("Recalibrated model", paste(format(paste0(names(lines), ":")), lines), sep = "\n")

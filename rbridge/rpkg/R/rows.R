@@ -51,6 +51,7 @@ base_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
   take_columns(rows, c(model$columns, model$features))
   needed <- c(columns_used(model, inputs), model$features)
   used <- as.list(rows)[names(rows) %in% needed & !names(rows) %in% model[["imputed"]]]
+  used <- lapply(used, function(x) if (inherits(x, "distribution")) ifelse(is.na(x), NA, 0) else x)
   # The row numbers give complete.cases() its length when the model uses no column.
   columns <- c(list(seq_len(nrow(rows))), used, inputs, labels)
   complete <- wanted & do.call(stats::complete.cases, columns)

@@ -3,6 +3,7 @@
 \name{backtest}
 \alias{backtest}
 \alias{update.recalibrated}
+\alias{retrained}
 \title{Follow a model over time}
 \usage{
 backtest(object, newdata = NULL, ..., new_data = NULL)
@@ -14,6 +15,8 @@ backtest(object, newdata = NULL, ..., new_data = NULL)
   new_data = NULL,
   na.action = getOption("na.action")
 )
+
+retrained(object, fit)
 }
 \arguments{
 \item{object}{The result of \code{\link[=recalibrate]{recalibrate()}} with \code{time}.}
@@ -23,6 +26,8 @@ backtest(object, newdata = NULL, ..., new_data = NULL)
 \item{...}{Row inputs and labels, as in \code{\link[=recalibrate]{recalibrate()}}.}
 
 \item{na.action}{As in \code{\link[=recalibrate]{recalibrate()}}.}
+
+\item{fit}{The base after retraining: a model of the same kind, a function or a column's name.}
 }
 \value{
 \code{update()} gives a new object, which \code{\link[=saveRDS]{saveRDS()}} keeps, and leaves \code{object} as it was.
@@ -30,14 +35,23 @@ backtest(object, newdata = NULL, ..., new_data = NULL)
 \code{backtest()} gives the \link[=distribution]{distributions} of the rows as they would have been
 forecast, with an update after every time. A row with NA, in its response too, gives NA.
 \code{\link[=diagnose]{diagnose()}} takes the result as it is. A long backtest shows a progress bar.
+
+\code{retrained()} gives a stream for the new base. It forgets the old base's bias and corrections,
+and expects errors as large as the old base's own until outcomes of the new one arrive.
 }
 \description{
 A model that was recalibrated with \code{time} can take in new outcomes, and then follows drift in
 the level and the spread of its errors. There is nothing to tune.
 }
 \details{
-Rows may come in any order, in any batches, and late. A repeated batch is an error. An outcome
-beyond an inferred bound removes the bound. With \code{groups}, the rows need their series.
+Rows may come in any order, in any batches, and late. They need their series and their cutoffs
+if calibration had those. A row with a known series, cutoff and time replaces the old one, so a
+revised outcome can simply be sent again. Where calibration had several rows for one series and
+time, every row is new, and a repeated batch of ten or more is an error. An inferred bound goes
+with the second outcome beyond it.
+
+A forecast from fable goes in by the name of its column of distributions, as in
+\code{recalibrate("sales", rows, response = "actual", time = "month", groups = "shop")}.
 }
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}

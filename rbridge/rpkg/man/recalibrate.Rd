@@ -62,7 +62,9 @@ refuses them.}
 \item{time}{When each outcome occurred: numbers, \code{Date} or \code{POSIXct}. New rows come later.}
 
 \item{cutoff}{When each forecast was made, if several steps ahead. A row's correction uses only
-the outcomes up to its cutoff, and each horizon is calibrated.}
+the outcomes up to its cutoff, and each horizon is calibrated. With \code{time}, the default is a
+column named \code{cutoff}, and \code{FALSE} ignores that. Rows to predict may lack their cutoffs, and
+then count as forecast from the last outcome of their series.}
 
 \item{strata}{With \code{guarantee = TRUE}, the guarantee holds within each label.}
 

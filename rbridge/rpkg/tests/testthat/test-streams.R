@@ -70,7 +70,8 @@ test_that("a forecast uses only the outcomes up to its cutoff", {
   shocked <- transform(rows, y = y + 10 * (day == day[[11]]))
   moved <- mean(backtest(model, shocked)) != mean(backtest(model, rows))
   expect_identical(min(rows$day[moved]), rows$day[[11]] + 5)
-  expect_error(predict(model, last), "missing the column 'made'")
+  expect_identical(predict(model, last), predict(model, transform(last, made = max(past$day))))
+  expect_error(update(model, last), "cutoff is needed")
   expect_error(predict(stream, rows, cutoff = "made"), "cutoff has no use")
 })
 
@@ -104,4 +105,73 @@ test_that("a stream that was saved in format 2 follows new outcomes, and saves a
   updated <- update(model, rows[rows$day < 65, ])
   expect_lt(abs(mean(final$y - predict(updated, final))), 3)
   expect_identical(intervals(reread(updated), final), intervals(updated, final))
+})
+
+test_that("a revised outcome replaces the old one", {
+  day <- later[1:2, ]
+  revised <- update(update(stream, transform(day, y = 100 * y)), day)
+  expect_identical(intervals(revised, last), intervals(update(stream, day), last))
+})
+
+test_that("a retrained base loses the old one's bias, and the old object stays", {
+  old <- recalibrate(function(rows) predict(line, rows) - 10, past, "global",
+    response = "y", time = "day", groups = "shop"
+  )
+  new <- reread(retrained(old, function(rows) predict(line, rows)))
+  first <- intervals(new, later[1:2, ])
+  expect_true(all(first[, "lwr"] < 2 * later$x[1:2] - 2 & 2 * later$x[1:2] + 2 < first[, "upr"]))
+  soon <- intervals(update(new, later[1:40, ]), later[41:42, ])
+  expect_lt(max(soon[, "upr"] - soon[, "lwr"]), 1.6 * 3.92)
+  expect_lt(max(abs(predict(old, later[1:2, ]) - 2 * later$x[1:2])), 1)
+
+  refitted <- retrained(recalibrate(line, past, time = "day"), lm(y ~ x + shop, past))
+  expect_gt(coverage(later$y[1:60], backtest(refitted, later[1:60, ])), 0.85)
+  expect_error(retrained(stream, lm(x ~ y, past)), "same response")
+  expect_error(retrained(rec, line), "recalibrated with time")
+})
+
+test_that("printing gives the forward gain and the last outcome", {
+  expect_output(print(update(stream, later)), "forward gain of .*last outcome at 2025-02-02")
+})
+
+test_that("fable's tables go in as they are, and its future forecasts need no cutoffs", {
+  set.seed(1)
+  walks <- expand.grid(step = 0:47, shop = letters[1:12])
+  walks$month <- tsibble::yearmonth("2020 Jan") + walks$step
+  walks$sales <- 100 + stats::ave(rnorm(nrow(walks)), walks$shop, FUN = cumsum)
+  series <- tsibble::as_tsibble(walks, key = "shop", index = "month")
+  # Noise in the first months makes the model's own intervals about twice too wide.
+  series$sales <- series$sales + 6 * (-1)^series$step * (series$step < 2)
+  naive <- function(rows) fabletools::model(rows, fable::NAIVE(sales))
+  forecasts <- function(rows) fabletools::forecast(naive(rows), h = 4)
+  windows <- forecasts(tsibble::stretch_tsibble(series, .init = 20, .step = 4))
+  windows$cutoff <- windows$month - rep_len(1:4, nrow(windows))
+  actual <- data.frame(shop = series$shop, month = series$month, actual = series$sales)
+  table <- dplyr::inner_join(tibble::as_tibble(windows), actual, by = c("shop", "month"))
+
+  model <- recalibrate("sales", table, response = "actual", time = "month", groups = "shop")
+  future <- forecasts(series)
+  ratio <- function(dist) {
+    ends <- predict(dist, interval = "prediction")
+    tapply(ends[, "upr"] - ends[, "lwr"], future$month, mean) / (3.92 * sqrt(1:4))
+  }
+  expect_gt(min(ratio(distribution(future$sales))), 1.8)
+  expect_lt(max(abs(ratio(predict_dist(model, future)) - 1)), 0.25)
+
+  by_function <- recalibrate(function(rows) distribution(rows$sales), table,
+    response = "actual", time = "month", groups = "shop"
+  )
+  expect_equal(predict(by_function, future), predict(model, future))
+  ignored <- recalibrate("sales", table, response = "actual", time = "month", cutoff = FALSE)
+  expect_null(ignored$labels$cutoff)
+  table$sales[3] <- NA
+  without_one <- recalibrate("sales", table, "global", response = "actual")
+  expect_identical(nobs(without_one), nrow(table) - 1L)
+  expect_error(recalibrate(naive(series), table, response = "actual"), "table of its past")
+})
+
+test_that("a model of one series is refused, with what to pass instead", {
+  for (fit in list(stats::arima(Nile, c(1, 0, 0)), stats::HoltWinters(co2))) {
+    expect_error(recalibrate(fit, past, response = "y"), "table of its past forecasts")
+  }
 })
