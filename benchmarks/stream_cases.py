@@ -4,6 +4,7 @@ import io
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -217,10 +218,12 @@ def past_slump(rng, days: int, ago: int) -> StreamTrial:
 def bad_days(rng, series: int, days: int, is_revised: bool) -> StreamTrial:
     """Outcomes near zero, which are either put right or two weeks past."""
     table, end = daily(rng, 300, series), 200 + days + 14 * (not is_revised)
-    bad = table.query("200 <= ds < 200 + @days")
-    rest = bad if is_revised else table.query("200 + @days <= ds < @end")
-    new = table.query("@end <= ds < @end + 20")
-    return StreamTrial(table.query("ds < 200"), new, [bad.assign(y=0.01), rest], is_backtest=True)
+    past, bad, after, new = (
+        table[table["ds"].between(start, stop - 1)]
+        for start, stop in pairwise([0, 200, 200 + days, end, end + 20])
+    )
+    updates = [bad.assign(y=0.01), bad if is_revised else after]
+    return StreamTrial(past, new, updates, is_backtest=True)
 
 
 def business_days(rng, days: int) -> StreamTrial:

@@ -363,7 +363,11 @@ def _average(
     if own.error_weights[SLOWEST] == 0:
         # The other experts' scales were learned on series whose own level was known.
         scale[LATEST] = max(scale[LATEST], scale[BASE])
-    forecast.maturity = 1 - 1 / (1 + own.error_weights[SLOWEST])
+    elif own.sizes[BASE, SLOWEST] <= _TINY:
+        # A series that has never had an error keeps its centre, and says nothing of the others.
+        shift[LATEST], scale[LATEST] = shift[BASE], scale[BASE]
+    else:
+        forecast.maturity = 1 - 1 / (1 + own.error_weights[SLOWEST])
 
 
 @subroutine

@@ -88,7 +88,7 @@ class Settings(NamedTuple):
     prior_squares: float = 0.1
     #: Without outcomes, the variance grows as the log of the steps over the second number. It grows
     #: by its own size if the slow means have wandered by one part in the first number of an error.
-    drift: float = 1.9
+    drift: float = 2.0
     drift_steps: float = 30.0
     #: How far a miss moves a tracked level, in normal scores.
     tracking_rate: float = 0.01

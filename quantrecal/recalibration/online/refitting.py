@@ -13,6 +13,7 @@ from quantrecal.corrections.online.rows import Rows
 from quantrecal.corrections.online.state import LASTING, LATEST
 from quantrecal.corrections.online.stream import Fit, Stream
 from quantrecal.recalibration.copula import fit_copula
+from quantrecal.recalibration.familiarity import learn_familiarity
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.encoding import Column, Encoder
 from quantrecal.sample.labels import Labels
@@ -28,6 +29,8 @@ FEWEST_ROWS = 20
 _FEWEST_TIMES = 10
 #: This many of the latest rows tell how the widths of two fits differ on average.
 _PROBES = 400
+#: A forecast of this maturity knew nine outcomes of its series.
+_MATURE = 0.9
 #: Rows that are several steps ahead are so alike that a sample of this many tells as much as all.
 _MOST_ROWS_AHEAD = 20_000
 
@@ -74,6 +77,14 @@ def with_fit(fitted: Fitted, method: Method, fit: Fit) -> Fitted:
     fit = replace(fit, log_stretch=fit.log_stretch + wanted - own)
     stream = replace(stream, fits=(*shelved, fit), refit_at=next_refit(len(window)))
     return replace(learned, rows=len(rows), stream=stream)
+
+
+def with_familiarity(fitted: Fitted) -> Fitted:
+    """With the window's rows as those that count as familiar."""
+    stream = stream_of(fitted)
+    rows, as_given = stream.window.rows(), replace(stream, has_cutoffs=False)
+    sample = _as_sample(rows, as_given, fitted.encoder, Fit(np.inf, uses_time=False))
+    return replace(fitted, familiarity=learn_familiarity(sample))
 
 
 def _robust_sd(scores: Array) -> float:
@@ -128,7 +139,7 @@ def _labels(rows: Rows, stream: Stream, fit: Fit) -> RowLabels:
     times, codes = np.unique(rows.time, return_inverse=True)
     if fit.uses_time and len(times) >= _FEWEST_TIMES:
         return RowLabels(groups=Labels(codes, ()) if len(times) < len(rows) else None)
-    return RowLabels(groups=_series(rows, stream), time=rows.time.copy())
+    return RowLabels(groups=_series(rows, stream), time=codes.astype(float))
 
 
 def _series(rows: Rows, stream: Stream) -> Labels | None:
@@ -144,8 +155,8 @@ def with_copula(fitted: Fitted) -> Fitted:
     stream = stream_of(fitted)
     window, rows = stream.window, stream.window.rows()
     forecasts = window.replay(window.start, rows, np.inf).forecasts
-    # A series' first forecasts knew nothing of its size, unless they are all that there is.
-    is_used = forecasts["maturity"] >= min(0.5, np.median(forecasts["maturity"]))
+    # A series' first forecasts knew little of its level and size, so later ones are preferred.
+    is_used = forecasts["maturity"] >= min(_MATURE, np.median(forecasts["maturity"]))
     rows, forecasts = rows[is_used], forecasts[is_used]
     # Without cutoffs each forecast was one step ahead, but a total's rows lie further ahead. They
     # get little of the recent errors' shift, so the errors before that shift stand for theirs.

@@ -161,6 +161,6 @@ def restarted(fitted: Fitted, features: Table) -> Fitted:
     stream = replace(
         stream, window=window, batches=stream.batches[:0], fits=(), refit_at=FEWEST_ROWS
     )
-    return replace(
-        fitted, stream=stream, encoder=encoder, rows=0, seen=fitted.seen[:0], steps=(), findings=()
-    )
+    if encoder is not fitted.encoder:
+        fitted = replace(fitted, encoder=None, familiarity=None)
+    return replace(fitted, stream=stream, rows=0, seen=fitted.seen[:0], steps=(), findings=())

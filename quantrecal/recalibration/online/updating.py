@@ -24,6 +24,7 @@ from quantrecal.recalibration.online.refitting import (
     Method,
     stream_of,
     with_copula,
+    with_familiarity,
     with_first_fit,
     with_fit,
 )
@@ -89,12 +90,13 @@ def _refitted(fitted: Fitted, method: Method, time: float) -> Fitted:
     stream = stream_of(fitted)
     # Late rows may bring a refit too. The last time is left out then, since it may be mistyped.
     time = max(time, float(np.unique(stream.window.rows().time)[-2:][0]))
-    if not stream.fits:
+    if stream.fits:
+        uses_time = method.refits_on_time and stream.window.span == 1
+        fitted = replace(fitted, stream=_shortened(stream, time))
+        fitted = with_fit(fitted, method, Fit(time, uses_time))
+    else:
         fitted = with_first_fit(fitted, method, time)
-        return with_copula(fitted) if stream_of(fitted).fits else fitted
-    uses_time = method.refits_on_time and stream.window.span == 1
-    fitted = replace(fitted, stream=_shortened(stream, time))
-    return with_copula(with_fit(fitted, method, Fit(time, uses_time)))
+    return with_familiarity(with_copula(fitted)) if stream_of(fitted).fits else fitted
 
 
 def _shortened(stream: Stream, now: float) -> Stream:

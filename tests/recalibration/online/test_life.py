@@ -133,7 +133,7 @@ def test_a_time_that_is_only_a_little_too_late_does_no_harm():
 @pytest.mark.parametrize("times", [[40, pd.Timestamp("2024-01-01")], [pd.Timestamp("2024"), 40]])
 def test_times_of_mixed_kinds_are_refused(times):
     table = shops(41)
-    with pytest.raises((TypeError, ValueError), match="^time "):
+    with pytest.raises((TypeError, ValueError), match=r"^time "):
         calibrated(table, 40).update(table[-2:].assign(ds=pd.Series(times, [203, 204])), "y")
 
 
@@ -230,7 +230,7 @@ def test_shortening_the_window_changes_no_forecast(monkeypatch):
     model = calibrated(table, 50)
     at_once = model.backtest(later, "y").knots
     for day in range(50, 402, 7):
-        model.update(later.query("@day <= ds < @day + 7"), "y")
+        model.update(later[later["ds"].between(day, day + 6)], "y")
     assert len(model.recalibrator.fitted_.stream.window) < 500
     is_last = (later["cutoff"] >= 350).to_numpy()
     assert_array_equal(knots(model, later[is_last]), at_once[:, is_last])

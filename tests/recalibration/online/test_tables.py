@@ -134,7 +134,7 @@ def test_rows_without_cutoffs_are_forecast_from_the_last_outcome():
 
 def test_a_column_of_cutoffs_can_be_ignored_and_needs_a_time():
     table = walks(5, range(30), 1).assign(cutoff=1e6)
-    with pytest.raises(ValueError, match="cutoff must be before the row's time.*cutoff=False"):
+    with pytest.raises(ValueError, match=r"cutoff must be before the row's time.*cutoff=False"):
         qr.recalibrate("yhat", table, "y", GLOBAL, **LABELS)
     assert "cutoff" not in qr.recalibrate("yhat", table, "y", GLOBAL, cutoff=False, **LABELS).labels
     assert "cutoff" not in qr.recalibrate("yhat", table, "y", GLOBAL).labels
