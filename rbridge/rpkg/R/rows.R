@@ -73,6 +73,11 @@ base_dist <- function(model, rows, inputs, labels = list(), wanted = TRUE) {
   if (length(model[["group_columns"]]) > 0) {
     forecast$is_known <- as.array(is_known_group(model, rows, model$group_columns))
   }
+  if (!is.null(forecast$picked)) {
+    # Unlike the parameters, the picks have a place for the incomplete rows too.
+    places <- c("source", "row")
+    forecast$picked[places] <- lapply(forecast$picked[places], on_all_rows, unname(complete))
+  }
   forecast$levels <- model$response$levels
   forecast$labels <- labels[complete, , drop = FALSE]
   new_distribution(forecast, complete)
