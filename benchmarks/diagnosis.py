@@ -426,6 +426,8 @@ DRIFTS = {
     "a jump of 0.5 sd": Monitored(_WHITE, 1500, start=1000, jump=0.5),
     "the spread × 1.5": Monitored(_WHITE, 1500, start=1000, factor=1.5),
     "a ramp to 1.5 sd": Monitored(_WHITE, 1500, start=1000, ramp=1.5),
+    "a ramp to 5 sd": Monitored(_WHITE, start=400, ramp=5),
+    "a ramp to 2 sd from the start": Monitored(_WHITE, start=1, ramp=2),
     "a jump of 1 sd, AR(0.8)": Monitored(arma([0.8]), 1500, start=1000, jump=1),
 }
 

@@ -97,15 +97,18 @@ class _Series:
     def long_run_variances(self, window: Array | None = None, unsigned: bool = False) -> Array:
         """The variance of a mean over times, times its precision, for each length from 0 on.
 
-        The mask `window` gets a mean of its own. `unsigned` counts every correlation as positive.
-        The result is never less than independent rows would give under a right forecast.
+        The mask `window` gets a mean of its own, unless a linear trend fits better. `unsigned`
+        counts every correlation as positive. The result is never less than independent rows
+        would give under a right forecast.
         """
         roots = np.sqrt(self.precisions)
         residuals = roots * (self.means - self.mean())
         inflation = _inflation(residuals, unsigned)
         if window is not None:
-            fitted = np.where(window, self.mean(window), self.mean(~window))
-            residuals = roots * (self.means - fitted)
+            step = np.where(window, self.mean(window), self.mean(~window))
+            times = np.arange(len(window))
+            trend = np.polynomial.Polynomial.fit(times, self.means, 1, w=roots)(times)
+            residuals = min((roots * (self.means - fit) for fit in (step, trend)), key=np.var)
             # A true break inflates the first estimate. Taking out the most extreme window of a
             # series without one deflates the second.
             inflation = np.sqrt(inflation * _inflation(residuals, unsigned))

@@ -147,7 +147,8 @@ def _test_whole(evidence: Evidence, mended: Evidence) -> tuple[Finding, Finding]
     }
     for side, share in (("below", whole.below[0]), ("above", whole.above[0])):
         sizes[side] = np.emath.logn(LEAST_TAIL, max(2 * share / whole.miss_rate, 1))
-    if whole.test().strength[FAULTS.index("total"), 0]:
+    # No outcome at all is no sign of a fault where none was likely.
+    if whole.test().strength[FAULTS.index("total"), 0] or np.isfinite(whole.total_size[0]):
         sizes["total"] = whole.total_size[0]
     suspected = {fault: int(np.sign(size)) for fault, size in sizes.items() if abs(size) > 2}
     return Finding((), whole, signs), Finding((), whole, suspected)
@@ -199,7 +200,8 @@ class _Candidates:
         self.tests = np.append(shares, np.full(len(boxes), len(boxes)))
         measures = self.measure(evidence)
         is_part = (measures.weighted >= FEWEST_ROWS) & (measures.rows < evidence.measure().rows)
-        self.critical = np.where(is_part, critical_value(len(FAULTS) * self.tests), np.inf)
+        applicable = measures.test().strength.any(axis=1).sum()
+        self.critical = np.where(is_part, critical_value(applicable * self.tests), np.inf)
 
     def measure(self, evidence: Evidence) -> Measures:
         return evidence.measure_sums(self._sum(evidence.terms), self.pairs)

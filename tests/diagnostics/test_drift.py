@@ -56,6 +56,8 @@ def test_a_fault_that_never_changes_is_no_drift(case):
         ("a spell of 150 at 3 sd, AR(0.8)", 10),
         ("a jump of 0.5 sd", 30),
         ("a ramp to 1.5 sd", 50),
+        ("a ramp to 5 sd", 20),
+        ("a ramp to 2 sd from the start", 120),
     ],
 )
 def test_a_break_is_found_and_dated_at_both_ends(case, tolerance):

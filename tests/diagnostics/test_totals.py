@@ -132,6 +132,12 @@ def test_a_forecast_without_a_mean_or_a_variance_has_a_verdict(freedom):
     assert qr.diagnose(stats.t(freedom, np.full(2000, 1000.0)), np.arange(2000) % 7, y).calibrated
 
 
+def test_a_far_off_total_is_undecided_however_large_the_forecasts_variance():
+    y = np.random.default_rng(0).lognormal(0, 3.5, 300)
+    assert np.exp(3.5**2 / 2) > 2 * y.mean()
+    assert qr.diagnose(qr.LogNormal(meanlog=0, sdlog=3.5), None, y).calibrated is None
+
+
 def test_amounts_that_never_happened_have_a_total_of_zero():
     dist, y = claims(rows=1000)
     diagnosis = qr.diagnose(dist, None, 0 * y)
