@@ -97,7 +97,7 @@ class _Series:
     def long_run_variances(self, window: Array | None = None, unsigned: bool = False) -> Array:
         """The variance of a mean over times, times its precision, for each length from 0 on.
 
-        The mask `window` gets a mean of its own, unless a linear trend fits better. `unsigned`
+        The mask `window` gets a mean of its own, unless a ramp fits better. `unsigned`
         counts every correlation as positive. The result is never less than independent rows
         would give under a right forecast.
         """
@@ -105,10 +105,14 @@ class _Series:
         residuals = roots * (self.means - self.mean())
         inflation = _inflation(residuals, unsigned)
         if window is not None:
-            step = np.where(window, self.mean(window), self.mean(~window))
             times = np.arange(len(window))
-            trend = np.polynomial.Polynomial.fit(times, self.means, 1, w=roots)(times)
-            residuals = min((roots * (self.means - fit) for fit in (step, trend)), key=np.var)
+            # A ramp starts at the first time, or as far before the window as that is long.
+            onsets = (0, max(window.argmax() - window.sum(), 0))
+            shapes = [1.0 * window, *(np.maximum(times - onset, 0) for onset in onsets)]
+            fits = [
+                np.polyval(np.polyfit(shape, self.means, 1, w=roots), shape) for shape in shapes
+            ]
+            residuals = min((roots * (self.means - fit) for fit in fits), key=np.var)
             # A true break inflates the first estimate. Taking out the most extreme window of a
             # series without one deflates the second.
             inflation = np.sqrt(inflation * _inflation(residuals, unsigned))
@@ -155,9 +159,12 @@ def _strongest_spell(both: list[_Series], times: Array, error_rate: float) -> _S
             fault = abs(means).argmax()
             label = int((1 + fault) * np.sign(means[fault]))
             spells.append(_Spell(times[worse], label, window.pvalue * len(both)))
-    # A volatile spell holds short runs of large errors of one sign, which are no bias.
-    volatile = [spell for spell in spells if spell.label == 2 and spell.pvalue <= error_rate]
-    return min(volatile or spells, key=lambda spell: spell.pvalue, default=None)
+    # The level comes first, since it dates a bias best. But a volatile spell holds short runs of
+    # large errors of one sign, which are no bias.
+    proven = [spell for spell in spells if spell.pvalue <= error_rate]
+    if proven:
+        return next((spell for spell in proven if spell.label == 2), proven[0])
+    return min(spells, key=lambda spell: spell.pvalue, default=None)
 
 
 def _best_window(series: _Series, level: _Series) -> _Window | None:

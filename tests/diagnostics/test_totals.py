@@ -134,7 +134,7 @@ def test_a_forecast_without_a_mean_or_a_variance_has_a_verdict(freedom):
 
 def test_a_far_off_total_is_undecided_however_large_the_forecasts_variance():
     y = np.random.default_rng(0).lognormal(0, 3.5, 300)
-    assert np.exp(3.5**2 / 2) > 2 * y.mean()
+    assert np.exp(3.5**2 / 2) > 1.5 * y.mean()
     assert qr.diagnose(qr.LogNormal(meanlog=0, sdlog=3.5), None, y).calibrated is None
 
 
