@@ -10,14 +10,16 @@ row` is the largest such ratio for one row, where the true means are positive.
 
 import argparse
 
+import harm_cases
 import numpy as np
 import pandas as pd
-from harm_cases import CASES
+import stream_cases
 from joblib import Parallel, delayed
 from markdown_table import show
 
 import quantrecal as qr
 
+CASES = harm_cases.CASES | stream_cases.CASES
 #: For each kind of case: the most IS over the base's, and the least coverage.
 LIMITS = {
     "right": (1.01, 0.94),

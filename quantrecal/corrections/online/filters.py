@@ -8,7 +8,8 @@ Everything is in the base's normal scores. A forecast has four steps.
    spread, plus a shrunk effect for the series, plus a regression on recent changes in size.
 3. An expert joins the average as far as its forward log score has beaten those before it, beyond
    the standard error. The shape is the histogram of the average's standardised errors.
-4. Each level is moved by its own record of coverage (MultiQT: Ding, Gibbs and Tibshirani, 2025).
+4. Each level is moved by its horizon's record of coverage (MultiQT: Ding, Gibbs and Tibshirani,
+   2025).
 
 The loop is one kernel, and so its parts share this file (see `compiled`).
 """
@@ -21,6 +22,7 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.compiled import compiled_exactly, subroutine
 from quantrecal.corrections.online.state import (
+    BANDS,
     BASE,
     EXPERTS,
     FAST,
@@ -63,9 +65,8 @@ class _Estimates(NamedTuple):
     change: Array
     #: Each expert's weight against the average of those before it.
     weights: Array
-    #: The quantiles of a standardised error, and the levels as the tracker has moved them.
+    #: The quantiles of a standardised error.
     shape: Array
-    tracked: Array
 
 
 @compiled_exactly
@@ -111,7 +112,9 @@ def run(
             _set_shifts(settings, sums[0], own, estimates, row, horizon, forecast)
             _average(settings, shared, own, estimates, overdue, forecast)
             result = own_knots if i < known else knots[i - known]
-            _set_knots(settings, estimates, row, forecast, result)
+            forecast.band = _band(settings, horizon)
+            tracked = _tracked_levels(settings, shared.offsets[forecast.band])
+            _set_knots(settings, estimates.shape, tracked, row, forecast, result)
             _score(settings, row, result, forecast)
             issued += 1
     return knots
@@ -150,7 +153,7 @@ def _estimate(settings: Settings, shared: Entry) -> _Estimates:
             error = math.sqrt(max(squares - total**2 / count, 0) + settings.prior_squares)
             weights[expert] = math.erfc((settings.needed_gain - total / error) / math.sqrt(2)) / 2
     size, shape = _size_coefficients(settings, shared), _shape(settings, shared)
-    return _Estimates(shift, size, change, weights, shape, _tracked_levels(settings, shared))
+    return _Estimates(shift, size, change, weights, shape)
 
 
 @subroutine
@@ -206,12 +209,12 @@ def _shape(settings: Settings, shared: Entry) -> Array:
 
 
 @subroutine
-def _tracked_levels(settings: Settings, shared: Entry) -> Array:
+def _tracked_levels(settings: Settings, offsets: Array) -> Array:
     """The nearest rising sequence to the moved levels, by pooling adjacent violators."""
     size = len(settings.levels)
     means, ends, blocks = np.empty(size), np.zeros(size + 1, np.int64), 0
     for j in range(size):
-        means[blocks], ends[blocks + 1] = settings.levels[j] + shared.offsets[j], j + 1
+        means[blocks], ends[blocks + 1] = settings.levels[j] + offsets[j], j + 1
         while blocks and means[blocks - 1] > means[blocks]:
             share = (j + 1 - ends[blocks]) / (j + 1 - ends[blocks - 1])
             means[blocks - 1] += share * (means[blocks] - means[blocks - 1])
@@ -371,6 +374,13 @@ def _average(
 
 
 @subroutine
+def _band(settings: Settings, horizon: float) -> int:
+    exact = BANDS // 2
+    far = exact + math.ceil(math.log(horizon / exact) / math.log(settings.band_growth))
+    return int(horizon if horizon <= exact else min(far, BANDS)) - 1
+
+
+@subroutine
 def _pivot(settings: Settings, row: Entry, scale: float) -> float:
     """The shift that keeps a skewed base's mean in place as it narrows, exactly if log-normal."""
     return row.pivot * (1 - min(scale, 1) ** 2) if settings.pivots_on_mean else 0.0
@@ -378,18 +388,18 @@ def _pivot(settings: Settings, row: Entry, scale: float) -> float:
 
 @subroutine
 def _set_knots(
-    settings: Settings, estimates: _Estimates, row: Entry, forecast: Entry, knots: Array
+    settings: Settings, shape: Array, tracked: Array, row: Entry, forecast: Entry, knots: Array
 ) -> None:
     levels, scale = settings.levels, forecast.mixed_scale[LATEST]
     location = forecast.mixed_shift[LATEST] + _pivot(settings, row, scale)
     reach = np.empty(len(levels))
     for j in range(len(levels)):
-        reach[j] = scale * estimates.shape[j]
+        reach[j] = scale * shape[j]
     if row.pivot > _LEAST_PIVOT:
         _hold_mean(settings, 2.0 * row.pivot, np.float64(forecast.usual[BASE]), reach)
     gap = _LEAST_GAP * (1 + abs(location) + scale)
     for j in range(len(levels)):
-        knots[j] = location + _interpolate(levels, reach, estimates.tracked[j])
+        knots[j] = location + _interpolate(levels, reach, tracked[j])
         if j:
             knots[j] = max(knots[j], knots[j - 1] + gap)
 
@@ -459,6 +469,8 @@ def _learn(
             for power in range(3):
                 shared.gains[expert, power] += settings.tempo * gains[expert] ** power
 
+    _track(settings, shared, forecasts)
+
     coefficients = _size_coefficients(settings, shared)
     _discount_filters(settings, sums[0], rows[0].time)
     for i in range(len(rows)):
@@ -470,6 +482,18 @@ def _learn(
         )
     for i in range(len(rows)):
         counts[1 + rows[i].series] = 0
+
+
+@subroutine
+def _track(settings: Settings, shared: Entry, forecasts: Array) -> None:
+    """Move each band's levels by the share of this time's outcomes that they failed to cover."""
+    counts = np.zeros(BANDS)
+    for forecast in forecasts:
+        counts[forecast.band] += 1
+    for forecast in forecasts:
+        for j in range(len(settings.probs)):
+            shortfall = (settings.probs[j] - (forecast.rank <= j)) / counts[forecast.band]
+            shared.offsets[forecast.band, j] += settings.tracking_rate * shortfall
 
 
 @subroutine
@@ -531,9 +555,6 @@ def _add_to_record(
         # Laplace's log score is free of units, so large and small series count alike.
         gain = math.log(rival / scale) + (rival_error / rival - error / scale) / _NORMAL_SIZE
         gains[expert] += share * forecast.maturity * _clip(gain, settings.outlier)
-    for j in range(len(settings.probs)):
-        shortfall = settings.probs[j] - (forecast.rank <= j)
-        shared.offsets[j] += settings.tracking_rate * share * shortfall
     # Forecasts that knew nothing of their series say little of those to come.
     weight = forecast.maturity * math.exp(np.float64(row.log_spread))
     for j in range(2):

@@ -28,6 +28,8 @@ FILTERS = 4
 #: The log of an error's size is linear in these terms. The last two serve the regressions' centres.
 INTERCEPT, LOG_HORIZON, LOG_LEVEL, LOG_SPREAD, LOG_WIDTH, YOUTH = range(6)
 TERMS = 6
+#: The tracker's bands of horizons. The first half of them have one horizon each.
+BANDS = 48
 #: A shift is regressed on the method's shift and on three signals' filters. A change of scale is
 #: regressed on the faster filters of the series and of the pool, and on an alarm.
 _SHIFT_PREDICTORS = 1 + 3 * FILTERS
@@ -92,6 +94,8 @@ class Settings(NamedTuple):
     drift_steps: float = 30.0
     #: How far a miss moves a tracked level, in normal scores.
     tracking_rate: float = 0.01
+    #: Each later band of horizons ends this many times as far ahead as the one before.
+    band_growth: float = 1.25
 
 
 #: One row of a stream. All but the first four fields are free of y's units, or logs.
@@ -133,6 +137,7 @@ FORECAST = np.dtype(
         ("mixed_scale", "f4", EXPERTS),
         # From 0 to 1: how much was known of the series, and so how typical this forecast is.
         ("maturity", "f4"),
+        ("band", "i4"),
         # How many knots lay below the outcome, and the CRPS of the forecast and of the base.
         ("rank", "f4"),
         ("losses", "f4", 2),
@@ -173,8 +178,8 @@ SHARED = np.dtype(
         # The distance between the two slowest means of the errors, in the same scales.
         ("wandering", "f8"),
         ("counts", "f8", len(_EDGES) - 1),
-        # What the tracker adds to each level.
-        ("offsets", "f8", len(PROBS)),
+        # What the tracker adds to each level, for each band of horizons.
+        ("offsets", "f8", (BANDS, len(PROBS))),
         ("losses", "f8", 2),
     ]
 )

@@ -27,7 +27,5 @@ def test_the_products_give_the_ridge_regression_on_the_first_predictors(rows, us
 @pytest.mark.parametrize("seed", range(5))
 def test_crossed_levels_are_pooled_as_in_isotonic_regression(seed):
     levels, offsets = np.arange(17) / 4, np.random.default_rng(seed).normal(size=17)
-    found = filters._tracked_levels(
-        SimpleNamespace(levels=levels), SimpleNamespace(offsets=offsets)
-    )
+    found = filters._tracked_levels(SimpleNamespace(levels=levels), offsets)
     assert_allclose(found, isotonic_regression(levels + offsets).x)

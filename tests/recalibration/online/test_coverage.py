@@ -77,7 +77,7 @@ def test_an_adversary_cannot_keep_coverage_off_for_long(monkeypatch):
     monkeypatch.setattr(starting, "_WINDOW_ROWS", 100)
     rng = np.random.default_rng(0)
     fitted = qr.GlobalRecalibrator().fit(BASE, rng.normal(size=100), time=np.arange(100))
-    before = fitted.fitted_.stream.window.latest.shared["offsets"][0]
+    before = fitted.fitted_.stream.window.latest.shared["offsets"][0, 0]
     probs, below = np.array([0.025, 0.25, 0.5, 0.75, 0.975]), []
     for time in range(100, 1100):
         quantiles = fitted.predict_dist(BASE, time=[time]).quantiles(probs)[0]
@@ -88,9 +88,25 @@ def test_an_adversary_cannot_keep_coverage_off_for_long(monkeypatch):
     # The guarantee rests on this: the offsets add up every miss, however the window has moved.
     window = fitted.fitted_.stream.window
     tracked = np.isin(window.settings.probs.round(3), probs)
-    moved = window.latest.shared["offsets"][0] - before
+    moved = window.latest.shared["offsets"][0, 0] - before
     misses = (probs - np.array(below)).sum(axis=0)
     np.testing.assert_allclose(moved[tracked], window.settings.tracking_rate * misses, atol=1e-9)
+
+
+def test_the_tracker_counts_each_horizons_own_misses():
+    time, ahead = np.repeat(np.arange(200), 6), np.tile([1, 1, 1, 2, 7, 7], 200)
+    y = np.random.default_rng(0).exponential(ahead)
+    fitted = qr.GlobalRecalibrator().fit(
+        BASE, y[:300], time=time[:300], cutoff=(time - ahead)[:300]
+    )
+    y, ahead, labels = y[300:], ahead[300:], {"time": time[300:], "cutoff": (time - ahead)[300:]}
+    is_below = y <= fitted.backtest(BASE, y, **labels).ppf(0.9)
+    before = fitted.fitted_.stream.window.latest.shared["offsets"][0]
+    window = fitted.update(BASE, y, **labels).fitted_.stream.window
+    moved = (window.latest.shared["offsets"][0] - before)[:, np.isclose(window.settings.probs, 0.9)]
+    for horizon in (1, 2, 7):
+        shortfall = 0.9 - is_below[ahead == horizon].mean()
+        assert shortfall == pytest.approx(100 / 150 * moved[horizon - 1, 0])
 
 
 def test_each_series_is_calibrated_whatever_its_size():
