@@ -112,9 +112,9 @@ def report(results):
     groups = results.groupby(["method", "base"], sort=False)
     means = groups[["CRPS", "IS"]].agg(lambda ratios: np.exp(np.log(ratios).mean()))
     means = means.assign(coverage=groups["coverage"].mean(), worst=groups["CRPS"].max())
-    table = means.rename(columns={"worst": "worst CRPS"}).unstack(sort=False)
-    table = table.loc[results["method"].unique()].swaplevel(axis=1)[list(BASES)]
-    show("Several steps ahead", table.set_axis([": ".join(pair) for pair in table], axis=1))
+    means = means.rename(columns={"worst": "worst CRPS"})
+    by_base = [means.xs(base, level="base").add_prefix(f"{base}: ") for base in BASES]
+    show("Several steps ahead", pd.concat(by_base, axis=1))
 
 
 def simulated_table():
