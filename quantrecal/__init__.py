@@ -19,6 +19,7 @@ from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.distributions.families.student import StudentT
 from quantrecal.distributions.families.tweedie import Tweedie
+from quantrecal.distributions.families.weibull import Weibull
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.models.calibration import recalibrate
 from quantrecal.models.reader import predict_dist
@@ -28,6 +29,8 @@ from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.global_ import GlobalRecalibrator
 from quantrecal.recalibration.local import LocalRecalibrator
 from quantrecal.response.point import PointPrediction
+from quantrecal.sample.outcome import Outcome
+from quantrecal.scores.brier import brier_score
 from quantrecal.scores.crps import crps
 from quantrecal.scores.divergence import kl_divergence
 from quantrecal.scores.frosini import frosini_test
@@ -59,6 +62,7 @@ __all__ = [
     "Mixture",
     "NegativeBinomial",
     "Normal",
+    "Outcome",
     "PointPrediction",
     "Poisson",
     "QuantileGrid",
@@ -67,8 +71,10 @@ __all__ = [
     "StudentT",
     "Transformed",
     "Tweedie",
+    "Weibull",
     "ZeroInflated",
     "as_distribution",
+    "brier_score",
     "compare",
     "coverage",
     "crps",

@@ -41,6 +41,9 @@ class Forecast:
 class FittedModel:
     """A user's model, and the other ways in which it can be read. Most models have none."""
 
+    #: Whether the model is one of a time to an event, whose outcomes may be censored.
+    is_survival: bool = False
+
     def __init__(self, model: Model) -> None:
         self.model = model
 

@@ -8,8 +8,9 @@ from quantrecal.adapters.libraries.glum import Glum
 from quantrecal.adapters.libraries.ngboost import NGBoost
 from quantrecal.adapters.libraries.quantile_forest import QuantileForest
 from quantrecal.adapters.libraries.skorch import Skorch
-from quantrecal.adapters.losses import refuse_survival_model
+from quantrecal.adapters.losses import gives_curves, refuse_survival_model
 from quantrecal.adapters.sklearn.regressor import Regressor
+from quantrecal.adapters.survival.scikit_survival import SurvivalCurves
 
 _REGRESSORS: dict[str, type[Regressor]] = {
     "catboost": CatBoost,
@@ -23,6 +24,8 @@ _REGRESSORS: dict[str, type[Regressor]] = {
 
 
 def regressor_for(model: Model) -> Regressor:
+    if gives_curves(model):
+        return SurvivalCurves(model)
     refuse_survival_model(model)
     return regressor_class(model)(model)
 

@@ -16,6 +16,7 @@ from quantrecal.adapters.registry import adapter_for
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.mixture import Mixture
+from quantrecal.distributions.combinators.survival import on_curves
 from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.frames import Table
@@ -45,6 +46,7 @@ class EnsembleAdapter(Adapter):
         self.untrained_inputs = tuple({n for each in self.members for n in each.untrained_inputs})
         self.by_position = all(member.by_position for member in self.members)
         self.is_opaque = any(member.is_opaque for member in self.members)
+        self.is_survival = any(member.is_survival for member in self.members)
         self.coded_columns = tuple({name for each in self.members for name in each.coded_columns})
         self.labels = {name: own for each in self.members for name, own in each.labels.items()}
         self.optional_labels = tuple(self.labels)
@@ -87,7 +89,7 @@ class EnsembleAdapter(Adapter):
         is_ensemble = len(set(self.levels)) == 1
         dists = [dist for each in predictions if (dist := each.own_distribution) is not None]
         if is_ensemble and len(dists) == len(predictions):
-            return Mixture(dists)
+            return on_curves(Mixture, dists)
         values = np.column_stack([each.centre() for each in predictions])
         if is_ensemble:
             return Empirical(values)

@@ -10,11 +10,12 @@ def read_predictor(model: Model) -> Adapter:
     """The adapter for anything that no framework claims."""
     if isinstance(model, type):
         raise TypeError(f"model must be a fitted model, but it is the class {model.__name__}.")
-    refuse_survival_model(model)
     if hasattr(model, "predict_dist"):
+        refuse_survival_model(model)
         return FunctionAdapter(model.predict_dist)
     if hasattr(model, "predict"):
         return PredictorAdapter(model)
+    refuse_survival_model(model)
     if callable(model):
         return FunctionAdapter(model)
     raise TypeError(

@@ -1,9 +1,10 @@
 """The losses under which a model's prediction is a forecast of y. Any other is refused.
 
-A ranker predicts scores, a Cox model risks, and a custom loss whatever its author chose. Read as
+A ranker predicts scores, a Cox loss risks, and a custom loss whatever its author chose. Read as
 means, they would give wrong forecasts in silence.
 """
 
+import inspect
 from typing import NamedTuple
 
 from quantrecal.adapters.base import Model
@@ -20,6 +21,9 @@ class Loss(NamedTuple):
     levels: tuple[float, ...] = ()
     #: Whether the loss is the absolute error, whose prediction is the median.
     is_absolute: bool = False
+    #: For a time to an event, the law of the errors of its logarithm, and their scale.
+    errors: str | None = None
+    scale: float = 1.0
 
 
 CENTRE = Loss()
@@ -30,6 +34,7 @@ PROPORTION = Loss("logit")
 #: A library's adapter adds a Tweedie's power or a quantile's level to these, from the model.
 TWEEDIE = Loss("log")
 QUANTILE = Loss()
+FAILURE_TIME = Loss("log", errors="normal")
 
 READABLE: dict[str, dict[str, Loss]] = {
     "lightgbm": {
@@ -49,6 +54,7 @@ READABLE: dict[str, dict[str, Loss]] = {
         "count:poisson": POISSON,
         "reg:gamma": GAMMA,
         "reg:tweedie": TWEEDIE,
+        "survival:aft": FAILURE_TIME,
         **dict.fromkeys(["reg:logistic", "binary:logistic"], PROPORTION),
     },
     "catboost": {
@@ -59,6 +65,7 @@ READABLE: dict[str, dict[str, Loss]] = {
         "LogLinQuantile": Loss("log"),
         "Poisson": POISSON,
         "Tweedie": TWEEDIE,
+        "SurvivalAft": FAILURE_TIME,
     },
     "skorch": {
         **dict.fromkeys(["MSELoss", "HuberLoss", "SmoothL1Loss"], CENTRE),
@@ -68,9 +75,8 @@ READABLE: dict[str, dict[str, Loss]] = {
 }
 
 #: These get other advice than the rest, since no function of their prediction is safe.
-_SURVIVAL_LOSSES = ("survival:aft", "survival:cox", "SurvivalAft", "Cox")
+_SURVIVAL_LOSSES = ("survival:cox", "Cox")
 _SURVIVAL_CLASSES = (
-    "lifelines.",
     "sksurv.",
     "pycox.",
     "statsmodels.duration.",
@@ -82,7 +88,7 @@ def read_loss(library: str, name: str, model: Model) -> Loss:
     """The library's loss of that name, on which `model` was trained."""
     kind = type(model).__name__
     if name in _SURVIVAL_LOSSES:
-        raise _survival_error(f"{kind}, trained on the loss {name!r},")
+        raise survival_error(f"{kind}, trained on the loss {name!r},")
     if name not in READABLE[library]:
         raise TypeError(
             f"model must be a regressor that forecasts y, but this {kind} was trained on the loss "
@@ -93,16 +99,22 @@ def read_loss(library: str, name: str, model: Model) -> Loss:
     return READABLE[library][name]
 
 
+def gives_curves(model: Model) -> bool:
+    """Whether the model gives survival curves as scikit-survival's do."""
+    method = getattr(model, "predict_survival_function", None)
+    return method is not None and "return_array" in inspect.signature(method).parameters
+
+
 def refuse_survival_model(model: Model) -> None:
     classes = (f"{cls.__module__}.{cls.__name__}" for cls in type(model).__mro__)
     is_listed = any(name.startswith(_SURVIVAL_CLASSES) for name in classes)
     if is_listed or hasattr(model, "predict_survival_function"):
-        raise _survival_error(type(model).__name__)
+        raise survival_error(type(model).__name__)
 
 
-def _survival_error(description: str) -> TypeError:
+def survival_error(description: str) -> TypeError:
     return TypeError(
-        f"This {description} is a survival model, and censored outcomes are not supported. Do not "
-        "pass its predictions in another form, or drop the censored rows: either way the "
-        "recalibrated times would be too short. Check and recalibrate it with a survival package."
+        f"This {description} is a survival model of a kind that is not supported. Risk scores, "
+        "competing risks and covariates that vary in time are not. Use a Cox or accelerated "
+        "failure time regression that gives survival curves, and pass the events as event."
     )

@@ -11,6 +11,7 @@ from quantrecal.adapters.base import Adapter, Model
 # imported before a model from it arrives.
 _ADAPTERS: dict[type | str, str | Callable[..., Adapter]] = {
     "statsmodels": "quantrecal.adapters.statsmodels.results:read_statsmodels",
+    "lifelines": "quantrecal.adapters.survival.lifelines:LifelinesAdapter",
     "rbridge": "quantrecal.adapters.r:RAdapter",
     "rpy2": "quantrecal.adapters.r:RAdapter",
     "torch": "quantrecal.adapters.networks.torch:TorchAdapter",

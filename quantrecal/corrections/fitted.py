@@ -57,6 +57,10 @@ class Fitted(Record):
     copula: Copula | None = None
     #: Where the calibration rows lie. Files of formats 1 and 2 lack it.
     familiarity: Familiarity | None = None
+    #: Whether some calibration outcomes were censored, or entered late.
+    is_censored: bool = False
+    #: The end of their follow-up, past which a forecast keeps the base's hazard.
+    follow_up: float | None = None
 
     @property
     def account(self) -> tuple[str, ...]:

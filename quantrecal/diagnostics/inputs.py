@@ -29,7 +29,7 @@ from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor
 from quantrecal.response.point import DEFAULT_FAMILY
 from quantrecal.sample.encoding import DATES
-from quantrecal.sample.outcome import Outcome
+from quantrecal.sample.outcome import Outcome, not_supported
 
 
 class Subject(NamedTuple):
@@ -58,6 +58,8 @@ def read_model(
     given = Keywords.sort(keywords)
     layout = Layout.of(X, y, given.settings.features)
     forecaster = Forecaster.of(model, given, layout, call)
+    if forecaster.adapter.is_survival:
+        raise not_supported(f"This is a survival model, and {call.__name__}", "event")
     clusters = labels.get("clusters")
     if clusters is None:
         # Crossed effects have no one grouping, which leaves the dependence to be found.
@@ -80,7 +82,7 @@ def read_model(
     if "bounds" not in keywords and forecast.prediction.own_distribution is None:
         # A point prediction is read as `recalibrate` reads it, and a distribution as it is.
         settings = replace(settings, bounds=None)
-    reader = Reader.learn(forecaster, settings, forecast, y, weights)
+    reader = Reader.learn(forecaster, settings, forecast, Outcome.exactly(y), weights)
     description = reader.description
     family = description.family or DEFAULT_FAMILY
     reading = f"The model predicts only a mean, so it is judged as {family}"
@@ -140,6 +142,8 @@ def read_timeline(
 def refuse_keywords(keywords: Mapping[str, Any], call: Callable[..., object]) -> None:
     """A distribution, unlike a model, takes no keywords."""
     for name in keywords:
+        if name in ("event", "entry"):
+            raise not_supported(call.__name__, name)
         if name in (*SETTINGS, *ROW_INPUTS, *LABELS):
             raise TypeError(f"{name} describes a model, but this is a distribution.")
         raise unknown_keyword_of(call, name, others=())

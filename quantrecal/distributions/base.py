@@ -147,6 +147,15 @@ class Distribution(ABC):
         """Every row's quantiles at `probs`, as (rows, len(probs))."""
         return self._at_scores(ndtri(checks.probability("probs", probs))[:, None])
 
+    def survival(self, times: ArrayLike) -> Array:
+        """Every row's P(Y > t) at the `times`, as (rows, len(times))."""
+        times = checks.finite("times", times)
+        checks.fits_in_memory("survival()", len(self) * len(times))
+        result = np.empty((len(self), len(times)))
+        for rows in row_blocks(len(self), len(times)):
+            result[rows] = ndtr(-self.block(rows).to_scores(times[:, None])).T
+        return result
+
     def _at_scores(self, scores: Array) -> Array:
         checks.fits_in_memory("quantiles()", len(self) * len(scores))
         result = np.empty((len(self), len(scores)))

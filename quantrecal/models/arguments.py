@@ -12,6 +12,7 @@ from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.keywords import RowInput
 from quantrecal.sample.labels import holds_numbers, read_labels, read_times
+from quantrecal.sample.outcome import Outcome, states_events
 from quantrecal.sample.row_labels import RowLabels
 
 
@@ -21,6 +22,15 @@ def read_response(X: Table, y: ArrayLike | str) -> Array:
     if checks.same_length(X=frames.count_rows(X), y=len(y)) == 0:
         raise ValueError("X and y are empty: at least one row is needed.")
     return y
+
+
+def read_outcome(X: Table, y: Any, event: RowInput, entry: RowInput) -> Outcome:
+    """`read_response`, for outcomes that may be censored or have entered late."""
+    event = None if event is None else read_column("event", X, event)
+    entry = None if entry is None else read_column("entry", X, entry)
+    outcome = Outcome.read(y if states_events(y) else read_response(X, y), event, entry)
+    read_response(X, outcome.values)
+    return outcome
 
 
 def read_column(name: str, X: Table, values: ArrayLike | str) -> Array:

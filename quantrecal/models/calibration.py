@@ -15,7 +15,7 @@ from quantrecal.errors import InputError, setting
 from quantrecal.frames import Table, count_rows
 from quantrecal.models.arguments import (
     read_column,
-    read_response,
+    read_outcome,
     read_row_labels,
     remembered,
     with_values,
@@ -37,7 +37,7 @@ from quantrecal.recalibration.flat_rows import has_flat_rows
 from quantrecal.response.bounds import GivenBounds
 from quantrecal.response.guarantee import allow_any_outcome, dispersion_reorders
 from quantrecal.sample.cross_validation import CV
-from quantrecal.sample.outcome import Outcome
+from quantrecal.sample.outcome import Outcome, states_events
 from quantrecal.sample.overlap import row_keys
 from quantrecal.sample.ranked import can_learn_beside
 from quantrecal.sample.row_labels import RowLabels
@@ -46,9 +46,11 @@ from quantrecal.sample.row_labels import RowLabels
 def recalibrate(
     model: Model,
     X: Table = None,
-    y: ArrayLike | str | None = None,
+    y: ArrayLike | Outcome | str | None = None,
     recalibrator: Recalibrator | None = None,
     *,
+    event: RowInput = None,
+    entry: RowInput = None,
     cv: CV | None = None,
     refit: Refit = None,
     sample_weight: ArrayLike | str | None = None,
@@ -73,6 +75,11 @@ def recalibrate(
         rows, out of fold, and keywords may name any column of its data.
     recalibrator
         The method; `AutoRecalibrator()` by default.
+    event, entry
+        For censored outcomes, as arrays or column names. `event` is true where y was observed, and
+        false where the outcome is only known to exceed it. With late entry, `entry` is the value
+        that it had to exceed for its row to be seen. Brackets and limits of detection need an
+        `Outcome` as y, and scikit-survival's arrays are read as one.
     cv
         Says that the model was trained on X and y. Copies are refitted on folds, their out-of-fold
         forecasts calibrate, and `model` stays the base. It is a number of folds, which follow
@@ -133,13 +140,14 @@ def recalibrate(
             "some rows out of training, and calibrate on those.",
             argument="guarantee",
         )
-    outcome = Outcome.exactly(read_response(X, y))
+    outcome = read_outcome(X, y, event, entry)
     given = Keywords.sort(keywords | {"bounds": bounds})
     settings = given.settings
 
     # Read the model, and with its defaults the rows' weights and labels.
-    layout = Layout.of(X, outcome.values, settings.features, y)
+    layout = Layout.of(X, outcome, settings.features, y)
     forecaster = Forecaster.of(model, given, layout, call=recalibrate)
+    _require_events(forecaster, y, event)
     weights = _read_weights(forecaster, X, sample_weight)
     forecaster, groups = _with_groups(forecaster, X, groups)
     is_stream = time is not None and recalibrator.smooth
@@ -156,7 +164,7 @@ def recalibrate(
 
     # Forecast the rows.
     y, can_estimate = outcome.values, weights > 0 if ranked is None else ~ranked
-    forecaster = with_best_reading(forecaster, X, y, inputs, can_estimate)
+    forecaster = with_best_reading(forecaster, X, y, inputs, can_estimate & ~outcome.is_censored)
     if cv is None:
         held = as_given(forecaster, X, outcome, inputs, weights, labels)
     else:
@@ -169,7 +177,9 @@ def recalibrate(
     sample = recalibrator.sample_of(outcome, forecast.features, weights, labels)
     sample = replace(sample, ranked=ranked, unused=layout.unused(X, forecast.features))
     too_few = ranked is not None and not can_learn_beside(ranked, sample)
-    reader = Reader.learn(forecaster, settings, forecast, y, sample.estimation_weights, too_few)
+    reader = Reader.learn(
+        forecaster, settings, forecast, outcome, sample.estimation_weights, too_few
+    )
     if is_stream and settings.dispersion is None:
         reader = with_early_dispersion(reader, forecast, sample)
 
@@ -192,6 +202,16 @@ def new_recalibrator(recalibrator: Recalibrator | None) -> Recalibrator:
             f"recalibrator must be an object such as LocalRecalibrator(), not {recalibrator!r}."
         )
     return AutoRecalibrator() if recalibrator is None else clone(recalibrator)
+
+
+def _require_events(forecaster: Forecaster, y: object, event: RowInput) -> None:
+    if forecaster.adapter.is_survival and event is None and not states_events(y):
+        raise InputError(
+            f"event is needed, since this {type(forecaster.model).__name__} is a survival model. "
+            "It is true where y was observed, and false where the row was censored. Keep the "
+            "censored rows: without them, the recalibrated times would be too short.",
+            argument="event",
+        )
 
 
 def _read_weights(forecaster: Forecaster, X: Table, given: ArrayLike | str | None) -> Array:

@@ -31,7 +31,7 @@ from quantrecal.sample import cross_validation as cv
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.cross_validation import CV, Fold
 from quantrecal.sample.order import canonical_order
-from quantrecal.sample.outcome import Outcome
+from quantrecal.sample.outcome import Outcome, not_supported
 from quantrecal.sample.precision import normal_ranks
 from quantrecal.sample.row_labels import NO_LABELS, RowLabels
 from quantrecal.sample.splits import Seed
@@ -108,6 +108,8 @@ class CrossValidation:
     ) -> HeldOut:
         """The out-of-fold forecast of the model's training rows."""
         y = outcome.values
+        if not outcome.is_exact or forecaster.adapter.is_survival:
+            raise not_supported("cv", "cv")
         if forecaster.options.get("layer", "input") not in ("input", "output"):
             raise InputError(
                 "layer must be 'input' or 'output' with cv=, since a copy's hidden layers mean "

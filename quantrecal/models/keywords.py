@@ -17,6 +17,7 @@ from quantrecal.frames import Table
 from quantrecal.response.bounds import OPEN, Bounds, GivenBounds, check_bounds
 from quantrecal.response.description import Description
 from quantrecal.response.links import LINKS
+from quantrecal.sample.outcome import not_supported
 from quantrecal.sample.row_labels import LABELS
 
 #: The names or positions of columns of X, or a function of X.
@@ -101,6 +102,8 @@ class Keywords(NamedTuple):
     def sort(cls, keywords: Mapping[str, Any]) -> Keywords:
         settings, inputs, options = {}, {}, {}
         for name, value in keywords.items():
+            if name in ("event", "entry"):
+                raise not_supported("This call", name)
             if name in SETTINGS:
                 settings[name] = value
             elif name not in ROW_INPUTS + LABELS:

@@ -13,6 +13,7 @@ from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.arguments import pick_columns
 from quantrecal.models.keywords import Features
+from quantrecal.sample.outcome import Outcome
 
 #: A column counts as y within this share of y's range, which allows for single precision.
 _SAME_AS_Y = 1e-6
@@ -34,12 +35,18 @@ class Layout:
     levels: Mapping[Hashable, list[Hashable]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, X: Table, y: Array, features: Features | None, y_name: object = None) -> Layout:
-        """X's layout. Features that include y itself are refused."""
+    def of(
+        cls, X: Table, y: Array | Outcome, features: Features | None, y_name: object = None
+    ) -> Layout:
+        """X's layout. Features that include y itself, or its event, are refused."""
         frame = frames.as_pandas(X)
         if frame is None:
             return cls()
-        response = tuple(name for name, values in frame.items() if _holds(values, y))
+        outcome = y if isinstance(y, Outcome) else Outcome.exactly(y)
+        y = outcome.values
+        response = tuple(
+            name for name, values in frame.items() if _holds(values, y) or _tells(values, outcome)
+        )
         if isinstance(y_name, str) and np.ptp(y) == 0:
             # A right forecast of a constant equals it without being a copy of it.
             response = (y_name,)
@@ -56,6 +63,20 @@ class Layout:
             return None
         taken = {*self.response, *(() if used is None else used.columns)}
         return frame.loc[:, [name not in taken for name in frame.columns]]
+
+
+def _tells(column: pd.Series, outcome: Outcome) -> bool:
+    """Whether the column says which outcomes are censored, or holds one end of their ranges."""
+    if outcome.lower is outcome.upper or not outcome.is_censored.any():
+        return False
+    for end in (outcome.lower, outcome.upper):
+        if np.isfinite(end).any() and _holds(column[np.isfinite(end)], end[np.isfinite(end)]):
+            return True
+    # The event may be in any coding, such as words.
+    is_text = isinstance(column.iloc[0], str)
+    if not (is_text or column.dtype.kind in "biuf") or outcome.is_censored.all():
+        return False
+    return np.array_equal(pd.factorize(column)[0], pd.factorize(outcome.is_censored)[0])
 
 
 def _holds(column: pd.Series, y: Array) -> bool:

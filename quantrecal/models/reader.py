@@ -13,9 +13,11 @@ from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.keywords import Keywords, RowInput, Settings
 from quantrecal.models.layout import Layout
 from quantrecal.models.probing import check_offsets, without_outcomes
+from quantrecal.response.censored import learn_censored_description
 from quantrecal.response.description import Description
 from quantrecal.response.learning import learn_description, learn_dispersion
 from quantrecal.response.point import PointPrediction, family_of_loss
+from quantrecal.sample.outcome import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +33,19 @@ class Reader:
         forecaster: Forecaster,
         settings: Settings,
         forecast: Forecast,
-        y: Array,
+        outcome: Outcome,
         weights: Array,
         only_dispersion: bool = False,
     ) -> Reader:
         """Estimate what the model and the settings leave open, from rows with positive weight."""
         given, finds_bounds = settings.description, settings.bounds is None
+        prediction, y = forecast.prediction, outcome.values
+        if not outcome.is_exact:
+            learned = learn_censored_description(given, finds_bounds, prediction, outcome, weights)
+            return cls(forecaster, replace(learned, infers_bounds=finds_bounds))
         if only_dispersion:
-            return cls(forecaster, learn_dispersion(given, forecast.prediction, y, weights))
-        learned = learn_description(given, finds_bounds, forecast.prediction, y, weights)
+            return cls(forecaster, learn_dispersion(given, prediction, y, weights))
+        learned = learn_description(given, finds_bounds, prediction, y, weights)
         return cls(forecaster, replace(learned, infers_bounds=finds_bounds))
 
     def distribution(self, forecast: Forecast) -> Distribution:

@@ -13,10 +13,12 @@ from quantrecal import checks, frames
 from quantrecal.adapters.base import ROW_INPUTS, Forecast, Model
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Seed, Side
+from quantrecal.distributions.combinators.survival import given_survival
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
     is_at_hand,
+    read_column,
     read_response,
     read_row_labels,
     with_values,
@@ -34,6 +36,8 @@ from quantrecal.sample.row_labels import LABELS, RowLabels
 
 #: Enough rows to tell two models apart, and few enough to add little to a file.
 _EXAMPLE_ROWS = 16
+#: The calls that hand `entry` on to `predict_dist`.
+_GIVEN_SURVIVAL = ("predict", "predict_interval", "predict_quantiles")
 
 
 @dataclass(frozen=True)
@@ -92,11 +96,15 @@ class RecalibratedModel:
         forecast = self.reader.forecaster.forecast(X, self._with_remembered(X, inputs))
         return self.reader.distribution(forecast)
 
-    def predict_dist(self, X: Table, **inputs: RowInput) -> Distribution:
-        """The recalibrated forecast."""
+    def predict_dist(self, X: Table, *, entry: RowInput = None, **inputs: RowInput) -> Distribution:
+        """The recalibrated forecast.
+
+        With `entry`, it is given that y exceeds that, and y is still measured from its origin. The
+        mean, intervals, quantiles and survival take `entry` too.
+        """
         self._check_keywords(self.predict_dist, inputs)
         dist, _ = self.read(X, inputs)
-        return dist
+        return dist if entry is None else given_survival(dist, read_column("entry", X, entry))
 
     def predict(self, X: Table, **inputs: RowInput) -> Table:
         """The recalibrated mean."""
@@ -134,6 +142,24 @@ class RecalibratedModel:
             return predict_lazily(predict, names, X, **inputs)
         quantiles = self.predict_dist(X, **inputs).quantiles(probs)
         return frames.table_like(X, dict(zip(names, quantiles.T, strict=True)))
+
+    def predict_survival(
+        self, X: Table, times: ArrayLike, entry: RowInput = None, **inputs: RowInput
+    ) -> Table:
+        """P(y > t) at the `times`, one column for each, with names such as `t365`.
+
+        With `entry`, it is given survival until then.
+        """
+        self._check_keywords(self.predict_survival, inputs)
+        times = checks.finite("times", times)
+        names = [f"t{time:.12g}" for time in times]
+        if not names or len(set(names)) < len(names):
+            raise checks.refusal("times", "one or more distinct numbers", times.tolist())
+        if frames.is_dask(X):
+            predict = partial(self._on_one_thread().predict_survival, times=times)
+            return predict_lazily(predict, names, X, **with_values({"entry": entry}), **inputs)
+        survival = self.predict_dist(X, entry=entry, **inputs).survival(times)
+        return frames.table_like(X, dict(zip(names, survival.T, strict=True)))
 
     def familiarity(self, X: Table, **inputs: RowInput) -> Table:
         """From 0 to 1 for each row: how far calibration had rows like it. It needs no outcome.
@@ -260,6 +286,8 @@ class RecalibratedModel:
 
     def _check_keywords(self, call: Callable[..., object], inputs: Mapping[str, RowInput]) -> None:
         for name in inputs:
+            if name == "entry" and call.__name__ in _GIVEN_SURVIVAL:
+                continue
             if name not in ROW_INPUTS + LABELS:
                 known = self.reader.forecaster.row_inputs + LABELS
                 raise unknown_keyword_of(call, name, known)

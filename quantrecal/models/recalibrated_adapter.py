@@ -36,6 +36,8 @@ class RecalibratedAdapter(Adapter):
         super().__init__(model)
         self.row_inputs = model.reader.forecaster.row_inputs
         self.labels = model.takes
+        is_censored = model.recalibrator.fitted_.is_censored
+        self.is_survival = is_censored or model.reader.forecaster.adapter.is_survival
         self.group_columns = model.reader.forecaster.adapter.group_columns
         self.optional_labels = model.reader.forecaster.adapter.optional_labels
         if model.recalibrator.fitted_.stream and "groups" in model.labels:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from numbers import Real
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,15 +14,18 @@ from sklearn.exceptions import NotFittedError
 
 from quantrecal import checks
 from quantrecal.checks import Array
-from quantrecal.corrections.base import Correction
+from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.online.state import LEVELS
 from quantrecal.corrections.online.stream import Stream
+from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution, Origin
+from quantrecal.distributions.combinators.survival import Spliced, Tailless, given_survival
 from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
+from quantrecal.recalibration.censoring import REFITS, check_censoring, end_of_follow_up, redrawn
 from quantrecal.recalibration.copula import learn_copula
 from quantrecal.recalibration.familiarity import learn_familiarity
 from quantrecal.recalibration.flat_rows import has_flat_rows, learn_base_form
@@ -56,6 +59,8 @@ class Learned(NamedTuple):
     rows: ScoredSample | None = None
     #: Some or all of the rows with their out-of-fold scores, if it treats rows differently.
     residuals: ScoredSample | None = None
+    #: The out-of-fold forecast of those rows.
+    forecast: Warped | None = None
 
 
 class Recalibrator(BaseEstimator, ABC):
@@ -83,10 +88,12 @@ class Recalibrator(BaseEstimator, ABC):
     def fit(
         self,
         dist: DistributionLike,
-        y: ArrayLike,
+        y: ArrayLike | Outcome,
         features: Table = None,
         sample_weight: ArrayLike | None = None,
         *,
+        event: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
         cutoff: ArrayLike | None = None,
@@ -101,14 +108,18 @@ class Recalibrator(BaseEstimator, ABC):
         `time` says when each outcome occurred, and new rows come later; `groups` then names each
         row's series, and `cutoff` says when each forecast was made, if several steps ahead. With
         `guarantee=True`, the guarantee holds within each label of `strata`.
+
+        `event` is false where the outcome is only known to exceed y, and `entry` is the value that
+        it had to exceed for its row to be seen. Other kinds of censoring need an `Outcome` as y.
         """
-        y = checks.moderate("y", y)
+        outcome = Outcome.read(y, event, entry)
+        y = outcome.values
         if len(y) == 0:
             raise ValueError("y is empty: recalibration needs at least one calibration row.")
         dist = _one_for_each(dist, y)
         labels = RowLabels.read(len(y), groups, time, cutoff, strata)
         weights = checks.sample_weights(sample_weight, len(y))
-        sample = self.sample_of(Outcome.exactly(y), features, weights, labels)
+        sample = self.sample_of(outcome, features, weights, labels)
         if self.guarantee:
             ties = [dist.to_scores(y), dist.to_scores_below(y)]
             sample = self.with_ranked_rows(sample, ties, base_learns=has_flat_rows(dist, y))
@@ -119,6 +130,7 @@ class Recalibrator(BaseEstimator, ABC):
         dist: DistributionLike,
         features: Table = None,
         *,
+        entry: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
         cutoff: ArrayLike | None = None,
@@ -128,17 +140,22 @@ class Recalibrator(BaseEstimator, ABC):
 
         They need their `time` and `strata` if `fit` had those. With `time`, a forecast uses only
         earlier outcomes, and rows without their `groups` count as a new series. Rows without their
-        `cutoff` count as forecast from the last outcome of their series.
+        `cutoff` count as forecast from the last outcome of their series. With `entry`, it is the
+        forecast given that y exceeds that.
         """
         features = None if self._fitted.encoder is None else features
         dist = as_distribution(dist).broadcast(rows_among(features, time, strata))
-        return self.correct(dist, features, RowLabels.read(len(dist), groups, time, cutoff, strata))
+        labels = RowLabels.read(len(dist), groups, time, cutoff, strata)
+        result = self.correct(dist, features, labels)
+        return result if entry is None else given_survival(result, checks.finite("entry", entry))
 
     def correct(self, dist: Distribution, features: Table, labels: RowLabels) -> Distribution:
         """`predict_dist`, given one forecast a row and their parsed labels.
 
         :meta private:
         """
+        if isinstance(dist, Tailless):
+            return dist.around(self.correct(dist.base, features, labels))
         fitted = self._fitted
         rows = read_new_rows(fitted, len(dist), features, labels, self.allows_missing)
         formed = fitted.base_form.apply(dist)
@@ -146,6 +163,8 @@ class Recalibrator(BaseEstimator, ABC):
             result = fitted.correction.apply(formed, rows, self.n_jobs)
         else:
             result = fitted.stream.apply(fitted.correction, formed, rows, self.n_jobs)
+        if fitted.follow_up is not None:
+            result = Spliced(formed, np.array(fitted.follow_up), result)
         result.origin = _origin(fitted, dist, labels)
         return result
 
@@ -163,6 +182,7 @@ class Recalibrator(BaseEstimator, ABC):
             )
         features = None if fitted.encoder is None else features
         dist = as_distribution(dist).broadcast(rows_among(features))
+        dist = dist.base if isinstance(dist, Tailless) else dist
         table = read_features(fitted, len(dist), features, allow_missing=True)
         return fitted.familiarity.of(fitted.base_form.apply(dist), table)
 
@@ -251,6 +271,7 @@ class Recalibrator(BaseEstimator, ABC):
         if labels.cutoff is not None and not self.smooth:
             raise InputError("cutoff needs smooth=True.", argument="cutoff")
         check_guarantee(self.guarantee, sample)
+        check_censoring(sample, self.guarantee, self.smooth)
         return sample
 
     def with_ranked_rows(self, sample: Sample, ties: Sequence[Array], base_learns: bool) -> Sample:
@@ -269,6 +290,10 @@ class Recalibrator(BaseEstimator, ABC):
 
         :meta private:
         """
+        if isinstance(dist, Tailless):
+            # The curve says only that a later event comes after its end.
+            dist, sample = dist.base, replace(sample, outcome=sample.outcome.censored_at(dist.end))
+            check_censoring(sample, self.guarantee, self.smooth)
         is_dated = not sample.labels.time_is_order
         form = learn_base_form(dist, sample)
         formed = form.apply(dist)
@@ -289,6 +314,8 @@ class Recalibrator(BaseEstimator, ABC):
             time_is_number=sample.labels.time_is_number,
             base_form=form,
             familiarity=learn_familiarity(rows),
+            is_censored=not rows.outcome.is_exact,
+            follow_up=end_of_follow_up(rows),
         )
         if is_stream:
             seed = int(np.random.default_rng(self._seed).integers(2**30))
@@ -297,10 +324,29 @@ class Recalibrator(BaseEstimator, ABC):
         learned = self._learn(
             weigh_huge_clusters(rows) if rows.time is not None and self.smooth else rows
         )
+        if fitted.is_censored:
+            learned = self._refit_on_draws(rows, learned)
         judged = learned.rows or rows
         copula = learn_copula(judged, learned.residuals or judged, learned.correction)
         self.fitted_ = replace(_with_learned(fitted, rows, learned), copula=copula)
         return self
+
+    def _refit_on_draws(self, rows: ScoredSample, learned: Learned) -> Learned:
+        """Draw the censored scores under each row's own forecast and learn again, a few times."""
+        rng = np.random.default_rng(self._seed)
+        for _ in range(REFITS):
+            left_out, known = learned.forecast, learned.residuals
+            if left_out is None or known is None or left_out.knots.shape[1] == 1:
+                break
+            knots = np.empty((len(left_out.levels), len(rows.table)))
+            knots[:, known.position] = left_out.knots
+            # A large table has out-of-fold forecasts for only some of its rows.
+            if len(others := rows[~np.isin(rows.position, known.position)]):
+                own = learned.correction.apply(others.dist, NewRows(others.features), self.n_jobs)
+                knots[:, others.position] = cast(Warped, own).unwarp(left_out.levels[:, None])
+            rows = redrawn(rows, Warped(rows.dist, left_out.levels, knots[:, rows.position]), rng)
+            learned = self._learn(rows)
+        return learned
 
     @property
     def _method(self) -> Method:

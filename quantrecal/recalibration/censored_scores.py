@@ -13,10 +13,10 @@ from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.neighbors.rule import knot_levels
+from quantrecal.scores.ranges import even_shares
 
 #: Each round follows the sample more closely, so a small one gets few and leans on the base.
 _MOST_ROUNDS, _ROWS_A_ROUND = 10, 25
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 def redraw_scores(lower: Array, upper: Array, draws: Array, weights: Array, size: float) -> Array:
@@ -28,7 +28,7 @@ def redraw_scores(lower: Array, upper: Array, draws: Array, weights: Array, size
 
     levels, rounds = knot_levels(size), min(_MOST_ROUNDS, int(size / _ROWS_A_ROUND))
     # Evenly spread shares add no noise of their own, which the rounds would compound.
-    even = (0.5 + _GOLDEN * np.arange(len(upper))) % 1
+    even = even_shares(len(upper))
     first, *later = [even] * rounds + [draws]
     scores = score_between(lower, upper, first)
     for shares in later:

@@ -168,7 +168,7 @@ class LocalRecalibrator(Recalibrator):
         forecast = Warped(validation.dist, grid, widened(knots, local.widening))
         residuals = replace(validation, scores=forecast.warp(validation.scores)[0])
         refined = local if levels is None else refine(local, rows, validation, forecast)
-        return Learned(refined, residuals=None if rows.clusters is None else residuals)
+        return Learned(refined, residuals=residuals, forecast=forecast)
 
     def _check_options(self) -> None:
         given = [self.n_neighbors != "auto", self.fraction is not None, self.radius is not None]

@@ -15,6 +15,9 @@ def refine(
     factor: LearnedFactor | None = None,
 ) -> Correction:
     """`forecast` is what `correction` gives some of the `rows` when they are `left_out` of it."""
+    if not rows.outcome.is_exact:
+        # Censoring hides both.
+        return correction
     if heavy := learn_tails(correction, left_out, forecast):
         correction, forecast = heavy, heavy.refine(forecast)
     return with_mean(correction, rows, left_out, forecast, factor)

@@ -19,6 +19,13 @@ from quantrecal.sample.outcome import Outcome
 from quantrecal.sample.precision import design_effect, effective_size
 from quantrecal.sample.serial import capped_sizes
 from quantrecal.sample.splits import Seed
+from quantrecal.scores.ranges import (
+    ScoreMap,
+    draw_scores,
+    even_shares,
+    pooled_estimate,
+    score_ranges,
+)
 
 #: The largest normal score that a CDF in double precision can tell from 1.
 LAST_SCORE = 8.2
@@ -26,6 +33,8 @@ LAST_SCORE = 8.2
 _WIDEST_RANGE = 1e10
 #: Learners and streams hold scores in single precision, which ends near 1e38 and 1e-38.
 _WIDEST_SCALE = 1e30
+#: The shares of a range's probability over which its expected score is averaged.
+_MIDPOINTS = (np.arange(8) + 0.5) / 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +44,24 @@ class ScoredSample(Sample):
     dist: Distribution
     #: Φ⁻¹ of each row's PIT, randomised at atoms.
     scores: Array
+    #: With censored outcomes, the y at each row's expected score.
+    filled: Array | None = None
+
+    @cached_property
+    def ranges(self) -> Outcome:
+        """What was observed of the scores."""
+        return score_ranges(self.outcome, self.dist)
+
+    @cached_property
+    def expected(self) -> tuple[Array, Array]:
+        """The scores and y for a learner of their centre, which a draw's noise would only blur.
+
+        For censored outcomes these are Buckley and James's conditional expectations.
+        """
+        if self.filled is None:
+            return self.scores, self.y
+        scores = self.dist.to_scores(self.filled)
+        return np.where(np.isfinite(scores), scores, self.scores), self.filled
 
     @cached_property
     def dependence(self) -> Dependence:
@@ -49,28 +76,21 @@ class ScoredSample(Sample):
         return Ecdf.of(self.scores, self.weights, self.effective_size)
 
 
-def score_range(outcome: Outcome, dist: Distribution) -> tuple[Array, Array]:
-    """The least and the greatest normal score that each outcome allows.
-
-    They differ for a censored outcome, and for an exact one at an atom of `dist`. Where neither
-    can occur, they are one array.
-    """
-    upper = dist.to_scores(outcome.upper)
-    below = dist.to_scores_below(outcome.upper) if dist.has_atoms else upper
-    if outcome.is_exact:
-        return below, upper
-    return np.where(outcome.lower == outcome.upper, below, dist.to_scores(outcome.lower)), upper
-
-
 def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> ScoredSample:
     """`plain` draws each PIT uniformly within its atom, so that no row affects another's."""
     y, weights = sample.y, sample.weights
-    lower, upper = score_range(sample.outcome, dist)
+    ranges = score_ranges(sample.outcome, dist)
+    lower, upper = ranges.lower, ranges.upper
     _check_support(dist, y, (weights == 0) | (lower < upper) | np.isfinite(upper))
     order = canonical_order(upper, y, lower, weights, *sample.features.T)
     order = order[weights[order] > 0]
-    scores = upper[order]
-    if lower is not upper:
+    scores, filled = upper[order], None
+    if not sample.outcome.is_exact:
+        pooled, rng = pooled_estimate(ranges[order], weights[order]), np.random.default_rng(seed)
+        scores, filled = fill_ranges(ranges[order], dist[order], pooled, rng)
+        again = scores.argsort(kind="stable")
+        order, scores, filled = order[again], scores[again], filled[again]
+    elif lower is not upper:
         draws = np.random.default_rng(seed).random(len(order))
         if plain:
             scores = score_between(lower[order], scores, draws)
@@ -84,9 +104,24 @@ def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> Scored
         _check_resolved(scores)
         _check_scale(scores)
     known = sample.take(order)
-    known.update(dist=dist[order], scores=scores)
+    known.update(dist=dist[order], scores=scores, filled=filled)
     rows = ScoredSample(**known)
     return rows if plain or rows.time is not None else _weigh_groups(rows)
+
+
+def fill_ranges(
+    ranges: Outcome, dist: Distribution, forecast: ScoreMap, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """A score drawn in each range under the `forecast`, and the y at each expected score."""
+    shares = np.empty(len(ranges))
+    entry = ranges.lower if ranges.entry is None else ranges.entry
+    order = np.lexsort([entry, ranges.values, ranges.is_censored])
+    shares[order] = even_shares(len(ranges), rng.random())
+    scores = _finite(draw_scores(ranges, forecast, shares), dist)
+    typical = [draw_scores(ranges, forecast, np.full(len(ranges), share)) for share in _MIDPOINTS]
+    filled = np.broadcast_to(dist.from_scores(np.mean(typical, axis=0)), len(ranges))
+    finite = filled[np.isfinite(filled)]
+    return scores, filled.clip(finite.min(), finite.max())
 
 
 def _weigh_groups(rows: ScoredSample) -> ScoredSample:

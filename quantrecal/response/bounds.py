@@ -11,6 +11,7 @@ from quantrecal import checks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
+from quantrecal.distributions.combinators.survival import Tailless
 from quantrecal.distributions.combinators.truncated import Truncated
 from quantrecal.errors import InputError, Term, literal
 
@@ -40,6 +41,8 @@ class Bounds(NamedTuple):
 
     def confine(self, dist: Distribution) -> Distribution:
         """`dist`, with no probability beyond these bounds."""
+        if isinstance(dist, Tailless):
+            return dist.around(self.confine(dist.base))
         if not (self.reaches_low and self.reaches_high):
             low = -np.inf if self.reaches_low or self.low is None else self.low
             high = np.inf if self.reaches_high or self.high is None else self.high

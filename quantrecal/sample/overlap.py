@@ -18,7 +18,7 @@ _REPLICATE_P_VALUE = 0.05
 LEAST_SHARE = 0.25
 P_VALUE = 1e-6
 #: Two samples with this many distinct rows are not the same by chance.
-_FEWEST_DISTINCT = 10
+FEWEST_DISTINCT = 10
 
 
 def row_keys(y: Array, forecast: Array) -> Array:
@@ -76,7 +76,7 @@ def may_be_replicates(y: Array, keys_at: Callable[[Array], Array], seen: Array) 
 def match_beyond_chance(keys: Array, seen: Array) -> bool:
     """Whether far more of `keys` are among `seen` than chance duplicates would explain."""
     distinct, counts = np.unique(seen, return_counts=True)
-    if len(distinct) >= _FEWEST_DISTINCT and np.array_equal(np.sort(keys), np.sort(seen)):
+    if len(distinct) >= FEWEST_DISTINCT and np.array_equal(np.sort(keys), np.sort(seen)):
         return True
     nearest = np.searchsorted(distinct, keys).clip(max=len(distinct) - 1)
     matches = np.count_nonzero(distinct[nearest] == keys)

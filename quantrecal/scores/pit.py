@@ -1,48 +1,67 @@
 """The probability integral transform: where each outcome falls in its forecast."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy.special import log_ndtr, ndtr
 
 from quantrecal import checks
 from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Seed
+from quantrecal.distributions.combinators.survival import Tailless
 from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
+from quantrecal.sample.outcome import Outcome, states_events
+from quantrecal.scores.ranges import score_ranges
 
 # An unusual seed, so that these draws are independent of data simulated with a common one.
 _SEED = 0x5C0_4E5_917
 
 
-def pit(y: ArrayLike, dist: DistributionLike, rng: Seed = None) -> Array:
+def pit(
+    y: ArrayLike | Outcome,
+    dist: DistributionLike,
+    rng: Seed = None,
+    *,
+    event: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+) -> Array:
     """F(y) for each row, which is uniform if the forecasts are right.
 
     Where y is an atom, as a count is, the PIT is drawn uniformly between P(Y < y) and P(Y ≤ y).
     `rng` is a seed or a NumPy generator for those draws. Without it, the same input gives the
-    same result.
+    same result. A censored outcome's is drawn likewise within its range, given survival to its
+    `entry`. So `frosini_test` keeps its level on these PITs, although it has less power.
 
     >>> from quantrecal import Normal
     >>> pit([0, 1.96], Normal(mean=0, sd=1)).round(3)
     array([0.5  , 0.975])
     """
-    return ndtr(normal_scores(y, dist, rng))
+    outcome, dist = paired_outcome(y, dist, event, entry)
+    if outcome.is_exact:
+        return ndtr(normal_scores(outcome.upper, dist, rng))
+    ranges = score_ranges(outcome, dist)
+    scores = score_between(ranges.lower, ranges.upper, _draws(ranges.lower, ranges.upper, rng))
+    if ranges.entry is None:
+        return ndtr(scores)
+    return -np.expm1(log_ndtr(-scores) - log_ndtr(-ranges.entry))
 
 
 def normal_scores(y: ArrayLike, dist: DistributionLike, rng: Seed = None) -> Array:
     """Φ⁻¹ of `pit`, accurate where the PIT rounds to 0 or 1, and infinite outside the support."""
     y, dist = paired(y, dist)
+    return randomised_scores(y, dist, partial(_draws, rng=rng))
 
-    def draw(below: Array, at: Array) -> Array:
-        # Drawing in sorted order gives the same set of scores however the rows are ordered.
-        draws = np.empty(len(y))
-        generator = np.random.default_rng(_SEED if rng is None else rng)
-        draws[np.lexsort((below, at))] = generator.random(len(y))
-        return draws
 
-    return randomised_scores(y, dist, draw)
+def _draws(below: Array, at: Array, rng: Seed) -> Array:
+    """Drawing in sorted order gives the same set of scores however the rows are ordered."""
+    draws = np.empty(len(at))
+    generator = np.random.default_rng(_SEED if rng is None else rng)
+    draws[np.lexsort((below, at))] = generator.random(len(at))
+    return draws
 
 
 def randomised_scores(
@@ -66,6 +85,23 @@ def paired(y: ArrayLike, dist: DistributionLike) -> tuple[Array, Distribution]:
     y, dist = checks.finite("y", y), as_distribution(dist)
     rows = checks.broadcast_length(dist=len(dist), y=len(y))
     return np.broadcast_to(y, rows), dist.broadcast(rows)
+
+
+def paired_outcome(
+    y: ArrayLike | Outcome,
+    dist: DistributionLike,
+    event: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+) -> tuple[Outcome, Distribution]:
+    """`paired`, for outcomes that may be censored."""
+    if event is None and entry is None and not states_events(y):
+        values, dist = paired(y, dist)
+        return Outcome.exactly(values), dist
+    outcome = Outcome.read(y, event, entry)
+    values, dist = paired(outcome.values, dist)
+    outcome = outcome[np.broadcast_to(np.arange(len(outcome)), len(values))]
+    # Of an event after its curve stops, such a forecast says only that it comes later.
+    return outcome.censored_at(dist.end) if isinstance(dist, Tailless) else outcome, dist
 
 
 def by_blocks(

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from quantrecal import checks
 from quantrecal.blocks import BLOCK_VALUES
@@ -10,7 +10,9 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.family import Family
 from quantrecal.distributions.foreign.convert import DistributionLike
-from quantrecal.scores.pit import by_blocks, paired, score_span
+from quantrecal.sample.outcome import Outcome
+from quantrecal.scores.pit import by_blocks, paired, paired_outcome, score_span
+from quantrecal.scores.ranges import log_likelihood, pooled_estimate, score_ranges
 
 #: The central intervals of the COVID-19 and influenza forecast hubs: 23 quantiles with the median.
 HUB_LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
@@ -65,12 +67,26 @@ def smis(
     return float(score / checks.positive("scale", scale)[0])
 
 
-def coverage(y: ArrayLike, dist: DistributionLike, level: float = 0.95) -> float:
+def coverage(
+    y: ArrayLike | Outcome,
+    dist: DistributionLike,
+    level: float = 0.95,
+    *,
+    event: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+) -> float:
     """The share of outcomes inside their intervals, which is `level` for a right forecast.
 
-    An outcome at an atom counts in part: see `covered`.
+    An outcome at an atom counts in part: see `covered`. With censored outcomes or late entry, it
+    comes from the Kaplan–Meier estimate of the PITs. Where follow-up reaches no row's upper limit,
+    that takes the forecast's word for the hazard beyond.
     """
-    return _average(covered(y, dist, level))
+    outcome, dist = paired_outcome(y, dist, event, entry)
+    if outcome.is_exact:
+        return _average(covered(outcome.upper, dist, level))
+    estimate = pooled_estimate(score_ranges(outcome, dist), np.ones(len(outcome)))
+    end = -ndtri(checks.miss_rate(level) / 2)
+    return float(np.ptp(ndtr(estimate.forward(np.array([-end, end])))))
 
 
 def covered(y: ArrayLike, dist: DistributionLike, level: float = 0.95) -> Array:
@@ -93,15 +109,30 @@ def covered(y: ArrayLike, dist: DistributionLike, level: float = 0.95) -> Array:
     return np.divide(share, mass, out=inside, where=mass > 0)
 
 
-def log_score(y: ArrayLike, dist: DistributionLike, n_jobs: int | None = -1) -> Array:
+def log_score(
+    y: ArrayLike | Outcome,
+    dist: DistributionLike,
+    n_jobs: int | None = -1,
+    *,
+    event: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+) -> Array:
     """Minus the log density at y, or the log mass at an atom. It is infinite off the support.
 
-    `n_jobs` threads share a long batch; -1 is every core.
+    For a censored outcome it is minus the log probability of its range. With `entry`, both are
+    given survival until then. `n_jobs` threads share a long batch; -1 is every core.
     """
-    y, dist = paired(y, dist)
+    outcome, dist = paired_outcome(y, dist, event, entry)
+    if not outcome.is_exact:
+        return censored_log_score(outcome, dist)
+    y = outcome.upper
     if isinstance(dist, Family) and not dist.has_atoms and len(y) <= BLOCK_VALUES:
         return -dist.log_density(y)  # One short formula is done before threads could start.
     return by_blocks(lambda y, part: -part.log_density(y), y, dist, n_jobs)
+
+
+def censored_log_score(outcome: Outcome, dist: Distribution) -> Array:
+    return -log_likelihood(score_ranges(outcome, dist), dist.log_density(outcome.values))
 
 
 def _average(values: Array) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from quantrecal.adapters.base import Model
 from quantrecal.checks import Array
+from quantrecal.distributions.combinators.survival import Tailless
 from quantrecal.models.forecaster import Conventions, Forecaster
 from quantrecal.models.keywords import unknown_keyword
 from quantrecal.models.layout import Layout
@@ -192,6 +193,8 @@ def _disagreement(recalibrated: RecalibratedModel, expected: Array) -> str | Non
 
 def _answers(recalibrated: RecalibratedModel) -> Array:
     dist = recalibrated.base_dist(recalibrated.example.X, **recalibrated.example.inputs)
+    # A curve without a tail has infinite quantiles, which would tell no two models apart.
+    dist = dist.base if isinstance(dist, Tailless) else dist
     lower, upper = dist.interval(_ANSWER_LEVEL)
     # A count's quantiles are coarse, so the mean is compared as well.
     return np.array([lower, upper, dist.mean() if dist.has_atoms else dist.ppf(0.5)])

@@ -42,11 +42,6 @@ def log_link(y, margin):
     return np.exp(margin) - y, np.exp(margin)
 
 
-def aft():
-    rows = xgboost.DMatrix(X, label_lower_bound=y, label_upper_bound=y)
-    return xgboost.train({"objective": "survival:aft", "nthread": 1}, rows, 2)
-
-
 def means(model):
     return qr.predict_dist(model, X, dispersion=1).mean()
 
@@ -86,10 +81,8 @@ class Hazards(Ridge):
 
 SURVIVAL = {
     "survival:cox": lambda: xgb("survival:cox"),
-    "survival:aft": aft,
     "Cox": lambda: cat("Cox"),
-    "SurvivalAft": lambda: cat("SurvivalAft", np.c_[y, y]),
-    "PHReg": lambda: smf.phreg("y ~ a", X.assign(y=y)).fit(),
+    "PHReg": lambda: smf.phreg("y ~ a", X.assign(y=y), strata=y > 3).fit(),
     "Hazards": lambda: make_pipeline(StandardScaler(), Hazards()).fit(X, y),
     "Fitter": type("Fitter", (), {"__module__": "lifelines.fitters"}),
 }
@@ -97,7 +90,7 @@ SURVIVAL = {
 
 @pytest.mark.parametrize("name", SURVIVAL)
 @pytest.mark.parametrize("call", [qr.recalibrate, qr.diagnose])
-def test_a_survival_model_is_refused_and_no_other_route_is_offered(call, name):
+def test_a_survival_model_without_curves_is_refused_and_no_other_route_is_offered(call, name):
     with pytest.raises(TypeError, match=f"{name}.* is a survival model") as refusal:
         call(SURVIVAL[name](), X, y)
     assert "function" not in str(refusal.value)
@@ -143,7 +136,7 @@ def test_lightgbms_aliases_are_read():
         NO_FORECAST["lambdarank"],
         NO_FORECAST["custom"],
         SURVIVAL["survival:cox"],
-        SURVIVAL["SurvivalAft"],
+        lambda: cat("SurvivalAft", np.c_[y, y]),
         SURVIVAL["Hazards"],
         lambda: cat("LogLinQuantile"),
         lambda: catboost.sum_models([cat("Poisson"), cat("Poisson")]),

@@ -14,7 +14,10 @@ from scipy.special import expit, ndtr
 import quantrecal as qr
 from quantrecal.distributions.combinators.normal_tails import NormalTails
 from quantrecal.distributions.combinators.random_effect import EFFECTS, RandomEffectMixture
+from quantrecal.distributions.combinators.survival import Spliced
 from quantrecal.distributions.combinators.truncated import Truncated
+from quantrecal.distributions.families.hazard_curve import HazardCurve
+from quantrecal.distributions.families.log_logistic import LogLogistic
 
 X = np.array([0.7, 1.5, 4.0])
 DRAWS = np.random.default_rng(0).gamma(3, X[:, None], (3, 12))
@@ -59,6 +62,8 @@ EXACT_TAILS = {
     "Gamma": lambda: qr.Gamma(mean=X, shape=12),
     "Gamma, shapes by row": lambda: qr.Gamma(mean=3, shape=5 * X),
     "LogNormal": lambda: qr.LogNormal(meanlog=X, sdlog=0.4),
+    "Weibull": lambda: qr.Weibull(shape=1 + X, scale=X),
+    "LogLogistic": lambda: LogLogistic(shape=9 + X, scale=X),
     "StudentT": lambda: qr.StudentT(loc=X, scale=2, df=9),
     "StudentT, df by row": lambda: qr.StudentT(loc=1, scale=X, df=8 + X),
     "NormalTails": lambda: NormalTails(kind("StudentT, df by row")),
@@ -78,6 +83,9 @@ CONTINUOUS = EXACT_TAILS | {
     "Beta": lambda: qr.Beta(mean=X / 5, precision=30),
     "Truncated": lambda: Truncated(kind("Normal"), 0.5, 5),
     "Truncated below": lambda: Truncated(kind("StudentT"), 1, np.inf),
+    "HazardCurve": lambda: HazardCurve(X, np.array([[0.2, 1, 3]]), np.zeros(3, int), X),
+    "Spliced": lambda: Spliced(kind("Weibull"), X, kind("Gamma")),
+    "given survival": lambda: Spliced(kind("Weibull"), X / 2),
     "cdf only": lambda: Logistic(X),
     "random effect, Gamma": lambda: RandomEffectMixture(
         [qr.Gamma(mean=X * np.exp(effect / 3), shape=12) for effect in EFFECTS]

@@ -22,4 +22,7 @@ class Booster(Regressor, ABC):
     def was_trained_on(
         self, inputs: Callable[[], Table], y: Array, predict: Callable[[], Array]
     ) -> bool:
+        if self.loss.errors:
+            # A leaf's value then depends on the events, which y lacks.
+            return False
         return grown_on(lambda count: self.last_trees(inputs(), count), y, predict)

@@ -41,7 +41,7 @@ class CatBoost(Booster):
         if len(losses) == 1:
             return losses.pop()
         links = {loss.link for loss in losses}
-        if len(links) > 1:
+        if len(links) > 1 or any(loss.errors for loss in losses):
             names = " + ".join(sorted({each["type"] for each in self.declared_losses}))
             return read_loss("catboost", names, self.model)
         return Loss(links.pop()) if links else CENTRE
@@ -50,6 +50,9 @@ class CatBoost(Booster):
         loss = read_loss("catboost", name, self.model)
         if name == "Tweedie":
             return loss._replace(power=float(params["variance_power"]))
+        if loss.errors:
+            errors = params.get("dist", loss.errors).lower()
+            return loss._replace(errors=errors, scale=float(params.get("scale", loss.scale)))
         if name.endswith("Quantile"):
             levels = params.get("alpha", _DEFAULT_ALPHA).split(",")
             return loss._replace(levels=tuple(map(float, levels)))

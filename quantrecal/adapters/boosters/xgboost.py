@@ -61,6 +61,10 @@ class XGBoost(Booster):
         if config["name"] == "reg:tweedie":
             power = config["tweedie_regression_param"]["tweedie_variance_power"]
             return loss._replace(power=round(float(power), _DIGITS - 1))
+        if loss.errors:
+            law = config["aft_loss_param"]
+            scale = float(law["aft_loss_distribution_scale"])
+            return loss._replace(errors=law["aft_loss_distribution"], scale=scale)
         listed = config.get("quantile_loss_param", {}).get("quantile_alpha", "")
         return loss._replace(levels=tuple(round(level, _DIGITS) for level in _numbers(listed)))
 

@@ -61,6 +61,7 @@ class PredictorAdapter(Adapter):
         self.coded_columns = first.coded_columns()
         self.by_position = self.columns.by_position
         self.is_opaque = self.columns.width is None and not self.by_position
+        self.is_survival = self.regressor.is_survival or bool(self.regressor.loss.errors)
         levels = self.regressor.loss.levels
         self.quantile = levels[0] if len(levels) == 1 else None
         self.link = self.regressor.link() if self.transform == IDENTITY else None

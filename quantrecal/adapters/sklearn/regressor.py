@@ -23,6 +23,7 @@ from quantrecal.adapters.losses import (
     Loss,
 )
 from quantrecal.adapters.sklearn.training_rows import has_memorised
+from quantrecal.adapters.survival.failure_time import failure_times
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.families.normal import Normal
@@ -132,7 +133,7 @@ class Regressor(FittedModel):
     @property
     def has_spread(self) -> bool:
         """Whether `forecast` gives a distribution."""
-        return self.has_std or len(self.loss.levels) > 1
+        return self.has_std or len(self.loss.levels) > 1 or bool(self.loss.errors)
 
     def predict(self, table: Table) -> Array:
         """For `as_input`'s table: the means, means beside sds, or a column for each quantile."""
@@ -151,6 +152,8 @@ class Regressor(FittedModel):
             mean, sd = outputs.T
             least = _LEAST_SD * (abs(mean) + _LEAST_SD)
             return Normal(mean=mean, sd=np.where(sd == 0, least, sd))
+        if self.loss.errors:
+            return failure_times(self.loss.errors, outputs[:, 0], self.loss.scale)
         if len(self.loss.levels) > 1:
             return QuantileGrid(self.loss.levels, outputs)
         return PointPrediction(outputs, loss_power=self.loss.power)

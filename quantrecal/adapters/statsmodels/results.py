@@ -12,6 +12,7 @@ from quantrecal.adapters.statsmodels.discrete import (
     ZeroInflatedAdapter,
 )
 from quantrecal.adapters.statsmodels.glm import GamAdapter, GLMAdapter, denominators
+from quantrecal.adapters.statsmodels.hazards import HazardsAdapter
 from quantrecal.adapters.statsmodels.linear import (
     LeastSquaresAdapter,
     QuantileAdapter,
@@ -46,6 +47,8 @@ _ADAPTERS: dict[str, type[Regression]] = {
 
 def read_statsmodels(model: Model) -> Adapter:
     """The adapter for the results of a statsmodels fit."""
+    if type(getattr(model, "model", None)).__name__ == "PHReg":
+        return HazardsAdapter(model)
     _check_fit(model)
     kind = _ADAPTERS.get(type(model.model).__name__, PointAdapter)
     # A penalised fit keeps only its coefficients, which are all that a proportion or a rate needs.

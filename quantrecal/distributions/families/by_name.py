@@ -8,6 +8,7 @@ from quantrecal.distributions.families.lognormal import LogNormal
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.distributions.families.student import StudentT
 from quantrecal.distributions.families.tweedie import Tweedie
+from quantrecal.distributions.families.weibull import Weibull
 from quantrecal.distributions.family import Family
 from quantrecal.distributions.mean_family import MeanFamily
 
@@ -23,6 +24,7 @@ FAMILIES: dict[str, type[Family]] = {
     "negative_binomial": NegativeBinomial,
     "binomial": Binomial,
     "tweedie": Tweedie,
+    "weibull": Weibull,
 }
 
 #: Those that can describe a point prediction: `MEAN_FAMILIES["gamma"].from_mean(10, 0.5)`.

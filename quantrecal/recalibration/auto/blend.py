@@ -47,6 +47,7 @@ class LearnedBlend(NamedTuple):
     steps: tuple[Step, ...]
     #: The validation rows, with the scores that their out-of-fold forecasts give them.
     residuals: ScoredSample
+    forecast: Warped
 
 
 class _Validated(NamedTuple):
@@ -72,7 +73,7 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBl
         found = _learn_at_any_size(described, np.random.default_rng(seed), n_jobs)
     correction = refine(found.correction, rows, found.rows, found.forecast, found.factor)
     residuals = replace(found.rows, scores=found.forecast.warp(found.rows.scores)[0])
-    return LearnedBlend(correction, found.steps, residuals)
+    return LearnedBlend(correction, found.steps, residuals, found.forecast)
 
 
 def _learn_at_any_size(

@@ -19,7 +19,7 @@ def learn_default(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned
     with one_blas_thread():
         rows, findings = with_found_dependence(rows, seed)
         blend = learn_blend(rows, seed, n_jobs)
-    return Learned(blend.correction, blend.steps, findings, rows, blend.residuals)
+    return Learned(blend.correction, blend.steps, findings, rows, blend.residuals, blend.forecast)
 
 
 def with_found_dependence(rows: ScoredSample, seed: Seed) -> tuple[ScoredSample, tuple[str, ...]]:
@@ -36,7 +36,9 @@ def with_found_dependence(rows: ScoredSample, seed: Seed) -> tuple[ScoredSample,
     # The score of any one y tells nearly all the base's forecasts apart, and orders them.
     base = rows.dist.to_scores(np.full(len(rows), np.median(rows.y)))
     predicted = [Variable("the prediction", base[order])]
-    found = detect(rows.scores[order], rows.y[order], features, predicted, unused)
+    # Rows that were censored at one time are no copies of each other.
+    y = np.where(rows.outcome.is_censored, rows.scores, rows.y)
+    found = detect(rows.scores[order], y[order], features, predicted, unused)
 
     places = order.argsort()
     if found.time is not None:

@@ -36,8 +36,9 @@ class LearnedLocation(NamedTuple):
 def learn_location(
     table: Array, points: Array, rows: ScoredSample, folds: Folds, n_jobs: int | None
 ) -> LearnedLocation:
-    score, weights = learn_winsoriser(rows.scores), rows.weights
-    target = score.apply(rows.scores)
+    scores, y = rows.expected
+    score, weights = learn_winsoriser(scores), rows.weights
+    target = score.apply(scores)
 
     def fit_processes(fold: int) -> tuple[GaussianProcess, GaussianProcess, Array, Array]:
         pair = learn_processes(points, target, weights, folds.training(fold), folds.seed + fold)
@@ -49,7 +50,7 @@ def learn_location(
     # A fold's forest learns from its own process. The others have seen the validation rows.
     processes, whole_processes, before, after = zip(*folds.map(fit_processes, n_jobs), strict=True)
     forests = learn_forests(points, np.array(before), np.array(after), weights, folds, n_jobs)
-    boosted = _response_trees(table, rows, score, folds, n_jobs)
+    boosted = _response_trees(table, y, rows, score, folds, n_jobs)
 
     def estimates(fold: int, own: Array) -> Array:
         smooth = score.undo(processes[fold].predict(points[own]))
@@ -57,7 +58,7 @@ def learn_location(
         return np.array([smooth, detail, boosted[fold].predict(table[own], rows.dist[own])])
 
     found = folds.predict(estimates, n_jobs)
-    weighed = stack(found, rows.scores[folds.validated], weights[folds.validated])
+    weighed = stack(found, scores[folds.validated], weights[folds.validated])
     by_fold = [
         _combine(weighed, score, (process,), forest, trees)
         for process, forest, trees in zip(processes, forests.by_fold, boosted, strict=True)
@@ -93,13 +94,13 @@ def _combine(
 
 
 def _response_trees(
-    table: Array, rows: ScoredSample, score: Winsoriser, folds: Folds, n_jobs: int | None
+    table: Array, y: Array, rows: ScoredSample, score: Winsoriser, folds: Folds, n_jobs: int | None
 ) -> list[ResponseTrees]:
-    response = learn_winsoriser(rows.y)
+    response = learn_winsoriser(y)
     growth = np.clip(np.sqrt(len(rows) / _ROWS_FOR_LARGER_TREES), 1, 4)
     grown = boost(
         table,
-        response.apply(rows.y),
+        response.apply(y),
         rows.weights,
         folds,
         n_jobs,

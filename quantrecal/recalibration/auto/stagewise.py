@@ -9,6 +9,7 @@ from quantrecal.checks import Array
 from quantrecal.corrections.blend.average import Part
 from quantrecal.corrections.fitted import Step
 from quantrecal.recalibration.auto.residuals import Proposal
+from quantrecal.recalibration.censoring import observed_loss
 from quantrecal.recalibration.neighbor_count import pinball_loss
 from quantrecal.recalibration.scoring import ScoredSample
 from quantrecal.sample.precision import standard_error
@@ -29,7 +30,7 @@ def forward_stagewise(
 ) -> Averaged:
     """Start from the base, and move towards each candidate in turn."""
     knots = levels[:, None]
-    base_loss = np.average(pinball_loss(rows.scores, levels, knots), weights=rows.weights)
+    base_loss = np.average(_loss(rows, levels, knots), weights=rows.weights)
     steps: list[Step] = []
     for name, proposal in proposals.items():
         share, gain = _best_share(rows, levels, knots, proposal.knots)
@@ -41,12 +42,18 @@ def forward_stagewise(
     return Averaged(parts, tuple(steps), knots)
 
 
+def _loss(rows: ScoredSample, levels: Array, knots: Array) -> Array:
+    if rows.outcome.is_exact:
+        return pinball_loss(rows.scores, levels, knots)
+    return observed_loss(rows, levels, knots)
+
+
 def _best_share(
     rows: ScoredSample, levels: Array, current: Array, proposed: Array
 ) -> tuple[float, float]:
     """How much of `proposed` to mix in and its gain, if that exceeds its standard error."""
     mixes = (current + share * (proposed - current) for share in _SHARES)
-    losses = np.array([pinball_loss(rows.scores, levels, knots) for knots in mixes])
+    losses = np.array([_loss(rows, levels, knots) for knots in mixes])
     best = (losses @ rows.weights).argmin()
     gains = losses[0] - losses[best]
     gain = np.average(gains, weights=rows.weights)

@@ -66,7 +66,7 @@ class Format2(Conventions):
             loss = regressor.loss
         except TypeError:
             loss = CENTRE
-        regressor.loss = CENTRE if isinstance(regressor, Skorch) else loss
+        regressor.loss = CENTRE if isinstance(regressor, Skorch) or loss.errors else loss
         return regressor
 
 
