@@ -77,28 +77,31 @@ def test_statsmodels(formula):
         qr.recalibrate(fit, TRAIN, "days", GLOBAL, event="died")
 
 
-def boosted(errors="normal"):
+def boosted(errors="normal", scale=0.6, X=X):
     rows = xgboost.DMatrix(X, label_lower_bound=TRAIN["days"], label_upper_bound=UPPER)
-    law = {"aft_loss_distribution": errors, "aft_loss_distribution_scale": 0.6}
-    settings, log = {"objective": "survival:aft", "nthread": 1} | law, {}
-    model = xgboost.train(settings, rows, 5, evals=[(rows, "own")], evals_result=log)
-    return model, log["own"]["aft-nloglik"][-1]
+    law = {"aft_loss_distribution": errors, "aft_loss_distribution_scale": scale}
+    return xgboost.train({"objective": "survival:aft", "nthread": 1} | law, rows, 30), rows
+
+
+def cat_boosted(errors, X):
+    loss = f"SurvivalAft:dist={errors.title()};scale=0.6"
+    options = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    model = catboost.CatBoostRegressor(100, 0.3, loss_function=loss, **options)
+    return model.fit(X, np.c_[TRAIN["days"], UPPER.replace(np.inf, -1)])
 
 
 @pytest.mark.parametrize("errors", ["normal", "logistic", "extreme"])
 def test_xgboost_has_the_likelihood_that_it_reports(errors):
-    model, reported = boosted(errors)
+    # XGBoost 3.4 reports it at a scale of 1, whatever it trained with.
+    model, rows = boosted(errors, scale=1)
     scores = qr.log_score(TRAIN["days"], qr.predict_dist(model, X), event=TRAIN["died"])
-    assert scores.mean() == pytest.approx(reported, rel=1e-4)
+    assert scores.mean() == pytest.approx(float(model.eval(rows).rpartition(":")[2]), rel=1e-4)
 
 
-@pytest.mark.parametrize("errors", ["Normal", "Logistic", "Extreme"])
-def test_catboost_converges_to_the_likeliest_times_under_the_law_that_is_read(errors):
-    loss, rows = f"SurvivalAft:dist={errors};scale=0.6", X[["b"]]
-    options = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
-    model = catboost.CatBoostRegressor(100, 0.3, loss_function=loss, **options)
-    model.fit(rows, np.c_[TRAIN["days"], UPPER.replace(np.inf, -1)])
-    dist = qr.predict_dist(model, rows)
+@pytest.mark.parametrize("errors", ["normal", "logistic", "extreme"])
+@pytest.mark.parametrize("train", [cat_boosted, lambda errors, X: boosted(errors, X=X)[0]])
+def test_a_booster_converges_to_the_likeliest_times_under_the_law_that_is_read(train, errors):
+    dist = qr.predict_dist(train(errors, X[["b"]]), X[["b"]])
 
     def loss_if_longer_by(factor):
         scores = qr.log_score(TRAIN["days"] / factor, dist, event=TRAIN["died"])

@@ -164,7 +164,7 @@ VERSION_1 = {
 }
 _CLUSTERED = _CURVED + 2 * np.sin(np.arange(ROWS) % 20)
 _DRIFTING = _CLUSTERED + np.arange(ROWS) / 100
-CASES = VERSION_1 | {
+VERSION_2 = VERSION_1 | {
     "model_groups": Case(Auto(), _CLUSTERED, line, ("x", "w"), keywords={"groups": "site"}),
     "model_strata": Case(Global(guarantee=True), _CURVED, line, keywords={"strata": "grade"}),
     "model_exposure": Case(Global(), _COUNTS, chance, keywords={"exposure": "days"}),
@@ -177,6 +177,9 @@ CASES = VERSION_1 | {
         ("x", "w"),
         keywords={"time": "step", "groups": "site", "cutoff": "made"},
     ),
+}
+CASES = VERSION_2 | {
+    "model_censored": Case(Auto(), _CURVED.clip(upper=11), keywords={"event": _CURVED < 11}),
 }
 
 

@@ -9,10 +9,10 @@ from quantrecal.records import Record
 from quantrecal.storage import archive, values
 from quantrecal.storage.kinds import RECORDS
 from quantrecal.storage.legacy import kinds as legacy
-from tests.saved.cases import CASES, VERSION_1
+from tests.saved.cases import CASES, VERSION_1, VERSION_2
 
 SAVED = Path(__file__).parents[1] / "saved"
-FILES = [("version_1", name) for name in VERSION_1] + [("version_2", name) for name in CASES]
+FILES = [("version_1", name) for name in VERSION_1] + [("version_2", name) for name in VERSION_2]
 NEWER_THAN_THE_FILES = {
     "cancelling/1",
     "blend/2",

@@ -48,7 +48,8 @@ class Spliced(Wrapper):
         inner = -ndtri_exp(np.minimum(log_ndtr(-z) - self._log_ratio, 0))
         late = self.base.from_scores(inner)
         if self.early is None:
-            return np.maximum(late, self.support()[0])
+            least = self.support()[0]
+            return np.where(z == -np.inf, least, np.maximum(late, least))
         early = self.early.from_scores(z)
         return np.where(early <= self.at, early, np.maximum(late, self.at))
 
