@@ -292,7 +292,8 @@ class Recalibrator(BaseEstimator, ABC):
         """
         if isinstance(dist, Tailless):
             # The curve says only that a later event comes after its end.
-            dist, sample = dist.base, replace(sample, outcome=sample.outcome.censored_at(dist.end))
+            sample = replace(sample, outcome=sample.outcome.censored_at(dist.end))
+            dist = dist.base
             check_censoring(sample, self.guarantee, self.smooth)
         is_dated = not sample.labels.time_is_order
         form = learn_base_form(dist, sample)

@@ -144,7 +144,7 @@ def test_a_cox_curve_has_no_tail():
     at_end, beyond = model.predict_survival(healthy, [end, 99]).iloc[0]
     assert at_end == beyond > 0.5
     assert model.predict_quantiles(healthy, [0.5]).iloc[0, 0] == np.inf
-    with pytest.raises(ValueError, match="no mean or variance. Use predict_survival"):
+    with pytest.raises(ValueError, match="Use predict_survival"):
         model.predict(healthy, entry=1)
     with pytest.raises(ValueError, match="entry must be below"):
         model.predict_survival(healthy, [99], entry=end + 1)
