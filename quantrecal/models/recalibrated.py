@@ -28,7 +28,7 @@ from quantrecal.models.joint import Joint, read_totals_labels, read_units
 from quantrecal.models.keywords import RowInput, unknown_keyword_of
 from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrators import Recalibrators
-from quantrecal.models.streams import reader_of_retrained
+from quantrecal.models.streams import example_for_retrained, reader_of_retrained
 from quantrecal.models.updating import Advanced, advance_model
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.online.locks import update_lock
@@ -245,10 +245,11 @@ class RecalibratedModel:
         expects errors as large as the old base's own were. `new_model` takes the same X.
         """
         self.recalibrator.require_stream()
-        example = self.example
-        reader, forecast = reader_of_retrained(self.reader, new_model, example.X, example.inputs)
+        X = example_for_retrained(self.example.X, self.model, new_model)
+        example = replace(self.example, X=X)
+        reader, forecast = reader_of_retrained(self.reader, new_model, X, example.inputs)
         recalibrators = self.recalibrators.retrained(forecast.features)
-        return replace(self, reader=reader, recalibrators=recalibrators)
+        return replace(self, reader=reader, recalibrators=recalibrators, example=example)
 
     def _advance(self, X: Table, y: ArrayLike | str, inputs: Mapping[str, RowInput]) -> Advanced:
         self.recalibrator.require_stream()

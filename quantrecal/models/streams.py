@@ -43,12 +43,26 @@ def with_early_dispersion(reader: Reader, forecast: Forecast, sample: Sample) ->
     return replace(reader, description=replace(description, dispersion=early))
 
 
+def example_for_retrained(X: Table, old: Model, new: Model) -> Table:
+    """The example rows X. A new column of forecasts gets the old one's values there."""
+    frame = frames.as_pandas(X)
+    if frame is None or not (isinstance(old, str) and isinstance(new, str)) or new in frame:
+        return X
+    return frame.assign(**{new: frame[old]})
+
+
 def reader_of_retrained(
     reader: Reader, model: Model, X: Table, inputs: dict[str, Array]
 ) -> tuple[Reader, Forecast]:
     """A reader of `model` in the old model's place, and its forecast of the example rows X."""
     forecaster = replace(reader.forecaster, model=model)
-    forecast = forecaster.forecast(X, inputs)
+    try:
+        forecast = forecaster.forecast(X, inputs)
+    except (KeyError, ValueError) as error:
+        raise ValueError(
+            f"new_model must take the rows that the old model took, but it fails on them: {error} "
+            "Calibrate a model that needs other columns afresh, with recalibrate."
+        ) from error
     had_own = reader.description.own is not None
     if had_own != (forecast.prediction.own_distribution is not None):
         raise ValueError(

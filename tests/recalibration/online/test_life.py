@@ -189,7 +189,7 @@ def test_a_retrained_base_is_covered_at_once_and_soon_sharp(bias_stays):
         true = 100 + 5 * np.sin(day / 5)
         table = pd.DataFrame({"ds": day, "old": true - 10, "new": true - 10 * bias_stays})
         table["y"] = rng.normal(true)
-        old = qr.recalibrate("old", table[:330], "y", GLOBAL, time="ds")
+        old = qr.recalibrate("old", table[:330].drop(columns="new"), "y", GLOBAL, time="ds")
         before, model = saved(old), old.retrained("new")
         assert saved(old) == before
         lower, upper = qr.load(io.BytesIO(saved(model))).backtest(table[330:], "y").interval()
@@ -208,6 +208,8 @@ def test_a_retrained_panel_keeps_its_series_and_horizons_sizes():
     ratio = model.predict_dist(new.drop(columns="cutoff")).std() / np.sqrt(new["h"])
     assert (ratio / size[new.index]).between(0.6, 3).all()
     assert "80 rows" in repr(model.update(new, "y"))
+    with pytest.raises(ValueError, match="new_model must take the rows that the old model took"):
+        model.retrained(lambda rows: rows["price"])
     with pytest.raises(ValueError, match="new_model must predict a point"):
         model.retrained(lambda rows: qr.Normal(mean=rows["yhat"].to_numpy(), sd=1))
 
