@@ -24,6 +24,7 @@ CASES = harm_cases.CASES | stream_cases.CASES
 LIMITS = {
     "right": (1.01, 0.94),
     "right, few rows": (1.04, 0.93),
+    "right, on its own rows": (1.02, 0.935),
     "right, undeclared dependence": (1.05, 0.93),
     "right in part": (1.10, 0.92),
 }

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 from scipy.signal import lfilter
 
 import quantrecal as qr
@@ -33,6 +34,19 @@ class Trial:
         model = qr.recalibrate(self.model, self.rows, "y", method, **self.keywords)
         X = self.new.drop(columns=["y", "mean"])
         return model.predict_dist(X), self.benchmark or model.base_dist(X)
+
+
+@dataclass
+class OwnRowsTrial:
+    """A statsmodels fit, which is calibrated on its own rows, and new rows."""
+
+    fit: Any
+    new: pd.DataFrame
+
+    def forecasts(self, method):
+        model = qr.recalibrate(self.fit, recalibrator=method)
+        X = self.new.drop(columns=["y", "mean"])
+        return model.predict_dist(X), model.base_dist(X)
 
 
 def features(rng, rows):
@@ -221,6 +235,40 @@ def wrong(rng, rows, fault):
     return trial(standard, draw(rows), draw(NEW_ROWS))
 
 
+def own_ols(rng, rows, design):
+    def draw(count):
+        X = features(rng, count)
+        if design == "10 covariates":
+            X[list("defghij")] = rng.normal(size=(count, 7))
+        if design == "3 factors":
+            X = np.sign(X)
+        return with_errors(X, rng.normal(size=count))
+
+    data, new = draw(rows).drop(columns="mean"), draw(NEW_ROWS)
+    formula = "y ~ " + " + ".join(data.columns.drop("y"))
+    return OwnRowsTrial(sm.OLS.from_formula(formula, data).fit(), new)
+
+
+def own_glm(rng, rows, family):
+    drawn = independent(rng, rows, family)
+    link = sm.families.links.Log()
+    law = {"gamma": sm.families.Gamma, "poisson": sm.families.Poisson}[family](link)
+    fit = sm.GLM.from_formula("y ~ a + b + c", drawn.rows, family=law).fit()
+    return OwnRowsTrial(fit, drawn.new)
+
+
+def own_mixed(rng, groups, kind):
+    def draw(unit):
+        errors = effects[unit] + 0.7 * rng.normal(size=len(unit))
+        return with_errors(features(rng, len(unit)), errors).assign(unit=unit)
+
+    effects = 0.7 * rng.normal(size=groups + NEW_ROWS)
+    data = draw(np.arange(10 * groups) % groups).drop(columns="mean")
+    fit = sm.MixedLM.from_formula("y ~ a + b + c", data, groups="unit").fit(method="powell")
+    new = np.arange(NEW_ROWS)
+    return OwnRowsTrial(fit, draw(new % groups if kind == "known" else groups + new))
+
+
 def sized(function, name, seeds, *settings):
     """One case for each of the `settings`, as its name, its trial and its number of seeds."""
     for setting in settings:
@@ -234,6 +282,7 @@ def _draw(function, setting, rng):
 FAMILIES = ("normal", "t", "gamma", "poisson")
 FAULTS = ("biased", "too narrow", "too wide", "curved", "uneven")
 ORDERS = ("unit", "wave", "shuffled, with ids")
+DESIGNS = ("3 covariates", "10 covariates", "3 factors")
 #: By the kind of case, whose limits `harm.py` holds.
 CASES = {
     "right": [
@@ -244,6 +293,13 @@ CASES = {
         *sized(independent, "{} rows, {}", 100, *((30, family) for family in FAMILIES)),
         *sized(independent, "{} rows, {}", 50, (15, "normal"), (80, "normal")),
         *sized(declared_groups, "{} groups that share {:.0%}", 50, (8, 0.2), (8, 0.7), (30, 0.5)),
+    ],
+    "right, on its own rows": [
+        *sized(own_ols, "OLS of {} rows, {}", 60, *((100, design) for design in DESIGNS)),
+        *sized(own_ols, "OLS of {} rows, {}", 60, (40, DESIGNS[0])),
+        *sized(own_ols, "OLS of {} rows, {}", 10, (1000, DESIGNS[0])),
+        *sized(own_glm, "GLM of {} rows, {}", 60, (100, "gamma"), (100, "poisson")),
+        *sized(own_mixed, "mixed model of {} groups, {} ones", 30, (15, "known"), (15, "new")),
     ],
     "right, undeclared dependence": [
         *sized(hidden_units, "{} units by {}, jitter {}", 15, *((60, by, 0.1) for by in ORDERS)),
