@@ -30,7 +30,7 @@ class Refitting(NamedTuple):
 
     copy: Callable[[np.ndarray], "Fit"]
     design: np.ndarray | None
-    is_exact: bool
+    is_parametric: bool
     counts_cases: bool
 
 
@@ -149,7 +149,7 @@ class Fit:
             return refitted
 
         design = arrays({"design": made["design"]})["design"] if made["design"] else None
-        return Refitting(fit_copy, design, made["is_exact"][0], made["counts_cases"][0])
+        return Refitting(fit_copy, design, made["is_parametric"][0], made["counts_cases"][0])
 
     def _consulted(self, rows: pd.DataFrame) -> Any:
         """The columns that the model or its groups and weights read, as an R data frame."""

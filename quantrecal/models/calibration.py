@@ -187,6 +187,8 @@ def recalibrate(
     reader, seen = _for_the_whole_fit(reader, held.in_sample, y)
     if forecast.is_known is None or recalibrator.guarantee:
         dist = reader.distribution(forecast)
+        if held.is_parametric and held.in_sample is not None:
+            sample = replace(sample, described_by=reader.distribution(held.in_sample))
         sample = allow_any_outcome(settings.description.bounds, reader.description, dist, sample)
         recalibrator.fit_sample(dist, sample, seen)
         fitted = Recalibrators({kind_of_rows(forecast.is_known): recalibrator})

@@ -48,10 +48,16 @@ class HeldOut(NamedTuple):
     labels: RowLabels
     #: A mixed model's forecast of the same rows as if none of their groups were known.
     as_new: Callable[[], Forecast]
-    #: Whether that forecast is by copies that indeed knew none of them.
-    is_new_to_copies: bool = False
+    #: The same by copies that indeed knew none of them, if the model was folded by group.
+    by_group: Forecast | None = None
     #: The user's fit's own forecast, if it was trained on the rows.
     in_sample: Forecast | None = None
+    #: Whether that forecast can describe the rows to a learner, in place of the copies' forecasts.
+    #:
+    #: A copy errs away from the rows that it lacks. A learner can rebuild a parametric fit from the
+    #: features, and would read a row's outcome off the copy's distance from it, as it never can for
+    #: a new row. A flexible model's own forecast would give the outcome away still more.
+    is_parametric: bool = False
 
 
 def check_refit(cv: CV | None, refit: Refit) -> None:
@@ -142,12 +148,14 @@ class CrossValidation:
         forecast, is_out = copies.cross_predict(folds)
         weights = _merging_copies(rows, weights * is_out, folds)
         as_new = partial(forecaster.for_new_groups().forecast, X, inputs)
+        is_parametric = refitter.is_parametric and labels.time is None
+        held = HeldOut(forecast, weights / weights.max(), labels, as_new, None, own, is_parametric)
         if by_group is not None:
             # Where each group has a level of its own, no copy can forecast a new one.
             with suppress(FoldsFailedError):
                 new, is_out = copies.cross_predict(cv.testing_only(weights > 0, by_group), True)
-                return HeldOut(forecast, weights * is_out, labels, lambda: new, True, own)
-        return HeldOut(forecast, weights / weights.max(), labels, as_new, in_sample=own)
+                return held._replace(weights=weights * is_out, by_group=new)
+        return held
 
     @property
     def _count(self) -> int:

@@ -54,12 +54,15 @@ def calibrate_by_kind(
     def fit(method: Recalibrator, base: Forecast, rows: Array) -> Recalibrator:
         weights = checks.sample_weights(sample.weights * rows, len(sample))
         own = method.sample_of(sample.outcome, base.features, weights, sample.labels)
+        # A known group's effect holds its rows' own outcomes, unlike the fixed effects.
+        if held.is_parametric and base is held.by_group:
+            own = replace(own, described_by=reader.distribution(held.as_new()))
         return clone(method).fit_sample(reader.distribution(base), own, seen)
 
     # A stream goes on to learn from the new groups themselves, and a point has no spread to keep.
     needs_correction = sample.time is not None or forecast.prediction.own_distribution is None
-    forecast_as_new = held.as_new() if is_known.any() else forecast
-    all_serve = held.is_new_to_copies or needs_correction or count_groups(is_used) >= _MANY_GROUPS
+    forecast_as_new = held.by_group or (held.as_new() if is_known.any() else forecast)
+    all_serve = held.by_group or needs_correction or count_groups(is_used) >= _MANY_GROUPS
     rows_for_new = is_used if all_serve else is_new
     corrects_new = needs_correction or count_groups(rows_for_new) >= ENOUGH_NEW_GROUPS
     if corrects_new:

@@ -109,7 +109,7 @@ class RecalibratedRegressor(RegressorMixin, MetaEstimatorMixin, BaseEstimator):
         params = route(self, fit_params, sample_weight=sample_weight, groups=groups)
         estimator = clone(self.estimator).fit(X, y, **params)
 
-        refitter = CloneRefitter(self.estimator, X, y, params, is_trusted=True)
+        refitter = CloneRefitter(estimator, X, y, params, is_trusted=True)
         seed = check_random_state(self.random_state).randint(np.iinfo(np.int32).max)
         self.recalibrated_ = recalibrate(
             estimator,

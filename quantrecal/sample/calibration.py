@@ -34,6 +34,8 @@ class Sample:
     ranked: Array | None = None
     #: Masks, as (rows, 2), of the outcomes that an inferred support ruled out, below and above.
     ruled_out: Array | None = None
+    #: The `Distribution` by which learners describe the rows, if not the one that scores them.
+    described_by: Any = None
 
     #: For each end of the forecast's support that was inferred, how far y is known to reach.
     known_support: tuple[float | None, float | None] = (None, None)

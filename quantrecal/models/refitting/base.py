@@ -45,6 +45,8 @@ class Refitter(ABC):
     is_always_tested = False
     #: Whether the model is known to have been fitted just as its copies are.
     is_trusted = False
+    #: Whether the model is a function of few coefficients, in which no single row counts for much.
+    is_parametric = False
     #: Whether several copies may be fitted at once, in threads.
     is_parallel = False
     #: Whether the model's own weights count how many cases each row stands for.

@@ -6,18 +6,24 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
-from sklearn.base import clone
+import numpy as np
+from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from quantrecal import frames
 from quantrecal.adapters.base import Model
+from quantrecal.adapters.registry import adapter_for
 from quantrecal.adapters.sklearn.predictors import PredictorAdapter
 from quantrecal.checks import Array
 from quantrecal.frames import Table
 from quantrecal.models.fit_params import for_rows, weight_params
 from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.refitting.base import Refitter, cannot_refit
+
+#: With fewer, a penalised fit is a flexible model, whose forecast of a row follows its own y.
+_ROWS_PER_COEFFICIENT = 4
 
 
 @dataclass
@@ -40,6 +46,7 @@ class FunctionRefitter(Refitter):
 class CloneRefitter(Refitter):
     """Fits clones of `estimator`, with the keywords `params` cut to each fold's rows."""
 
+    #: The fitted model.
     estimator: Model
     X: Table
     y: Any
@@ -80,6 +87,11 @@ class CloneRefitter(Refitter):
         target = forecaster.transform.forward(y)
         return cls(estimator, table, target, params, _uses_one_core(adapter))
 
+    def __post_init__(self) -> None:
+        adapter = adapter_for(self.estimator)
+        if isinstance(adapter, PredictorAdapter):
+            self.is_parametric = _is_linear(adapter, len(self.y))
+
     def fit(self, rows: Array) -> Model:
         estimator = clone(self.estimator)
         # An open seed would draw from NumPy's global stream, in an order that threads do not keep.
@@ -89,6 +101,17 @@ class CloneRefitter(Refitter):
         params = for_rows(self.params, rows, len(self.y))
         estimator.fit(frames.take_rows(self.X, rows), self.y[rows], **params)
         return estimator
+
+
+def _is_linear(adapter: PredictorAdapter, rows: int) -> bool:
+    """Whether the model has few coefficients, after steps that never read y."""
+    steps = [step for step in adapter.steps if isinstance(step, BaseEstimator)]
+    inner = [value for step in steps for value in step.get_params().values()]
+    steps += [value for value in inner if isinstance(value, BaseEstimator)]
+    if any(get_tags(step).target_tags.required for step in steps):
+        return False
+    coefficients = getattr(adapter.regressor.model, "coef_", None)
+    return coefficients is not None and _ROWS_PER_COEFFICIENT * np.size(coefficients) <= rows
 
 
 def _uses_one_core(adapter: PredictorAdapter) -> bool:

@@ -14,12 +14,12 @@ from quantrecal.models.refitting.base import Refitter, TrainingRows, by_name, pa
 from quantrecal.models.refitting.estimators import FunctionRefitter
 from quantrecal.models.refitting.statsmodels import StatsmodelsRefitter
 
-#: Whether copies come from the fit's own call, from one that draws at random, or from `refit`.
-Kind: TypeAlias = Literal["exact", "random", "function"]
+#: A regression with a family, any other model that R can fit again, or the user's `refit`.
+Kind: TypeAlias = Literal["parametric", "other", "function"]
 
 _TOLERANCES = {
-    "exact": StatsmodelsRefitter.tolerance,
-    "random": Refitter.tolerance,
+    "parametric": StatsmodelsRefitter.tolerance,
+    "other": Refitter.tolerance,
     "function": FunctionRefitter.tolerance,
 }
 
@@ -39,7 +39,8 @@ class RRefitter(Refitter):
         self.fit_copy = fit_copy
         self.basis = None if design is None else span(design)
         self.tolerance = _TOLERANCES[kind]
-        self.is_always_tested = kind == "exact"
+        self.is_parametric = kind == "parametric"
+        self.is_always_tested = self.is_parametric
         self.counts_cases = counts_cases
 
     @classmethod
@@ -56,7 +57,7 @@ class RRefitter(Refitter):
             refitted.fit = refitting.copy(train)
             return refitted
 
-        kind: Kind = "exact" if refitting.is_exact else "random"
+        kind: Kind = "parametric" if refitting.is_parametric else "other"
         return cls(fit_copy, refitting.design, kind, refitting.counts_cases)
 
     def fit(self, rows: Array) -> Model:

@@ -31,6 +31,7 @@ class StatsmodelsRefitter(Refitter):
     tolerance = 1e-3
     is_always_tested = True
     is_parallel = True
+    is_parametric = True
     likely_causes = (
         "Its data may have changed since, or it was fitted with constraints, a penalty or other "
         "options that it does not record."

@@ -86,6 +86,8 @@ def _learn_at_any_size(
         return _learn(described, folds, rng, n_jobs)
     sizes = np.exp(trees.predict(described.table))
     scaled = replace(rows, dist=rescaled(rows.dist, sizes), scores=rows.scores / sizes)
+    if rows.described_by is not None:
+        scaled = replace(scaled, described_by=rescaled(rows.described_by, sizes))
     inner = cast(Described, describe(scaled))
     found = _learn(inner, Folds.for_learners(inner.rows, rng), rng, n_jobs)
     # The validation rows return to the base's own scores.

@@ -32,8 +32,9 @@ def describe(rows: ScoredSample) -> Described | None:
     """None where the rows differ in nothing but y."""
     rule = summary_rule(rows.dist)
     base = BaseSummary.by(rule, rows.dist)
-    inputs = _learn_inputs(rows.features, base, rule)
-    table = inputs.table(rows.features, base)
+    shown = base if rows.described_by is None else BaseSummary.by(rule, rows.described_by)
+    inputs = _learn_inputs(rows.features, shown, rule)
+    table = inputs.table(rows.features, shown)
     if table.shape[1] == 0:
         return None
     # In order of their inputs, the rows keep their folds whatever happens to one y.

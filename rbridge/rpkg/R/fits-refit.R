@@ -4,8 +4,8 @@
 # each one's position among the rows that the fit holds, if it holds any.
 #
 # `copy(train)` describes a copy that is fitted to the rows at those positions. `design` is the
-# matrix of any unpenalised coefficients, by which a rare level is known. `is_exact` says that a
-# copy on all the rows should give the very same fit.
+# matrix of any unpenalised coefficients, by which a rare level is known. `is_parametric` marks
+# a regression with a family, whose copy on all the rows should be the very same fit.
 refitting_of <- function(model, rows, places = NULL) {
   own <- if (!is.null(places)) or_null(own_rows(model))
   rows <- if (is.null(own)) {
@@ -25,7 +25,7 @@ refitting_of <- function(model, rows, places = NULL) {
   list(
     copy = function(train) with_fit(model, fit_to(train)),
     design = design[places, , drop = FALSE],
-    is_exact = !inherits(fit, c("workflow", "model_fit", "ranger")),
+    is_parametric = !is.null(model$family$name) || inherits(fit, c("rq", "rqs", "lm")),
     counts_cases = !is.null(model[["case_weights"]])
   )
 }

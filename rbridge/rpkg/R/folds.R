@@ -34,11 +34,12 @@ to_folds <- function(cv, refit, model, rows, inputs, dist, y) {
       to_base(suppressWarnings(base_dist(used, part, lapply(inputs, `[`, test))))
     }
   }
+  kind <- if (isTRUE(refitting$is_parametric)) "parametric" else "other"
   list(
     cv = to_splits(cv, kept),
     copy = copy,
     design = refitting$design,
-    kind = if (!is.null(refit)) "function" else if (refitting$is_exact) "exact" else "random",
+    kind = if (is.null(refit)) kind else "function",
     counts_cases = isTRUE(refitting$counts_cases)
   )
 }
