@@ -85,13 +85,32 @@ def test_a_forest_without_a_fixed_seed_covers_and_gives_the_same_result_twice(se
 
 def test_copies_get_the_weights_and_the_transformed_target():
     weights, price = np.exp(2 * X.b.to_numpy()), np.exp(y)
-    fit = Ridge(50).fit(X, y, sample_weight=weights)
+    fit = LinearRegression().fit(X, y, sample_weight=weights)
     keywords = {"cv": KFold(3), "target_transform": "log"}
     model = qr.recalibrate(fit, X, price, GLOBAL, sample_weight=weights, **keywords)
-    predicted = cross_val_predict(Ridge(50), X, y, cv=3, params={"sample_weight": weights})
+    predicted = cross_val_predict(LinearRegression(), X, y, cv=3, params={"sample_weight": weights})
     assert dispersion(model) == pytest.approx(np.average((y - predicted) ** 2, weights=weights))
     with pytest.raises(ValueError, match="cannot be refitted faithfully"):
         qr.recalibrate(fit, X, price, GLOBAL, **keywords)
+
+
+def test_a_penalty_that_shrinks_the_copies_further_is_not_corrected_for():
+    exact, new = (rows.assign(y=rows.a + 0.002 * rows.y) for rows in (table(1000, 4), NEW))
+    model = qr.recalibrate(Ridge(50).fit(exact[FEATURES], exact.y), exact, "y", cv=5)
+    assert coverage(model, new) > 0.92
+
+
+def test_a_right_linear_model_is_not_narrowed_by_reading_its_copies():
+    """Described by the copies' forecasts, these rows give intervals a tenth too narrow."""
+    ratios = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        wide = rng.normal(size=(100, 15))
+        outcome = wide[:, 0] + rng.normal(size=100)
+        fit = LinearRegression().fit(wide, outcome)
+        model, new = qr.recalibrate(fit, wide, outcome, cv=5), rng.normal(size=(200, 15))
+        ratios.append(model.predict_dist(new).std().mean() / model.base_dist(new).std().mean())
+    assert np.mean(ratios) > 0.98
 
 
 def test_a_model_of_rates_is_copied_with_its_exposure():

@@ -47,6 +47,8 @@ class Refitter(ABC):
     is_trusted = False
     #: Whether the model is a function of few coefficients, in which no single row counts for much.
     is_parametric = False
+    #: Whether it is also shrunk by a penalty.
+    is_penalised = False
     #: Whether several copies may be fitted at once, in threads.
     is_parallel = False
     #: Whether the model's own weights count how many cases each row stands for.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.refitting.base import REFIT_ADVICE, Refitter, cannot_refit
+from quantrecal.response.point import PointPrediction
 from quantrecal.response.prediction import Prediction
 from quantrecal.sample.cross_validation import Fold
 
@@ -36,6 +38,8 @@ class FoldForecast(NamedTuple):
     forecast: Forecast
     #: The copy's errors on the rows on which copies are compared. NaN unless it was fitted to them.
     training_errors: Array
+    #: A penalised copy's point prediction for every row, if it can make one.
+    means: Array | None
 
 
 class FoldsFailedError(InputError):
@@ -111,7 +115,11 @@ class Copies:
         is_fitted = np.isin(self._compared, fold.train)
         if is_fitted.any() and not (self.refitter.is_always_tested or self.refitter.is_trusted):
             errors[is_fitted] = self._errors_of(forecaster, self._compared[is_fitted])
-        return FoldForecast(rows, forecast, errors)
+        means = None
+        if self.refitter.is_penalised and isinstance(forecast.base, PointPrediction):
+            with suppress(Exception):  # Some rows may have a level that this copy lacks.
+                means = forecaster.forecast(self.X, self.inputs).prediction.as_feature()
+        return FoldForecast(rows, forecast, errors, means)
 
     def _forecast_known_levels(
         self, forecaster: Forecaster, train: Array, test: Array
@@ -138,6 +146,13 @@ class Copies:
         order = np.arange(count)
         order[rows] = count + np.arange(len(rows))
         prediction = own.prediction.join([each.prediction for each in forecasts], order)
+        means = [part.means for part in parts if part.means is not None]
+        if (
+            isinstance(prediction, PointPrediction)
+            and len(means) == len(parts)
+            and len(rows) == count
+        ):
+            prediction = _without_bias(prediction, own.prediction.as_feature(), means)
         features, is_known = own.features, own.is_known
         if isinstance(features, np.ndarray):
             # Features without names may be the predictions themselves.
@@ -194,6 +209,17 @@ class Copies:
 
     def _errors_of(self, forecaster: Forecaster, rows: Array) -> Array:
         return _errors(self._forecast(forecaster, rows).prediction, self.y[rows])
+
+
+def _without_bias(point: PointPrediction, own: Array, copies: list[Array]) -> PointPrediction:
+    """Out-of-fold predictions, less the jackknife's estimate of how the copies' bias exceeds `own`.
+
+    A penalty shrinks a fit to fewer rows further. A correction of that would overshoot for the
+    model itself, which matters where y has little noise.
+    """
+    moved = point.mean + own - np.mean(copies, axis=0)
+    # A mean of counts or amounts must stay positive, and a probability below 1.
+    return replace(point, mean=moved.clip(np.min([own, *copies]), np.max([own, *copies])))
 
 
 def _errors(prediction: Prediction, y: Array) -> Array:

@@ -91,6 +91,9 @@ class CloneRefitter(Refitter):
         adapter = adapter_for(self.estimator)
         if isinstance(adapter, PredictorAdapter):
             self.is_parametric = _is_linear(adapter, len(self.y))
+            inner = adapter.regressor.model
+            penalty = getattr(inner, "alpha_", getattr(inner, "alpha", None))
+            self.is_penalised = self.is_parametric and bool(np.any(penalty))
 
     def fit(self, rows: Array) -> Model:
         estimator = clone(self.estimator)
