@@ -194,6 +194,8 @@ def recalibrate(
         fitted = Recalibrators({kind_of_rows(forecast.is_known): recalibrator})
     else:
         fitted = calibrate_by_kind(recalibrator, reader, held, sample, seen)
+    if held.has_caught_up:
+        fitted = fitted.retrained(forecast.features)
     return RecalibratedModel(reader, fitted, Example.take(X, inputs), remembered(named))
 
 

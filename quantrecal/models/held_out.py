@@ -39,6 +39,8 @@ from quantrecal.sample.splits import Seed
 DEFAULT_FOLDS = 5
 #: With fewer new groups, the noise in a correction does measurable harm to a model that is right.
 ENOUGH_NEW_GROUPS = 8
+#: Counting this share of the squared error twice costs about as much as starting a stream again.
+_CAUGHT_UP = 0.25
 
 
 class HeldOut(NamedTuple):
@@ -58,6 +60,9 @@ class HeldOut(NamedTuple):
     #: features, and would read a row's outcome off the copy's distance from it, as it never can for
     #: a new row. A flexible model's own forecast would give the outcome away still more.
     is_parametric: bool = False
+    #: Whether the fit has caught up with a drift that its latest copy missed. A stream must then
+    #: start again, or it would correct for that drift twice.
+    has_caught_up: bool = False
 
 
 def check_refit(cv: CV | None, refit: Refit) -> None:
@@ -150,6 +155,10 @@ class CrossValidation:
         as_new = partial(forecaster.for_new_groups().forecast, X, inputs)
         is_parametric = refitter.is_parametric and labels.time is None
         held = HeldOut(forecast, weights / weights.max(), labels, as_new, None, own, is_parametric)
+        if rows.time is not None:
+            latest = _in_order_of_series(rows, folds[-1].test)
+            absorbed = copies.share_absorbed(forecast, latest)
+            return held._replace(has_caught_up=absorbed > _CAUGHT_UP)
         if by_group is not None:
             # Where each group has a level of its own, no copy can forecast a new one.
             with suppress(FoldsFailedError):
@@ -177,6 +186,11 @@ def _folds(rows: Sample, count: int, counts_cases: bool, rng: np.random.Generato
         return cv.block_folds(found.time, count)
     units = next(each for each in (found.groups, found.copies, _numbered(rows)) if each is not None)
     return cv.dealt_folds(renumbered(units), count, rng)
+
+
+def _in_order_of_series(rows: Sample, chosen: Array) -> Array:
+    keys = [each[chosen] for each in (rows.time, rows.groups) if each is not None]
+    return chosen[np.lexsort(keys)]
 
 
 def _numbered(rows: Sample) -> Array:

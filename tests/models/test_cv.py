@@ -203,6 +203,15 @@ def test_folds_in_time_train_only_on_what_was_known():
     assert sorted(tested) == np.flatnonzero(time >= time[tested].min()).tolist()
 
 
+def test_a_shift_that_the_model_has_learned_is_not_added_again():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"t": np.arange(420.0), "y": rng.normal(size=420)})
+    data.loc[360:, "y"] += 6
+    fit = KNeighborsRegressor(10).fit(data[["t"]][:400], data.y[:400])
+    model = qr.recalibrate(fit, data[:400], "y", GLOBAL, cv=5, time="t")
+    assert model.predict(data[400:]).mean() == pytest.approx(6, abs=1)
+
+
 def test_a_diagnosis_takes_cv():
     fit = KNeighborsRegressor(30).fit(X, y)
     wide = TRAIN.assign(y=y + 3 * (X.a > 0) * np.random.default_rng(0).normal(size=400))

@@ -171,13 +171,14 @@ def test_groups_keep_intervals_honest_for_new_groups():
 
 
 def test_forward_splits_keep_intervals_honest_for_later_rows():
-    rng = np.random.default_rng(0)
-    memory = 0.9
-    errors = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=2000))
-    X = np.column_stack([np.arange(2500), rng.normal(size=2500)])
-    model = qr.RecalibratedRegressor(LinearRegression(), cv=TimeSeriesSplit(4))
-    model.fit(X[:2000], X[:2000, 1] + errors)
-    assert expected_coverage(model, X[2000:], X[2000:, 1], 1) == pytest.approx(0.9, abs=0.06)
+    memory, covered = 0.9, []
+    for rng in map(np.random.default_rng, range(5)):
+        errors = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=2000))
+        X = np.column_stack([np.arange(2500), rng.normal(size=2500)])
+        model = qr.RecalibratedRegressor(LinearRegression(), cv=TimeSeriesSplit(4))
+        model.fit(X[:2000], X[:2000, 1] + errors)
+        covered.append(expected_coverage(model, X[2000:], X[2000:, 1], 1))
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.03)
 
 
 def test_time_order_is_recognised_from_the_splits_themselves():

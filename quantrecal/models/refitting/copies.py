@@ -80,6 +80,16 @@ class Copies:
                 self._check_faithful(parts, forecast.prediction, is_out)
             return forecast, is_out & ~self._is_ruled_out(forecast.prediction)
 
+    def share_absorbed(self, forecast: Forecast, rows: Array) -> float:
+        """The share of the copies' squared error on `rows` that persists, and that the model lacks.
+
+        The rows are in order of series and time. A flexible model also absorbs each row's own
+        noise, which the products of successive rows leave out.
+        """
+        errors = _errors(forecast.prediction, self.y)[rows]
+        absorbed = errors - _errors(self.in_sample.prediction, self.y)[rows]
+        return float(absorbed[1:] @ absorbed[:-1] / (errors @ errors)) if errors.any() else 0.0
+
     def _run(self, folds: list[Fold], as_new: bool) -> list[FoldForecast | Exception]:
         n_jobs = self.n_jobs if self.refitter.is_parallel else 1
         parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
