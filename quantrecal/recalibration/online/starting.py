@@ -119,6 +119,9 @@ def empty_window(rows: Rows, is_panel: bool, pivots_on_mean: bool) -> Window:
     if np.ptp(horizons) > 0:
         own_growth = np.cov(log_horizon, log_spread)[0, 1] / log_horizon.var(ddof=1)
         prior[LOG_HORIZON] = max(_PRIOR_GROWTH - own_growth, 0)
+    elif (np.diff(log_spread[rows.table["centre"].argsort()]) >= 0).all():
+        # The base's spread follows from its centre, and so will not grow with the horizon.
+        prior[LOG_HORIZON] = _PRIOR_GROWTH
     tempo = min(_OUTCOMES_IN_A_SPAN / span, 1.0)
     usual_rows = np.median(np.unique(rows.time, return_counts=True)[1])
     settings = Settings(

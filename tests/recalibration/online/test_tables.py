@@ -95,11 +95,14 @@ def test_errors_that_do_not_grow_get_intervals_that_do_not():
     assert 0.85 < spread[-1] / spread[0] < 1.25
 
 
-def test_a_step_beyond_calibrations_is_covered():
+@pytest.mark.parametrize("steps", [1, 3])
+def test_a_step_beyond_calibrations_is_covered(steps):
     found = []
     for seed in range(8):
         table = walks(100, range(18), 12, seed)
-        model = qr.recalibrate("yhat", table.query("cutoff < 15 and h <= 3"), "y", GLOBAL, **LABELS)
+        model = qr.recalibrate(
+            "yhat", table.query(f"cutoff < 15 and h <= {steps}"), "y", GLOBAL, **LABELS
+        )
         new = table.query("cutoff == 17")
         found.append(by_step(model.predict_dist(new), new, 0.9)["coverage"])
     assert np.mean(found, axis=0) == pytest.approx([0.9] * 12, abs=0.025)
