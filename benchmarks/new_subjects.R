@@ -59,7 +59,7 @@ for (name in if (is_quick) names(studies)[1] else names(studies)) {
   held_out <- lapply(if (is_quick) 0 else seq_len(folds) - 1, function(k) subject %% folds == k)
   found <- do.call(rbind, lapply(held_out, score_fold, study = study, rows = rows))
   cells <- with(found, c(
-    name, max(subject), ratio(rec.crps, fit.crps, subject), ratio(rec.is, fit.is, subject),
+    name, length(unique(subject)), ratio(rec.crps, fit.crps, subject), ratio(rec.is, fit.is, subject),
     sprintf("%.3f", c(mean(rec.covered), mean(fit.covered)))
   ))
   cat("|", paste(cells, collapse = " | "), "|\n")

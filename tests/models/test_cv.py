@@ -83,6 +83,22 @@ def test_a_forest_without_a_fixed_seed_covers_and_gives_the_same_result_twice(se
     assert first.predict_interval(NEW[:9]).equals(second.predict_interval(NEW[:9]))
 
 
+@pytest.mark.parametrize("library", ["lightgbm", "catboost", "glum"])
+def test_copies_read_categories_as_the_model_did(library):
+    def train(rows, y):
+        if library == "glum":
+            return glum().set_params(formula="y ~ a + kind").fit(rows.assign(y=y))
+        if library == "catboost":
+            return catboost().fit(rows, y, cat_features=["kind"])
+        return booster().fit(rows, y)
+
+    data = X.assign(kind=pd.cut(X.b, [-9, -1, 0, 1, 9], labels=list("sqpr"))).drop(columns="b")
+    fit, rows = train(data, y), data.assign(y=y)
+    cloned = qr.recalibrate(fit, rows, "y", GLOBAL, cv=3)
+    by_hand = qr.recalibrate(fit, rows, "y", GLOBAL, cv=3, refit=train)
+    assert dispersion(cloned) == pytest.approx(dispersion(by_hand), rel=0.01)
+
+
 def test_copies_get_the_weights_and_the_transformed_target():
     weights, price = np.exp(2 * X.b.to_numpy()), np.exp(y)
     fit = LinearRegression().fit(X, y, sample_weight=weights)

@@ -190,6 +190,11 @@ def test_the_fit_is_not_changed(name):
     assert pickle.dumps([fit.params.to_numpy(), numbers]) == before
 
 
+def test_a_robust_covariance_is_no_other_model():
+    fit = smf.ols("price ~ x", DATA[:40]).fit(cov_type="HC3")
+    assert qr.recalibrate(fit, recalibrator=GLOBAL).recalibrator.fitted_.rows == 40
+
+
 def test_giving_the_rows_in_any_order_changes_nothing():
     data = DATA.drop(columns="unit")
     fit = smf.ols("np.log(price) ~ bs(x, 4) + kind", data).fit()

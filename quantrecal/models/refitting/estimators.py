@@ -82,8 +82,8 @@ class CloneRefitter(Refitter):
             weights = inputs[name] if weights is None else weights * inputs[name]
         params |= weight_params(estimator, weights)
         table, _ = adapter.columns.match(forecaster.arrange(X))
-        if not adapter.steps:
-            table = adapter.regressor.as_input(table)
+        if _reads_y_from_table(estimator):
+            table = X
         target = forecaster.transform.forward(y)
         return cls(estimator, table, target, params, _uses_one_core(adapter))
 
@@ -96,14 +96,28 @@ class CloneRefitter(Refitter):
             self.is_penalised = self.is_parametric and bool(np.any(penalty))
 
     def fit(self, rows: Array) -> Model:
-        estimator = clone(self.estimator)
+        estimator = _unfitted(self.estimator)
         # An open seed would draw from NumPy's global stream, in an order that threads do not keep.
         for name, value in estimator.get_params().items():
             if name.endswith("random_state") and not isinstance(value, Integral):
                 estimator.set_params(**{name: zlib.crc32(rows.tobytes()) // 2})
         params = for_rows(self.params, rows, len(self.y))
-        estimator.fit(frames.take_rows(self.X, rows), self.y[rows], **params)
+        y = None if _reads_y_from_table(self.estimator) else self.y[rows]
+        estimator.fit(frames.take_rows(self.X, rows), y, **params)
         return estimator
+
+
+def _unfitted(estimator: Model) -> Model:
+    """scikit-learn cannot clone a CatBoost model with categories, which `fit` may have named."""
+    if hasattr(estimator, "get_cat_feature_indices"):
+        categories = {"cat_features": estimator.get_cat_feature_indices()}
+        return type(estimator)(**estimator.get_params() | categories)
+    return clone(estimator)
+
+
+def _reads_y_from_table(estimator: Model) -> bool:
+    """As glum does, under a formula with a left side."""
+    return getattr(estimator, "y_model_spec_", None) is not None
 
 
 def _is_linear(adapter: PredictorAdapter, rows: int) -> bool:

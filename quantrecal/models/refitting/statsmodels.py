@@ -60,7 +60,7 @@ class StatsmodelsRefitter(Refitter):
         for options in _fit_options(fit):
             with suppress(np.linalg.LinAlgError):
                 if _has_converged(refit := model.fit(**options)):
-                    return self.adapter.with_fit(refit)
+                    return self.adapter.with_fit(_with_covariance_of(fit, refit))
         raise ValueError("The fit did not converge.")
 
 
@@ -142,6 +142,13 @@ def _fit_options(fit: Model) -> list[dict[str, Any]]:
         # Newton's method is exact, and BFGS also stops where a coefficient runs off to infinity.
         return [options | {"method": "newton"}, options | {"method": "bfgs"}]
     return [options]
+
+
+def _with_covariance_of(fit: Model, refit: Model) -> Model:
+    """A robust covariance of least squares is scaled to fewer rows, and not estimated again."""
+    if type(fit.model).__name__ in ("OLS", "WLS") and fit.cov_type != "nonrobust":
+        refit._results.cov_params_default = np.asarray(fit.cov_params()) * fit.nobs / refit.nobs
+    return refit
 
 
 def _has_converged(fit: Model) -> bool:
