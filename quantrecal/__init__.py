@@ -5,6 +5,7 @@ from quantrecal.adapters.base import Adapter, Forecast
 from quantrecal.adapters.registry import register_adapter
 from quantrecal.diagnostics.comparison import compare
 from quantrecal.diagnostics.diagnosis import Diagnosis, diagnose
+from quantrecal.diagnostics.joint import JointDiagnosis
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
 from quantrecal.distributions.combinators.mixture import Mixture, ZeroInflated
@@ -21,7 +22,9 @@ from quantrecal.distributions.families.student import StudentT
 from quantrecal.distributions.families.tweedie import Tweedie
 from quantrecal.distributions.families.weibull import Weibull
 from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.joint import JointDistribution
 from quantrecal.models.calibration import recalibrate
+from quantrecal.models.joint_model import JointModel
 from quantrecal.models.reader import predict_dist
 from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor
@@ -33,6 +36,7 @@ from quantrecal.sample.outcome import Outcome
 from quantrecal.scores.brier import brier_score
 from quantrecal.scores.crps import crps
 from quantrecal.scores.divergence import kl_divergence
+from quantrecal.scores.energy import energy_score
 from quantrecal.scores.frosini import frosini_test
 from quantrecal.scores.pit import pit
 from quantrecal.scores.proper import (
@@ -57,6 +61,9 @@ __all__ = [
     "Gamma",
     "GlobalRecalibrator",
     "InverseGaussian",
+    "JointDiagnosis",
+    "JointDistribution",
+    "JointModel",
     "LocalRecalibrator",
     "LogNormal",
     "Mixture",
@@ -80,6 +87,7 @@ __all__ = [
     "crps",
     "datasets",
     "diagnose",
+    "energy_score",
     "frosini_test",
     "interval_score",
     "kl_divergence",

@@ -46,7 +46,7 @@ def adapter_for(model: Model, **options: Any) -> Adapter:
         return model
     read = registered_reader(model)
     if options:
-        _check_options(read, options)
+        check_options(read, options)
     return read(model, **options)
 
 
@@ -62,7 +62,7 @@ def _keys(model: Model) -> Iterator[type | str]:
         yield cls.__module__.partition(".")[0]
 
 
-def _check_options(read: Callable[..., Adapter], options: dict[str, Any]) -> None:
+def check_options(read: Callable[..., Adapter], options: dict[str, Any]) -> None:
     _model, *parameters = inspect.signature(read).parameters.values()
     if any(each.kind is each.VAR_KEYWORD for each in parameters):
         # An ensemble passes its options on, and each member's adapter checks them.

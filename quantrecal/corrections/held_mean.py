@@ -89,7 +89,11 @@ class HeldMean(Correction):
     scores: Array
 
     def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Warped:
-        forecast = cast(Warped, self.inner.apply(dist, rows, n_jobs))
+        return self.hold(cast(Warped, self.inner.apply(dist, rows, n_jobs)), rows, n_jobs)
+
+    def hold(self, forecast: Warped, rows: NewRows, n_jobs: int | None) -> Warped:
+        """`apply`, given the forecast of `inner`."""
+        dist = forecast.base
         levels, reach, estimate = forecast.levels, forecast.reach, self.estimate
         is_shared = forecast.knots.shape[1] == 1 and estimate.factor == 1 and not estimate.by_row
         if is_shared and isinstance(dist, Normal):

@@ -37,3 +37,10 @@ def coarse(correction: Correction) -> Correction:
     if isinstance(correction, HeldMean):
         correction = correction.inner
     return correction.coarse if isinstance(correction, Refined) else correction
+
+
+def refined_like(correction: Correction, forecast: Warped, rows: NewRows) -> Warped:
+    """A forecast that stands for that of `coarse(correction)`, after the steps that follow it."""
+    if isinstance(correction, HeldMean):
+        return correction.hold(refined_like(correction.inner, forecast, rows), rows, n_jobs=1)
+    return correction.refine(forecast) if isinstance(correction, Refined) else forecast

@@ -31,14 +31,18 @@ from quantrecal.diagnostics.inputs import (
     refuse_keywords,
     response_name,
 )
+from quantrecal.diagnostics.joint import diagnose_jointly
 from quantrecal.diagnostics.report import render_report
 from quantrecal.diagnostics.tables import Tables
 from quantrecal.diagnostics.wording import Response
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.distributions.joint import JointDistribution
 from quantrecal.models.arguments import read_column, read_response, require_aligned
 from quantrecal.models.held_out import DEFAULT_FOLDS, CrossValidation, check_refit
+from quantrecal.models.joint_model import JointModel
 from quantrecal.models.refitting.choice import Refit, own_rows
+from quantrecal.models.responses import are_several, as_one
 from quantrecal.plots.page import Verdict
 from quantrecal.sample.cross_validation import CV
 from quantrecal.sample.precision import effective_size
@@ -175,8 +179,10 @@ def diagnose(
     sample_weight: ArrayLike | str | None = None,
     random_state: Any = 0,
     **keywords: Any,
-) -> Diagnosis:
+) -> Any:
     """Say whether a forecast is calibrated on new rows, and if not, where and how it is wrong.
+
+    It returns a `Diagnosis`, or for several responses a `JointDiagnosis`.
 
     Parameters
     ----------
@@ -221,6 +227,13 @@ def diagnose(
     1  age above 50  the intervals are too narrow
     """
     miss_rate = checks.miss_rate(level)
+    if isinstance(model, JointModel | JointDistribution) and not are_several(y):
+        raise ValueError(f"y must be the responses {list(model.names)}, or a matrix of them.")
+    if are_several(y):
+        keywords |= {"groups": groups, "clusters": clusters, "time": time, "cv": cv, "refit": refit}
+        keywords |= {"level": level, "sample_weight": sample_weight, "random_state": random_state}
+        return diagnose_jointly(diagnose, model, X, y, keywords)
+    model, y = as_one(model, y)
     with suppress(TypeError):
         model = as_distribution(model)
     given_dist = isinstance(model, Distribution)

@@ -22,6 +22,7 @@ from quantrecal.models.arguments import (
 )
 from quantrecal.models.forecaster import Forecaster
 from quantrecal.models.held_out import DEFAULT_FOLDS, CrossValidation, as_given, check_refit
+from quantrecal.models.joint_calibration import recalibrate_jointly
 from quantrecal.models.keywords import Keywords, RowInput, Settings
 from quantrecal.models.layout import Layout
 from quantrecal.models.mixed import calibrate_by_kind, kind_of_rows
@@ -30,6 +31,7 @@ from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrated import Example, RecalibratedModel
 from quantrecal.models.recalibrators import Recalibrators
 from quantrecal.models.refitting.choice import Refit, own_rows
+from quantrecal.models.responses import are_several, as_one
 from quantrecal.models.streams import default_cutoff, with_early_dispersion
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
@@ -60,10 +62,11 @@ def recalibrate(
     strata: RowInput = None,
     bounds: GivenBounds = "auto",
     **keywords: Any,
-) -> RecalibratedModel:
+) -> Any:
     """Recalibrate a fitted model, on its training rows out of fold or on held-out rows.
 
-    Neither `model` nor `recalibrator` is changed.
+    It returns a `RecalibratedModel`, or for several responses a `JointModel`. Neither `model` nor
+    `recalibrator` is changed.
 
     Parameters
     ----------
@@ -72,7 +75,9 @@ def recalibrate(
     X, y
         The calibration rows, which are held out unless there is `cv`. y is on the response's own
         scale, or names a column of X. Without them a statsmodels or R fit is calibrated on its own
-        rows, out of fold, and keywords may name any column of its data.
+        rows, out of fold, and keywords may name any column of its data. Several responses are a
+        list of names or a matrix, with NaN for a gap. `model` then has an output for each, or is a
+        dict of their models, and a keyword such as `family` takes one value or a dict.
     recalibrator
         The method; `AutoRecalibrator()` by default.
     event, entry
@@ -140,6 +145,13 @@ def recalibrate(
             "some rows out of training, and calibrate on those.",
             argument="guarantee",
         )
+    if are_several(y):
+        by_row = {"groups": groups, "time": time, "cutoff": cutoff, "strata": strata}
+        keywords |= by_row | {"sample_weight": sample_weight, "bounds": bounds}
+        keywords |= {"cv": cv, "refit": refit, "event": event, "entry": entry}
+        return recalibrate_jointly(recalibrate, model, X, y, recalibrator, keywords)
+    model, y = as_one(model, y)
+    score_column = keywords.pop("score_column", None)
     outcome = read_outcome(X, y, event, entry)
     given = Keywords.sort(keywords | {"bounds": bounds})
     settings = given.settings
@@ -158,8 +170,8 @@ def recalibrate(
     forecaster = with_columns_read(fitted_to(forecaster, X, named, inputs), X, inputs)
 
     # A guarantee splits the rows now, before anything is learned from y.
-    ranked = None
-    if recalibrator.guarantee:
+    ranked = None if score_column is None else score_column.ranked
+    if recalibrator.guarantee and ranked is None:
         ranked = _split(recalibrator, forecaster, settings, X, inputs, outcome, weights, labels)
 
     # Forecast the rows.
@@ -190,10 +202,10 @@ def recalibrate(
         if held.is_parametric and held.in_sample is not None:
             sample = replace(sample, described_by=reader.distribution(held.in_sample))
         sample = allow_any_outcome(settings.description.bounds, reader.description, dist, sample)
-        recalibrator.fit_sample(dist, sample, seen)
+        recalibrator.fit_sample(dist, sample, seen, score_column)
         fitted = Recalibrators({kind_of_rows(forecast.is_known): recalibrator})
     else:
-        fitted = calibrate_by_kind(recalibrator, reader, held, sample, seen)
+        fitted = calibrate_by_kind(recalibrator, reader, held, sample, seen, score_column)
     if held.has_caught_up:
         fitted = fitted.retrained(forecast.features)
     return RecalibratedModel(reader, fitted, Example.take(X, inputs), remembered(named))

@@ -47,7 +47,8 @@ class Joint:
         def sums(outcomes: Array) -> Array:
             return np.add.reduceat(outcomes[:, order], starts, axis=1)
 
-        return Total(self.dist, labels, self._simulate(sums, len(starts), count, rng=0), index)
+        draws = self._simulate(sums, len(starts), count, rng=0)
+        return Total.of_rows(self.dist, labels, draws, index)
 
     def _simulate(
         self, reduce: Callable[[Array], Array], width: int, count: int, rng: Seed

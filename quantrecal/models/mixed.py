@@ -18,6 +18,7 @@ from quantrecal.models.reader import Reader
 from quantrecal.models.recalibrators import Kind, Recalibrators
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.global_ import GlobalRecalibrator
+from quantrecal.recalibration.joint_scores import ScoreColumn
 from quantrecal.sample.calibration import Sample
 
 #: Known groups get their correction from this many rows, or from half of all the rows.
@@ -40,8 +41,9 @@ def calibrate_by_kind(
     held: HeldOut,
     sample: Sample,
     seen: Array | None,
+    score_column: ScoreColumn | None,
 ) -> Recalibrators:
-    """Fit a copy of `recalibrator` for each kind of group. `seen` is as in its `fit_sample`."""
+    """Fit a copy of `recalibrator` for each kind of group. The last two go to `fit_sample`."""
     forecast = held.forecast
     assert forecast.is_known is not None
     is_used = sample.weights > 0
@@ -57,7 +59,7 @@ def calibrate_by_kind(
         # A known group's effect holds its rows' own outcomes, unlike the fixed effects.
         if held.is_parametric and base is held.by_group:
             own = replace(own, described_by=reader.distribution(held.as_new()))
-        return clone(method).fit_sample(reader.distribution(base), own, seen)
+        return clone(method).fit_sample(reader.distribution(base), own, seen, score_column)
 
     # A stream goes on to learn from the new groups themselves, and a point has no spread to keep.
     needs_correction = sample.time is not None or forecast.prediction.own_distribution is None

@@ -10,6 +10,7 @@ from quantrecal.plots.calibration import (
     log_scores,
     pit_histogram,
 )
+from quantrecal.plots.joint import region
 from quantrecal.plots.rows import density, fan, misses
 
 __all__ = [
@@ -21,4 +22,5 @@ __all__ = [
     "log_scores",
     "misses",
     "pit_histogram",
+    "region",
 ]

@@ -30,6 +30,7 @@ from quantrecal.recalibration.copula import learn_copula
 from quantrecal.recalibration.familiarity import learn_familiarity
 from quantrecal.recalibration.flat_rows import has_flat_rows, learn_base_form
 from quantrecal.recalibration.guarantee import check_guarantee
+from quantrecal.recalibration.joint_scores import ScoreColumn
 from quantrecal.recalibration.new_rows import (
     read_features,
     read_new_rows,
@@ -282,11 +283,18 @@ class Recalibrator(BaseEstimator, ABC):
         ranked = ranked_rows(sample, ties, self._seed, self.splits_for_guarantee, base_learns)
         return replace(sample, ranked=ranked)
 
-    def fit_sample(self, dist: Distribution, sample: Sample, seen: Array | None = None) -> Self:
+    def fit_sample(
+        self,
+        dist: Distribution,
+        sample: Sample,
+        seen: Array | None = None,
+        score_column: ScoreColumn | None = None,
+    ) -> Self:
         """`fit`, given one forecast a row and their parsed `sample`.
 
         `seen` holds the rows' `row_keys` under the model that will forecast new rows, if that is
-        not the one behind `dist`, as after cross-validation.
+        not the one behind `dist`, as after cross-validation. Where y is one of several responses,
+        `score_column` takes its out-of-fold scores.
 
         :meta private:
         """
@@ -328,6 +336,9 @@ class Recalibrator(BaseEstimator, ABC):
         if fitted.is_censored:
             learned = self._refit_on_draws(rows, learned)
         judged = learned.rows or rows
+        if score_column is not None:
+            scored = rows if self.guarantee else judged
+            score_column.record(scored, learned.correction, learned.residuals, learned.forecast)
         copula = learn_copula(judged, learned.residuals or judged, learned.correction)
         self.fitted_ = replace(_with_learned(fitted, rows, learned), copula=copula)
         return self

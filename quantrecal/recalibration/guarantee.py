@@ -36,15 +36,15 @@ def check_guarantee(wanted: object, sample: Sample) -> None:
 def guarantee(inner: Correction, rows: Sample, scores: Array, ranks_base: bool) -> Conformal:
     """`inner`, with its intervals read from these rows' `scores`, within each stratum."""
     if (strata := rows.labels.strata) is None:
-        return Conformal(inner, ranks_base, (_rank(rows, scores),), (), rows.known_support)
+        return Conformal(inner, ranks_base, (rank(rows, scores),), (), rows.known_support)
     order = strata.codes.argsort(kind="stable")
     present, starts = np.unique(strata.codes[order], return_index=True)
-    rankings = tuple(_rank(rows[part], scores[part]) for part in np.split(order, starts[1:]))
+    rankings = tuple(rank(rows[part], scores[part]) for part in np.split(order, starts[1:]))
     names = tuple(strata.names[code] for code in present)
     return Conformal(inner, ranks_base, rankings, names, rows.known_support)
 
 
-def _rank(rows: Sample, scores: Array) -> Ranking:
+def rank(rows: Sample, scores: Array) -> Ranking:
     shares = np.ones(len(rows))
     if rows.groups is not None:
         shares /= np.bincount(rows.groups)[rows.groups]

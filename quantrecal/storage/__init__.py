@@ -9,14 +9,15 @@ from zipfile import BadZipFile
 from sklearn.utils.validation import check_is_fitted
 
 from quantrecal.checks import Array
+from quantrecal.models.joint_model import JointModel
 from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.recalibration.base import Recalibrator
-from quantrecal.storage import archive, models, values
+from quantrecal.storage import archive, joint, models, values
 
 _DAMAGE = (BadZipFile, EOFError, LookupError, RuntimeError, TokenError, TypeError, ValueError)
 
 
-def save(obj: Recalibrator | RecalibratedModel, file: archive.File) -> None:
+def save(obj: Recalibrator | RecalibratedModel | JointModel, file: archive.File) -> None:
     """Write `obj` to a path or a binary stream. A path is replaced whole or not at all.
 
     A `RecalibratedModel` is saved without the user's model, which `load` takes back.
@@ -24,6 +25,8 @@ def save(obj: Recalibrator | RecalibratedModel, file: archive.File) -> None:
     content: Any = obj
     if isinstance(obj, RecalibratedModel):
         content = models.describe(obj)
+    elif isinstance(obj, JointModel):
+        content = joint.describe(obj)
     elif isinstance(obj, Recalibrator):
         check_is_fitted(obj)
     else:
@@ -50,7 +53,8 @@ def load(file: archive.File, model: Any = None, **functions: Any) -> Any:
         except _DAMAGE as error:
             raise ValueError(f"Cannot load {name} as a quantrecal file: {error}.") from error
     if not isinstance(content, Recalibrator):
-        return models.restore(content, name, model, functions)
+        restore = joint.restore if "responses" in content else models.restore
+        return restore(content, name, model, functions)
     if model is not None or functions:
         raise TypeError(f"{name} holds a recalibrator alone, so load takes no model with it.")
     return content

@@ -27,6 +27,7 @@ from quantrecal.corrections.fitted import Fitted, Step
 from quantrecal.corrections.global_ import GlobalMap, GlobalSamples
 from quantrecal.corrections.guaranteed import Ranking
 from quantrecal.corrections.held_mean import Factor, HeldMean, MeanEstimate
+from quantrecal.corrections.joint import Coupling
 from quantrecal.corrections.local import Local
 from quantrecal.corrections.metric import Metric
 from quantrecal.corrections.neighbors import Neighbors
@@ -36,6 +37,7 @@ from quantrecal.corrections.online.stream import Fit, Stream
 from quantrecal.corrections.online.window import Checkpoint, Window
 from quantrecal.corrections.refined import Refined
 from quantrecal.dependence.components import Cancelling, Component
+from quantrecal.distributions.response_copula import ResponseCopula
 from quantrecal.recalibration.auto.recalibrator import AutoRecalibrator
 from quantrecal.recalibration.base import Recalibrator
 from quantrecal.recalibration.global_ import GlobalRecalibrator
@@ -46,7 +48,7 @@ from quantrecal.sample.encoding import Column, Encoder
 _RECORDS: list[type[Record]] = [
     *(Fitted, BaseForm, Step, Encoder, Column),
     *(GlobalMap, GlobalSamples, Refined, HeldMean, MeanEstimate, Factor, Conformal, Ranking),
-    *(Copula, Component, Cancelling),
+    *(Copula, Component, Cancelling, Coupling, ResponseCopula),
     *(Local, Metric, Neighbors),
     *(Stream, Fit, Window, Calendar, Checkpoint, Rows),
     *(Blend, Part, LocationScale, Inputs, Scale, Trees, Forest, Neighbourhoods, Binned),

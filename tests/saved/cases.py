@@ -129,6 +129,19 @@ class Case:
         return rows[list(self.columns)] if self.columns else None
 
 
+class JointCase(Case):
+    """A model of two responses."""
+
+    def predict(self, fitted):
+        joint = fitted.predict_dist(labelled(NEW, tries=7, start=ROWS))
+        total = joint.total().quantiles(PROBS)
+        return np.column_stack([*joint.box(0.9), total, np.sqrt(joint.volume(0.9))])
+
+
+def two_lines(rows):
+    return np.column_stack([line(rows), 2 * line(rows)])
+
+
 Auto, Local, Global = qr.AutoRecalibrator, qr.LocalRecalibrator, qr.GlobalRecalibrator
 VERSION_1 = {
     "auto_scale": Case(Auto(), _GAPPY, columns=("x", "w", "shop", "grade", "gappy")),
@@ -180,6 +193,10 @@ VERSION_2 = VERSION_1 | {
 }
 CASES = VERSION_2 | {
     "model_censored": Case(Auto(), _CURVED.clip(upper=11), keywords={"event": _CURVED < 11}),
+    "model_responses": JointCase(Global(), np.c_[_CURVED, _HUMPS], two_lines, keywords={}),
+    "model_responses_guaranteed": JointCase(
+        Global(guarantee=True), np.c_[_CURVED, _HUMPS], two_lines, keywords={}
+    ),
 }
 
 

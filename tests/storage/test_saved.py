@@ -26,6 +26,8 @@ NEWER_THAN_THE_FILES = {
     "held_mean/1",
     "mean_estimate/1",
     "factor/1",
+    "coupling/1",
+    "response_copula/1",
 }
 
 

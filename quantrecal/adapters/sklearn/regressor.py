@@ -146,7 +146,7 @@ class Regressor(FittedModel):
         if outputs.shape[1] != (2 if self.has_std else max(1, len(self.loss.levels))):
             raise ValueError(
                 f"model must predict one response, but this {type(self.model).__name__} "
-                "predicts several. Recalibrate each on its own: lambda X: model.predict(X)[:, 0]."
+                "predicts several. Pass them all as y: a list of names, or a matrix."
             )
         if self.has_std:
             mean, sd = outputs.T

@@ -58,4 +58,5 @@ def _has_memorised(
 def _keys(X: Table, y: Array) -> Array:
     """y belongs in the key: a designed experiment repeats its X with fresh outcomes."""
     X = X if sparse.issparse(X) else np.asarray(X, dtype=np.float64)
-    return row_keys(np.ravel(y), X @ np.random.default_rng(0).random(X.shape[1]))
+    first_output = np.reshape(y, (len(y), -1))[:, 0]
+    return row_keys(first_output, X @ np.random.default_rng(0).random(X.shape[1]))

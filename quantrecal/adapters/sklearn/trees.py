@@ -84,7 +84,7 @@ def _forest(
 
 
 def _forest_tree(nodes: Model, leaves: Array, sample: Array | None) -> Tree:
-    sizes, values = _sizes(nodes), nodes.value.ravel()
+    sizes, values = _sizes(nodes), nodes.value[:, 0, 0]
     weights = nodes.weighted_n_node_samples * (sizes > 0)
     if sample is not None and sample.max() < len(leaves):
         draws = np.bincount(sample, minlength=len(leaves))

@@ -1,4 +1,4 @@
-"""The distribution of sums of rows, from joint draws of them."""
+"""The distribution of sums of rows or of responses, from joint draws of them."""
 
 from typing import Self
 
@@ -17,26 +17,38 @@ _ROUNDING = 1e-6
 
 
 class Total(Wrapper):
-    """One row for each of the `labels` of `parts`, from `draws` of its sum, as (labels, draws).
+    """Sums, from `draws` of each as (sums, draws), and what is known of them without draws."""
 
-    The mean and the support are the sums of the parts' own, and a sum of counts is a count.
-    """
-
-    def __init__(self, parts: Distribution, labels: Array, draws: Array, index: pd.Index) -> None:
-        def summed(values: Array | float) -> Array:
-            return np.bincount(labels, np.broadcast_to(values, len(parts)))
-
+    def __init__(
+        self,
+        draws: Array,
+        mean: Array,
+        variance: Array,
+        support: Array,
+        is_count: bool,
+        index: pd.Index,
+    ) -> None:
         base: Distribution = Empirical(draws)
-        low, high = map(summed, parts.support())
+        low, high = support
         if np.isfinite([low, high]).any():
             base = Censored(base, low, np.maximum(high, np.nextafter(low, np.inf)))
         super().__init__(base)
         #: Each total's label.
         self.index = index
-        self.is_count = parts.is_count
-        self.has_atoms |= parts.is_count
+        self.is_count = is_count
+        self.has_atoms |= is_count
         self.bounds = np.array([low, high])
-        self.known_moments = np.array([summed(parts.mean()), draws.var(axis=1)])
+        self.known_moments = np.array([mean, variance])
+
+    @classmethod
+    def of_rows(cls, parts: Distribution, labels: Array, draws: Array, index: pd.Index) -> Self:
+        """One sum for each of the `labels` of `parts`, with the sum of their means and supports."""
+
+        def summed(values: Array | float) -> Array:
+            return np.bincount(labels, np.broadcast_to(values, len(parts)))
+
+        support = np.array([summed(end) for end in parts.support()])
+        return cls(draws, summed(parts.mean()), draws.var(axis=1), support, parts.is_count, index)
 
     def take(self, rows: Rows) -> Self:
         part = super().take(rows)

@@ -69,7 +69,7 @@ class CloneRefitter(Refitter):
         weights: Array | None,
     ) -> Self:
         """Clones get the columns that the model reads, and y on the scale that it predicts."""
-        adapter, estimator = forecaster.adapter, forecaster.model
+        adapter, estimator = forecaster.adapter, forecaster.adapter.model
         assert isinstance(adapter, PredictorAdapter)
         params = {}
         if "offset" in inputs and has_fit_parameter(estimator, "offset"):
