@@ -93,6 +93,7 @@ def recalibrate(
     refit
         With `cv`: a function from `(X, y)` to a fitted model, for a model that cannot be cloned or
         was trained with more than a clone keeps. Only a statsmodels or R fit's X keeps y's column.
+        With censored outcomes y is an `Outcome`, and a lifelines fit's X keeps its columns too.
     sample_weight
         Importance weights, for surveys and covariate shift, as an array or a column's name.
         With `cv`, a clone is trained with them too.
@@ -159,7 +160,7 @@ def recalibrate(
     # Read the model, and with its defaults the rows' weights and labels.
     layout = Layout.of(X, outcome, settings.features, y)
     forecaster = Forecaster.of(model, given, layout, call=recalibrate)
-    _require_events(forecaster, y, event)
+    forecaster.require_events(event is not None or states_events(y))
     weights = _read_weights(forecaster, X, sample_weight)
     forecaster, groups = _with_groups(forecaster, X, groups)
     is_stream = time is not None and recalibrator.smooth
@@ -218,16 +219,6 @@ def new_recalibrator(recalibrator: Recalibrator | None) -> Recalibrator:
             f"recalibrator must be an object such as LocalRecalibrator(), not {recalibrator!r}."
         )
     return AutoRecalibrator() if recalibrator is None else clone(recalibrator)
-
-
-def _require_events(forecaster: Forecaster, y: object, event: RowInput) -> None:
-    if forecaster.adapter.is_survival and event is None and not states_events(y):
-        raise InputError(
-            f"event is needed, since this {type(forecaster.model).__name__} is a survival model. "
-            "It is true where y was observed, and false where the row was censored. Keep the "
-            "censored rows: without them, the recalibrated times would be too short.",
-            argument="event",
-        )
 
 
 def _read_weights(forecaster: Forecaster, X: Table, given: ArrayLike | str | None) -> Array:

@@ -14,6 +14,7 @@ from quantrecal.adapters.base import ROW_INPUTS, Adapter, Forecast, Model
 from quantrecal.adapters.categories import with_levels
 from quantrecal.adapters.registry import UnknownOptionError, adapter_for
 from quantrecal.checks import Array
+from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.models.arguments import (
     is_at_hand,
@@ -98,6 +99,16 @@ class Forecaster:
             if name not in forecaster.row_inputs and name not in adapter.labels:
                 raise forecaster._not_an_input(name)
         return forecaster
+
+    def require_events(self, are_given: bool) -> None:
+        """A survival model's outcomes are never taken for exact unless the user says so."""
+        if self.adapter.is_survival and not are_given:
+            raise InputError(
+                f"event is needed, since this {type(self.model).__name__} is a survival model. It "
+                "is true where y was observed, and false where the row was censored. Keep the "
+                "censored rows: without them, the times would be too short.",
+                argument="event",
+            )
 
     def for_new_groups(self) -> Forecaster:
         """A copy whose mixed model takes every row for one of a new group."""

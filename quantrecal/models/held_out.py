@@ -31,7 +31,7 @@ from quantrecal.sample import cross_validation as cv
 from quantrecal.sample.calibration import Sample
 from quantrecal.sample.cross_validation import CV, Fold
 from quantrecal.sample.order import canonical_order
-from quantrecal.sample.outcome import Outcome, not_supported
+from quantrecal.sample.outcome import Outcome
 from quantrecal.sample.precision import normal_ranks
 from quantrecal.sample.row_labels import NO_LABELS, RowLabels
 from quantrecal.sample.splits import Seed
@@ -119,8 +119,6 @@ class CrossValidation:
     ) -> HeldOut:
         """The out-of-fold forecast of the model's training rows."""
         y = outcome.values
-        if not outcome.is_exact or forecaster.adapter.is_survival:
-            raise not_supported("cv", "cv")
         if forecaster.options.get("layer", "input") not in ("input", "output"):
             raise InputError(
                 "layer must be 'input' or 'output' with cv=, since a copy's hidden layers mean "
@@ -129,7 +127,7 @@ class CrossValidation:
             )
         if len(y) < 2:
             raise InputError("cv needs two rows or more, but X has 1 sample.", argument="cv")
-        refitter = refitter_for(forecaster, self.refit, X, y, inputs, self.training_weights)
+        refitter = refitter_for(forecaster, self.refit, X, outcome, inputs, self.training_weights)
         copies = Copies(forecaster, refitter, X, y, inputs, self.n_jobs)
         own = copies.in_sample
         features = None if sparse.issparse(own.features) else own.features
@@ -215,7 +213,7 @@ def _hidden_dependence(rows: Sample) -> Detected:
 
 def _merging_copies(rows: Sample, weights: Array, folds: list[Fold]) -> Array:
     """scikit-learn wants a repeated row to equal a weighted one, even among 15 rows."""
-    if rows.labels.given or not rows.table.size:
+    if rows.labels.given or not (rows.table.size and rows.outcome.is_exact):
         return weights
     fold_of = np.full(len(rows), -1)
     for number, fold in enumerate(folds):

@@ -21,7 +21,12 @@ from quantrecal.corrections.online.state import LEVELS
 from quantrecal.corrections.online.stream import Stream
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution, Origin
-from quantrecal.distributions.combinators.survival import Spliced, Tailless, given_survival
+from quantrecal.distributions.combinators.survival import (
+    Spliced,
+    Tailless,
+    given_survival,
+    within_curve,
+)
 from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.errors import InputError
 from quantrecal.frames import Table
@@ -299,10 +304,10 @@ class Recalibrator(BaseEstimator, ABC):
         :meta private:
         """
         if isinstance(dist, Tailless):
-            # The curve says only that a later event comes after its end.
-            sample = replace(sample, outcome=sample.outcome.censored_at(dist.end))
+            sample = replace(sample, outcome=within_curve(sample.outcome, dist))
             dist = dist.base
             check_censoring(sample, self.guarantee, self.smooth)
+        sample = replace(sample, outcome=sample.outcome.unrounded())
         is_dated = not sample.labels.time_is_order
         form = learn_base_form(dist, sample)
         formed = form.apply(dist)

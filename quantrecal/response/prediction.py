@@ -13,6 +13,7 @@ from scipy.special import ndtr
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.stacked import Stacked
+from quantrecal.distributions.combinators.survival import on_curves
 from quantrecal.distributions.families.counts import NegativeBinomial, Poisson
 from quantrecal.distributions.families.empirical import Empirical
 from quantrecal.distributions.families.normal import Normal
@@ -128,7 +129,7 @@ class FullPrediction(Prediction):
         dists = [part.dist for part in parts]
         if isinstance(self.dist, Family) and all(type(each) is type(self.dist) for each in dists):
             return type(self)(self.dist.concatenated(dists)[rows])
-        return type(self)(Stacked.of(dists)[rows])
+        return type(self)(on_curves(Stacked.of, dists)[rows])
 
     def estimate_dispersion(
         self, family: str | None, y: Array, weights: Array, power: float | None = None

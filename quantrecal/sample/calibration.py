@@ -99,12 +99,12 @@ class Sample:
         return replace(self, labels=replace(self.labels, **labels))
 
     def declared(self) -> list[str]:
-        """How many censored rows, groups, times and strata there are, in words."""
+        """How many open-ended outcomes, groups, times and strata there are, in words."""
         groups = "groups" if self.time is None else "series"
         strata = self.labels.strata and self.labels.strata.codes
         labels = {groups: self.groups, "times": self.time, "strata": strata}
         found = [f"{len(np.unique(v)):,} {name}" for name, v in labels.items() if v is not None]
-        censored = self.outcome.is_censored.sum()
+        censored = np.isinf(self.outcome.upper - self.outcome.lower).sum()
         return [f"{censored:,} censored", *found] if censored else found
 
     def __len__(self) -> int:

@@ -86,6 +86,11 @@ class Outcome:
         return self.lower < self.upper
 
     @property
+    def is_right_censored(self) -> bool:
+        """Whether every y is either known, or known only to exceed a value."""
+        return bool((self.upper[self.is_censored] == np.inf).all())
+
+    @property
     def values(self) -> Array:
         """One number a row: y where it is known, and otherwise a finite end of its range."""
         if self.lower is self.upper:
@@ -102,6 +107,21 @@ class Outcome:
         entry = None if self.entry is None else self.entry.clip(max=end)
         upper = np.where(self.upper > end, np.inf, self.upper)
         return self.unchecked(self.lower.clip(max=end), upper, entry)
+
+    def unrounded(self) -> Self:
+        """Follow-up times in whole units, such as months, with each event in the unit before.
+
+        A smooth curve then meets Kaplan and Meier's at the recorded times.
+
+        :meta private:
+        """
+        events, distinct = self.upper[~self.is_censored], np.unique(self.values)
+        has_ties = len(distinct) > 1 and 2 * len(np.unique(events)) <= len(events)
+        if self.is_exact or not (self.is_right_censored and has_ties):
+            return self
+        lower = np.where(self.is_censored, self.lower, self.lower - np.diff(distinct).min())
+        lower = lower if self.entry is None else np.maximum(lower, self.entry)
+        return self.unchecked(lower, self.upper, self.entry)
 
     def __len__(self) -> int:
         return len(self.upper)
@@ -130,7 +150,7 @@ def states_events(y: object) -> bool:
 def not_supported(subject: str, argument: str) -> InputError:
     return InputError(
         f"{subject} does not take censored outcomes (event, entry or an Outcome). They go to "
-        "recalibrate, and are scored by brier_score, log_score, pit and coverage.",
+        "recalibrate, diagnose, compare, brier_score, log_score, pit and coverage.",
         argument=argument,
     )
 

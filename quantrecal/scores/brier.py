@@ -32,7 +32,7 @@ def brier_score(
     """
     outcome, dist = paired_outcome(y, dist, event)
     times, y, is_censored = checks.finite("times", times), outcome.values, outcome.is_censored
-    if outcome.entry is not None or (outcome.upper[is_censored] < np.inf).any():
+    if outcome.entry is not None or not outcome.is_right_censored:
         raise InputError(
             "y must be exact or right-censored, with no late entry, for the Brier score's weights. "
             "log_score takes any outcome.",

@@ -5,17 +5,17 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, ndtr
+from scipy.special import ndtr
 
 from quantrecal import checks
 from quantrecal.blocks import row_blocks, run_blocks
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Seed
-from quantrecal.distributions.combinators.survival import Tailless
+from quantrecal.distributions.combinators.survival import within_curve
 from quantrecal.distributions.foreign.convert import DistributionLike, as_distribution
 from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.sample.outcome import Outcome, states_events
-from quantrecal.scores.ranges import score_ranges
+from quantrecal.scores.ranges import given_entry, score_ranges
 
 # An unusual seed, so that these draws are independent of data simulated with a common one.
 _SEED = 0x5C0_4E5_917
@@ -43,11 +43,8 @@ def pit(
     outcome, dist = paired_outcome(y, dist, event, entry)
     if outcome.is_exact:
         return ndtr(normal_scores(outcome.upper, dist, rng))
-    ranges = score_ranges(outcome, dist)
-    scores = score_between(ranges.lower, ranges.upper, _draws(ranges.lower, ranges.upper, rng))
-    if ranges.entry is None:
-        return ndtr(scores)
-    return -np.expm1(log_ndtr(-scores) - log_ndtr(-ranges.entry))
+    ranges = given_entry(score_ranges(outcome.unrounded(), dist))
+    return ndtr(score_between(ranges.lower, ranges.upper, _draws(ranges.lower, ranges.upper, rng)))
 
 
 def normal_scores(y: ArrayLike, dist: DistributionLike, rng: Seed = None) -> Array:
@@ -100,8 +97,7 @@ def paired_outcome(
     outcome = Outcome.read(y, event, entry)
     values, dist = paired(outcome.values, dist)
     outcome = outcome[np.broadcast_to(np.arange(len(outcome)), len(values))]
-    # Of an event after its curve stops, such a forecast says only that it comes later.
-    return outcome.censored_at(dist.end) if isinstance(dist, Tailless) else outcome, dist
+    return within_curve(outcome, dist), dist
 
 
 def by_blocks(

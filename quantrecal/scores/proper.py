@@ -84,7 +84,7 @@ def coverage(
     outcome, dist = paired_outcome(y, dist, event, entry)
     if outcome.is_exact:
         return _average(covered(outcome.upper, dist, level))
-    estimate = pooled_estimate(score_ranges(outcome, dist), np.ones(len(outcome)))
+    estimate = pooled_estimate(score_ranges(outcome.unrounded(), dist), np.ones(len(outcome)))
     end = -ndtri(checks.miss_rate(level) / 2)
     return float(np.ptp(ndtr(estimate.forward(np.array([-end, end])))))
 

@@ -45,6 +45,16 @@ def score_ranges(outcome: Outcome, dist: Distribution) -> Outcome:
     return Outcome.unchecked(lower, upper, entry)
 
 
+@np.errstate(invalid="ignore")
+def given_entry(ranges: Outcome) -> Outcome:
+    """The same ranges, as scores under each row's forecast given its survival to entry."""
+    if ranges.entry is None:
+        return ranges
+    log_ratios = log_ndtr(-np.array([ranges.lower, ranges.upper])) - log_ndtr(-ranges.entry)
+    lower, upper = -ndtri_exp(np.where(np.isnan(log_ratios), -np.inf, log_ratios))
+    return Outcome.unchecked(lower, upper)
+
+
 def even_shares(count: int, start: float = 0.5) -> Array:
     """Numbers in (0, 1) of which any run is evenly spread, so they add little noise to a mean."""
     return (start + _GOLDEN * np.arange(count)) % 1

@@ -12,6 +12,7 @@ from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution, Rows
 from quantrecal.distributions.numerics.batch import Support
 from quantrecal.distributions.wrapper import Mapped, Wrapper
+from quantrecal.sample.outcome import Outcome
 
 
 class Spliced(Wrapper):
@@ -99,6 +100,11 @@ class Tailless(Mapped):
 
     def around(self, base: Distribution) -> Mapped:
         return Tailless(base, self.end)
+
+
+def within_curve(outcome: Outcome, dist: Distribution) -> Outcome:
+    """Of an event after its end, a curve without a tail says only that it comes later."""
+    return outcome.censored_at(dist.end) if isinstance(dist, Tailless) else outcome
 
 
 def on_curves(
