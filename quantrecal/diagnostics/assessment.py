@@ -11,6 +11,7 @@ from quantrecal.diagnostics.columns import Region
 from quantrecal.diagnostics.evidence import Evidence
 from quantrecal.diagnostics.faults import MARGIN
 from quantrecal.diagnostics.search import Finding, search
+from quantrecal.scores.proper import log_score
 
 #: A part of a region is worth naming if its mean error is this many times the region's.
 _MUCH_WORSE = 1.25
@@ -25,13 +26,20 @@ class Assessment:
 
     @cached_property
     def errors(self) -> Array:
-        """Each row's predicted mean minus its outcome."""
+        """Each row's predicted mean minus its outcome. NaN where some outcomes are censored."""
+        if not self.evidence.rows.outcome.is_exact:
+            return np.full(len(self.evidence.scores), np.nan)
         return self.evidence.dist.mean() - self.evidence.rows.y
 
     @cached_property
     def widths(self) -> Array:
         lower, upper = self.evidence.dist.interval(1 - self.evidence.rows.miss_rate)
-        return upper - lower
+        # A survival curve without a tail may have both ends at infinity.
+        return upper - np.where(lower < np.inf, lower, 0)
+
+    @cached_property
+    def log_scores(self) -> Array:
+        return log_score(self.evidence.rows.outcome, self.evidence.dist)
 
     def error(self, region: Region) -> float:
         """The mean prediction minus the mean outcome."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from quantrecal import checks
 from quantrecal.checks import Array
@@ -15,17 +16,22 @@ from quantrecal.dependence.model import Dependence
 from quantrecal.diagnostics.columns import bin_column
 from quantrecal.diagnostics.dependence import Declared, find_dependence
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.combinators.survival import within_curve
 from quantrecal.distributions.foreign.convert import as_distribution
+from quantrecal.sample.outcome import Outcome
+from quantrecal.scores.brier import brier_score
 from quantrecal.scores.crps import crps
 from quantrecal.scores.divergence import kl_divergence
-from quantrecal.scores.pit import normal_scores, score_span
+from quantrecal.scores.pit import normal_scores, pit, score_span
 from quantrecal.scores.proper import covered, interval_score, log_score
 
 
 def compare(
-    y: ArrayLike,
+    y: ArrayLike | Outcome,
     forecasts: Mapping[Any, Any],
     *,
+    event: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
     level: float = 0.95,
     truth: Any = None,
     scale: float | None = None,
@@ -43,6 +49,9 @@ def compare(
     The standard errors allow for dependence within `clusters` and between rows near in `time`,
     or else for any that the rows show. The table's `attrs["dependence"]` says which.
 
+    With censored outcomes the score is the censored `log_score`. Right-censored rows of equal
+    weight, without late entry, also have `brier`: the mean at the deciles of the event times.
+
     A mass cannot be ranked against a density. `log_score` is NaN for a forecast that has
     neither, or that gives a mass where the first with a log score gives a density, or the reverse.
 
@@ -51,7 +60,8 @@ def compare(
     >>> compare([-1, 0, 0.5, 2], forecasts)[["crps", "crps_diff_se"]].round(2).to_dict()
     {'crps': {'wide': 0.87, 'narrow': 0.66}, 'crps_diff_se': {'wide': 0.0, 'narrow': 0.16}}
     """
-    y = checks.finite("y", y)
+    outcome = Outcome.read(y, event, entry)
+    y = outcome.values
     if len(y) < 2:
         raise ValueError(f"y must have at least 2 rows for a standard error, but has {len(y)}.")
     if not isinstance(forecasts, Mapping) or not forecasts:
@@ -70,6 +80,28 @@ def compare(
     dists = {name: read(f"the forecast {name!r}", dist) for name, dist in forecasts.items()}
     truth = None if truth is None else read("truth", truth)
     y, shares = y[kept], weights[kept] / weights.sum()
+    if outcome.is_exact:
+        per_row = _exact_scores(y, dists, shares, level, scale, truth)
+    elif truth is not None or scale is not None:
+        raise ValueError("truth and scale need exact outcomes, but some are censored.")
+    else:
+        per_row = _censored_scores(outcome[kept], list(dists.values()), shares)
+    dependence = _dependence(outcome[kept], list(dists.values()), declared)
+    records = [_summarise(scores, per_row[0], shares, dependence) for scores in per_row]
+    table = pd.DataFrame(records, pd.Index(list(dists), name="forecast", tupleize_cols=False))
+    if dependence is not None:
+        table.attrs["dependence"] = f"{dependence.words}."
+    return table
+
+
+def _exact_scores(
+    y: Array,
+    dists: Mapping[Any, Distribution],
+    shares: Array,
+    level: float,
+    scale: float | None,
+    truth: Distribution | None,
+) -> list[dict[str, Array]]:
     if scale is None:
         scale = shares @ abs(y) or np.nan
     else:
@@ -87,12 +119,24 @@ def compare(
             "log_score": logs[name],
         }
         per_row.append(scores if truth is None else scores | {"kl": kl_divergence(truth, dist)})
-    dependence = _dependence(y, list(dists.values()), declared)
-    records = [_summarise(scores, per_row[0], shares, dependence) for scores in per_row]
-    table = pd.DataFrame(records, pd.Index(list(dists), name="forecast", tupleize_cols=False))
-    if dependence is not None:
-        table.attrs["dependence"] = f"{dependence.words}."
-    return table
+    return per_row
+
+
+def _censored_scores(
+    outcome: Outcome, dists: list[Distribution], shares: Array
+) -> list[dict[str, Array]]:
+    """All the forecasts are scored on the same span: until the first of their curves stops."""
+    for dist in dists:
+        outcome = within_curve(outcome, dist)
+    ranges = outcome.unrounded()
+    per_row = [{"log_score": log_score(ranges, dist)} for dist in dists]
+    y = outcome.values
+    events = y[~outcome.is_censored & (y < y.max())]
+    if outcome.is_right_censored and outcome.entry is None and np.ptp(shares) == 0 and len(events):
+        times = np.quantile(events, np.arange(1, 10) / 10)
+        for scores, dist in zip(per_row, dists, strict=True):
+            scores["brier"] = brier_score(outcome, dist, times).mean(axis=1)
+    return per_row
 
 
 def log_scores(y: Array, dists: Mapping[Any, Distribution]) -> dict[Any, Array]:
@@ -120,13 +164,16 @@ def _is_mass(y: Array, dist: Distribution) -> Array:
 
 
 def _dependence(
-    y: Array, dists: list[Distribution], declared: Declared | None
+    outcome: Outcome, dists: list[Distribution], declared: Declared | None
 ) -> Dependence | None:
     """By the first forecast's scores. With no features, rows are known by their predictions."""
-    scores = normal_scores(y, dists[0])
+    y = outcome.values
+    scores = normal_scores(y, dists[0]) if outcome.is_exact else ndtri(pit(outcome, dists[0]))
     if declared is not None:
         return declared.dependence(scores)
-    predictions = [bin_column("a prediction", pd.Series(dist.mean())) for dist in dists]
+    centres = (dist.mean() if outcome.is_exact else dist.sf(np.median(y)) for dist in dists)
+    predictions = [bin_column("a prediction", pd.Series(each)) for each in centres]
+    y = np.where(outcome.is_censored, scores, y)
     return find_dependence(scores, y, predictions, predictions)
 
 

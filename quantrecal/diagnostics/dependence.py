@@ -16,6 +16,7 @@ from quantrecal.diagnostics.columns import Binned
 from quantrecal.frames import Table
 from quantrecal.models.layout import Layout
 from quantrecal.sample.labels import read_labels, read_times, require_two_values
+from quantrecal.sample.outcome import Outcome
 
 #: A feature with fewer labels holds categories rather than ids.
 _FEWEST_IDS = 50
@@ -48,7 +49,7 @@ class Declared(NamedTuple):
         return Dependence.estimate(scores, np.ones(len(scores)), self.clusters, self.time, words)
 
 
-def possible_ids(X: Table, features: Table, y: Array) -> list[Variable]:
+def possible_ids(X: Table, features: Table, y: Outcome) -> list[Variable]:
     """X's columns that are no features, and the features that hold many labels.
 
     The latter count because a distribution or a function does not say which columns it uses.

@@ -30,6 +30,7 @@ from quantrecal.diagnostics.inputs import (
     read_timeline,
     refuse_keywords,
     response_name,
+    without_events,
 )
 from quantrecal.diagnostics.joint import diagnose_jointly
 from quantrecal.diagnostics.report import render_report
@@ -38,13 +39,14 @@ from quantrecal.diagnostics.wording import Response
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.foreign.convert import as_distribution
 from quantrecal.distributions.joint import JointDistribution
-from quantrecal.models.arguments import read_column, read_response, require_aligned
+from quantrecal.models.arguments import read_column, read_outcome, require_aligned
 from quantrecal.models.held_out import DEFAULT_FOLDS, CrossValidation, check_refit
 from quantrecal.models.joint_model import JointModel
 from quantrecal.models.refitting.choice import Refit, own_rows
 from quantrecal.models.responses import are_several, as_one
 from quantrecal.plots.page import Verdict
 from quantrecal.sample.cross_validation import CV
+from quantrecal.sample.outcome import Outcome, states_events
 from quantrecal.sample.precision import effective_size
 
 _MEASURES = ["coverage", "coverage_low", "coverage_high", "below", "above", "bias", "spread"]
@@ -168,8 +170,10 @@ class Diagnosis:
 def diagnose(
     model: Any,
     X: Any = None,
-    y: ArrayLike | str | None = None,
+    y: ArrayLike | Outcome | str | None = None,
     *,
+    event: ArrayLike | str | None = None,
+    entry: ArrayLike | str | None = None,
     groups: Any = None,
     clusters: ArrayLike | str | None = None,
     time: ArrayLike | str | None = None,
@@ -192,6 +196,8 @@ def diagnose(
         Rows that took no part in training or calibration. y may name a column of X. With a
         distribution, X holds the features to look along, and may be None. Without them a
         statsmodels or R fit is judged on its own rows, out of fold.
+    event, entry
+        For censored outcomes, as in `recalibrate`.
     groups
         More places to look: names of columns of X, one label a row, or a dict of such labels.
     clusters, time
@@ -246,7 +252,9 @@ def diagnose(
     if y is None or (X is None and not given_dist):
         raise TypeError("Call diagnose(model, X, y), or diagnose(dist, features or None, y).")
     response = response_name(y)
-    y = checks.finite("y", y) if X is None else read_response(X, y)
+    has_events = event is not None or states_events(y)
+    outcome = Outcome.read(y, event, entry) if X is None else read_outcome(X, y, event, entry)
+    y = outcome.values
     require_aligned("groups", X, groups)
     if sample_weight is not None:
         sample_weight = read_column("sample_weight", X, sample_weight)
@@ -258,12 +266,14 @@ def diagnose(
         if cv is not None:
             raise TypeError("cv refits a model, but this is a distribution.")
         refuse_keywords(keywords, call=diagnose)
-        subject = Subject(model.broadcast(len(y)), X)
+        subject = Subject(model.broadcast(len(y)), without_events(X, outcome))
     else:
         plan = None
         if cv is not None:
             plan = CrossValidation(cv, refit, random_state, -1, sample_weight, for_new_groups=False)
-        subject = read_model(model, X, y, weights, labels, keywords, plan, call=diagnose)
+        subject = read_model(
+            model, X, outcome, has_events, weights, labels, keywords, plan, diagnose
+        )
     if subject.weights is not None:
         weights = subject.weights
     if subject.clusters is not None:
@@ -273,11 +283,11 @@ def diagnose(
     columns = read_columns(subject.features, groups, X, y)
     timeline = read_timeline(labels.get("time"), X, subject.features, len(y), columns)
     rows = HeldOut.read(
-        subject.dist, columns, y, weights, miss_rate, declared, timeline, random_state
+        subject.dist, columns, outcome, weights, miss_rate, declared, timeline, random_state
     )
     if declared is None:
         # A group is a place to look for faults, so it is no excuse for them.
         places = {column.name for column in columns if column.is_group}
-        ids = possible_ids(X, subject.features, y)
+        ids = possible_ids(X, subject.features, outcome)
         rows = replace(rows, ids=[column for column in ids if str(column.name) not in places])
     return Diagnosis(Evidence.gather(rows, subject.dist), response, subject.notes, subject.caveats)

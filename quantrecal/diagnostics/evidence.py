@@ -22,9 +22,13 @@ from quantrecal.diagnostics.faults import CLIP, LEAST_RATIO, Measures, Noise, su
 from quantrecal.diagnostics.timeline import Spell, Timeline
 from quantrecal.diagnostics.totals import Totals
 from quantrecal.distributions.base import Distribution, Origin
+from quantrecal.distributions.combinators.survival import Tailless, within_curve
+from quantrecal.distributions.numerics.normal_scores import score_between
 from quantrecal.errors import DATA_HOLD, InputError
 from quantrecal.sample.order import canonical_order
+from quantrecal.sample.outcome import Outcome
 from quantrecal.scores.pit import randomised_scores
+from quantrecal.scores.ranges import given_entry, score_ranges
 
 #: A local correction leans on some calibration rows more than others, so a region inherits
 #: this many times the noise of an unweighted average over its share of them.
@@ -35,7 +39,7 @@ _LOCAL_NOISE = 1.5
 class HeldOut:
     """What the diagnoses before and after recalibration share."""
 
-    y: Array
+    outcome: Outcome
     weights: Array
     miss_rate: float
     #: The user's features and groups, and then what the base forecast itself predicts.
@@ -57,7 +61,7 @@ class HeldOut:
         cls,
         dist: Distribution,
         given: list[Binned],
-        y: Array,
+        outcome: Outcome,
         weights: Array,
         miss_rate: float,
         declared: Declared | None,
@@ -67,7 +71,8 @@ class HeldOut:
         # A recalibrated prediction holds the calibration rows' noise, and sorting rows by it
         # would find that noise. The base's prediction holds none.
         base = [dist, *(origin.base for origin in origins(dist))][-1]
-        centre, spread = _centre_and_spread(base)
+        centre, spread = _centre_and_spread(base.base if isinstance(base, Tailless) else base)
+        y = outcome.values
         taken = {column.name for column in given}
         if timeline is not None:
             # A feature of the time's name is the time itself.
@@ -77,13 +82,19 @@ class HeldOut:
             bin_column(f"{name} (the model's)" if name in taken else name, pd.Series(values))
             for name, values in _predictions(centre, spread).items()
         ]
-        order = canonical_order(y, weights, *(column.codes for column in given), centre, spread)
+        codes = [column.codes for column in given]
+        order = canonical_order(y, weights, *codes, centre, spread, outcome.lower, outcome.upper)
         # Simulated data often come from this very seed, and would then match the draws.
         rng = np.random.default_rng(np.random.default_rng(random_state).integers(2**63))
         draws = np.empty((2, len(y)))
         draws[:, order] = rng.random(draws.shape)
         seed = int(rng.integers(2**63))
-        return cls(y, weights, miss_rate, given, predicted, spread, draws, declared, timeline, seed)
+        described = given, predicted, spread, draws
+        return cls(outcome, weights, miss_rate, *described, declared, timeline, seed)
+
+    @property
+    def y(self) -> Array:
+        return self.outcome.values
 
     @property
     def mean_weight(self) -> float:
@@ -106,9 +117,9 @@ class HeldOut:
                 [column.take(kept) for column in part] for part in (features, predicted, groups)
             )
         marks, ids = features or predicted, [column[kept] for column in self.ids]
-        return find_dependence(
-            scores[kept], self.y[kept], marks, features + groups + predicted, ids
-        )
+        # Rows that were censored at one time are no copies of each other.
+        y = np.where(self.outcome.is_censored, scores, self.y)
+        return find_dependence(scores[kept], y[kept], marks, features + groups + predicted, ids)
 
     def average(self, values: Array, region: Region = ()) -> float:
         """The weighted mean over a region. Rows without weight may hold anything."""
@@ -128,7 +139,7 @@ class Evidence:
     rows: HeldOut
     dist: Distribution
     scores: Array
-    #: None unless y is a count or an amount.
+    #: None unless y is a count, an amount, or a time whose events can be counted.
     totals: Totals | None
     noise: Noise
     #: Both are None for independent rows.
@@ -140,11 +151,8 @@ class Evidence:
 
     @classmethod
     def gather(cls, rows: HeldOut, dist: Distribution) -> Evidence:
-        scores = randomised_scores(rows.y, dist, rows.draws[0])
-        noise = _calibration_noise(rows, dist, scores)
-        evidence = cls(
-            rows, dist, scores, Totals.of(rows.y, dist, scores, rows.weights, CLIP), noise
-        )
+        scores, totals = _scores_and_totals(rows, dist)
+        evidence = cls(rows, dist, scores, totals, _calibration_noise(rows, dist, scores))
         dependence, timeline = rows.dependence(scores), rows.timeline
         if timeline is None and dependence is not None and dependence.time is not None:
             timeline = Timeline.of_row_order(rows.given, len(scores))
@@ -222,9 +230,23 @@ class Evidence:
         return replace(self, scores=scores, totals=totals).mended(*regions[1:])
 
 
+def _scores_and_totals(rows: HeldOut, dist: Distribution) -> tuple[Array, Totals | None]:
+    if rows.outcome.is_exact:
+        scores = randomised_scores(rows.y, dist, rows.draws[0])
+        return scores, Totals.of(rows.y, dist, scores, rows.weights, CLIP)
+    outcome = within_curve(rows.outcome, dist)
+    ranges = given_entry(score_ranges(outcome.unrounded(), dist))
+    scores = score_between(ranges.lower, ranges.upper, rows.draws[0])
+    if not outcome.is_right_censored:
+        return scores, None
+    last_seen = np.where(outcome.is_censored, ranges.lower, scores)
+    return scores, Totals.of_events(~outcome.is_censored, last_seen, rows.weights)
+
+
 def _calibration_noise(rows: HeldOut, dist: Distribution, scores: Array) -> Noise:
     """What every recalibration behind `dist` adds. Its own calibration rows are refused."""
-    outer = dist.to_scores(rows.y) if dist.has_atoms and dist.origin is not None else scores
+    are_drawn = dist.has_atoms or not rows.outcome.is_exact
+    outer = dist.to_scores(rows.y) if are_drawn and dist.origin is not None else scores
     shared = local = 0.0
     for origin in origins(dist):
         if origin.was_calibrated_on(rows.y, rows.weights > 0):
@@ -240,7 +262,7 @@ def _calibration_noise(rows: HeldOut, dist: Distribution, scores: Array) -> Nois
         else:
             local += _LOCAL_NOISE / origin.size
         outer = inner
-    return Noise(shared, local)
+    return Noise(shared, local, counts_events=not rows.outcome.is_exact)
 
 
 def origins(dist: Distribution) -> Iterator[Origin]:

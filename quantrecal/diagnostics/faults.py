@@ -45,6 +45,8 @@ class Noise(NamedTuple):
     #: The design effects of the total, the zeros and the other outcomes' sizes. Where most rows
     #: are 0, these can be dependent though the randomised scores are hardly correlated.
     design_effects: tuple[float, ...] = (1.0, 1.0, 1.0)
+    #: Whether outcomes are censored, so that the total is one of events and not of y.
+    counts_events: bool = False
 
     def calibration_rows(self, share: Array) -> Array:
         """The number of calibration rows whose noise a region with this share of the rows has."""
@@ -102,6 +104,7 @@ class Measures:
     miss_rate: float
     totals: Totals | None
     design_effects: tuple[float, ...]
+    counts_events: bool
 
     @classmethod
     def of(
@@ -121,7 +124,8 @@ class Measures:
         calibrated_on = noise.calibration_rows(weight / total)
         shape = (mean, spread, below.clip(0, 1), above.clip(0, 1))
         totals = Totals(*sums[7:]) if len(sums) > 7 else None
-        return cls(*sizes, calibrated_on, *shape, miss_rate, totals, noise.design_effects)
+        of_totals = totals, noise.design_effects, noise.counts_events
+        return cls(*sizes, calibrated_on, *shape, miss_rate, *of_totals)
 
     @property
     def effective_rows(self) -> Array:

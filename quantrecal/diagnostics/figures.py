@@ -59,6 +59,13 @@ class Figures:
         """Intervals and outcomes along a feature or the prediction."""
         return plots.fan(_one(self.tables.fan(along), forecast), ax, self.tables.spells(along))
 
+    def survival(self, where: str | None = None, *, ax: Axes | None = None) -> Axes:
+        """Predicted against Kaplan–Meier survival, for all rows or for another of the table's."""
+        table = self.tables.survival()
+        names = table["where"].unique().tolist()
+        chosen = checks.choice("where", where or names[0], names)
+        return plots.survival(table[table["where"] == chosen], ax=ax)
+
     def log_scores(self, *, ax: Axes | None = None) -> Axes:
         """A histogram of the rows' negative log-likelihoods."""
         return plots.log_scores(self.tables.log_scores(), ax=ax)

@@ -29,7 +29,7 @@ from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.regressor import RecalibratedRegressor
 from quantrecal.response.point import DEFAULT_FAMILY
 from quantrecal.sample.encoding import DATES
-from quantrecal.sample.outcome import Outcome, not_supported
+from quantrecal.sample.outcome import Outcome
 
 
 class Subject(NamedTuple):
@@ -47,7 +47,8 @@ class Subject(NamedTuple):
 def read_model(
     model: Model,
     X: Table,
-    y: Array,
+    outcome: Outcome,
+    has_events: bool,
     weights: Array,
     labels: Mapping[str, RowInput],
     keywords: Mapping[str, Any],
@@ -55,11 +56,10 @@ def read_model(
     call: Callable[..., object],
 ) -> Subject:
     """The forecast of a raw or a recalibrated model for the rows X, out of any `folds`."""
-    given = Keywords.sort(keywords)
-    layout = Layout.of(X, y, given.settings.features)
+    given, y = Keywords.sort(keywords), outcome.values
+    layout = Layout.of(X, outcome, given.settings.features)
     forecaster = Forecaster.of(model, given, layout, call)
-    if forecaster.adapter.is_survival:
-        raise not_supported(f"This is a survival model, and {call.__name__}", "event")
+    forecaster.require_events(has_events)
     clusters = labels.get("clusters")
     if clusters is None:
         # Crossed effects have no one grouping, which leaves the dependence to be found.
@@ -68,21 +68,21 @@ def read_model(
     # A mixed model reads the groups, and a model that was recalibrated in time needs the time.
     inputs = with_values({"groups": clusters, "time": labels.get("time")}) | given.inputs
     forecaster = fitted_to(forecaster, X, labels, forecaster.read_inputs(X, inputs))
-    forecaster = with_best_reading(forecaster, X, y, inputs, weights > 0)
+    forecaster = with_best_reading(forecaster, X, y, inputs, (weights > 0) & ~outcome.is_censored)
     notes = []
     if folds is None:
         forecast, trained_on = forecaster.forecast_observed(X, y, inputs)
     else:
         named = {name: inputs[name] for name in LABELS if name in inputs}
         values, parsed = forecaster.read_inputs(X, inputs), read_row_labels(X, named)
-        held = folds.out_of_fold(forecaster, X, Outcome.exactly(y), values, weights, parsed)
+        held = folds.out_of_fold(forecaster, X, outcome, values, weights, parsed)
         forecast, weights, trained_on = held.forecast, held.weights, False
         notes.append("Each row is forecast by a copy of the model that was fitted without it.")
     settings = given.settings
     if "bounds" not in keywords and forecast.prediction.own_distribution is None:
         # A point prediction is read as `recalibrate` reads it, and a distribution as it is.
         settings = replace(settings, bounds=None)
-    reader = Reader.learn(forecaster, settings, forecast, Outcome.exactly(y), weights)
+    reader = Reader.learn(forecaster, settings, forecast, outcome, weights)
     description = reader.description
     family = description.family or DEFAULT_FAMILY
     reading = f"The model predicts only a mean, so it is judged as {family}"
@@ -95,6 +95,12 @@ def read_model(
         caveats.append("The model was trained on these rows, so new rows may well fare worse.")
     dist = reader.distribution(forecast)
     return Subject(dist, forecast.features, notes, caveats, clusters, weights)
+
+
+def without_events(features: Table, outcome: Outcome) -> Table:
+    """Even the true model fails on rows that are grouped by whether they were censored."""
+    told = () if outcome.is_exact else Layout.of(features, outcome, None).response
+    return frames.drop_columns(frames.as_pandas(features), told) if told else features
 
 
 def response_name(y: object) -> str | None:
@@ -142,8 +148,6 @@ def read_timeline(
 def refuse_keywords(keywords: Mapping[str, Any], call: Callable[..., object]) -> None:
     """A distribution, unlike a model, takes no keywords."""
     for name in keywords:
-        if name in ("event", "entry"):
-            raise not_supported(call.__name__, name)
         if name in (*SETTINGS, *ROW_INPUTS, *LABELS):
             raise TypeError(f"{name} describes a model, but this is a distribution.")
         raise unknown_keyword_of(call, name, others=())

@@ -44,15 +44,21 @@ def render_report(
         for finding in each.found.faults
     )
     figures = _Figures(tables, response, level)
+    if is_exact := tables.rows.outcome.is_exact:
+        scores = summary.scores(regions, response, level)
+        sections = [figures.along_columns(), figures.intervals(), *figures.misses()]
+    else:
+        scores = summary.censored_scores(regions, level)
+        sections = [*figures.survival(), figures.along_columns()]
     page = Page(
         title=title,
         subtitle=f"Forecasts of {response.name}, checked on {regions['rows'][0]:,} rows",
         caveats=caveats,
         answers=answers,
-        scores=summary.scores(regions, response, level),
+        scores=scores,
         terms=_terms(tables, level),
-        places=summary.places(regions, response, has_totals),
-        sections=[figures.along_columns(), figures.intervals(), *figures.misses()],
+        places=summary.places(regions, response, has_totals, is_exact),
+        sections=sections,
         verdicts=verdicts,
         appendix=figures.all_rows(),
     )
@@ -63,9 +69,12 @@ def _terms(tables: Tables, level: str) -> str:
     said = (
         f"A forecast is a prediction with an interval that should hold the outcome {level} of the "
         "time. It is right, or calibrated, if it leans neither high nor low and its intervals "
-        "hold as often as they claim, for every kind of row. The typical error is the "
-        "predictions' root mean square error."
+        "hold as often as they claim, for every kind of row."
     )
+    if tables.rows.outcome.is_exact:
+        said += " The typical error is the predictions' root mean square error."
+    else:
+        said += " Where only an outcome's range is known, the forecast says where in it that lies."
     if any(evidence.dist.has_atoms for evidence in tables.forecasts.values()):
         said += " In shares, an outcome at the very end of its interval counts as partly inside."
     return said
@@ -132,6 +141,21 @@ class _Figures:
         draw = partial(plots.fan, spells=self.tables.spells(along.name))
         panels = _each_forecast(draw, table, "Intervals and outcomes", reading)
         return Section("The forecasts, row by row", self._drawn(table), panels, same_limits=True)
+
+    def survival(self) -> list[Section]:
+        """One section, if the outcomes are right-censored."""
+        if not self.rows.outcome.is_right_censored:
+            return []
+        reading = "A forecast that runs above the steps expects too few events."
+        panels = [
+            Panel(f"Survival: {where}", reading, partial(plots.survival, part))
+            for where, part in self.tables.survival().groupby("where", sort=False)
+        ]
+        text = (
+            "The steps are the share of rows still without an event, as Kaplan and Meier estimate "
+            "it from censored times. The lines are the forecasts' average for the same rows."
+        )
+        return [Section("Predicted and observed survival", text, panels)]
 
     def misses(self) -> list[Section]:
         """One section, if there is a faulty box or there are two numbers to make a map of."""

@@ -47,6 +47,8 @@ def answer(name: str, assessment: Assessment, response: Response) -> Answer:
 
 
 def gain(before: Assessment, after: Assessment, response: Response) -> Answer:
+    if not after.evidence.rows.outcome.is_exact:
+        return Answer("gain", "What was gained?", "", _gain_in_log_score(before, after))
     rmse = np.sqrt(_ratio(before.errors**2, after.errors**2, after.evidence))
     error = _change(rmse, "smaller", "about the same", "larger")
     widths = _ratio(before.widths, after.widths, after.evidence)
@@ -56,6 +58,18 @@ def gain(before: Assessment, after: Assessment, response: Response) -> Answer:
     if abs(new - old) >= _LEAST_SHIFT:
         text += f" They now hold {new:.0%} of outcomes, against {old:.0%} before."
     return Answer("gain", "What was gained?", "", text)
+
+
+def _gain_in_log_score(before: Assessment, after: Assessment) -> str:
+    evidence, kept = after.evidence, after.evidence.rows.weights > 0
+    if not np.isfinite([before.log_scores[kept], after.log_scores[kept]]).all():
+        return "The two are not comparable, since some outcome was thought impossible."
+    gains, weights = before.log_scores[kept] - after.log_scores[kept], evidence.rows.weights[kept]
+    error_of = standard_error if evidence.dependence is None else evidence.dependence.standard_error
+    mean = np.average(gains, weights=weights)
+    ratio = np.exp(mean) if abs(mean) > MARGIN * error_of(gains, weights) else 1.0
+    change = _change(ratio, "lower", "about the same", "higher")
+    return f"The chance that the forecast gave to a typical row's outcome is {change}."
 
 
 def scores(regions: pd.DataFrame, response: Response, level: str) -> dict[str, list[str]]:
@@ -68,7 +82,21 @@ def scores(regions: pd.DataFrame, response: Response, level: str) -> dict[str, l
     }
 
 
-def places(regions: pd.DataFrame, response: Response, has_totals: bool) -> list[Place]:
+def censored_scores(regions: pd.DataFrame, level: str) -> dict[str, list[str]]:
+    """`scores` for censored outcomes, which have no errors. Only some have a count of events."""
+    whole = regions.drop_duplicates("forecast")
+    counts = {"Events predicted": whole["predicted"], "Events seen": whole["observed"]}
+    found = {
+        name: [f"{value:,.0f}" for value in values]
+        for name, values in counts.items()
+        if values.notna().all()
+    }
+    return found | {f"Inside {level} intervals": [f"{value:.1%}" for value in whole["coverage"]]}
+
+
+def places(
+    regions: pd.DataFrame, response: Response, has_totals: bool, is_exact: bool
+) -> list[Place]:
     """`Tables.regions` in words."""
     forecasts = regions["forecast"].nunique()
     faulty = set(regions["forecast"][regions["fault"] != ""])
@@ -79,18 +107,26 @@ def places(regions: pd.DataFrame, response: Response, has_totals: bool) -> list[
         for record in records:
             error = response.error(record["error"])
             total = f"predicted total {response.amount(record['predicted'])}" if has_totals else ""
+            if not is_exact:
+                error, total = _events(record["predicted"], record["observed"]), ""
             fault = record["fault"] or "no fault found"
             if start == 0 and not record["fault"] and record["forecast"] in faulty:
                 fault = "only those below"
             lines[record["forecast"]] = [error, total, f"{record['coverage']:.1%}", fault]
         first = records[0]
         notes = [f"{first['rows']:,} rows"]
-        if has_totals:
+        if has_totals and is_exact:
             notes.append(f"observed total {response.amount(first['observed'])}")
         if first["part_of"]:
             notes.append(f"the worst part of {first['part_of']}")
         result.append(Place(first["where"], ", ".join(notes), lines))
     return result
+
+
+def _events(predicted: float, observed: float) -> str:
+    if np.isnan(predicted):
+        return "hidden by censoring"
+    return f"{predicted:,.0f} events predicted, {observed:,.0f} seen"
 
 
 def _worst_places(assessment: Assessment, response: Response) -> list[str]:

@@ -17,6 +17,7 @@ from quantrecal.diagnostics.columns import Binned, Region, as_dates, describe, r
 from quantrecal.diagnostics.comparison import log_scores
 from quantrecal.diagnostics.evidence import Evidence
 from quantrecal.diagnostics.faults import MARGIN, Measures, chance_band
+from quantrecal.diagnostics.survival import risk_groups, survival_curves
 
 #: A table of single rows holds an even sample of at most this many.
 MOST_POINTS = 3000
@@ -48,8 +49,8 @@ class Tables:
         """Each forecast over all rows, and then in each region where either has a fault.
 
         `error` is the mean prediction minus the mean outcome, and `width` is the intervals' mean.
-        `predicted` and `observed` are the totals. The costliest part of a region names that
-        region in `part_of`, and has its `fault`.
+        `predicted` and `observed` are the totals, of the events if outcomes are censored. The
+        costliest part of a region names that region in `part_of`, and has its `fault`.
         """
         # Each region to list, and the one that was tested for it: itself, or one around it.
         listed: dict[Region, Region] = {(): ()}
@@ -78,8 +79,37 @@ class Tables:
                     "observed": observed,
                     "fault": "; ".join(cause.words for cause in causes),
                 }
+                if not self.rows.outcome.is_exact:
+                    record |= self._events(each.evidence, inside)
                 records.append(record)
         return pd.DataFrame(records)
+
+    def _events(self, evidence: Evidence, inside: Array) -> dict[str, float]:
+        if (totals := evidence.totals) is None:
+            return {"predicted": np.nan, "observed": np.nan}
+        counts = {"predicted": totals.predicted, "observed": totals.observed}
+        return {name: each[inside].sum() / self.rows.mean_weight for name, each in counts.items()}
+
+    def survival(self) -> pd.DataFrame:
+        """The mean `predicted` survival at each `time`, beside the `observed` Kaplan–Meier one.
+
+        `where` is all rows, a third of them by the model's own risk, or a region with a fault.
+        """
+        rows = self.rows
+        if not rows.outcome.is_right_censored:
+            raise ValueError("y must be exact or right-censored for a Kaplan–Meier curve.")
+        own = next(iter(self.forecasts.values())).dist
+        masks = {describe(()): rows_in(())} | risk_groups(own, rows.y)
+        for assessment in self.assessments.values():
+            masks |= {describe(f.region): rows_in(f.region) for f in assessment.found.faults}
+        parts = []
+        for where, mask in masks.items():
+            if len(inside := np.flatnonzero((rows.weights > 0) & mask)):
+                outcome, weights = rows.outcome[inside], rows.weights[inside]
+                for name, evidence in self.forecasts.items():
+                    curves = survival_curves(outcome, evidence.dist[inside], weights)
+                    parts.append(pd.DataFrame({"forecast": name, "where": where} | curves))
+        return pd.concat(parts, ignore_index=True)
 
     def spells(self, along: str) -> pd.DataFrame:
         """The `start` and `end` of each spell of time with a fault, if `along` is the time."""
@@ -147,6 +177,7 @@ class Tables:
 
         `in_box` marks the rows of the first faulty box that lies along both columns.
         """
+        self._require_exact("misses")
         rows = self._sample(MOST_POINTS)
         columns = {"x": self.rows.column(x, "x"), "y": self.rows.column(y, "y")}
         places: dict[str, Any] = {"row": rows}
@@ -164,6 +195,7 @@ class Tables:
 
     def density(self, row: int = 0) -> pd.DataFrame:
         """One row's predictive density, or its `mass` for counts, beside the `observed` outcome."""
+        self._require_exact("density")
         row = self._position("row", row)
         dists = [evidence.dist[[row]] for evidence in self.forecasts.values()]
         ends = np.array([dist.quantiles([0.002, 0.998]) for dist in dists])
@@ -189,6 +221,7 @@ class Tables:
 
         `lower` and `upper` are at the diagnosis's level, and the quartiles hold half.
         """
+        self._require_exact("fan")
         column, rows = self.rows.column(along, "along"), self._sample(most)
         rows = rows[np.lexsort([column.values[rows], column.codes[rows]])]
         tail = self.rows.miss_rate / 2
@@ -204,6 +237,7 @@ class Tables:
 
     def log_scores(self) -> pd.DataFrame:
         """A histogram of the rows' negative log-likelihoods. The end bins hold all beyond them."""
+        self._require_exact("log_scores")
         scores = log_scores(self.rows.y, {n: e.dist for n, e in self.forecasts.items()})
         pooled = np.concatenate(list(scores.values()))
         if not np.isfinite(pooled).any():
@@ -216,6 +250,10 @@ class Tables:
                 share = np.histogram(values.clip(*ends), edges, weights=weights / weights.sum())[0]
                 parts[name] = {"left": edges[:-1], "right": edges[1:], "share": share}
         return _concat(parts)
+
+    def _require_exact(self, table: str) -> None:
+        if not self.rows.outcome.is_exact:
+            raise ValueError(f"{table} needs exact outcomes. For censored ones, see survival.")
 
     def _stack(self, table: Callable[[Evidence], dict[str, Any]]) -> pd.DataFrame:
         return _concat({name: table(evidence) for name, evidence in self.forecasts.items()})

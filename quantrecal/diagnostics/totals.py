@@ -15,6 +15,7 @@ from scipy.special import gammainc, gammaincc, log_ndtr, ndtr, ndtri, ndtri_exp
 
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.recalibration.scoring import LAST_SCORE
 
 #: y is an amount, whose totals have a meaningful ratio, if its total is this share of Σ|y|.
 _ONE_SIGN = 0.8
@@ -73,6 +74,17 @@ class Totals(NamedTuple):
             positive_squares=positive**2,
             positive_scores=positive * given_positive,
         )
+
+    @classmethod
+    def of_events(cls, is_event: Array, last_seen: Array, weights: Array) -> Totals:
+        """The events, against each row's cumulative hazard up to the score that it was `last_seen`.
+
+        This is the one-sample log-rank test, which loses nothing to the censoring.
+        """
+        hazard = -log_ndtr(-last_seen.clip(max=LAST_SCORE))
+        counts = weights * is_event, weights * hazard
+        variances = weights**2 * hazard, np.square(weights * (is_event - hazard))
+        return cls(*counts, *variances, *np.zeros((len(cls._fields) - 4, len(weights))))
 
     def design_effects(
         self, weights: Array, design_effect: Callable[[Array, Array], float]

@@ -83,6 +83,11 @@ def verdict(assessment: Assessment, response: Response, notes: list[str]) -> Ver
         f"or zeros, of {LEAST_TAIL} in misses, or {100 * faults.LEAST_GAP:.0f} points in shape."
     )
     notes = [frosini, *notes, method]
+    if censored := evidence.rows.outcome.is_censored.sum():
+        notes.append(
+            f"{censored:,} outcomes are censored, and their PITs are drawn under the forecast. "
+            "The tests hold, but coverage, bias and spread understate a fault."
+        )
     if evidence.dependence is not None:
         allowance = (
             f"{evidence.dependence.words}. Every test and interval allows for this: the "
@@ -145,7 +150,9 @@ def total(assessment: Assessment, finding: Finding, response: Response) -> str:
     predicted, observed = scale * measures.totals.predicted[0], scale * measures.totals.observed[0]
     amounts = [response.amount(predicted), response.amount(observed)]
     words = ("little", "much")
-    if evidence.dist.is_count and not response.unit:
+    if measures.counts_events:
+        response = Response("events")
+    if measures.counts_events or (evidence.dist.is_count and not response.unit):
         words = ("few", "many")
         amounts = [
             f"{value:,.0f}" if value >= 10 else f"{value:.2g}" for value in (predicted, observed)
@@ -173,10 +180,14 @@ def causes(finding: Finding, error: float = np.nan) -> list[Cause]:
     `error` is the region's mean prediction minus its mean outcome, where that is to be told.
     """
     sign, measures = finding.sign, finding.measures
-    spread, level = _spread_sign(finding), sign("bias") or sign("total")
+    spread = _spread_sign(finding)
+    # More events than predicted mean shorter times.
+    level = sign("bias") or (-sign("total") if measures.counts_events else sign("total"))
     said = _zeros(finding)
     if sign("bias"):
         said.append(_bias(finding, error))
+    elif sign("total") and measures.counts_events:
+        said.append(Cause(f"the model predicts too {'many' if level > 0 else 'few'} events"))
     elif sign("total"):
         said.append(Cause(f"the predicted total is too {'low' if level > 0 else 'high'}"))
     if spread:

@@ -9,6 +9,7 @@ from quantrecal.plots.calibration import (
     coverage,
     log_scores,
     pit_histogram,
+    survival,
 )
 from quantrecal.plots.joint import region
 from quantrecal.plots.rows import density, fan, misses
@@ -23,4 +24,5 @@ __all__ = [
     "misses",
     "pit_histogram",
     "region",
+    "survival",
 ]

@@ -49,6 +49,18 @@ def calibration_curve(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return style.key(ax, entries)
 
 
+def survival(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """From the columns `time`, `predicted` and `observed`, for one set of rows."""
+    ax = style.axes(ax, "time", "share without an event")
+    entries: list[Artist] = []
+    for part, look in style.forecasts(table):
+        entries += ax.plot(part["time"], part["predicted"], linewidth=1.4, **look)
+    observed: dict[str, Any] = {"color": style.INK, "linewidth": 1, "label": "Kaplan–Meier"}
+    entries += ax.step(part["time"], part["observed"], where="post", **observed)
+    style.percent(ax.yaxis)
+    return style.key(ax, entries)
+
+
 def coverage(table: pd.DataFrame, ax: Axes | None = None, spells: Spells = None) -> Axes:
     """From the columns `along`, `bin`, `x`, `coverage`, `nominal`, `band_low` and `band_high`."""
     nominal = table["nominal"].iloc[0]

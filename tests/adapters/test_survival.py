@@ -114,7 +114,7 @@ class Curves(BaseEstimator):
     """Has scikit-survival's interface. Like a forest's, its curves are flat and may reach zero."""
 
     def fit(self, X, y):
-        self.n_features_in_, self.unique_times_ = X.shape[1], np.unique(y["days"])
+        self.n_features_in_, self.unique_times_ = X.shape[1], np.unique(y[y.dtype.names[1]])
         return self
 
     def predict(self, X):
@@ -135,6 +135,7 @@ def test_curves_in_scikit_survivals_form_are_read_inside_a_pipeline():
     assert abs(recalibrated.predict_survival(NEW, times) - own).mean(None) < 0.05
     with pytest.raises(ValueError, match="trained on"):
         qr.recalibrate(model, X, y, GLOBAL)
+    assert qr.diagnose(model, X, y, cv=3).calibrated is not False
 
 
 def test_a_cox_curve_has_no_tail():
@@ -162,5 +163,31 @@ def test_a_survival_model_needs_the_events(make):
         qr.recalibrate(make(), HELD, "days")
     with pytest.raises(ValueError, match="event is needed"):
         qr.recalibrate([make(), make()], HELD, "days")
-    with pytest.raises(ValueError, match="survival model"):
+    with pytest.raises(ValueError, match="event is needed"):
         qr.diagnose(make(), HELD, "days")
+
+
+def refit_cox(X, y):
+    return lifelines.CoxPHFitter().fit(X, "days", "died")
+
+
+def refit_booster(X, y):
+    rows = xgboost.DMatrix(X, label_lower_bound=y.lower, label_upper_bound=y.upper)
+    return xgboost.train({"objective": "survival:aft", "nthread": 1, "eta": 1}, rows, 30)
+
+
+def test_cross_validation_widens_a_booster_that_overfits_and_leaves_a_cox_model_alone():
+    outcome = qr.Outcome(TRAIN["days"], UPPER)
+
+    def gain(model, refit):
+        recalibrated = qr.recalibrate(model, TRAIN, outcome, GLOBAL, cv=5, refit=refit)
+        forecasts = {"base": recalibrated.base_dist(HELD), "new": recalibrated.predict_dist(HELD)}
+        before, after = qr.compare(HELD["days"], forecasts, event=HELD["died"])["brier"]
+        with pytest.raises(ValueError, match="calibrated on"):
+            qr.diagnose(recalibrated, TRAIN, outcome)
+        return 1 - after / before
+
+    assert abs(gain(fitter("Cox"), refit_cox)) < 0.01
+    assert gain(refit_booster(X, outcome), refit_booster) > 0.01
+    with pytest.raises(ValueError, match="Pass refit="):
+        qr.recalibrate(fitter("Cox"), TRAIN, outcome, cv=5)

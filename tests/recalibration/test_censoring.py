@@ -176,6 +176,15 @@ def test_times_of_zero_count_as_before_the_first_recorded_time():
     assert error(qr.recalibrate(wrong, rows, "days", METHODS["global"](), event="died"), 0) < 0.03
 
 
+def test_times_in_whole_units_get_kaplan_and_meiers_survival_at_those_times():
+    rows = followed(3000, slope=0)
+    y = np.where(rows["died"], np.ceil(4 * rows["days"]), np.floor(4 * rows["days"]))
+    fitted = qr.GlobalRecalibrator().fit(wrong(NEW[:1]), y, event=rows["died"])
+    estimate = SurvfuncRight(y, rows["died"])
+    found = fitted.predict_dist(wrong(NEW[:1])).survival(estimate.surv_times[:5])
+    assert_allclose(found[0], estimate.surv_prob[:5], atol=0.015)
+
+
 ROWS = followed(60)
 SPLIT = {"groups": np.arange(60) // 2, "entry": np.arange(60) % 2, "event": np.arange(60) % 2}
 REFUSED = {
