@@ -152,7 +152,8 @@ class Evidence:
     @classmethod
     def gather(cls, rows: HeldOut, dist: Distribution) -> Evidence:
         scores, totals = _scores_and_totals(rows, dist)
-        evidence = cls(rows, dist, scores, totals, _calibration_noise(rows, dist, scores))
+        noise = _calibration_noise(rows, dist, scores)
+        evidence = cls(rows, dist, scores, totals, noise)
         dependence, timeline = rows.dependence(scores), rows.timeline
         if timeline is None and dependence is not None and dependence.time is not None:
             timeline = Timeline.of_row_order(rows.given, len(scores))

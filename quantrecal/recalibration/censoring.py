@@ -54,16 +54,16 @@ def check_censoring(sample: Sample, guarantee: bool, smooth: bool) -> None:
 
 def _refuse_split_subjects(sample: Sample) -> None:
     """A subject's covariates vary in time if one of its rows begins where another was cut off."""
-    outcome, groups = sample.outcome, sample.groups
-    if groups is None or outcome.entry is None:
+    outcome, entry = sample.outcome, sample.outcome.entry
+    if entry is None:
         return
-    order = np.lexsort([outcome.entry, groups])
+    order = np.arange(len(entry)) if sample.groups is None else np.lexsort([entry, sample.groups])
     earlier, later = order[:-1], order[1:]
-    same_group = groups[earlier] == groups[later]
-    continues = (outcome.lower[earlier] == outcome.entry[later]) & outcome.is_censored[earlier]
-    if 2 * (same_group & continues).sum() > same_group.sum():
+    is_late = entry[later] > entry.min()
+    continues = (outcome.lower[earlier] == entry[later]) & outcome.is_censored[earlier]
+    if 2 * (is_late & continues).sum() > is_late.sum() > 1:
         raise InputError(
-            "entry continues an earlier row of the same group, as with covariates that vary in "
+            "Most late entries continue the rows before them, as with covariates that vary in "
             "time. Those are not supported: give each subject one row.",
             argument="entry",
         )

@@ -173,7 +173,8 @@ def refit_cox(X, y):
 
 def refit_booster(X, y):
     rows = xgboost.DMatrix(X, label_lower_bound=y.lower, label_upper_bound=y.upper)
-    return xgboost.train({"objective": "survival:aft", "nthread": 1, "eta": 1}, rows, 30)
+    settings = {"objective": "survival:aft", "aft_loss_distribution_scale": 0.3, "nthread": 1}
+    return xgboost.train(settings, rows, 30)
 
 
 def test_cross_validation_widens_a_booster_that_overfits_and_leaves_a_cox_model_alone():
