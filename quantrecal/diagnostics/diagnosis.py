@@ -236,6 +236,8 @@ def diagnose(
     if isinstance(model, JointModel | JointDistribution) and not are_several(y):
         raise ValueError(f"y must be the responses {list(model.names)}, or a matrix of them.")
     if are_several(y):
+        if event is not None or entry is not None:
+            raise ValueError("event and entry go with one response, but y has several.")
         keywords |= {"groups": groups, "clusters": clusters, "time": time, "cv": cv, "refit": refit}
         keywords |= {"level": level, "sample_weight": sample_weight, "random_state": random_state}
         return diagnose_jointly(diagnose, model, X, y, keywords)

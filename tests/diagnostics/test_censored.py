@@ -77,6 +77,11 @@ def test_the_report_sets_predicted_against_kaplan_meier_survival():
         diagnosis.tables.fan()
 
 
+def test_several_responses_cannot_be_censored():
+    with pytest.raises(ValueError, match="event and entry go with one response"):
+        qr.diagnose(lambda rows: rows[["x", "x"]], followed(0), ["days", "x"], event="left")
+
+
 def test_compare_gives_the_censored_scores():
     rows = followed(0)
     y, event = rows["days"], rows["left"]
