@@ -90,7 +90,7 @@ class Familiarity(Record):
         places = np.hstack([self.features.relative(features), self.centre.relative(centre)])
         blocks = row_blocks(len(places), len(self.points))
         nearest = np.concatenate([cdist(places[rows], self.points).min(axis=1) for rows in blocks])
-        return np.exp(-squares - np.square((nearest / self._usual_distance - 1).clip(min=0)))
+        return np.exp(-squares - (np.square(nearest / self._usual_distance) - 1).clip(min=0))
 
     @cached_property
     def _usual_distance(self) -> float:

@@ -10,6 +10,7 @@ from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
 from quantrecal.corrections.blend.inputs import BaseSummary, Inputs
 from quantrecal.corrections.blend.trees import Trees
+from quantrecal.corrections.quick_moments import QuickWarped
 from quantrecal.corrections.warped import Warped
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
@@ -17,12 +18,13 @@ from quantrecal.distributions.combinators.truncated import Truncated
 from quantrecal.distributions.families.normal import Normal
 from quantrecal.records import Record
 
-#: Whose mean is used: that of the base before any bounds, that of the base, that of the base after
-#: the correction's shift of its scores, or that of the corrected forecast.
-Source: TypeAlias = Literal["model", "base", "location", "forecast"]
+#: Whose mean is used: that of the base before any bounds, of the base, or of the forecast itself.
+Source: TypeAlias = Literal["model", "base", "forecast"]
 
 #: A mean is held to within this share of its sd, or of its distance from the least possible y.
-TOLERANCE = 0.002
+TOLERANCE = 0.003
+#: From this near, one more step is sure to be enough, and its result need not be checked.
+_NEAR = 0.02
 #: The secant method nearly always needs two or three steps. Bisection takes over where it fails.
 _MOST_STEPS = 12
 
@@ -42,13 +44,15 @@ class Factor(Record):
 
 @dataclass(frozen=True, eq=False)
 class MeanEstimate(Record):
-    """A row's mean is that of `source` times both factors, plus `shift` of its sds."""
+    """A row's mean is that of `source` times both factors, plus `shift` of its `shift_unit`."""
 
     kind = "mean_estimate/1"
     source: Source
     factor: float = 1.0
     shift: float = 0.0
     by_row: Factor | None = None
+    #: A normal score. The forecast's own mean counts only up to its quantile there.
+    ceiling: float | None = None
 
     def of(self, forecast: Warped, by_row: Array | float) -> Array:
         """`by_row` is what that field predicts. An impossible mean gives way to the forecast's."""
@@ -59,20 +63,23 @@ class MeanEstimate(Record):
         return np.where((low < means) & (means < high), means, forecast.mean())
 
     def shift_unit(self, forecast: Warped) -> Array:
-        return (forecast if self.source == "forecast" else forecast.base).std()
+        if self.source == "forecast":
+            return mean_unit(forecast, self._of_source(forecast))
+        return forecast.base.std()
 
     def _of_source(self, forecast: Warped) -> Array:
         base = forecast.base
         match self.source:
             case "model" if isinstance(base, Censored | Truncated):
                 return base.base.mean()
-            case "location":
-                median = forecast.knots[len(forecast.knots) // 2]
-                levels = np.array([-1.0, 0.0, 1.0])
-                return Warped(base, levels, levels[:, None] + median).mean()
             case "forecast":
-                return forecast.mean()
+                return np.minimum(forecast.mean(), self._ceiling(forecast))
         return base.mean()
+
+    def _ceiling(self, forecast: Warped) -> Array | float:
+        if self.ceiling is None:
+            return np.inf
+        return forecast.from_scores(np.array([self.ceiling]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +111,7 @@ class HeldMean(Correction):
         knots = np.empty((len(levels), len(dist)))
 
         def fill(block: slice) -> None:
-            part = cast(Warped, forecast.block(block))
-            part = Warped(part.base, levels, part.knots, reach)
+            part = QuickWarped.like(cast(Warped, forecast.block(block)))
             trees = estimate.by_row
             by_row = trees.predict(part.base, rows.features[block]) if trees else 1.0
             knots[:, block] = self._held(part, estimate.of(part, by_row))
@@ -139,14 +145,16 @@ class HeldMean(Correction):
                 break
             tilted = self._tilted(forecast[rows], trial)
             knots[:, rows] = tilted.knots
-            error = errors(tilted.mean(), rows)
+            error = np.zeros(len(rows))
+            if len(far := np.flatnonzero(abs(last_error) > _NEAR)):
+                error[far] = errors(tilted[far].mean(), rows[far])
             step = error * (trial - last) / (last_error - error)
             last, last_error, trial = trial, error, trial + step
         return knots
 
     def _tilted(self, forecast: Warped, strengths: Array) -> Warped:
         scores = np.array([np.interp(strengths, self.strengths, row) for row in self.scores])
-        return Warped(forecast.base, forecast.levels, forecast.unwarp(scores), forecast.reach)
+        return QuickWarped(forecast.base, forecast.levels, forecast.unwarp(scores), forecast.reach)
 
 
 def mean_unit(forecast: Distribution, means: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A recalibrated model as a model like any other, to be judged or recalibrated again."""
+"""A recalibrated model as a model like any other, to be diagnosed or recalibrated again."""
 
 from dataclasses import replace
 

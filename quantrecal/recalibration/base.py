@@ -314,7 +314,7 @@ class Recalibrator(BaseEstimator, ABC):
         if is_stream := sample.time is not None and is_dated and self.smooth:
             form = replace(form, has_normal_tails=True)
             formed = form.apply(dist)
-        rows = score(sample, formed, self._seed, plain=self.guarantee or not self.smooth)
+        rows = score(sample, formed, self._seed, literal=self.guarantee or not self.smooth)
         given = rows.dist if formed is dist else dist[rows.position]
         needs = ("time", "cutoff", "strata") if is_dated else ()
         fitted = Fitted(
@@ -340,11 +340,11 @@ class Recalibrator(BaseEstimator, ABC):
         )
         if fitted.is_censored:
             learned = self._refit_on_draws(rows, learned)
-        judged = learned.rows or rows
+        dependent = learned.rows or rows
         if score_column is not None:
-            scored = rows if self.guarantee else judged
+            scored = rows if self.guarantee else dependent
             score_column.record(scored, learned.correction, learned.residuals, learned.forecast)
-        copula = learn_copula(judged, learned.residuals or judged, learned.correction)
+        copula = learn_copula(dependent, learned.residuals or dependent, learned.correction)
         self.fitted_ = replace(_with_learned(fitted, rows, learned), copula=copula)
         return self
 

@@ -20,7 +20,7 @@ from quantrecal.sample.calibration import Sample
 #: A row is flat if its own scale is below this share of the one that outcomes show it to need.
 _FLAT = 0.05
 #: Before any outcome is read, only a scale below this share of the widest row's is flat.
-_PLAINLY_FLAT = 1e-6
+_SURELY_FLAT = 1e-6
 #: Where no calibration row is flat, a new one gets this share of the narrowest row's scale.
 _UNSEEN = 0.5
 #: The least scales that are tried, as shares of the greatest.
@@ -31,9 +31,9 @@ _WHOLE, _CONTINUOUS = BaseForm(is_whole=True), BaseForm(is_whole=False)
 
 
 def has_flat_rows(dist: Distribution, y: Array) -> bool:
-    """Whether some rows plainly have no spread. The answer does not depend on y."""
+    """Whether some rows have next to no spread. The answer does not depend on y."""
     found = _scales_and_errors(dist, y)
-    return found is not None and found[0].min() <= _PLAINLY_FLAT * found[0].max()
+    return found is not None and found[0].min() <= _SURELY_FLAT * found[0].max()
 
 
 def learn_base_form(dist: Distribution, sample: Sample) -> BaseForm:
@@ -73,7 +73,7 @@ def _least_scale(scales: Array, errors: Array, weights: Array) -> float:
 
 
 def _typical(values: Array, weights: Array) -> float:
-    """The mean, in which the largest value, which may be wild, counts as the second largest."""
+    """The mean, with the largest value counted as the second largest in case it is an outlier."""
     second = np.partition(values, -2)[-2] if len(values) > 1 else values[0]
     return float(np.average(values.clip(max=second), weights=weights))
 

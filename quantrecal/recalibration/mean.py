@@ -11,26 +11,34 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
+from quantrecal.corrections.blend.inputs import summary_rule
 from quantrecal.corrections.held_mean import TOLERANCE, Factor, HeldMean, MeanEstimate, mean_unit
-from quantrecal.corrections.warped import Warped
+from quantrecal.corrections.quick_moments import QuickWarped
+from quantrecal.corrections.warped import Warped, widened
 from quantrecal.distributions.combinators.censored import Censored
 from quantrecal.distributions.combinators.truncated import Truncated
 from quantrecal.neighbors.rule import END_OF_95
 from quantrecal.recalibration.outliers import MOST_EVIDENCE, winsorised
 from quantrecal.recalibration.scoring import ScoredSample
-from quantrecal.recalibration.tilting import STRENGTHS, tilted_scores
+from quantrecal.recalibration.tilting import PROBES, STRENGTHS, tilted_scores
 from quantrecal.sample.precision import effective_size, standard_error
+from quantrecal.sample.splits import evenly_spaced
 
 #: A simpler estimate gives way only to this log likelihood ratio. Chance gives it once in 140.
 _EVIDENCE = 3.0
-#: Means that a warp may distort must also lower the squared error by this share.
+#: A warp distorts the means of counts and of amounts with zeros, most of all beyond the calibration
+#: rows. So the forecast's own means must also lower the squared error by this share.
 _LEAST_GAIN = 0.02
 #: In standard errors. A total that is this near to an acceptable one is left as it is.
 _NEGLIGIBLE = 0.5
-#: In sds. A forecast that would have to move further lacks the outcomes on which the total rests.
+#: In sds. A forecast that would have to rise further lacks the outcomes on which the total rests.
 _FURTHEST_MOVE = 0.5
 #: An outcome beyond this normal score under every forecast is an outlier.
 _OUTLIER_SCORE = 5.5
+#: As a normal score. No mean of a continuous forecast lies beyond its own quantile here.
+_CEILING = 1.5
+#: A new row may get a forecast this many times as wide as those of the validation rows.
+_WIDER = 4
 
 
 class LearnedFactor(NamedTuple):
@@ -46,41 +54,51 @@ def with_mean(
     left_out: ScoredSample,
     forecast: Warped,
     learned: LearnedFactor | None,
+    is_shrunk: bool,
 ) -> Correction:
-    """`forecast` is what `correction` gives the rows `left_out`, which are some of the `rows`."""
-    if not rows.outcome.is_exact:
-        return correction
+    """`forecast` is what `correction` gives the rows `left_out`, which are some of the `rows`.
+
+    A method that `is_shrunk` towards the base keeps the model's total while that is credible. The
+    others follow the outcomes, and so may their total.
+    """
+    forecast = QuickWarped.like(forecast)
     validation = _Validation(rows, left_out, forecast, learned)
     best, *others = map(validation.with_total, _candidates(forecast, learned))
     for estimate in others:
         if validation.prefers(estimate, best):
             best = estimate
     if best.source == "forecast":
-        best = validation.least_change()
+        best = validation.least_change(replace(best, factor=1.0, shift=0.0))
+    elif not is_shrunk:
+        total = validation.nearest_total(MeanEstimate("forecast"))
+        best = validation.with_total(replace(best, factor=1.0, shift=0.0), total)
 
     keeps_base = (forecast.knots == forecast.levels[:, None]).all()
     if keeps_base and best.state() == MeanEstimate("base").state():
         return correction
     wanted = validation.means(best)
-    if not (abs(wanted - forecast.mean()) > TOLERANCE * mean_unit(forecast, wanted)).any():
+    is_off = abs(wanted - forecast.mean()) > TOLERANCE * mean_unit(forecast, wanted)
+    if best.ceiling is None and not is_off.any():
         return correction
     return HeldMean(correction, best, STRENGTHS, tilted_scores(forecast, rows.effective_size))
 
 
 def _candidates(forecast: Warped, learned: LearnedFactor | None) -> list[MeanEstimate]:
     """The estimates that differ under this base, from the simplest."""
-    base, own = MeanEstimate("base"), MeanEstimate("forecast")
-    if not _is_bounded_below(forecast):
-        return [base, own]
-    local = MeanEstimate("location") if learned is None else replace(base, by_row=learned.factor)
     # Bounds may have been put on the model's forecast afterwards.
     is_bounded = isinstance(forecast.base, Censored | Truncated)
-    return [MeanEstimate("model" if is_bounded else "base"), local, own]
+    base = MeanEstimate("model" if is_bounded else "base")
+    if learned is not None:
+        return [base, replace(base, by_row=learned.factor), MeanEstimate("forecast")]
+    return [base, MeanEstimate("forecast", ceiling=_CEILING if _may_explode(forecast) else None)]
 
 
-def _is_bounded_below(forecast: Warped) -> bool:
-    """Such a base is skewed, so a warp that changes its spread also moves its mean."""
-    return bool(np.max(forecast.support()[0]) > -np.inf)
+def _may_explode(forecast: Warped) -> bool:
+    """Whether a few times the spread would put a mean far in its own tail, as on a log scale."""
+    some = forecast[evenly_spaced(len(forecast), PROBES)]
+    wider = QuickWarped(some.base, some.levels, widened(some.knots, _WIDER), some.reach)
+    median, ceiling = wider.from_scores(np.array([[0], [_CEILING]]))
+    return bool((median > wider.support()[0]).all() and (wider.mean() > ceiling).any())
 
 
 class _Validation:
@@ -98,7 +116,9 @@ class _Validation:
     ) -> None:
         self.rows, self.forecast, self.learned = left_out, forecast, learned
         # The far tails are extrapolated, and could make every row seem to say nothing.
-        self.variances = Warped(forecast.base, forecast.levels, forecast.knots, END_OF_95).var()
+        self.variances = QuickWarped(
+            forecast.base, forecast.levels, forecast.knots, END_OF_95
+        ).var()
         base = rows.dist.base if isinstance(rows.dist, Censored | Truncated) else rows.dist
         model = base.mean() if np.isfinite(base.mean()).all() else np.zeros(len(rows))
         y = _without_outliers(rows, forecast)
@@ -130,7 +150,7 @@ class _Validation:
         # A few outliers can inflate the dispersion, while nearly every row favours the new means.
         # Vuong's test at the same level sees that.
         by_chance = min(dispersion * _EVIDENCE / size, np.sqrt(2 * _EVIDENCE * ratios.var() / size))
-        may_distort = new.source == "forecast" and _is_bounded_below(self.forecast)
+        may_distort = new.source == "forecast" and summary_rule(self.forecast.base) == "moments"
         return self._average(ratios) > by_chance + may_distort * _LEAST_GAIN / 2
 
     def with_total(self, estimate: MeanEstimate, total: float | None = None) -> MeanEstimate:
@@ -138,18 +158,22 @@ class _Validation:
         found, total = self._total(estimate), self.wanted if total is None else total
         if abs(total - found) <= TOLERANCE * self.error:
             return estimate
-        if np.min(self.forecast.support()[0]) >= 0:
+        if estimate.source != "forecast" and np.min(self.forecast.support()[0]) >= 0:
             return replace(estimate, factor=float(total / found))
         unit = self._average(estimate.shift_unit(self.forecast))
         return replace(estimate, shift=float((total - found) / unit))
 
-    def least_change(self) -> MeanEstimate:
+    def least_change(self, own: MeanEstimate) -> MeanEstimate:
         """The forecast's own means, brought to the nearest total that they may have."""
-        own = MeanEstimate("forecast")
-        found, sd = self._total(own), self._average(self.forecast.std())
-        nearest = np.clip(found, *sorted([self.outcome, self.wanted]))
-        is_needed = _NEGLIGIBLE * self.error < abs(nearest - found) < _FURTHEST_MOVE * sd
-        return self.with_total(own, nearest) if is_needed else own
+        found, nearest = self._total(own), self.nearest_total(own)
+        moved = self.with_total(own, nearest)
+        if abs(nearest - found) < _NEGLIGIBLE * self.error or not moved.shift < _FURTHEST_MOVE:
+            return own
+        return replace(own, shift=max(moved.shift, -_FURTHEST_MOVE))
+
+    def nearest_total(self, estimate: MeanEstimate) -> float:
+        """The total of `estimate`, or the nearest from the outcomes' to the wanted one."""
+        return np.clip(self._total(estimate), *sorted([self.outcome, self.wanted]))
 
     def _total(self, estimate: MeanEstimate) -> float:
         return self._average(self.means(estimate)) - self.sampling_error

@@ -13,6 +13,7 @@ def refine(
     left_out: ScoredSample,
     forecast: Warped,
     factor: LearnedFactor | None = None,
+    is_shrunk: bool = False,
 ) -> Correction:
     """`forecast` is what `correction` gives some of the `rows` when they are `left_out` of it."""
     if not rows.outcome.is_exact:
@@ -20,4 +21,4 @@ def refine(
         return correction
     if heavy := learn_tails(correction, left_out, forecast):
         correction, forecast = heavy, heavy.refine(forecast)
-    return with_mean(correction, rows, left_out, forecast, factor)
+    return with_mean(correction, rows, left_out, forecast, factor, is_shrunk)

@@ -76,8 +76,8 @@ class ScoredSample(Sample):
         return Ecdf.of(self.scores, self.weights, self.effective_size)
 
 
-def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> ScoredSample:
-    """`plain` draws each PIT uniformly within its atom, so that no row affects another's."""
+def score(sample: Sample, dist: Distribution, seed: Seed, literal: bool) -> ScoredSample:
+    """With `literal`, each PIT is uniform within its atom, so that no row affects another's."""
     y, weights = sample.y, sample.weights
     ranges = score_ranges(sample.outcome, dist)
     lower, upper = ranges.lower, ranges.upper
@@ -92,7 +92,7 @@ def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> Scored
         order, scores, filled = order[again], scores[again], filled[again]
     elif lower is not upper:
         draws = np.random.default_rng(seed).random(len(order))
-        if plain:
+        if literal:
             scores = score_between(lower[order], scores, draws)
         else:
             kept = weights[order]
@@ -100,13 +100,13 @@ def score(sample: Sample, dist: Distribution, seed: Seed, plain: bool) -> Scored
         again = scores.argsort(kind="stable")
         order, scores = order[again], scores[again]
     scores = _finite(scores, dist)
-    if not plain:
+    if not literal:
         _check_resolved(scores)
         _check_scale(scores)
     known = sample.take(order)
     known.update(dist=dist[order], scores=scores, filled=filled)
     rows = ScoredSample(**known)
-    return rows if plain or rows.time is not None else _weigh_groups(rows)
+    return rows if literal or rows.time is not None else _weigh_groups(rows)
 
 
 def fill_ranges(
@@ -155,8 +155,8 @@ def check_outcomes(dist: Distribution, y: Array) -> None:
     _check_support(dist, y, (dist.to_scores_below(y) < upper) | np.isfinite(upper))
 
 
-def _check_support(dist: Distribution, y: Array, plainly_possible: Array) -> None:
-    if plainly_possible.all() and not dist.is_count:
+def _check_support(dist: Distribution, y: Array, has_finite_score: Array) -> None:
+    if has_finite_score.all() and not dist.is_count:
         return
     low, high = dist.support()
     name = type(dist).__name__
@@ -167,7 +167,7 @@ def _check_support(dist: Distribution, y: Array, plainly_possible: Array) -> Non
         "Normal allows any y, Tweedie allows zeros beside positive amounts, and Poisson and "
         "NegativeBinomial allow any count."
     )
-    inside = plainly_possible | ((low < y) & (y < high))
+    inside = has_finite_score | ((low < y) & (y < high))
     checks.require("y", y, inside, f"inside the support of the base, {name}", advice)
 
 
@@ -195,10 +195,10 @@ def _finite(scores: Array, dist: Distribution) -> Array:
 
 def _check_resolved(scores: Array) -> None:
     """Refuse sorted `scores` that explode, as those of a far too narrow Weibull or Gumbel do."""
-    wild = 1 + len(scores) // 20
-    if len(scores) <= 4 * wild:
+    outliers = 1 + len(scores) // 20
+    if len(scores) <= 4 * outliers:
         return
-    low, high = scores[wild], scores[-1 - wild]
+    low, high = scores[outliers], scores[-1 - outliers]
     first, second, third = (scores[quartile * len(scores) // 4] for quartile in (1, 2, 3))
     quarter = min(second - first, third - second)
     if high - low > _WIDEST_RANGE * max(1, quarter):
@@ -210,7 +210,7 @@ def _check_resolved(scores: Array) -> None:
 
 
 def _check_scale(scores: Array) -> None:
-    """Refuse a base that is absurdly narrow or wide. A few wild rows do no harm."""
+    """Refuse a base that is absurdly narrow or wide. A few outliers do no harm."""
     usual, largest = np.quantile(abs(scores), [0.95, 1], method="lower")
     if usual > _WIDEST_SCALE or 0 < largest < 1 / _WIDEST_SCALE:
         fault, size = ("narrow", usual) if usual > 1 else ("wide", largest)

@@ -1,4 +1,4 @@
-"""Let the data say how much heavier than a normal's each tail of the scores is.
+"""Estimate how much heavier than a normal's each tail of the scores is.
 
 In the model, a quantile's slope in the normal score grows as p^(−index), where p is the probability
 beyond it. So index 0 is a normal tail, and any other is a Pareto tail of that extreme value index.
@@ -19,14 +19,14 @@ from quantrecal.recalibration.scoring import ScoredSample
 
 #: A tail is measured at this many ranks, in geometric progression.
 _RANKS = 6
-#: The most extreme row may be an outlier, and has no say.
+#: The most extreme row may be an outlier, so it is not used.
 _FIRST_RANK = 2
 #: The last rank is the lesser of this share of n and this multiple of √n.
 _MOST_SHARE, _MOST_ROOTS = 0.3, 4
 #: Fewer effective rows say nothing of a tail's shape.
 _FEWEST_ROWS = 50
 #: An index within this many standard errors of 0 is taken as 0, and a larger one is shrunk.
-_DOUBT = 1.3
+_LEAST_ERRORS = 1.3
 #: At index 1 there is no mean, and close to it the mean is all extrapolation.
 _HEAVIEST = 0.6
 #: A gap between tied values counts as this share of the innermost gap, so its log is finite.
@@ -110,9 +110,9 @@ def _design(size: int) -> _Design:
 
 def _shrunk(index: float, variance: float) -> float:
     """The positive-part James–Stein rule."""
-    if index <= _DOUBT * variance**0.5:
+    if index <= _LEAST_ERRORS * variance**0.5:
         return 0.0
-    return min(index - _DOUBT**2 * variance / index, _HEAVIEST)
+    return min(index - _LEAST_ERRORS**2 * variance / index, _HEAVIEST)
 
 
 def _with_tails(levels: Array, tails: Tails, extent: float) -> tuple[Array, Array]:

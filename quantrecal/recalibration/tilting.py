@@ -21,7 +21,7 @@ _MASSES = abs(np.diff(ndtr(-abs(_EDGES))))
 #: No cell's log probability falls further than this, so the scores stay finite and distinct.
 _DEEPEST_FALL = 30.0
 #: Enough forecasts to show their typical shape.
-_PROBES = 50
+PROBES = 50
 
 
 def tilted_scores(forecast: Warped, size: float) -> Array:
@@ -29,7 +29,7 @@ def tilted_scores(forecast: Warped, size: float) -> Array:
 
     `size` is the effective number of calibration rows.
     """
-    shape, capped = _typical_shape(forecast[evenly_spaced(len(forecast), _PROBES)], size)
+    shape, capped = _typical_shape(forecast[evenly_spaced(len(forecast), PROBES)], size)
     # Beyond what the rows could have shown, a tail that gains keeps its shape. One that loses is
     # tempered from its far end, which is where an exploding mean comes from.
     strengths = STRENGTHS[:, None]

@@ -17,7 +17,7 @@ from quantrecal.corrections.blend.location import (
 )
 from quantrecal.corrections.blend.neighbourhoods import Binned, Neighbourhoods
 from quantrecal.corrections.blend.rare_rows import Fallback, Label, LabelEffect
-from quantrecal.corrections.blend.rescaled import Rescaled
+from quantrecal.corrections.blend.rescaled import Rescaled, Sizes
 from quantrecal.corrections.blend.scale import Scale
 from quantrecal.corrections.blend.trees import Trees
 from quantrecal.corrections.conformal import Conformal
@@ -53,7 +53,7 @@ _RECORDS: list[type[Record]] = [
     *(Stream, Fit, Window, Calendar, Checkpoint, Rows),
     *(Blend, Part, LocationScale, Inputs, Scale, Trees, Forest, Neighbourhoods, Binned),
     *(Location, Winsoriser, GaussianProcess, RotationForest, ResponseTrees),
-    *(Rescaled, Label, LabelEffect, Fallback, Familiarity, Ranges),
+    *(Rescaled, Sizes, Label, LabelEffect, Fallback, Familiarity, Ranges),
 ]
 RECORDS = {record.kind: record for record in _RECORDS}
 

@@ -203,7 +203,7 @@ CASES = VERSION_2 | {
 def fit(name):
     # A table this small gets the single fold of a large one only with the limit lowered.
     limit = 100 if name == "auto_one_fold" else 40_000
-    with patch("quantrecal.sample.splits._MOST_JUDGED", limit):
+    with patch("quantrecal.sample.splits._MOST_VALIDATED", limit):
         return CASES[name].fit()
 
 

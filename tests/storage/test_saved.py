@@ -23,6 +23,7 @@ NEWER_THAN_THE_FILES = {
     "label/1",
     "label_effect/1",
     "rescaled/1",
+    "sizes/1",
     "held_mean/1",
     "mean_estimate/1",
     "factor/1",

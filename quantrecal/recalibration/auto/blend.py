@@ -11,7 +11,7 @@ from quantrecal.corrections.blend.average import Part, finished, increasing
 from quantrecal.corrections.blend.blend import Blend
 from quantrecal.corrections.blend.candidates import Candidate
 from quantrecal.corrections.blend.neighbourhoods import Neighbourhoods
-from quantrecal.corrections.blend.rescaled import Rescaled, rescaled
+from quantrecal.corrections.blend.rescaled import Rescaled, flattened, rescaled
 from quantrecal.corrections.fitted import Step
 from quantrecal.corrections.global_ import GlobalMap
 from quantrecal.corrections.warped import Warped
@@ -71,7 +71,9 @@ def learn_blend(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> LearnedBl
         found = _Validated(pooled, (), rows, Warped(rows.dist, pooled.levels, pooled.knots))
     else:
         found = _learn_at_any_size(described, np.random.default_rng(seed), n_jobs)
-    correction = refine(found.correction, rows, found.rows, found.forecast, found.factor)
+    correction = refine(
+        found.correction, rows, found.rows, found.forecast, found.factor, is_shrunk=True
+    )
     residuals = replace(found.rows, scores=found.forecast.warp(found.rows.scores)[0])
     return LearnedBlend(correction, found.steps, residuals, found.forecast)
 
@@ -81,22 +83,21 @@ def _learn_at_any_size(
 ) -> _Validated:
     """`_learn`, on scores that are first divided by their sizes if those span decades."""
     rows, folds = described.rows, Folds.for_learners(described.rows, rng)
-    trees = learn_sizes(described.table, rows, folds, n_jobs)
-    if trees is None:
+    sizes = learn_sizes(described, folds, n_jobs)
+    if sizes is None:
         return _learn(described, folds, rng, n_jobs)
-    sizes = np.exp(trees.predict(described.table))
-    scaled = replace(rows, dist=rescaled(rows.dist, sizes), scores=rows.scores / sizes)
+    each = sizes.predict(rows.dist, rows.features)
+    stretched = rescaled(rows.dist, each)
+    scaled = replace(rows, dist=stretched, scores=stretched.warp(rows.scores)[0])
     if rows.described_by is not None:
-        scaled = replace(scaled, described_by=rescaled(rows.described_by, sizes))
+        scaled = replace(scaled, described_by=rescaled(rows.described_by, each))
     inner = cast(Described, describe(scaled))
     found = _learn(inner, Folds.for_learners(inner.rows, rng), rng, n_jobs)
     # The validation rows return to the base's own scores.
-    by_position = rows.position.argsort()
-    places = by_position[rows.position.searchsorted(found.rows.position, sorter=by_position)]
-    knots = sizes[places] * found.forecast.knots
-    forecast = Warped(rows.dist[places], found.forecast.levels, knots)
-    correction = Rescaled(found.correction, described.inputs, trees)
-    return _Validated(correction, found.steps, rows[places], forecast)
+    forecast = flattened(found.forecast)
+    scores = cast(Warped, found.rows.dist).unwarp(found.rows.scores)
+    validation = replace(found.rows, dist=forecast.base, scores=scores)
+    return _Validated(Rescaled(found.correction, sizes), found.steps, validation, forecast)
 
 
 def _learn(

@@ -59,4 +59,4 @@ def _merge_copies(rows: ScoredSample, copies: Array, seed: Seed) -> ScoredSample
     firsts = by_position[np.unique(copies[by_position], return_index=True)[1]]
     weights = np.bincount(copies, rows.weights)
     merged = replace(rows[firsts], weights=weights / weights.max())
-    return score(merged, merged.dist, seed, plain=False)
+    return score(merged, merged.dist, seed, literal=False)

@@ -39,7 +39,7 @@ _SCALE_PRIOR, _SHEAR_PRIOR = 0.25, 10.0
 _FIRST_LOG_PENALTY, _LOG_PENALTIES, _METRIC_TERMS = -2.0, (-12, 8), (-7, 4)
 #: The final fit lowers its log penalty in these steps, while each gains this much log likelihood.
 _PENALTY_STEP, _LEAST_GAIN = 1.25, 0.5
-#: In median absolute residuals. Only plain outliers lose weight.
+#: In median absolute residuals. Only clear outliers lose weight.
 _HUBER_BEND = 3
 
 

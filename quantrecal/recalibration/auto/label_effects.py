@@ -21,7 +21,7 @@ from quantrecal.sample.precision import design_effect
 _STRETCHES = np.array([1.5, 2.5, 4, 7])
 #: Each rival's prior odds, which all the labels of a kind share. A value that few rows have keeps
 #: the user's own forecast unless they show that the correction is better.
-_ODDS_FOR_VALUES = np.array([8, 0.125, 0.125, 0.125, 0.125])
+_ODDS_FOR_VALUES = np.array([20, 0.5, 0.5, 0.5, 0.5])
 _ODDS_FOR_EXTREMES = np.array([0.5, 0.125, 0.125, 0.125, 0.125])
 #: The learners follow a label by themselves if it has more rows than this, or than this share.
 _MOST_ROWS, _MOST_SHARE = 200, 0.25

@@ -1,4 +1,4 @@
-"""Learn which rows have errors of like shape, with a forest on the residuals and their size."""
+"""Learn which rows have errors of a similar shape, by a forest on the residuals and their size."""
 
 import math
 from dataclasses import replace
@@ -98,8 +98,8 @@ def _draw_members(folds: Folds, rng: np.random.Generator) -> Array:
 
 def _centre_and_size(errors: Array) -> Array:
     """Two targets of equal variance, so that a split may part rows by either."""
-    tame = learn_winsoriser(errors).apply(errors)
-    targets = np.array([tame, np.sqrt(abs(tame))])
+    standard = learn_winsoriser(errors).apply(errors)
+    targets = np.array([standard, np.sqrt(abs(standard))])
     return targets / targets.std(axis=1, keepdims=True).clip(1e-12)
 
 

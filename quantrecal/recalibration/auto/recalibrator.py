@@ -81,7 +81,7 @@ class AutoRecalibrator(Recalibrator):
             pooled = learn_smooth_global(rows)
             return Learned(guarantee(pooled, ranked, ranked.scores, ranks_base=True))
         others = rows[~rows.ranked]
-        others = score(others, others.dist, self._seed, plain=False)
+        others = score(others, others.dist, self._seed, literal=False)
         learned = learn_default(others, self._seed, self.n_jobs)
         forecast = learned.correction.apply(ranked.dist, NewRows(ranked.features), self.n_jobs)
         scores = cast(Warped, forecast).warp(ranked.scores)[0]

@@ -78,9 +78,10 @@ def _best_powers(logs: Array, sizes: Array, rows: Sample) -> Array:
         log_means = found.fun + found.x @ centred
         return found.x, log_means + sizes * np.exp(-log_means)
 
-    (plain, before), (full, after) = fit((0, 0)), fit(_DISAGREEMENT_POWERS)
+    (trees_only, before), (full, after) = fit((0, 0)), fit(_DISAGREEMENT_POWERS)
     gains = before - after
-    return full if gains @ weights > standard_error(gains, rows.weights, rows.clusters) else plain
+    is_clear = gains @ weights > standard_error(gains, rows.weights, rows.clusters)
+    return full if is_clear else trees_only
 
 
 def average(models: list[Scale]) -> Scale:

@@ -279,3 +279,11 @@ def test_a_row_of_tied_draws_leaves_the_rest_of_its_batch_alone():
     draws[-1] = draws[-1].round()
     alone, beside = (fitted.predict_dist(qr.Empirical(draws[600:end])) for end in (-1, None))
     np.testing.assert_allclose(beside.ppf(0.9)[:-1], alone.ppf(0.9))
+
+
+def test_a_right_base_loses_under_four_per_cent_on_thirty_rows():
+    truth, costs = qr.Normal(mean=0, sd=1), []
+    new = truth.quantiles((np.arange(400) + 0.5) / 400)[0]
+    for y in np.random.default_rng(0).normal(size=(200, 30)):
+        costs.append(qr.interval_score(new, fit(truth, y).predict_dist(truth)).mean())
+    assert np.mean(costs) < 1.04 * qr.interval_score(new, truth).mean()
