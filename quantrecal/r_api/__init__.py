@@ -44,6 +44,7 @@ TASKS: dict[str, Callable[..., Any]] = {
     "quantiles": lambda dist, probs: dist.quantiles(probs),
     "sample": lambda dist, draws, seed: dist.sample(draws, rng=seed),
     "simulate": Recalibration.simulate,
+    "familiarity": Recalibration.familiarity,
     "cdf": lambda y, dist: dist.cdf(y),
     "logpdf": lambda y, dist: dist.logpdf(y),
     # Scores and diagnostics.

@@ -109,6 +109,9 @@ class Recalibration:
         parsed = RowLabels.read(len(dist), **to_columns(labels))
         return self.recalibrators.predict_dist(dist, forecast, parsed)
 
+    def familiarity(self, base: Base, covariates: Covariates) -> Array:
+        return self.recalibrators.main.familiarity(self.base_forecast(base), to_frame(covariates))
+
     def update(
         self, base: Base, covariates: Covariates, labels: Covariates | None, y: Array
     ) -> dict[str, Any]:

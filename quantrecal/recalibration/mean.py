@@ -116,9 +116,8 @@ class _Validation:
     ) -> None:
         self.rows, self.forecast, self.learned = left_out, forecast, learned
         # The far tails are extrapolated, and could make every row seem to say nothing.
-        self.variances = QuickWarped(
-            forecast.base, forecast.levels, forecast.knots, END_OF_95
-        ).var()
+        body = QuickWarped(forecast.base, forecast.levels, forecast.knots, END_OF_95)
+        self.variances = body.var()
         base = rows.dist.base if isinstance(rows.dist, Censored | Truncated) else rows.dist
         model = base.mean() if np.isfinite(base.mean()).all() else np.zeros(len(rows))
         y = _without_outliers(rows, forecast)
