@@ -293,10 +293,10 @@ CASES = {
         *sized(independent, "{} rows, {}", 100, *((30, family) for family in FAMILIES)),
         *sized(independent, "{} rows, {}", 50, (15, "normal"), (80, "normal")),
         *sized(declared_groups, "{} groups that share {:.0%}", 50, (8, 0.2), (8, 0.7), (30, 0.5)),
+        *sized(own_ols, "OLS on its own rows, {} with {}", 60, (40, DESIGNS[0])),
     ],
     "right, on its own rows": [
         *sized(own_ols, "OLS of {} rows, {}", 60, *((100, design) for design in DESIGNS)),
-        *sized(own_ols, "OLS of {} rows, {}", 60, (40, DESIGNS[0])),
         *sized(own_ols, "OLS of {} rows, {}", 10, (1000, DESIGNS[0])),
         *sized(own_glm, "GLM of {} rows, {}", 60, (100, "gamma"), (100, "poisson")),
         *sized(own_mixed, "mixed model of {} groups, {} ones", 30, (15, "known"), (15, "new")),
