@@ -47,6 +47,8 @@ class Fit:
         The formula's left `side`, such as `"log(y)"`, and its `range` in training. None if it is y.
     is_opaque
         Whether the model is handed every column, since it has no formula.
+    is_survival
+        Whether it is a model of a time to an event, whose outcomes may be censored.
     """
 
     @exclusive()
@@ -60,6 +62,7 @@ class Fit:
         self.source = fit
         self._is_checked = False
         self._imputed = list(items(self._model).get("imputed", ()))
+        self.is_survival = any(items(self._model).get("is_survival", ()))
         self.is_opaque: bool = call(_reader()["is_opaque"], self._model)[0]
         self.transform: dict[str, Any] | None = None
         if left := items(items(self._model).get("transform", ())):

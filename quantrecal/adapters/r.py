@@ -21,10 +21,13 @@ from quantrecal.distributions.combinators.mixture import Mixture, ZeroInflated
 from quantrecal.distributions.combinators.random_effect import EFFECTS, RandomEffectMixture
 from quantrecal.distributions.combinators.rate import Rate
 from quantrecal.distributions.combinators.stacked import Stacked
+from quantrecal.distributions.combinators.survival import Tailless
 from quantrecal.distributions.combinators.zero_truncated import ZeroTruncated
 from quantrecal.distributions.families.by_name import FAMILIES
 from quantrecal.distributions.families.counts import Binomial, NegativeBinomial, Poisson
 from quantrecal.distributions.families.empirical import Empirical
+from quantrecal.distributions.families.hazard_curve import HazardCurve
+from quantrecal.distributions.families.log_logistic import LogLogistic
 from quantrecal.distributions.families.quantile_grid import QuantileGrid
 from quantrecal.frames import Table
 from quantrecal.response.formula import from_formula
@@ -55,8 +58,16 @@ def _binomial_mixture(trials: Array, probs: Array, weights: Array) -> Mixture:
     return Mixture([Binomial(trials=trials, prob=prob) for prob in probs.T], weights)
 
 
+def _hazard_curve(times: Array, hazards: Array, curve: Array, risk: Array) -> Distribution:
+    """R counts the curves from 1."""
+    curves = HazardCurve(times, hazards, curve.astype(np.intp) - 1, np.resize(risk, len(curve)))
+    return Tailless(curves, times[-1])
+
+
 _KINDS: dict[str, Callable[..., Distribution]] = {
     **FAMILIES,
+    "log_logistic": LogLogistic,
+    "hazard_curve": _hazard_curve,
     "empirical": Empirical,
     "quantile_grid": QuantileGrid,
     "binomial_mixture": _binomial_mixture,
@@ -92,6 +103,7 @@ class RAdapter(Adapter):
             model = model.source
         self.fit = model if isinstance(model, Fit) else Fit(model, as_released)
         self.by_position = self.is_opaque = self.fit.is_opaque
+        self.is_survival = self.fit.is_survival
         self.group_columns = tuple(self.fit.new_group_columns(None))
         #: Those of `group_columns` by which a group is known or new.
         self.grouping = self.fit.new_group_columns(grouping)

@@ -45,9 +45,12 @@ TASKS: dict[str, Callable[..., Any]] = {
     "sample": lambda dist, draws, seed: dist.sample(draws, rng=seed),
     "simulate": Recalibration.simulate,
     "familiarity": Recalibration.familiarity,
+    "survival": judging.survival,
     "cdf": lambda y, dist: dist.cdf(y),
     "logpdf": lambda y, dist: dist.logpdf(y),
     # Scores and diagnostics.
+    "outcome": judging.outcome,
+    "brier_score": qr.brier_score,
     "pit": qr.pit,
     "normal_scores": normal_scores,
     "crps": qr.crps,

@@ -15,8 +15,10 @@ from quantrecal.adapters.r import (
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.stacked import Stacked
+from quantrecal.distributions.combinators.survival import on_curves
 from quantrecal.models.columns_read import columns_read
 from quantrecal.response.prediction import Prediction, as_prediction
+from quantrecal.sample.outcome import Outcome
 
 #: A model's forecast from R. It has a `family`, its `params`, any `transform` of y, and the number
 #: of rows, `size`. Or it has the `parts`, `part` and `position` of rows picked from others.
@@ -48,8 +50,9 @@ def as_model(base: Base, training: Training = None, as_new: Base | None = None) 
     return Computed(read_base(base), side, training, is_known, in_new_groups)
 
 
-def holds_training_rows(y: Array, base: Base, training: Training) -> bool:
-    return are_training_rows(y, base.get("transform"), training)
+def holds_training_rows(y: Array | Outcome, base: Base, training: Training) -> bool:
+    values = y.values if isinstance(y, Outcome) else y
+    return are_training_rows(values, base.get("transform"), training)
 
 
 def find_columns_read(
@@ -67,4 +70,6 @@ def find_columns_read(
 
 def _picked(parts: Sequence[Distribution], part: Array, position: Array) -> Distribution:
     """Rows from a single part are indexed directly, so that they keep its `origin`."""
-    return parts[0][position] if len(parts) == 1 else Stacked(parts, part, position)
+    if len(parts) == 1:
+        return parts[0][position]
+    return on_curves(lambda each: Stacked(each, part, position), parts)

@@ -10,14 +10,25 @@ import quantrecal as qr
 from quantrecal.adapters.r import Computed
 from quantrecal.checks import Array
 from quantrecal.distributions.base import Distribution
+from quantrecal.distributions.combinators.survival import given_survival
 from quantrecal.r_api.folds import fold_keywords
 from quantrecal.r_api.tables import Covariates, to_columns, to_frame, to_table
+from quantrecal.sample.outcome import Outcome
 
 
 def mean_and_interval(dist: Distribution, **keywords: Any) -> Array:
     """Three columns: the mean, and the ends of `dist.interval(**keywords)`."""
     lower, upper = dist.interval(**keywords)
     return np.column_stack([dist.mean(), lower, upper])
+
+
+def survival(dist: Distribution, times: Array, entry: Array | None = None) -> Array:
+    return (dist if entry is None else given_survival(dist, entry)).survival(times)
+
+
+def outcome(lower: Array, upper: Array, entry: Array | None = None) -> Outcome:
+    """The outcomes that a `Surv` object states."""
+    return Outcome.read(Outcome(lower, upper), entry=entry)
 
 
 def frosini_test(pits: Array, calibration_size: float | None) -> dict[str, float]:
@@ -35,7 +46,7 @@ def compare(
 
 
 def diagnose(
-    y: Array,
+    y: Array | Outcome,
     forecast: Distribution | Computed,
     covariates: Covariates,
     labels: Covariates | None,
@@ -53,8 +64,8 @@ def diagnose(
     keywords: dict[str, Any] = to_columns(labels) | fold_keywords(folds)
     if has_dates:
         keywords["time"] = pd.to_datetime(keywords["time"], unit="s")
-    outcome = pd.Series(y, name=page.get("response"))
-    diagnosis = qr.diagnose(forecast, to_frame(covariates), outcome, level=level, **keywords)
+    named = y if isinstance(y, Outcome) else pd.Series(y, name=page.get("response"))
+    diagnosis = qr.diagnose(forecast, to_frame(covariates), named, level=level, **keywords)
     if "path" in page:
         diagnosis.to_html(**page)
     tables = diagnosis.tables

@@ -70,10 +70,16 @@ def test_a_weighted_gamm_needs_its_weights(r, frame):
     assert_allclose(qr.predict_dist(fit, new, var_weights="w").var(), r("fit$lme$sigma^2 / new$w"))
 
 
-def test_a_survival_fit_is_refused(r, frame):
-    fit = r("survival::survreg(survival::Surv(amount, w > 1) ~ x, train)")
-    with pytest.raises(ValueError, match="censored outcomes are not supported"):
+def test_a_survival_fit_needs_the_events(r, frame):
+    fit = r("fit <- survival::survreg(survival::Surv(amount, w > 1) ~ x, train)")
+    with pytest.raises(ValueError, match="event is needed"):
         qr.recalibrate(fit, frame("new"), "amount")
+    model = qr.recalibrate(
+        fit, frame("new"), "amount", qr.GlobalRecalibrator(), event=frame("new")["w"] > 1
+    )
+    assert_allclose(
+        model.base_dist(frame("new")).ppf(0.3), r("predict(fit, new, 'quantile', p = 0.3)")
+    )
 
 
 @pytest.mark.parametrize("name", ["poisson", "binomial", "smooth", "gamm"])

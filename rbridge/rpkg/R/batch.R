@@ -14,7 +14,7 @@ complete_batch <- function(dists, y = 0, name = "y") {
   kept <- Reduce(`&`, masks)
   list(
     kept = kept,
-    y = as.array(rep_len(y, length(kept))[kept]),
+    y = to_outcome(y[rep_len(seq_along(y), length(kept))[kept]]),
     dists = if (any(kept)) lapply(dists, on_kept_rows, kept)
   )
 }
@@ -32,7 +32,7 @@ outcome_values <- function(y, dists, name = "y") {
     }
     y <- as_successes(y, levels[[1]], name)
   }
-  as.vector(to_array(y, name))
+  as_outcomes(y, name)
 }
 
 on_kept_rows <- function(dist, kept) {

@@ -71,7 +71,7 @@ diagnose_model <- function(model, rows, inputs, level, clusters, time, page, cv,
   clusters <- clusters %||% or_null(groups_for(model, rows))
   labels <- without_null(list(clusters = clusters, time = time))
   dist <- observed_dist(model, rows, inputs, labels)
-  batch <- list(kept = dist$complete, y = as.array(dist$outcomes), labels = dist$labels)
+  batch <- list(kept = dist$complete, y = to_outcome(dist$outcomes), labels = dist$labels)
   forecast <- overall(batch, "as_model", to_base(dist), to_training(model, dist, rows))
   folds <- to_folds(cv, refit, model, rows, inputs, dist, dist$outcomes)
   title <- paste("The model as it is,", if (is.null(cv)) "on newdata." else "out of fold.")
@@ -211,7 +211,7 @@ check_held_out <- function(model, dist, rows, y) {
   if (is.null(training) || !any(dist$complete)) {
     return()
   }
-  if (in_python("are_training_rows", as.array(y[dist$complete]), to_base(dist), training)) {
+  if (in_python("are_training_rows", to_outcome(y[dist$complete]), to_base(dist), training)) {
     refuse("newdata holds rows that the model was trained on. Test it on held-out rows.")
   }
 }

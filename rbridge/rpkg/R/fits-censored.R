@@ -1,20 +1,53 @@
-# Censored outcomes, which cannot be calibrated on.
+# Censored outcomes: which fits have them, and which of those can be read.
 
-check_uncensored <- function(fit) {
+is_survival_fit <- function(fit) {
+  inherits(fit, c("survreg", "coxph")) || identical(or_null(fit[["treetype"]]), "Survival")
+}
+
+# Any other model of a censored outcome would have its risk scores taken for times.
+check_censoring_is_read <- function(fit) {
   left <- or_null(stats::formula(fit)[[2]])
-  is_censored <- inherits(fit, c("survreg", "coxph", "survfit", "flexsurvreg", "crq", "crqs")) ||
+  is_censored <- inherits(fit, c("survfit", "flexsurvreg", "crq", "crqs")) ||
     "Surv" %in% all.names(left) ||
     inherits(or_null(kept_frame(fit)[[1]]), "Surv") ||
     inherits(or_null(fit[["y"]]), "Surv") ||
-    identical(or_null(fit[["treetype"]]), "Survival") ||
     identical(or_null(fit[["spec"]][["mode"]]), "censored regression") ||
     isTRUE(grepl("^(Cox PH|cnorm|clog|cpois|bcg)", or_null(fit[["family"]][["family"]])))
-  if (is_censored) refuse_censored("The fit is a model of a censored outcome")
+  if (is_censored && !is_survival_fit(fit)) {
+    refuse(
+      "The fit is a model of a censored outcome, of which only survreg, coxph and ranger are ",
+      "read. Give it as a function that returns a distribution(), with a Surv column as response."
+    )
+  }
 }
 
-refuse_censored <- function(what) {
-  refuse(
-    what, ", and censored outcomes are not supported. Do not pass the times alone, through a ",
-    "function or a column, and do not drop the censored rows: either biases every forecast."
+refuse_censored_folds <- function() {
+  refuse("cv does not take censored outcomes in R. Pass held-out rows as newdata.")
+}
+
+# Each row's range (lower, upper] and any late entry, by the type of the Surv object.
+surv_ranges <- function(y) {
+  type <- attr(y, "type")
+  y <- unclass(y)
+  status <- y[, ncol(y)]
+  time <- y[, if (type == "counting") 2 else 1]
+  # An interval's codes are 0 for right-censored, 1 for exact, 2 for left-censored and 3 for both.
+  code <- switch(type,
+    right = ,
+    counting = ,
+    interval = status,
+    left = 2 - status,
+    refuse("The response has several kinds of event, and competing risks are not supported.")
   )
+  list(
+    lower = ifelse(code == 2, -Inf, time),
+    upper = ifelse(code == 0, Inf, ifelse(code == 3, y[, 2], time)),
+    entry = if (type == "counting") y[, 1]
+  )
+}
+
+# The forecast from cumulative `hazards`, with one row a curve and one column for each of `times`.
+hazard_forecast <- function(times, hazards, curve, risk, fitted = NULL) {
+  params <- list(times = times, hazards = hazards, curve = curve, risk = risk)
+  list(family = "hazard_curve", params = params, fitted = fitted)
 }

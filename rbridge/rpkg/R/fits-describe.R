@@ -8,7 +8,8 @@
 describe_fit <- function(fit, outcome = NULL, as_released = FALSE) {
   model <- list(fit = fit, packages = packages_of(fit))
   if (!as_released) {
-    check_uncensored(fit)
+    check_censoring_is_read(fit)
+    model$is_survival <- is_survival_fit(fit)
     model$format <- 3L
     model$rate <- kind_of_rate(read_fit(fit))
   }

@@ -18,7 +18,7 @@
 #'
 #' quasipoisson gives the negative binomial of the same mean and variance, and the other quasi
 #' families are refused. A point prediction gets its family and its dispersion from the calibration
-#' rows. Survival models and `Surv` responses are refused.
+#' rows. [predict_survival()] has the survival models.
 #'
 #' @section Rates:
 #' A family of counts may be fitted to `claims / exposure`, with `weights = exposure`. The forecast

@@ -8,6 +8,8 @@ describe_response <- function(reading, left, scope) {
   is_binomial <- identical(reading[["family"]], "binomial")
   response <- if (is_binomial) {
     describe_successes(reading, left)
+  } else if ("Surv" %in% all.names(left)) {
+    list(outcome = left)
   } else if (isTRUE(reading[["is_rate"]]) && is_over_weights(left, reading[["weights"]])) {
     list(outcome = left, denominator = reading$weights)
   } else {

@@ -5,6 +5,7 @@
 # A call's variables may have changed since it was made, so rows count only if they give the fit's
 # own outcomes and fitted values.
 own_rows <- function(model) {
+  if (isTRUE(model[["is_survival"]])) refuse_censored_folds()
   reading <- reading_of(model)
   training <- training_of(reading, model$response)
   if (is.null(training) || is_opaque(model)) {

@@ -16,6 +16,7 @@ to_folds <- function(cv, refit, model, rows, inputs, dist, y) {
     if (!is.null(refit)) refuse("refit goes with cv, which says that newdata trained the model.")
     return(NULL)
   }
+  if (inherits(y, "Surv")) refuse_censored_folds()
   kept <- dist$complete
   inputs <- lapply(input_values(inputs, rows), `[`, kept)
   rows <- rows[kept, , drop = FALSE]

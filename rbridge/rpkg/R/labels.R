@@ -77,7 +77,8 @@ on_all_rows <- function(values, complete) values[ifelse(complete, cumsum(complet
 dependent_batch <- function(dists, y, dependence) {
   unknown <- rowSums(is.na(dependence)) > 0
   y <- outcome_values(y, dists)
-  batch <- complete_batch(dists, if (any(unknown)) ifelse(unknown, NA, y) else y)
+  if (any(unknown)) y <- y[ifelse(unknown, NA_integer_, seq_along(y))]
+  batch <- complete_batch(dists, y)
   batch$labels <- dependence[batch$kept, , drop = FALSE]
   batch
 }

@@ -47,7 +47,7 @@ as_condition <- function(problem, row_names, class) {
 
 # A vector of any length as a NumPy array. reticulate would make a list or a scalar of it.
 to_array <- function(values, name) {
-  if (inherits(values, "Surv")) refuse_censored(paste(name, "is a Surv object"))
+  if (inherits(values, "Surv")) refuse(name, " must be numeric, but it is a Surv object.")
   if (!is.numeric(values) && !is.logical(values)) {
     refuse(name, " must be numeric, but it is ", class(values)[[1]], ".")
   }

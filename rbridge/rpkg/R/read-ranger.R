@@ -6,8 +6,11 @@ trees_to_search <- 100
 #' @export
 read_fit.ranger <- function(fit) {
   loadNamespace("ranger")
-  if (fit$treetype != "Regression" || is.null(fit[["forest"]])) {
-    refuse("A ranger fit must be a regression forest that was grown with write.forest = TRUE.")
+  if (!fit$treetype %in% c("Regression", "Survival") || is.null(fit[["forest"]])) {
+    refuse("A ranger fit must be a regression forest or a survival one, with write.forest = TRUE.")
+  }
+  if (fit$treetype == "Survival") {
+    return(read_survival_forest(fit))
   }
   # Without a seed, predict() draws one from the user's stream, and then has no use for it.
   predict <- function(rows, ...) stats::predict(fit, rows, seed = 1, ...)$predictions
@@ -32,6 +35,23 @@ read_fit.ranger <- function(fit) {
       trees <- min(fit$num.trees, trees_to_search)
       matrix(predict(rows, predict.all = TRUE, num.trees = trees), nrow(rows))
     },
+    levels = Filter(Negate(is.null), fit$forest$covariate.levels)
+  )
+}
+
+# The response is known only from a formula that is written out in the call.
+read_survival_forest <- function(fit) {
+  forecast <- function(rows, inputs) {
+    made <- stats::predict(fit, rows, seed = 1)
+    hazard_forecast(made$unique.death.times, matrix(made$chf, nrow(rows)), seq_len(nrow(rows)), 1)
+  }
+  formula <- match.call(ranger::ranger, fit$call)$formula
+  columns <- lapply(fit$forest$independent.variable.names, as.name)
+  home <- list2env(list(Surv = survival::Surv), parent = globalenv())
+  list(
+    formula = if (is_call_to(formula, "~")) formula_of(formula[[2]], columns, home),
+    forecast = forecast,
+    family = "hazard_curve",
     levels = Filter(Negate(is.null), fit$forest$covariate.levels)
   )
 }

@@ -147,7 +147,7 @@ calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings
 
   handle <- do.call(in_python, c(list(
     "recalibrate", to_base(base), to_covariates(base$covariates), to_labels(base$labels),
-    y = as.array(y[kept]),
+    y = to_outcome(y[kept]),
     training = to_training(model, base, rows),
     as_new = as_new,
     folds = to_folds(folds$cv, folds$refit, model, rows, inputs, base, y[kept]),

@@ -170,7 +170,10 @@ outcomes <- function(model, rows, inputs) {
   )
   y <- eval(response$outcome, take_columns(rows, names), environment_of(model))
   if (!is.null(response$levels)) y <- as_successes(y, response$levels, names[[1]])
-  y <- as.vector(to_array(y, "The response"))
+  y <- as_outcomes(y, "The response")
+  if (isTRUE(model[["is_survival"]]) && !inherits(y, "Surv")) {
+    refuse("The response of a survival model must be a Surv object, which holds each event.")
+  }
   if (isTRUE(response$proportion)) {
     trials <- read_inputs(model, rows, input_values(inputs, rows))$trials %||% 1
     # Six digits remove the division's rounding error, and leave a true fraction to be refused.

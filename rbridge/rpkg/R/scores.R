@@ -20,7 +20,7 @@
 #'   the latter's `log_score` is NaN, with a warning. Their `crps` can be compared.
 #'
 #' @param y The outcomes, on the response's own scale. The forecasts of a binomial fit to a factor
-#'   also take its labels.
+#'   also take its labels. `pit()`, `log_score()`, `coverage()` and `compare()` take a `Surv`.
 #' @param dist,p,q Results of [predict_dist()] or [distribution()], or vectors from the package
 #'   distributional.
 #' @param dists A named list of them.

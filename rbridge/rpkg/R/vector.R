@@ -105,7 +105,13 @@ as.data.frame.quantrecal_dist <- function(x, ..., nm = deparse1(substitute(x))) 
 #' @export
 format.quantrecal_dist <- function(x, digits = NULL, ...) {
   number <- function(values) vapply(values, format, "", digits = digits %||% 3)
-  text <- sprintf("%s \u00b1 %s", number(mean(x)), number(read_rows("sd", x)))
+  # A survival curve without a tail has no mean.
+  families <- unlist(lapply(x[]$picked$sources, function(source) source$family))
+  text <- if ("hazard_curve" %in% families) {
+    paste("median", number(quantile(x, 0.5)))
+  } else {
+    sprintf("%s \u00b1 %s", number(mean(x)), number(read_rows("sd", x)))
+  }
   format(stats::setNames(replace(text, is.na(x), "NA"), names(x)), ...)
 }
 

@@ -33,7 +33,7 @@ compare(y, dists, level = 0.95, clusters = NULL, time = NULL)
 }
 \arguments{
 \item{y}{The outcomes, on the response's own scale. The forecasts of a binomial fit to a factor
-also take its labels.}
+also take its labels. \code{pit()}, \code{log_score()}, \code{coverage()} and \code{compare()} take a \code{Surv}.}
 
 \item{dist, p, q}{Results of \code{\link[=predict_dist]{predict_dist()}} or \code{\link[=distribution]{distribution()}}, or vectors from the package
 distributional.}

@@ -53,18 +53,3 @@ test_that("distributions have fitted values but no residuals", {
   expect_equal(fitted(dist), predict(fit, new))
   expect_error(residuals(dist), "no residuals")
 })
-
-test_that("censored outcomes are refused, with no advice that would bias the forecast", {
-  rows <- transform(train, died = w > 1)
-  rows$outcome <- survival::Surv(rows$amount, rows$died)
-  fits <- list(
-    survival::survreg(outcome ~ x, rows),
-    survival::coxph(survival::Surv(amount, died) ~ x, rows),
-    mgcv::gam(amount ~ x, mgcv::cox.ph(), rows, weights = as.numeric(died)),
-    ranger::ranger(outcome ~ x, rows, num.trees = 2, num.threads = 1)
-  )
-  message <- "censored outcomes are not supported. Do not pass the times alone"
-  for (one in fits) expect_error(recalibrate(one, rows), message)
-  expect_error(recalibrate(function(rows) rows$x, rows, response = "outcome"), message)
-  expect_error(crps(rows$outcome, predict_dist(fit, rows)), message)
-})
