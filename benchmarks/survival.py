@@ -1,6 +1,6 @@
 """Censored outcomes: the Brier score after recalibration, over the base's.
 
-    python benchmarks/survival.py FOLDER [--splits 3] [--only NAME ...] [--jobs 1]
+    python benchmarks/survival.py FOLDER [--cv] [--splits 3] [--only NAME ...] [--jobs 1]
     python benchmarks/survival.py --quick
 
 FOLDER holds `survival/*.parquet`, with the columns `time` and `event`, and the `CUT` tables, with
@@ -10,10 +10,11 @@ Each table is split 50/30/20 for training, calibration and testing. The bases ar
 regression, and XGBoost's AFT with that regression's scale. The score is Brier's at the nine deciles
 of the event times, with Kaplan–Meier censoring weights. A cut table has about 40% of its rows
 censored at limits that depend on a feature, and is scored against the true y.
+`--cv` gives the clinical tables' linear base the calibration rows too, and calibrates out of fold.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -50,10 +51,10 @@ def cut(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     return X, pd.DataFrame({"time": np.minimum(y, limits), "event": y <= limits, "y": y})
 
 
-def log_normal_regression(X: pd.DataFrame, known: pd.DataFrame) -> tuple[np.ndarray, float]:
+def log_normal_regression(X: pd.DataFrame, y: qr.Outcome) -> tuple[np.ndarray, float]:
     """The coefficients and the scale, by maximum likelihood with a slight ridge penalty."""
-    design, logs = np.c_[np.ones(len(X)), X], np.log(known["time"].to_numpy())
-    event = known["event"].to_numpy()
+    design, logs = np.c_[np.ones(len(X)), X], np.log(y.lower)
+    event = ~y.is_censored
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         slopes, scale = np.append(0, theta[1:-1]), np.exp(theta[-1])
@@ -68,39 +69,48 @@ def log_normal_regression(X: pd.DataFrame, known: pd.DataFrame) -> tuple[np.ndar
     return theta[:-1], float(np.exp(theta[-1]))
 
 
-def bases(X: pd.DataFrame, known: pd.DataFrame, jobs: int) -> dict[str, object]:
-    coefficients, scale = log_normal_regression(X, known)
+def linear(X: pd.DataFrame, y: qr.Outcome) -> Callable[[pd.DataFrame], qr.Distribution]:
+    slopes, scale = log_normal_regression(X, y)
+    return lambda rows: qr.LogNormal(meanlog=slopes[0] + rows @ slopes[1:], sdlog=scale)
 
-    def linear(rows: pd.DataFrame) -> qr.Distribution:
-        return qr.LogNormal(meanlog=coefficients[0] + rows @ coefficients[1:], sdlog=scale)
 
-    upper = np.where(known["event"], known["time"], np.inf)
-    rows = xgboost.DMatrix(X, label_lower_bound=known["time"], label_upper_bound=upper)
+def bases(X: pd.DataFrame, y: qr.Outcome, jobs: int) -> dict[str, object]:
+    coefficients, scale = log_normal_regression(X, y)
+    rows = xgboost.DMatrix(X, label_lower_bound=y.lower, label_upper_bound=y.upper)
     settings = {"objective": "survival:aft", "aft_loss_distribution_scale": scale}
     settings |= {"max_depth": 4, "eta": 0.1, "base_score": np.exp(coefficients[0]), "nthread": jobs}
-    return {"linear": linear, "boosted": xgboost.train(settings, rows, 100)}
+    return {"linear": linear(X, y), "boosted": xgboost.train(settings, rows, 100)}
 
 
-def ratios(X: pd.DataFrame, known: pd.DataFrame, split: int, jobs: int) -> Iterator[tuple]:
+def ratios(
+    X: pd.DataFrame, known: pd.DataFrame, split: int, jobs: int, cv: bool
+) -> Iterator[tuple]:
     order = np.random.default_rng(split).permutation(len(X))
     train, held, test = np.split(order, [len(X) // 2, int(0.8 * len(X))])
     times = np.unique(known["time"][known["event"]].quantile(np.arange(1, 10) / 10))
-    y, event = known["time"].to_numpy(), known["event"].to_numpy()
+    y = qr.Outcome(known["time"], known["time"].where(known["event"], np.inf))
 
     def brier(dist: qr.Distribution) -> float:
         if "y" in known:
             return qr.brier_score(known["y"].iloc[test], dist, times).mean()
-        return qr.brier_score(y[test], dist, times, event=event[test]).mean()
+        return qr.brier_score(y[test], dist, times).mean()
 
+    if cv:
+        both, method = np.append(train, held), qr.AutoRecalibrator(n_jobs=jobs)
+        rows, seen = X.iloc[both], y[both]
+        fitted = qr.recalibrate(linear(rows, seen), rows, seen, method, cv=5, refit=linear)
+        before = brier(linear(X.iloc[train], y[train])(X.iloc[test]))
+        yield "linear", "default, cv=5", brier(fitted.predict_dist(X.iloc[test])) / before
+        return
     methods = {
         "global": qr.GlobalRecalibrator(),
         "local": qr.LocalRecalibrator(n_jobs=jobs),
         "default": qr.AutoRecalibrator(n_jobs=jobs),
     }
-    for base, model in bases(X.iloc[train], known.iloc[train], jobs).items():
+    for base, model in bases(X.iloc[train], y[train], jobs).items():
         before = brier(qr.predict_dist(model, X.iloc[test]))
         for name, method in methods.items():
-            fitted = qr.recalibrate(model, X.iloc[held], y[held], method, event=event[held])
+            fitted = qr.recalibrate(model, X.iloc[held], y[held], method)
             yield base, name, brier(fitted.predict_dist(X.iloc[test])) / before
 
 
@@ -123,6 +133,7 @@ def main() -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("folder", nargs="?", type=Path)
     source.add_argument("--quick", action="store_true")
+    parser.add_argument("--cv", action="store_true")
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--only", nargs="*")
     parser.add_argument("--jobs", type=int, default=1)
@@ -130,9 +141,9 @@ def main() -> None:
     found = [
         (kind, name, *row)
         for kind, name, (X, known) in tables(arguments.folder)
-        if not arguments.only or name in arguments.only
+        if (not arguments.only or name in arguments.only) and not (arguments.cv and kind == "cut")
         for split in range(1 if arguments.quick else arguments.splits)
-        for row in ratios(X, known, split, arguments.jobs)
+        for row in ratios(X, known, split, arguments.jobs, arguments.cv)
     ]
     results = pd.DataFrame(found, columns=["kind", "table", "base", "method", "ratio"])
     for title, index, columns in [

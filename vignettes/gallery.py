@@ -11,6 +11,7 @@ SOURCES = [
     "diamonds.md",
     "heteroscedastic.md",
     "counts.md",
+    "survival.md",
     "streams.md",
     "from_r.Rmd",
 ]
@@ -19,13 +20,13 @@ OPENING = """\
 
 # Vignettes
 
-Eight worked examples teach the method and test it against its sources. This page holds each one's
+Nine worked examples teach the method and test it against its sources. This page holds each one's
 key figure and table, from a run at full size. Figures marked "printed" are the source's own: Torres
 (2023), *Quantile-based Recalibration of Artificial Neural Networks* (University of Brasília), or
 the Databricks post "How Wrong Is Your Model?" (2022).
 
 ```sh
-make vignettes        # runs all eight, and builds build/site/docs/index.html with the manual
+make vignettes        # runs all nine, and builds build/site/docs/index.html with the manual
 make vignettes-quick  # the same at a reduced size, which leaves this page as it is
 ```
 

@@ -49,7 +49,8 @@ to_outcome <- function(y) {
   if (!inherits(y, "Surv")) {
     return(as.array(y))
   }
-  do.call(in_python, c("outcome", lapply(without_null(surv_ranges(y)), as.array)))
+  ranges <- lapply(without_null(surv_ranges(y)), as.array)
+  in_python("outcome", ranges$lower, ranges$upper, ranges$entry)
 }
 
 # Outcomes as a vector of numbers, or as the Surv object that they are.

@@ -2,7 +2,9 @@ Surv <- survival::Surv # nolint: object_name_linter.
 strata <- survival::strata
 
 followed <- function(rows) {
-  transform(rows, days = pmin(amount, 2 * w), died = amount <= 2 * w, ward = 8 + (size > 7) * 2)
+  limit <- 2 * rows$w
+  ward <- ifelse(rows$size > 7, 10, 8)
+  cbind(rows, days = pmin(rows$amount, limit), died = rows$amount <= limit, ward = ward)
 }
 early <- followed(train)
 later <- followed(calibration)
