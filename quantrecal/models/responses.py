@@ -116,7 +116,7 @@ class Responses:
         if any(map(states_events, parts)):
             raise censoring_refusal("y")
         are_names = isinstance(y, list | tuple | pd.Index) and isinstance(y[0], str)
-        _check_count(len(y) if are_names or isinstance(y, Mapping) else np.shape(y)[1])
+        check_count(len(y) if are_names or isinstance(y, Mapping) else np.shape(y)[1])
         require_aligned("y", X, y)
         table = pick_columns(X, list(y)) if are_names else frames.as_pandas(y)
         Y = checks.numbers("y", y if table is None else table)
@@ -200,7 +200,7 @@ def censoring_refusal(argument: str) -> InputError:
     )
 
 
-def _check_count(count: int) -> None:
+def check_count(count: int) -> None:
     if count > MOST_RESPONSES:
         raise InputError(
             f"y may have at most {MOST_RESPONSES} responses, but it has {count:,}. Recalibrate "

@@ -11,7 +11,7 @@ from typing import Any
 
 import quantrecal as qr
 from quantrecal.errors import Part, Row, StructuredError, Term
-from quantrecal.r_api import bases, folds, judging, recalibration
+from quantrecal.r_api import bases, folds, judging, recalibration, responses
 from quantrecal.r_api.recalibration import Recalibration
 from quantrecal.scores.pit import normal_scores
 
@@ -64,6 +64,7 @@ TASKS: dict[str, Callable[..., Any]] = {
     "compare": judging.compare,
     "diagnose": judging.diagnose,
     "as_model": bases.as_model,
+    **responses.TASKS,
 }
 
 

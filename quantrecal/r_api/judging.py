@@ -72,6 +72,7 @@ def diagnose(
     timeline = tables.rows.timeline
     time_name = None if timeline is None else timeline.column.name
     return {
+        "handle": diagnosis,
         "calibrated": diagnosis.calibrated,
         "verdict": diagnosis.verdict,
         "gap": diagnosis.gap,

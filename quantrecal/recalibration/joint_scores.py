@@ -38,7 +38,6 @@ class JointScores:
             table=np.nan_to_num(Y),
             encoder=None,
         )
-        self.is_complete = ~np.isnan(Y).any(axis=1)
         #: The positions of the rows whose scores are kept.
         self.kept = np.sort(np.lexsort(self.rows.table.T)[evenly_spaced(len(Y), _MOST_ROWS)])
         self.low = np.full((len(self.kept), Y.shape[1]), -np.inf)
@@ -47,6 +46,8 @@ class JointScores:
         #: Under a guarantee: a mask of the ranked rows, and each one's largest absolute score.
         self.ranked: Array | None = None
         self.largest = np.zeros(len(Y))
+        #: How many of each row's responses have been ranked.
+        self.counts = np.zeros(len(Y), np.intp)
 
     def split(self, seed: Seed, method_learns: bool) -> None:
         """Choose the rows that a guarantee ranks, from which no response may learn."""
@@ -54,8 +55,7 @@ class JointScores:
 
     def rankings(self, strata: tuple[str, ...]) -> tuple[Ranking, ...]:
         """The largest absolute scores of the ranked rows that have every response, by stratum."""
-        assert self.ranked is not None
-        labels, is_used = self.rows.labels.strata, self.ranked & self.is_complete
+        labels, is_used = self.rows.labels.strata, self.counts == self.low.shape[1]
         places = np.zeros(len(is_used)) if labels is None else labels.among(strata)
         masks = [is_used & (places == place) for place in range(max(len(strata), 1))]
         return tuple(rank(self.rows[mask], self.largest[mask]) for mask in masks)
@@ -117,3 +117,4 @@ class ScoreColumn:
         if rows.ruled_out is not None:
             needed[rows.ruled_out.any(axis=1)] = np.inf
         np.maximum.at(self.joint.largest, self.positions[rows.position], needed)
+        self.joint.counts[self.positions[rows.position]] += 1

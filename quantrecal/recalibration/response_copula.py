@@ -19,9 +19,8 @@ from quantrecal.sample.splits import Seed
 _CLIP = 4
 #: The steps of stochastic EM, which suffice unless nine tenths of a response are missing.
 _SWEEPS = 40
-#: The weights of independence that are tried. The least keeps copies of a response invertible.
-_SHRINKAGES = np.geomspace(1e-6, 1, 49)
-_FOLDS = 10
+#: The numbers of weights of independence that are tried, and of folds.
+_SHRINKAGES, _FOLDS = 50, 10
 #: In setting levels, the Gaussian copula counts as this many calibration rows.
 _PRIOR_ROWS = 100
 
@@ -33,7 +32,6 @@ def learn_response_copula(gathered: JointScores, size: float, seed: Seed) -> Res
     order = order[gathered.weights[order] > 0]
     weights = gathered.weights[order] / gathered.weights.sum()
     scores = _completed(gathered.low[order], gathered.high[order], weights, rng)
-    scores = _standardised(scores, weights)
 
     groups = gathered.rows.groups
     units = np.arange(len(order))
@@ -71,13 +69,6 @@ def _completed(low: Array, high: Array, weights: Array, rng: np.random.Generator
     return scores
 
 
-def _standardised(scores: Array, weights: Array) -> Array:
-    """With mean 0 and variance 1, since each response's own forecast allows for those."""
-    scores = scores - weights @ scores.clip(-_CLIP, _CLIP)
-    spread = np.sqrt(weights @ np.square(scores.clip(-_CLIP, _CLIP)))
-    return (scores / np.where(spread > 0, spread, 1)).clip(-LAST_SCORE, LAST_SCORE)
-
-
 def _correlation(scores: Array, weights: Array) -> Array:
     clipped = scores.clip(-_CLIP, _CLIP)
     products = clipped.T * weights @ clipped
@@ -96,14 +87,15 @@ def _cross_validated(scores: Array, weights: Array, folds: Array) -> tuple[Array
 
     Also how much further each row lies from the centre when it is held out.
     """
-    held_out = np.empty((len(scores), len(_SHRINKAGES)))
-    deviance = np.zeros(len(_SHRINKAGES))
+    # The least keeps copies of a response invertible, and leaves a single row independent.
+    shares = np.geomspace(1 / len(scores) ** 2, 1, _SHRINKAGES)
+    held_out, deviance = np.empty((len(scores), _SHRINKAGES)), np.zeros(_SHRINKAGES)
     for fold in np.unique(folds):
         test = folds == fold
         values, axes = np.linalg.eigh(_correlation(scores[~test], weights[~test]))
-        variances = np.outer(values.clip(0), 1 - _SHRINKAGES) + _SHRINKAGES
+        variances = np.outer(values.clip(0), 1 - shares) + shares
         held_out[test] = np.square(scores[test] @ axes) @ (1 / variances)
         deviance += weights[test] @ (held_out[test] + np.log(variances).sum(axis=0))
     best = deviance.argmin()
-    correlation = _shrunk(_correlation(scores, weights), _SHRINKAGES[best])
+    correlation = _shrunk(_correlation(scores, weights), shares[best])
     return correlation, held_out[:, best] - distances(scores, correlation)

@@ -55,6 +55,10 @@ diagnose.default <- function(object, newdata = NULL, level = 0.95, clusters = NU
                              ..., response = NULL, features = NULL, report = NULL, unit = "",
                              cv = NULL, refit = NULL, new_data = NULL) {
   rows <- rows_given(newdata, new_data)
+  if (are_several(object, response)) {
+    arguments <- c(mget(c("level", "clusters", "time", "features", "cv", "refit")), list(...))
+    return(diagnose_fits(object, rows, response, arguments, report, unit))
+  }
   if (is.null(rows)) {
     rows <- rows_of_fit(object, response)
     cv <- cv %||% default_folds
@@ -168,6 +172,7 @@ new_diagnosis <- function(title, batch, forecast, features, level, page, folds =
     batch, "diagnose", batch$y, forecast, to_covariates(features), to_labels(batch$labels),
     has_dates, level, page, folds
   )
+  if (!is.null(page$collect)) page$collect(found$handle, batch$kept)
   as_time <- function(time) if (has_dates && !is.null(time)) .POSIXct(time, "UTC") else time
   spells <- if (length(found$spells$start)) from_table(found$spells)
   if (!is.null(spells)) spells[c("start", "end")] <- lapply(spells[c("start", "end")], as_time)
@@ -193,8 +198,8 @@ new_diagnosis <- function(title, batch, forecast, features, level, page, folds =
 
 # The outcome's name, and the path and unit of any report.
 report_page <- function(path, response, unit) {
-  if (is.null(path)) {
-    return(list(response = response))
+  if (is.null(path) || inherits(path, "collector")) {
+    return(list(response = response, collect = unclass(path)))
   }
   is_text <- function(value) is.character(value) && length(value) == 1 && !is.na(value)
   if (!is_text(path) || !dir.exists(dirname(path)) || dir.exists(path)) {

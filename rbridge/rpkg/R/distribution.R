@@ -51,6 +51,9 @@ distribution <- function(family, ...) {
 #' @rdname distribution
 #' @export
 predict_dist <- function(object, newdata = NULL, ..., new_data = NULL) {
+  if (inherits(object, "recalibrated_jointly")) {
+    return(joint_forecast(object, rows_given(newdata, new_data), list(...)))
+  }
   if (inherits(object, "recalibrated")) {
     return(recalibrated_dist(object, rows_given(newdata, new_data), list(...)))
   }
@@ -131,6 +134,9 @@ new_distribution <- function(forecast, complete, handle = NULL) {
 python_dist <- function(dist) cached(dist$cache, make_python_dist(dist))
 
 make_python_dist <- function(dist) {
+  if (!is.null(dist$joint)) {
+    return(python_total(dist))
+  }
   if (is.null(dist$recalibration)) {
     return(in_python("own_forecast", to_base(dist), row_names = kept_names(dist$complete)))
   }

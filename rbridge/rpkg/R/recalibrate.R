@@ -18,6 +18,7 @@
 #' @section Fits:
 #' [read_fit()] lists the models that go in, and their forecasts. Predictions are on the response's
 #' own scale, so `log(y) ~ x` predicts `y`, and a binomial model predicts the number of successes.
+#' A multivariate `lm` or a named list of fits gives [several responses][responses] at once.
 #'
 #' @section Row inputs:
 #' Offsets, prior weights and binomial trials are computed from `newdata` as the fit computed
@@ -98,6 +99,11 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
                         cv = NULL, refit = NULL, new_data = NULL) {
   method <- one_of(method, "method", c("auto", "local", "global"))
   rows <- rows_given(newdata, new_data)
+  if (are_several(fit, response)) {
+    shared <- c("fit", "newdata", "method", "...", "response", "new_data")
+    arguments <- c(mget(setdiff(names(formals()), shared)), named_once(list(...)))
+    return(recalibrate_jointly(fit, rows, method, response, arguments))
+  }
   if (is.null(rows)) {
     rows <- rows_of_fit(fit, response)
     cv <- cv %||% default_folds
@@ -105,7 +111,7 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
   dots <- named_once(list(...))
   is_input <- names_of(dots) %in% row_inputs
   inputs <- dots[is_input]
-  options <- dots[!is_input]
+  options <- dots[!is_input & names_of(dots) != "score_column"]
   model <- describe_model(fit, rows, inputs, response, features)
   groups <- groups %||% groups_for(model, rows)
   sample_weight <- sample_weight %||% case_weights_for(model, rows)
@@ -119,6 +125,7 @@ recalibrate <- function(fit, newdata = NULL, method = "auto", ...,
     dispersion = dispersion,
     power = power
   )
+  settings$score_column <- dots[["score_column"]]
   model$group_columns <- new_group_columns(model, groups)
   folds <- list(cv = cv, refit = refit)
   object <- calibrate_model(model, rows, inputs, labels, sample_weight, settings, na.action, folds)
@@ -140,6 +147,7 @@ calibrate_model <- function(model, rows, inputs, labels, sample_weight, settings
   kept <- base$complete
   dropped <- dropped_rows(kept, na_action)
   if (!any(kept)) refuse("newdata has no complete rows to calibrate on.")
+  if (!is.null(settings$score_column)) settings$score_column <- settings$score_column(kept)
   as_new <- if (any(base$is_known)) {
     renewed <- replace(model, c("as_new", "is_checked"), list(model$group_columns, TRUE))
     to_base(base_dist(renewed, rows, inputs, wanted = kept))

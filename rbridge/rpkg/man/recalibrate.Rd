@@ -102,6 +102,7 @@ rows as \code{newdata}, with \code{cv}, and a model without a call needs \code{r
 
 \code{\link[=read_fit]{read_fit()}} lists the models that go in, and their forecasts. Predictions are on the response's
 own scale, so \code{log(y) ~ x} predicts \code{y}, and a binomial model predicts the number of successes.
+A multivariate \code{lm} or a named list of fits gives \link[=responses]{several responses} at once.
 }
 
 \section{Row inputs}{
