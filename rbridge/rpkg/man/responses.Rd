@@ -96,7 +96,8 @@ under \code{responses}, and gives the \code{coverage} of the box and the region.
 }
 \examples{
 \dontshow{if (reticulate::py_module_available("quantrecal")) withAutoprint(\{ # examplesIf}
-rec <- recalibrate(lm(cbind(mag, stations) ~ depth, quakes[1:400, ]), quakes[401:900, ], "global")
+fit <- lm(cbind(mag, stations) ~ depth, quakes[1:400, ])
+rec <- recalibrate(fit, quakes[401:900, ], "global")
 new <- quakes[901:903, ]
 predict(rec, new, interval = "prediction", level = 0.9, simultaneous = TRUE)
 joint_contains(new, predict_dist(rec, new), level = 0.9)
