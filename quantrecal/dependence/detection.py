@@ -28,6 +28,8 @@ class Detected(NamedTuple):
     findings: tuple[str, ...] = ()
     #: The columns whose values tell the groups apart, if any do.
     unit_columns: tuple[Hashable, ...] = ()
+    #: The places of the features by which a new row shows that it is from one of the groups.
+    traits: tuple[int, ...] = ()
 
 
 def detect(
@@ -51,7 +53,7 @@ def detect(
     original = kept.searchsorted(firsts)[copies]
     groups, time = (None if each is None else each[original] for each in (found.groups, found.time))
     findings = (f"copies of {len(kept):,} distinct rows", *found.findings)
-    return Detected(copies, groups, time, findings, found.unit_columns)
+    return found._replace(copies=copies, groups=groups, time=time, findings=findings)
 
 
 def _among_distinct(
@@ -86,7 +88,8 @@ def _among_distinct(
         if units is None or not search.are_units(units.codes):
             return Detected()
     finding = f"{units.codes.max() + 1:,} units {units.words}"
-    return Detected(groups=units.codes, findings=(finding,), unit_columns=units.columns)
+    traits = tuple(features.index(each) for each in units.traits)
+    return Detected(None, units.codes, None, (finding,), units.columns, traits)
 
 
 def _peak_between(units: Units, z: Array, y: Array, *variables: list[Variable]) -> Peak | None:

@@ -37,8 +37,9 @@ def find_twins(features: list[Variable]) -> Units | None:
     if centres is None:
         return None
     codes = np.unique(KDTree(centres).query(ranks[:, is_trait])[1], return_inverse=True)[1]
-    names = [each.name for each in compress(measured, is_trait)]
-    return Units(codes, f"that nearly share {listed(names)}")
+    traits = tuple(compress(measured, is_trait))
+    words = f"that nearly share {listed([each.name for each in traits])}"
+    return Units(codes, words, traits=traits)
 
 
 def _lumpiness(ranks: Array, column: int) -> Array:

@@ -40,6 +40,8 @@ class Units(NamedTuple):
     #: What tells them apart: in words that follow "units", and as the names of columns.
     words: str
     columns: tuple[Hashable, ...] = ()
+    #: The features that the rows of a unit share, exactly or nearly.
+    traits: tuple[Variable, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,9 @@ class UnitSearch:
         singles.sort(key=lambda codes: -len(self._traits(codes)))
         for codes in (*singles, *self._combinations(ranked)):
             if self.are_units(codes):
-                names = tuple(each.name for each in self._traits(codes))
-                return Units(codes, f"that share {listed(names)}", names)
+                traits = tuple(self._traits(codes))
+                names = tuple(each.name for each in traits)
+                return Units(codes, f"that share {listed(names)}", names, traits)
         return None
 
     def are_units(self, codes: Array, *also_along: Variable) -> bool:

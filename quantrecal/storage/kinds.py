@@ -20,6 +20,7 @@ from quantrecal.corrections.blend.rare_rows import Fallback, Label, LabelEffect
 from quantrecal.corrections.blend.rescaled import Rescaled, Sizes
 from quantrecal.corrections.blend.scale import Scale
 from quantrecal.corrections.blend.trees import Trees
+from quantrecal.corrections.by_unit import ByUnit, KnownUnits
 from quantrecal.corrections.conformal import Conformal
 from quantrecal.corrections.copula import Copula
 from quantrecal.corrections.familiarity import Familiarity, Ranges
@@ -53,7 +54,7 @@ _RECORDS: list[type[Record]] = [
     *(Stream, Fit, Window, Calendar, Checkpoint, Rows),
     *(Blend, Part, LocationScale, Inputs, Scale, Trees, Forest, Neighbourhoods, Binned),
     *(Location, Winsoriser, GaussianProcess, RotationForest, ResponseTrees),
-    *(Rescaled, Sizes, Label, LabelEffect, Fallback, Familiarity, Ranges),
+    *(ByUnit, KnownUnits, Rescaled, Sizes, Label, LabelEffect, Fallback, Familiarity, Ranges),
 ]
 RECORDS = {record.kind: record for record in _RECORDS}
 

@@ -24,6 +24,8 @@ NEWER_THAN_THE_FILES = {
     "label_effect/1",
     "rescaled/1",
     "sizes/1",
+    "by_unit/1",
+    "known_units/1",
     "held_mean/1",
     "mean_estimate/1",
     "factor/1",

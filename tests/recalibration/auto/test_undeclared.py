@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import quantrecal as qr
 from tests.dependent import coverage, independent, series, units
@@ -106,3 +107,23 @@ class TestUnfamiliarRows:
         assert abs(np.diff(widths)).max() < 0.3 * widths[-1]
         alone = [fitted.predict_dist(FLAT, line[j : j + 1]).std()[0] for j in range(0, 400, 40)]
         assert_allclose(alone, widths[::40])
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_known_units_keep_their_own_error_and_new_ones_are_covered(jitter):
+    rng, base = np.random.default_rng(0), qr.Normal(mean=0, sd=1)
+    traits = rng.normal(size=(360, 3))
+    errors = np.tile(rng.permutation(stats.norm.ppf((np.arange(60) + 0.5) / 60, scale=0.95)), 6)
+
+    def draw(unit):
+        X = traits[unit] + jitter * rng.normal(size=(len(unit), 3))
+        return X, qr.Normal(mean=errors[unit], sd=0.3)
+
+    X, truth = draw(rng.permutation(600) % 60)
+    fitted = fit(base, truth.sample(1, rng)[:, 0], X)
+    known, new = draw(np.arange(300) % 60), draw(np.arange(60, 360))
+    both = fitted.predict_dist(base, np.vstack([known[0], new[0]]))
+    assert np.median(both[:300].std()) < 0.45
+    assert coverage(both[:300], known[1]) > 0.92
+    assert coverage(both[300:], new[1]) > 0.92
+    assert_allclose(fitted.predict_dist(base, known[0][:1]).interval(), both[:1].interval())
