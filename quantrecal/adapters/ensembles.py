@@ -106,6 +106,11 @@ class QuantileSetAdapter(EnsembleAdapter):
     """A dict from each probability to the model of that quantile."""
 
     def __init__(self, model: Mapping[float, Model], **options: Any) -> None:
+        if len(model) > 1 and all(isinstance(key, str) for key in model):
+            raise ValueError(
+                "Each key of a dict of quantile models must be a probability. A dict of one model "
+                f"for each response needs X, and all of {list(model)} as y."
+            )
         levels = [checks.number("Each key of a dict of quantile models", key) for key in model]
         super().__init__(model.values(), **options)
         for level, own in zip(levels, self.levels, strict=True):

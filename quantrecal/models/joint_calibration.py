@@ -13,7 +13,7 @@ from quantrecal.corrections.joint import Coupling
 from quantrecal.errors import InputError, rows_at, setting
 from quantrecal.frames import Table
 from quantrecal.models.arguments import read_row_labels, with_values
-from quantrecal.models.joint_model import JointModel
+from quantrecal.models.joint_model import JointModel, by_response
 from quantrecal.models.recalibrated import RecalibratedModel
 from quantrecal.models.refitting.outputs import SharedCopies
 from quantrecal.models.responses import (
@@ -40,6 +40,7 @@ def recalibrate_jointly(
     """`recalibrate` is the call for one response, and `keywords` are its own."""
     keywords = {name: v for name, v in keywords.items() if v is not None or name == "bounds"}
     refuse_unsupported(keywords, recalibrator)
+    model = by_response(model)
     responses = Responses.read(X, y, names_in(model))
     models = models_of(model, responses.names)
     copies = None

@@ -128,7 +128,13 @@ class JointModel:
 
     def __repr__(self) -> str:
         lines = [f"  {name}: {part!r}" for name, part in self.parts.items()]
-        return "\n".join([f"JointModel of {len(lines)} responses", *lines])
+        heading = f"JointModel({type(self.model).__name__}, {len(lines)} responses)"
+        return "\n".join([heading, *lines])
+
+
+def by_response(model: Model) -> Model:
+    """A `JointModel` that is recalibrated again goes in as its parts, which know their rows."""
+    return dict(model.parts) if isinstance(model, JointModel) else model
 
 
 def _partition(

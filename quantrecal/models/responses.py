@@ -130,13 +130,16 @@ class Responses:
             raise ValueError("X and y are empty: at least one row is needed.")
         checks.require("y", Y, ~np.isinf(Y), "finite, or NaN where it is missing")
         frame, columns = frames.as_pandas(X), []
+        if are_names:
+            frame = frames.drop_columns(frame, names)
         for name, values in zip(names, Y.T, strict=True):
             is_observed = ~np.isnan(values)
             if not is_observed.any():
                 raise InputError(f"The response {name!r} is missing in every row.", argument="y")
             observed = frame if frame is None or is_observed.all() else frame[is_observed]
-            own_name = name if are_names else None
-            columns.append(Layout.of(observed, values[is_observed], None, own_name).response)
+            own = [name] if are_names else []
+            copies = Layout.of(observed, values[is_observed], None, *own).response
+            columns.append(tuple(dict.fromkeys([*own, *copies])))
         return cls(X, Y, names, tuple(columns))
 
     def in_order(self, names: tuple[str, ...]) -> Responses:

@@ -33,6 +33,14 @@ def region(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         entries += ax.plot([], [], **look)
     outcome = first["x_observed"], first["y_observed"]
     entries += ax.plot(*outcome, "o", color=style.INK, markersize=4, label="observed")
+    # The grid reaches far beyond the regions.
+    shown = pd.concat(
+        [table.loc[table["inside"], ["x", "y"]], pd.DataFrame([outcome], columns=["x", "y"])]
+    )
+    ax.ignore_existing_data_limits = True
+    ax.update_datalim(shown.to_numpy())
+    ax.use_sticky_edges = False
+    ax.autoscale_view()
     return style.key(ax, entries, lines=1)
 
 

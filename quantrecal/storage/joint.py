@@ -3,7 +3,7 @@
 from typing import Any
 
 from quantrecal.adapters.base import Model
-from quantrecal.models.joint_model import JointModel
+from quantrecal.models.joint_model import JointModel, by_response
 from quantrecal.models.responses import has_own_models, keywords_of, models_of
 from quantrecal.storage import models
 
@@ -24,7 +24,7 @@ def restore(
     saved: dict[str, Any], file: str, model: Model, functions: dict[str, Any]
 ) -> JointModel:
     """A function that was withheld comes back as one for all the responses, or as a dict."""
-    described = saved["responses"]
+    described, model = saved["responses"], by_response(model)
     names = tuple(described)
     own_models = [None] * len(names) if model is None else models_of(model, names)
     withheld = {keyword for each in described.values() for keyword in each["withheld"]}

@@ -327,6 +327,12 @@ def test_saving(guarantee):
         qr.load(io.BytesIO(file.getvalue()), other, features=np.square)
 
 
+def test_a_joint_model_is_recalibrated_again_on_other_rows_only(fitted):
+    assert qr.recalibrate(fitted, TRAIN, NAMES, GLOBAL).names == ("heat", "cool")
+    with pytest.raises(ValueError, match="trained on"):
+        qr.recalibrate(fitted, ROWS, NAMES, GLOBAL)
+
+
 def test_dask(fitted):
     import dask.dataframe as dd
 
@@ -347,6 +353,7 @@ def test_dask(fitted):
         ),
         ({"model": LinearRegression().fit(TRAIN[FEATURES], TRAIN["heat"])}, "gives 1 output"),
         ({"model": {"heat": truth}}, "none for the response 'cool'"),
+        ({"model": dict.fromkeys(NAMES, truth), "y": "heat"}, "needs X, and all of"),
         ({"y": np.ones((1000, 101))}, "at most 100 responses"),
         ({"y": ["heat", "heat"]}, "distinct names"),
         ({"y": ROWS[NAMES].assign(cool=np.nan)}, "'cool' is missing in every row"),
@@ -393,6 +400,8 @@ def test_the_report_and_the_figure_of_a_region():
     np.testing.assert_array_equal(grid["inside"], expected)
     ax = diagnosis.plot.region(7, ax=Figure().subplots())
     assert [text.get_text() for text in ax.get_legend().texts] == ["before", "after", "observed"]
+    heights = diagnosis.tables.region(7).query("inside")["y"]
+    assert np.ptp(ax.get_ylim()) == pytest.approx(np.ptp(heights), rel=0.15)
     page = diagnosis.to_html()
     assert page.count("<h1>") == 3
     assert "<b>heat" not in page
