@@ -16,7 +16,7 @@ _FEWEST_CYCLES, _USUALLY_OPEN = 3, 0.75
 
 @dataclass(frozen=True, eq=False)
 class Calendar(Record):
-    """Counts time in steps. Those that never have rows, such as weekends, are not counted."""
+    """Counts time in steps. Those that forecasts always skip, such as weekends, are not counted."""
 
     kind = "calendar/1"
 
@@ -27,8 +27,11 @@ class Calendar(Record):
     open_before: Array
 
     @classmethod
-    def learn(cls, time: Array) -> Self:
+    def learn(cls, time: Array, cutoff: Array) -> Self:
         times = np.unique(time)
+        # A row without a cutoff of its own has one just before its time, and follows the last row.
+        before = times[np.maximum(times.searchsorted(time) - 1, 0)]
+        cutoff = np.where(np.nextafter(cutoff, np.inf) < time, cutoff, before)
         gaps = np.diff(times)
         median = np.quantile(gaps, 0.5, method="lower")
         # The mean of the gaps near the median suits months of unequal length.
@@ -41,7 +44,10 @@ class Calendar(Record):
                 # Irregular times leave some steps empty by chance, but fill the others thinly too.
                 enough = max(_FEWEST_CYCLES, _USUALLY_OPEN * steps[-1] / period)
                 if not counts.all() and np.median(counts[counts > 0]) >= enough:
-                    return cls(times[0], length / period, np.append(0.0, np.cumsum(counts > 0)))
+                    # The steps between two windows of forecasts lack rows, but are not closed.
+                    ends = np.rint((np.array([cutoff, time]) - times[0]) * period / length)
+                    is_open = (counts > 0) | ~_are_passed(*ends.astype(int), period)
+                    return cls(times[0], length / period, np.append(0.0, is_open.cumsum()))
         return cls(times[0], step, np.array([0.0, 1.0]))
 
     def steps(self, time: Array | float) -> Array:
@@ -53,3 +59,11 @@ class Calendar(Record):
 
     def horizons(self, time: Array | float, cutoff: Array | float) -> Array:
         return np.maximum(np.rint(self.steps(time) - self.steps(cutoff)), 1)
+
+
+def _are_passed(cutoff: Array, time: Array, period: int) -> Array:
+    """For each step of a cycle, whether it lies between some row's cutoff and its time."""
+    first = (cutoff + 1) % period
+    stop = first + (time - cutoff - 1).clip(0, period)
+    changes = np.bincount(first, minlength=2 * period) - np.bincount(stop, minlength=2 * period)
+    return changes.cumsum().reshape(2, period).any(axis=0)

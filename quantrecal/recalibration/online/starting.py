@@ -100,7 +100,7 @@ def _adding(fitted: Fitted, method: Method, rows: Rows, dist: Distribution, part
 
 def empty_window(rows: Rows, is_panel: bool, pivots_on_mean: bool) -> Window:
     """A window that suits rows like these. It reads none of their outcomes."""
-    calendar = Calendar.learn(rows.time)
+    calendar = Calendar.learn(rows.time, rows.cutoff)
     horizons = calendar.horizons(rows.time, rows.cutoff)
     span, log_horizon, log_spread = float(horizons.max()), np.log(horizons), np.log(rows.spread)
 

@@ -108,6 +108,15 @@ def test_a_step_beyond_calibrations_is_covered(steps):
     assert np.mean(found, axis=0) == pytest.approx([0.9] * 12, abs=0.025)
 
 
+@pytest.mark.parametrize(("steps", "stride", "unit"), [(3, 7, "D"), (12, 24, "h"), (48, 168, "h")])
+def test_windows_a_day_or_a_week_apart_cover_the_steps_between_them(steps, stride, unit):
+    table = walks(40, [*range(0, 8 * stride, stride), 7 * stride + steps], steps)
+    for name in ("cutoff", "ds"):
+        table[name] = pd.to_datetime(table[name], unit=unit)
+    model, new = last_window(table)
+    assert by_step(model.predict_dist(new), new)["coverage"].between(0.9, 0.98).all()
+
+
 def test_series_that_end_early_are_forecast_from_their_own_ends():
     table = walks(200, [0, 6, 12, 18], 6)
     is_new, start = table["cutoff"] == 18, table["unique_id"] // 2
