@@ -145,8 +145,9 @@ class Window(Record):
         if len(newer) <= _SETTLED_AT_ONCE:
             return self
         steps = self.calendar.steps(newer.cutoff)
-        is_past = np.rint(self.calendar.steps(newer.time[-1]) - steps) >= self.span
-        time = float(newer.cutoff[is_past].max(initial=-np.inf))
+        # More rows may yet come from these cutoffs, so the middle stays at the earliest of them.
+        is_recent = np.rint(self.calendar.steps(newer.time[-1]) - steps) <= self.span
+        time = float(newer.cutoff[is_recent].min(initial=newer.cutoff[-1]))
         count = newer.time.searchsorted(time, "right")
         if count < _SETTLED_AT_ONCE:
             return self

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quantrecal as qr
-from quantrecal.corrections.online import window
+from quantrecal.corrections.online import filters, window
 from quantrecal.recalibration.online import starting
 
 PROBS = [0.025, 0.3, 0.5, 0.975]
@@ -294,6 +294,18 @@ def test_where_the_checkpoints_lie_changes_no_bit(case, monkeypatch):
         return model.update(later[is_late], "y").predict_dist(later[later["day"] > 56]).knots
 
     assert_array_equal(knots(1), knots(10**9))
+
+
+def test_an_update_of_one_row_does_not_learn_the_last_window_again(monkeypatch):
+    window_number, store, step = np.indices((4, 50, 7)).reshape(3, -1)
+    made, y = 7 * window_number, np.random.default_rng(0).normal(size=len(step))
+    table = pd.DataFrame({"made": made, "day": made + step + 1, "store": store, "x": 0, "y": y})
+    model, new = calibrated(table)[0], table.query("day == 1").assign(made=28, day=29)
+    model.update(new[:1], "y")
+    run, learned = filters.run, []
+    monkeypatch.setattr(filters, "run", lambda *given: learned.append(given[6]) or run(*given))
+    model.update(new[1:2], "y")
+    assert sum(learned) <= 2
 
 
 def test_late_outcomes_alone_can_bring_a_refit():
