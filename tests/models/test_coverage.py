@@ -94,6 +94,10 @@ def exact_coverage(intervals, truth):
 
 
 def assert_covers_both_ends(model):
+    """An end holds 1,700 calibration rows, so its coverage has a standard error of 0.005.
+
+    The lower bound is four of those below 95%. The upper one asks for half the nominal misses.
+    """
     covered = exact_coverage(model.predict_interval(TEST.X), TEST.truth)
     for end in (TEST.X["x"] < 5, TEST.X["x"] > 17):
         assert 0.93 < covered[end].mean() < 0.975

@@ -59,8 +59,8 @@ def test_shape_follows_what_neither_centre_nor_scale_betrays():
     assert fitted.summary()["share"]["shape"] >= 0.5
     middles = (np.arange(6)[:, None] + np.linspace(0.25, 0.75, 20)) / 6
     upper = fitted.predict_dist(BASE, middles.ravel()).ppf(0.975).reshape(6, -1).mean(axis=1)
-    # The gap is 2 in truth, and 0 for one shape shared by all rows.
-    assert upper[1::2].mean() - upper[::2].mean() > 0.5
+    # The true quantiles are 1.03 and 3.0, and one shape for all rows would give both 2.3.
+    assert upper[::2].max() < 1.6 < 2.3 < upper[1::2].min()
 
 
 def two_humps(rng, rows):
