@@ -25,6 +25,7 @@ from quantrecal.datasets import simulate_nonlinear
 from quantrecal.models.forecaster import Forecaster, Layout
 from quantrecal.models.keywords import Keywords
 from quantrecal.models.reader import Reader
+from quantrecal.sample.outcome import Outcome
 
 SIZES = (100, 100_000)
 
@@ -139,7 +140,9 @@ def reader(model: Any, X: pd.DataFrame, y: np.ndarray) -> Callable[[pd.DataFrame
     given = Keywords.sort({})
     forecaster = Forecaster.of(model, given, Layout.of(X, y, features=None), call=reader)
     forecast = forecaster.forecast(X, {})
-    learned = Reader.learn(forecaster, given.settings, forecast, y, np.ones(len(y)))
+    learned = Reader.learn(
+        forecaster, given.settings, forecast, Outcome.exactly(y), np.ones(len(y))
+    )
     return lambda rows: learned.distribution(learned.forecaster.forecast(rows, {}))
 
 
