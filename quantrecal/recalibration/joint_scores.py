@@ -6,6 +6,7 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction, NewRows
+from quantrecal.corrections.by_unit import ByUnit
 from quantrecal.corrections.conformal import Conformal
 from quantrecal.corrections.guaranteed import Ranking
 from quantrecal.corrections.refined import refined_like
@@ -93,7 +94,9 @@ class ScoreColumn:
             is_wanted &= ~np.isin(rows.position, left_out.position)
             is_kept = np.isin(self.positions[left_out.position], self.joint.kept)
             kept = left_out[is_kept]
-            refined = refined_like(correction, out_of_fold[is_kept], NewRows(kept.features))
+            # Hidden units are held out whole, so their forecasts are those for new units.
+            validated = correction.new if isinstance(correction, ByUnit) else correction
+            refined = refined_like(validated, out_of_fold[is_kept], NewRows(kept.features))
             self._keep(kept, score_ranges(kept.outcome, refined))
         if is_wanted.any():
             rest = rows[is_wanted]

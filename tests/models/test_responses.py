@@ -253,6 +253,21 @@ def test_groups_reach_every_response():
     assert all(model[name].recalibrator.fitted_.effective_rows < 500 for name in NAMES)
 
 
+def test_new_units_are_covered_where_calibration_had_hidden_ones():
+    def in_units(count, seed):
+        rows, units = table(count, seed), table(count // 8, seed + 100)
+        shared = (units[NAMES] - truth(units)).to_numpy().repeat(8, axis=0)
+        errors = rows[NAMES] - truth(rows) + shared
+        rows["b"] = units["b"].to_numpy().repeat(8)
+        rows[NAMES] = truth(rows) + errors
+        return rows.sample(frac=1, random_state=0)
+
+    model, new = qr.recalibrate(LINEAR, in_units(800, 10), NAMES), in_units(4000, 11)
+    assert "units that share" in repr(model)
+    coverage = box_coverage(model.predict_dist(new), new[NAMES].to_numpy())
+    assert coverage == pytest.approx(0.9, abs=0.05)
+
+
 def test_cv_fits_one_copy_for_each_fold_and_calibrates_out_of_fold():
     sizes = []
 

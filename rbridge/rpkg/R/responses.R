@@ -130,8 +130,17 @@ predict.recalibrated_jointly <- function(object, newdata = NULL, interval = "non
   dots <- list(...)
   is_reading <- names_of(dots) %in% c("type", "probs", "at", "side")
   dist <- joint_forecast(object, rows_given(newdata, new_data), dots[!is_reading])
+  reading <- list(dist, interval = interval, level = level, simultaneous = simultaneous)
+  do.call(stats::predict, c(reading, dots[is_reading]))
+}
+
+#' @export
+predict.quantrecal_joint <- function(object, type = NULL, interval = "none", level = NULL,
+                                     simultaneous = FALSE, ...) {
+  dist <- object
+  dots <- list(type = type, ...)
   read <- function(name) {
-    own <- arguments_of(name, dots[is_reading], names(dist))
+    own <- arguments_of(name, dots, names(dist))
     do.call(stats::predict, c(list(dist[[name]], interval = interval, level = level), own))
   }
   tables <- sapply(names(dist), read, simplify = FALSE)

@@ -23,6 +23,8 @@ test_that("a multivariate lm gives each response the forecast of its own lm", {
   expect_equal(rownames(found), c("3", "2", "1"))
   expect_equal(found[, 4:6], intervals(alone, fresh[3:1, ]), ignore_attr = TRUE)
   expect_equal(predict(jointly, fresh[1:2, ])[, "b"], predict(alone, fresh[1:2, ]))
+  ends <- predict_quantiles(jointly, fresh[3:1, ], probs = c(0.025, 0.975))
+  expect_equal(ends[, "b_97.5%"], found[, "b_upr"])
   expect_error(recalibrate(both, trained), "trained on")
   expect_output(print(jointly), "Response b")
 })
