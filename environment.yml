@@ -13,6 +13,7 @@ dependencies:
   - r-distributional
   - r-dplyr
   - r-fable
+  - r-flexsurv
   - r-future
   - r-generics
   - r-ggplot2

@@ -58,16 +58,20 @@ def _binomial_mixture(trials: Array, probs: Array, weights: Array) -> Mixture:
     return Mixture([Binomial(trials=trials, prob=prob) for prob in probs.T], weights)
 
 
-def _hazard_curve(times: Array, hazards: Array, curve: Array, risk: Array) -> Distribution:
+def _whole_hazard_curve(times: Array, hazards: Array, curve: Array, risk: Array) -> Distribution:
     """R counts the curves from 1."""
-    curves = HazardCurve(times, hazards, curve.astype(np.intp) - 1, np.resize(risk, len(curve)))
-    return Tailless(curves, times[-1])
+    return HazardCurve(times, hazards, curve.astype(np.intp) - 1, np.resize(risk, len(curve)))
+
+
+def _hazard_curve(times: Array, hazards: Array, curve: Array, risk: Array) -> Distribution:
+    return Tailless(_whole_hazard_curve(times, hazards, curve, risk), times[-1])
 
 
 _KINDS: dict[str, Callable[..., Distribution]] = {
     **FAMILIES,
     "log_logistic": LogLogistic,
     "hazard_curve": _hazard_curve,
+    "whole_hazard_curve": _whole_hazard_curve,
     "empirical": Empirical,
     "quantile_grid": QuantileGrid,
     "binomial_mixture": _binomial_mixture,

@@ -1,13 +1,14 @@
 # Censored outcomes: which fits have them, and which of those can be read.
 
 is_survival_fit <- function(fit) {
-  inherits(fit, c("survreg", "coxph")) || identical(or_null(fit[["treetype"]]), "Survival")
+  inherits(fit, c("survreg", "coxph", "flexsurvreg")) ||
+    identical(or_null(fit[["treetype"]]), "Survival")
 }
 
 # Any other model of a censored outcome would have its risk scores taken for times.
 check_censoring_is_read <- function(fit) {
   left <- or_null(stats::formula(fit)[[2]])
-  is_censored <- inherits(fit, c("survfit", "flexsurvreg", "crq", "crqs")) ||
+  is_censored <- inherits(fit, c("survfit", "flexsurvmix", "crq", "crqs")) ||
     "Surv" %in% all.names(left) ||
     inherits(or_null(kept_frame(fit)[[1]]), "Surv") ||
     inherits(or_null(fit[["y"]]), "Surv") ||
@@ -15,8 +16,9 @@ check_censoring_is_read <- function(fit) {
     isTRUE(grepl("^(Cox PH|cnorm|clog|cpois|bcg)", or_null(fit[["family"]][["family"]])))
   if (is_censored && !is_survival_fit(fit)) {
     refuse(
-      "The fit is a model of a censored outcome, of which only survreg, coxph and ranger are ",
-      "read. Give it as a function that returns a distribution(), with a Surv column as response."
+      "The fit is a model of a censored outcome, of which only survreg, coxph, flexsurvreg and ",
+      "ranger are read. Give it as a function that returns a distribution(), with a Surv column ",
+      "as response."
     )
   }
 }
@@ -44,6 +46,12 @@ surv_ranges <- function(y) {
     upper = ifelse(code == 0, Inf, ifelse(code == 3, y[, 2], time)),
     entry = if (type == "counting") y[, 1]
   )
+}
+
+# One number for each row of a Surv object: the time by which Python knows the row.
+recorded_times <- function(y) {
+  ranges <- surv_ranges(y)
+  ifelse(is.finite(ranges$upper), ranges$upper, ranges$lower)
 }
 
 # The forecast from cumulative `hazards`, with one row a curve and one column for each of `times`.

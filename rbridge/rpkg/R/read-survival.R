@@ -74,12 +74,10 @@ read_survival <- function(fit) {
   }
   formula <- stats::formula(fit$terms)
   formula[[3]] <- without_strata(formula[[3]])
-  ranges <- if (inherits(fit[["y"]], "Surv") && !inherits(fit, "coxphms")) surv_ranges(fit$y)
+  has_times <- inherits(fit[["y"]], "Surv") && !inherits(fit, "coxphms")
   list(
     formula = if (is.null(attr(fit$terms, "specials")$strata)) fit$terms else formula,
-    frame = if (!is.null(ranges)) {
-      response_frame(ifelse(is.finite(ranges$upper), ranges$upper, ranges$lower))
-    },
+    frame = if (has_times) response_frame(recorded_times(fit$y)),
     fitted = function() fit$linear.predictors,
     levels = fit[["xlevels"]]
   )

@@ -1,6 +1,6 @@
 #' Survival probabilities and their score
 #'
-#' A `survreg`, `coxph` or ranger survival fit goes to [recalibrate()] like any other, and its
+#' A fit of `survreg`, `coxph`, flexsurv or ranger goes to [recalibrate()] like any other, and its
 #' `Surv` response says which outcomes are censored. It may be right-, left- or interval-censored,
 #' and `Surv(start, stop, event)` is late entry. Any other model needs a `Surv` column as
 #' `response`. [diagnose()], [compare()], [pit()], [log_score()] and [coverage()] take one too.

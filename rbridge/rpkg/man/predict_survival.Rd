@@ -37,7 +37,7 @@ A matrix of rows by times. \code{predict_survival()} gives the probability of no
 then. \code{brier_score()} gives Graf's weighted squared errors, whose column means are the score.
 }
 \description{
-A \code{survreg}, \code{coxph} or ranger survival fit goes to \code{\link[=recalibrate]{recalibrate()}} like any other, and its
+A fit of \code{survreg}, \code{coxph}, flexsurv or ranger goes to \code{\link[=recalibrate]{recalibrate()}} like any other, and its
 \code{Surv} response says which outcomes are censored. It may be right-, left- or interval-censored,
 and \code{Surv(start, stop, event)} is late entry. Any other model needs a \code{Surv} column as
 \code{response}. \code{\link[=diagnose]{diagnose()}}, \code{\link[=compare]{compare()}}, \code{\link[=pit]{pit()}}, \code{\link[=log_score]{log_score()}} and \code{\link[=coverage]{coverage()}} take one too.

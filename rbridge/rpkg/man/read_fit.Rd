@@ -58,7 +58,7 @@ Write a method to add a class of your own.
 
 quasipoisson gives the negative binomial of the same mean and variance, and the other quasi
 families are refused. A point prediction gets its family and its dispersion from the calibration
-rows. \code{\link[parsnip:predict_survival]{predict_survival()}} has the survival models.
+rows. \code{\link[=predict_survival]{predict_survival()}} has the survival models.
 }
 \section{Rates}{
 

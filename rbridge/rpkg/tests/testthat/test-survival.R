@@ -44,6 +44,23 @@ test_that("coxph gives its own curve, with strata too, and keeps it once its dat
   expect_error(predict(rec, new), "predict_survival")
 })
 
+test_that("flexsurv gives its own curve and mean", {
+  fits <- list(
+    flexsurv::flexsurvreg(Surv(days, died) ~ x + shape(group), data = early, dist = "gamma"),
+    flexsurv::flexsurvspline(Surv(days, died) ~ x + group, data = early, k = 1),
+    flexsurv::flexsurvreg(Surv(days, died) ~ 1, data = early, dist = "weibull")
+  )
+  rows <- new[c(1:4, 1), ]
+  for (fit in fits) {
+    own <- function(row, ...) summary(fit, rows[row, ], ci = FALSE, ...)[[1]]$est
+    curves <- t(sapply(1:5, own, t = times))
+    expect_lt(max(abs(predict_survival(fit, rows, times) - curves)), 1e-3)
+    expect_equal(mean(predict_dist(fit, rows))[[2]], own(2, type = "mean"), tolerance = 0.01)
+    expect_error(recalibrate(fit, early), "trained on")
+  }
+  expect_output(print(recalibrate(fits[[1]], later[1:200, ], "global")), "censored")
+})
+
 test_that("a survival forest gives its own curve", {
   fit <- ranger::ranger(Surv(days, died) ~ x + group, early, num.trees = 20, num.threads = 1)
   own <- predict(fit, new[1:5, ], num.threads = 1)
@@ -99,7 +116,7 @@ test_that("what is not supported is refused by name", {
   expect_error(recalibrate(fit, early, cv = 5), "cv does not take censored")
   expect_error(crps(Surv(new$days, new$died), predict_dist(fit, new)), "does not take censored")
   smooth <- mgcv::gam(days ~ x, mgcv::cox.ph(), early, weights = as.numeric(died))
-  expect_error(recalibrate(smooth, later), "only survreg, coxph and ranger")
+  expect_error(recalibrate(smooth, later), "only survreg, coxph")
   split <- survival::survSplit(Surv(days, died) ~ x, early, cut = 1, id = "subject")
   varying <- survival::coxph(Surv(tstart, days, died) ~ x, split, id = subject)
   expect_error(recalibrate(varying, split), "vary in time")
