@@ -29,3 +29,7 @@ class Correction(Record, ABC):
     @abstractmethod
     def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Distribution:
         """The recalibrated `dist`, as a new object."""
+
+    def base_shares(self, dist: Distribution, features: Array) -> Array | float:
+        """How far each row is exempt from the majority's correction, from 0 to 1."""
+        return 0.0

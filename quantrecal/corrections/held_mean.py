@@ -53,19 +53,29 @@ class MeanEstimate(Record):
     by_row: Factor | None = None
     #: A normal score. The forecast's own mean counts only up to its quantile there.
     ceiling: float | None = None
+    #: A wrong total comes from the wide rows' tails. So a forecast whose `relative_spread` is less
+    #: than this takes only that share of `shift`.
+    wide_spread: float = 0.0
 
-    def of(self, forecast: Warped, by_row: Array | float) -> Array:
-        """`by_row` is what that field predicts. An impossible mean gives way to the forecast's."""
-        means = self.factor * by_row * self._of_source(forecast)
+    def of(self, forecast: Warped, by_row: Array | float, exempt: Array | float = 0.0) -> Array:
+        """`by_row` is what that field predicts. An impossible mean gives way to the forecast's.
+
+        As far as a row is `exempt` from the majority's correction, it keeps the base's mean.
+        """
+        factors = exempt + (1 - exempt) * self.factor * by_row
+        means = factors * self._of_source(forecast)
         if self.shift:
-            means = means + self.shift * self.shift_unit(forecast)
+            means = means + self.shift * self.shift_unit(forecast, exempt)
         low, high = forecast.support()
         return np.where((low < means) & (means < high), means, forecast.mean())
 
-    def shift_unit(self, forecast: Warped) -> Array:
-        if self.source == "forecast":
-            return mean_unit(forecast, self._of_source(forecast))
-        return forecast.base.std()
+    def shift_unit(self, forecast: Warped, exempt: Array | float) -> Array:
+        if self.source != "forecast":
+            return (1 - exempt) * forecast.base.std()
+        unit = mean_unit(forecast, self._of_source(forecast))
+        if not self.wide_spread:
+            return unit
+        return unit * np.fmin(relative_spread(forecast) / self.wide_spread, 1)
 
     def _of_source(self, forecast: Warped) -> Array:
         base = forecast.base
@@ -114,7 +124,8 @@ class HeldMean(Correction):
             part = QuickWarped.like(cast(Warped, forecast.block(block)))
             trees = estimate.by_row
             by_row = trees.predict(part.base, rows.features[block]) if trees else 1.0
-            knots[:, block] = self._held(part, estimate.of(part, by_row))
+            exempt = self.inner.base_shares(part.base, rows.features[block])
+            knots[:, block] = self._held(part, estimate.of(part, by_row, exempt))
 
         run_blocks(fill, row_blocks(len(dist), 4 * len(levels)), n_jobs)
         return Warped(dist, levels, knots, reach, n_jobs)
@@ -155,6 +166,12 @@ class HeldMean(Correction):
     def _tilted(self, forecast: Warped, strengths: Array) -> Warped:
         scores = np.array([np.interp(strengths, self.strengths, row) for row in self.scores])
         return QuickWarped(forecast.base, forecast.levels, forecast.unwarp(scores), forecast.reach)
+
+
+@np.errstate(all="ignore")
+def relative_spread(forecast: Distribution) -> Array:
+    """The log variance of a log-normal with the forecast's moments. It is 0 with no lower bound."""
+    return np.log1p(np.square(forecast.std() / (forecast.mean() - forecast.support()[0])))
 
 
 def mean_unit(forecast: Distribution, means: Array) -> Array:

@@ -26,6 +26,9 @@ class Refined(Correction):
     def apply(self, dist: Distribution, rows: NewRows, n_jobs: int | None) -> Warped:
         return self.refine(cast(Warped, self.coarse.apply(dist, rows, n_jobs)))
 
+    def base_shares(self, dist: Distribution, features: Array) -> Array | float:
+        return self.coarse.base_shares(dist, features)
+
     def refine(self, forecast: Warped) -> Warped:
         """`apply`, given the forecast of `coarse`."""
         knots = forecast.unwarp(self.coarse_levels[:, None])

@@ -12,9 +12,17 @@ import numpy as np
 from quantrecal.checks import Array
 from quantrecal.corrections.base import Correction
 from quantrecal.corrections.blend.inputs import summary_rule
-from quantrecal.corrections.held_mean import TOLERANCE, Factor, HeldMean, MeanEstimate, mean_unit
+from quantrecal.corrections.held_mean import (
+    TOLERANCE,
+    Factor,
+    HeldMean,
+    MeanEstimate,
+    mean_unit,
+    relative_spread,
+)
 from quantrecal.corrections.quick_moments import QuickWarped
 from quantrecal.corrections.warped import Warped, widened
+from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
 from quantrecal.distributions.combinators.truncated import Truncated
 from quantrecal.neighbors.rule import END_OF_95
@@ -39,6 +47,8 @@ _OUTLIER_SCORE = 5.5
 _CEILING = 1.5
 #: A new row may get a forecast this many times as wide as those of the validation rows.
 _WIDER = 4
+#: The rows above this quantile of the relative spreads count as wide.
+_WIDE_ROWS = 0.75
 
 
 class LearnedFactor(NamedTuple):
@@ -62,7 +72,8 @@ def with_mean(
     others follow the outcomes, and so may their total.
     """
     forecast = QuickWarped.like(forecast)
-    validation = _Validation(rows, left_out, forecast, learned)
+    exempt = correction.base_shares(left_out.dist, left_out.features)
+    validation = _Validation(rows, left_out, forecast, learned, exempt)
     best, *others = map(validation.with_total, _candidates(forecast, learned))
     for estimate in others:
         if validation.prefers(estimate, best):
@@ -90,7 +101,10 @@ def _candidates(forecast: Warped, learned: LearnedFactor | None) -> list[MeanEst
     base = MeanEstimate("model" if is_bounded else "base")
     if learned is not None:
         return [base, replace(base, by_row=learned.factor), MeanEstimate("forecast")]
-    return [base, MeanEstimate("forecast", ceiling=_CEILING if _may_explode(forecast) else None)]
+    if not _may_explode(forecast):
+        return [base, MeanEstimate("forecast")]
+    wide = float(np.nanquantile(relative_spread(forecast), _WIDE_ROWS))
+    return [base, MeanEstimate("forecast", ceiling=_CEILING, wide_spread=wide)]
 
 
 def _may_explode(forecast: Warped) -> bool:
@@ -113,8 +127,9 @@ class _Validation:
         left_out: ScoredSample,
         forecast: Warped,
         learned: LearnedFactor | None,
+        exempt: Array | float,
     ) -> None:
-        self.rows, self.forecast, self.learned = left_out, forecast, learned
+        self.rows, self.forecast, self.learned, self.exempt = left_out, forecast, learned, exempt
         # The far tails are extrapolated, and could make every row seem to say nothing.
         body = QuickWarped(forecast.base, forecast.levels, forecast.knots, END_OF_95)
         self.variances = body.var()
@@ -124,9 +139,11 @@ class _Validation:
         self.outcome, claimed = np.average([y, model], axis=1, weights=rows.weights)
         # A model whose means explode must not be believed for the noise that they add.
         errors = standard_error(np.array([y - model, y]), rows.weights, rows.clusters)
-        self.error, gap = float(errors.min()), claimed - self.outcome
-        is_credible = gap**2 / 2 < _EVIDENCE * self.error**2
-        self.wanted = claimed if is_credible else self.outcome
+        self.error = float(errors.min())
+        is_amount = bool(np.min(base.support()[0]) >= 0)
+        totals = claimed + _gap_in_every_row(rows, base, y, is_amount), claimed
+        credible = (_is_credible(each, self.outcome, self.error, is_amount) for each in totals)
+        self.wanted = totals[0] if all(credible) else self.outcome
         # The model is a control variate, by which the rows left out tell the total of all rows.
         by_position = np.empty(len(rows.table))
         by_position[rows.position] = model
@@ -134,7 +151,7 @@ class _Validation:
 
     def means(self, estimate: MeanEstimate) -> Array:
         by_row = self.learned.left_out if self.learned and estimate.by_row else 1.0
-        return estimate.of(self.forecast, by_row)
+        return estimate.of(self.forecast, by_row, self.exempt)
 
     def prefers(self, new: MeanEstimate, old: MeanEstimate) -> bool:
         """By the quasi-likelihood ratio, which allows for the rows' dispersion and dependence."""
@@ -158,8 +175,9 @@ class _Validation:
         if abs(total - found) <= TOLERANCE * self.error:
             return estimate
         if estimate.source != "forecast" and np.min(self.forecast.support()[0]) >= 0:
-            return replace(estimate, factor=float(total / found))
-        unit = self._average(estimate.shift_unit(self.forecast))
+            fixed = self._average(self.exempt * MeanEstimate(estimate.source).of(self.forecast, 1))
+            return replace(estimate, factor=float((total - fixed) / (found - fixed)))
+        unit = self._average(estimate.shift_unit(self.forecast, self.exempt))
         return replace(estimate, shift=float((total - found) / unit))
 
     def least_change(self, own: MeanEstimate) -> MeanEstimate:
@@ -179,6 +197,37 @@ class _Validation:
 
     def _average(self, values: Array) -> float:
         return np.average(values, weights=self.rows.weights)
+
+
+def _is_credible(claimed: float, found: float, error: float, is_amount: bool) -> bool:
+    """Whether an average that was `found` with this standard error may truly be the `claimed`.
+
+    An amount's error grows with it, so that a low average would seem surer than it is. Cube roots
+    take that skewness out (Wilson and Hilferty, 1931).
+    """
+    gap = claimed - found
+    if is_amount:
+        gap = 3 * np.cbrt(found) ** 2 * (np.cbrt(claimed) - np.cbrt(found))
+    return bool(gap**2 / 2 < _EVIDENCE * error**2)
+
+
+def _gap_in_every_row(rows: ScoredSample, base: Distribution, y: Array, is_amount: bool) -> float:
+    """What the model's total lacks if all its means are off alike, or 0 if chance explains that.
+
+    The largest rows can hide in a plain total what the others show clearly. This is the
+    quasi-likelihood estimate of one factor, or of one shift in sds, and its sandwich test.
+    """
+    means, sds = base.mean(), base.std()
+    units = means if is_amount else sds
+    terms = np.nan_to_num(np.array([y - means, units]) * units / sds**2, posinf=0, neginf=0)
+    score, information = np.average(terms, axis=1, weights=rows.weights)
+    step = score / information
+    error = standard_error(terms[0] - step * terms[1], rows.weights, rows.clusters) / information
+    # Few skewed rows understate that error, so the model's own variances must reject too.
+    is_rejected = step**2 * information * effective_size(rows.weights) / 2 > _EVIDENCE
+    if not is_rejected or _is_credible(1, 1 + step, float(error), is_amount):
+        return 0.0
+    return float(step * np.average(units, weights=rows.weights))
 
 
 def _without_outliers(rows: ScoredSample, forecast: Warped) -> Array:

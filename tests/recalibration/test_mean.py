@@ -144,3 +144,36 @@ def test_tilting_a_normal_shifts_it(sd, place):
     levels = np.linspace(-2, 2, 9)
     scores = tilted_scores(Warped(qr.Normal(mean=5, sd=sd), levels, levels[:, None]), size=1e6)
     assert_allclose(scores[:, place], levels + STRENGTHS[place], atol=0.02)
+
+
+def log_normal(x, sdlog, shift=0.0):
+    return qr.LogNormal(meanlog=x + shift, sdlog=sdlog)
+
+
+def test_the_largest_rows_do_not_hide_a_bias_that_all_rows_share():
+    # A few rows make up the total, so that it says little.
+    for rng in map(np.random.default_rng, range(8)):
+        x = rng.normal(0, 3, 300)
+        truth, base = log_normal(x, 1, shift=0.5), log_normal(x, 1)
+        dist = qr.AutoRecalibrator().fit(base, truth.sample(1, rng)[:, 0]).predict_dist(base)
+        assert np.median(dist.mean() / truth.mean()) == pytest.approx(1, abs=0.3)
+
+
+def test_narrow_rows_do_not_pay_for_a_total_that_wide_rows_got_wrong():
+    covered = []
+    for rng in map(np.random.default_rng, range(5)):
+        x, b = rng.normal(size=(2, 600))
+        truth, base = log_normal(x, np.where(b > 0, 0.5, 2)), log_normal(x, 1.45)
+        fitted = qr.AutoRecalibrator().fit(base, truth.sample(1, rng)[:, 0], b)
+        lower, upper = fitted.predict_dist(base, b).interval()
+        covered.append((truth.cdf(upper) - truth.cdf(lower))[b > 0].mean())
+    assert np.mean(covered) > 0.93
+
+
+def test_a_few_skewed_rows_seldom_reject_a_right_total():
+    rejected = []
+    for rng in map(np.random.default_rng, range(100)):
+        base = log_normal(rng.normal(size=25), 1)
+        dist = qr.AutoRecalibrator().fit(base, base.sample(1, rng)[:, 0]).predict_dist(base)
+        rejected.append(dist.mean().sum() < 0.8 * base.mean().sum())
+    assert np.mean(rejected) <= 0.05

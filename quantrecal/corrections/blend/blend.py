@@ -82,3 +82,12 @@ class Blend(Blockwise):
         if self.fallback is not None:
             knots = self.fallback.apply(knots, table)
         return increasing(knots)
+
+    def base_shares(self, dist: Distribution, features: Array) -> Array | float:
+        if not self.effects:
+            return 0.0
+        table = self.inputs.table(features, BaseSummary.by(self.inputs.rule, dist))
+        corrected = np.ones(len(table))
+        for effect in self.effects:
+            corrected[effect.label.rows(table)] *= 1 - effect.base_share
+        return 1 - corrected

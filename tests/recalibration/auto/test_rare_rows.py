@@ -65,3 +65,15 @@ def test_shops_whose_sizes_span_decades_each_get_their_own_width(noise, keywords
         widths = np.diff(model.predict_interval(sizes[:, None], 0.9))[:, 0]
         ratios = widths / (3.29 * noise * sizes)
         assert 1 / 1.5 < ratios.min() <= ratios.max() < 1.5
+
+
+def test_a_rare_level_keeps_its_mean_while_the_others_get_a_factor():
+    for rng in map(np.random.default_rng, range(6)):
+        is_rare, mean = rng.permutation(800) < 12, np.exp(rng.normal(2, 0.5, 800))
+        X = pd.DataFrame({"kind": np.where(is_rare, "rare", rng.choice([*"pqr"], 800))})
+        base = qr.PointPrediction(mean).distribution("gamma", 0.5)
+        shape = np.where(is_rare, 2, 30)
+        y = rng.gamma(shape, np.where(is_rare, 1, 1.6) * mean / shape)
+        factors = qr.AutoRecalibrator().fit(base, y, X).predict_dist(base, X).mean() / mean
+        assert factors[is_rare].mean() == pytest.approx(1, abs=0.2)
+        assert factors[~is_rare].mean() == pytest.approx(1.6, rel=0.03)
