@@ -164,6 +164,38 @@ def rare_level(rng, count, rows):
     return trial(standard, draw(rows, count), draw(NEW_ROWS, NEW_ROWS), features=[*"abc", "kind"])
 
 
+def rare_amounts(rng, count, kind):
+    """A Gamma base is right for some rows, and too low and too wide for the rest."""
+
+    def base(X):
+        return qr.PointPrediction(np.exp(2 + 0.5 * X["a"].to_numpy())).distribution("gamma", 0.5)
+
+    def draw(size, rare):
+        is_rare = rng.permutation(size) < rare
+        others = rng.choice(np.delete(np.arange(41), 20), size)
+        X = features(rng, size).assign(code=np.where(is_rare, 20, others))
+        X = X.astype({"code": str}) if kind == "level" else X
+        mean, shape = base(X).mean() * np.where(is_rare, 1, 1.6), np.where(is_rare, 2, 30)
+        return X.assign(y=rng.gamma(shape, mean / shape), mean=mean)
+
+    return trial(base, draw(800, count), draw(NEW_ROWS, NEW_ROWS), features=[*"abc", "code"])
+
+
+def log_normal(rng, rows, fault):
+    """The base is a log-normal with an sd of 1 on the log scale."""
+
+    def draw(count):
+        X = features(rng, count)
+        centre = X["a"] + 0.5 * (fault == "biased")
+        sd = {"too narrow": 2, "uneven": np.where(X["b"] > 0, 0.3, 1.5)}.get(fault, 1)
+        return X.assign(y=rng.lognormal(centre, sd), mean=np.exp(centre + sd**2 / 2))
+
+    def base(X):
+        return qr.LogNormal(meanlog=X["a"], sdlog=1)
+
+    return trial(base, draw(rows), draw(NEW_ROWS), features=[*"abc"])
+
+
 def claims(rng, rows, exposure, calibrated_on, missed=0):
     """Overdispersed claims in proportion to exposure. The Poisson base may miss an effect of b."""
 
@@ -292,6 +324,7 @@ CASES = {
     "right, few rows": [
         *sized(independent, "{} rows, {}", 100, *((30, family) for family in FAMILIES)),
         *sized(independent, "{} rows, {}", 50, (15, "normal"), (80, "normal")),
+        *sized(log_normal, "{} log-normal rows, {}", 100, (30, "right")),
         *sized(declared_groups, "{} groups that share {:.0%}", 50, (8, 0.2), (8, 0.7), (30, 0.5)),
         *sized(own_ols, "OLS on its own rows, {} with {}", 60, (40, DESIGNS[0])),
     ],
@@ -305,11 +338,14 @@ CASES = {
         *sized(hidden_units, "{} units by {}, jitter {}", 15, *((60, by, 0.1) for by in ORDERS)),
         *sized(hidden_units, "{} units by {}, jitter {}", 8, (200, "wave", 0.3)),
         *sized(hidden_units, "{} units {}, jitter {}", 15, (60, "shuffled", 0)),
+        *sized(hidden_units, "{} units {}, jitter {}", 15, (60, "shuffled", 0.2)),
+        *sized(hidden_units, "{} units by {}, jitter {}", 15, (15, "wave", 0.1)),
         *sized(sorted_runs, "runs sorted by x", 8, ()),
         *sized(copies, "copies of {} rows", 15, (100,), (400,)),
         *sized(serial_errors, "serial errors, {} rows", 15, (400,), (2000,)),
     ],
     "right in part": [
+        *sized(rare_amounts, "{} of 800 amounts, by a {}", 10, (20, "level"), (20, "number")),
         *sized(rare_flag, "a flag in {} of 500 rows", 15, (15,), (40,)),
         *sized(rare_level, "a level in {} of {} rows", 15, (15, 500), (15, 3000), (40, 3000)),
     ],
@@ -332,6 +368,8 @@ CASES = {
         *sized(claims, "{} claims, exposure {} after {}, b missed", 4, (3000, 1, (5, 5), 0.6)),
         *sized(log_prices, "{} log prices, {}, c missed", 20, (400, "heavy tails", 0.5)),
         *sized(log_prices, "{} log prices, {}, c missed", 20, (500, "nominal", 0.5)),
+        *sized(log_normal, "{} log-normal rows, {}", 20, (60, "biased"), (60, "too narrow")),
+        *sized(log_normal, "{} log-normal rows, {}", 10, (400, "biased"), (600, "uneven")),
         *sized(far_off_groups, "{} groups, far off", 40, (3,), (8,)),
     ],
 }
