@@ -54,6 +54,8 @@ _TINY = 1e-9
 _LEAST_GAP = 1e-12
 #: A base whose mean has a smaller normal score is as good as symmetric.
 _LEAST_PIVOT = 1e-3
+#: In a gap, the squared log scale that may be a passing calm grows as this times the log steps.
+_CALM = 0.1
 
 
 class _Estimates(NamedTuple):
@@ -276,6 +278,9 @@ def _set_scales(
         # The scale leaves the prior's only as far as chance cannot explain (James and Stein).
         prior = _dot(shared.prior_terms[:], terms) + own.prior_size
         move, chance = log_scale - prior, settings.chance_scale / (1 + shared.evidence)
+        if move < 0:
+            # A calm spell may have ended since the last outcome.
+            chance += _CALM * math.log1p(overdue / settings.drift_steps)
         forecast.scale[expert] = max(math.exp(prior + move**3 / (move**2 + chance)), _TINY)
         forecast.usual[expert], forecast.change[expert] = max(math.exp(usual), _TINY), change
 
@@ -602,9 +607,11 @@ def _add_to_filters(
     for f in range(FILTERS):
         own.error_weights[f] += own_weight
         pool.error_weights[f] += pool_weight
-    slow, slowest = own.errors[0, SLOW], own.errors[0, SLOWEST]
-    wandered = slow / own.error_weights[SLOW] - slowest / own.error_weights[SLOWEST]
-    shared.wandering += pool_share * min(abs(wandered) / forecast.scale[LASTING], settings.outlier)
+    # A level has not wandered if it is at its long-run mean, or back where the base puts it.
+    slow = own.errors[1, SLOW] / own.error_weights[SLOW]
+    slowest = own.errors[1, SLOWEST] / own.error_weights[SLOWEST]
+    wandered = min(abs(slow - slowest), abs(slow))
+    shared.wandering += pool_share * min(wandered / forecast.scale[LASTING], settings.outlier)
 
 
 @subroutine

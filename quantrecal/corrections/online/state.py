@@ -90,7 +90,7 @@ class Settings(NamedTuple):
     prior_squares: float = 0.1
     #: Without outcomes, the variance grows as the log of the steps over the second number. It grows
     #: by its own size if the slow means have wandered by one part in the first number of an error.
-    drift: float = 2.0
+    drift: float = 2.1
     drift_steps: float = 30.0
     #: How far a miss moves a tracked level, in normal scores.
     tracking_rate: float = 0.01
@@ -175,7 +175,7 @@ SHARED = np.dtype(
         ("gains", "f8", (EXPERTS, 3)),
         # Each expert's absolute errors, in the lasting expert's scales.
         ("misses", "f8", EXPERTS),
-        # The distance between the two slowest means of the errors, in the same scales.
+        # How far the slow mean of the base's errors strays, in the same scales.
         ("wandering", "f8"),
         ("counts", "f8", len(_EDGES) - 1),
         # What the tracker adds to each level, for each band of horizons.

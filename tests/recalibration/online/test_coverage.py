@@ -154,6 +154,20 @@ def test_a_level_that_wanders_widens_a_forecast_far_ahead():
     assert np.median(widening) > 1.5
 
 
+def test_a_steady_bias_is_not_taken_for_a_wandering_level():
+    y, base = 5 + np.random.default_rng(0).normal(size=300), qr.Normal(mean=0, sd=5)
+    fitted = qr.GlobalRecalibrator().fit(base, y, time=np.arange(300))
+    assert fitted.predict_dist(base, time=[300, 330, 600]).std().max() < 2
+
+
+def test_a_calm_spell_is_not_expected_to_last_for_years():
+    y = np.random.default_rng(0).normal(size=1500) * np.where(np.arange(1500) < 1000, 1, 0.65)
+    fitted = qr.GlobalRecalibrator().fit(BASE, y, time=np.arange(1500))
+    soon, late = fitted.predict_dist(BASE, time=[1500, 2500]).std()
+    assert soon == pytest.approx(0.65, abs=0.1)
+    assert late > 0.8
+
+
 @pytest.mark.parametrize("jump", [100, 10_000])
 def test_forecasts_are_sharp_again_after_a_vast_jump(jump):
     y = np.random.default_rng(0).normal(size=900) + jump * (np.arange(900) >= 400)

@@ -170,16 +170,15 @@ def test_days_out_of_stock_do_not_inflate_the_means(days, sales):
 
 
 def test_a_slump_that_is_long_over_is_forgotten():
-    covered, day = [], np.arange(731)
+    covered, day = [], np.arange(737)
     for rng in map(np.random.default_rng, range(6)):
-        yhat = 1000 + 100 * np.sin(day * 2 * np.pi / 7) + rng.normal(0, 30, 731)
-        y = yhat * np.where((day >= 240) & (day < 330), 0.4, 1) + rng.normal(0, 40, 731)
+        yhat = 1000 + 100 * np.sin(day * 2 * np.pi / 7) + rng.normal(0, 30, 737)
+        y = yhat * np.where((day >= 240) & (day < 330), 0.4, 1) + rng.normal(0, 40, 737)
         table = pd.DataFrame({"ds": day, "yhat": yhat, "y": y})
-        ends = qr.recalibrate("yhat", table[:730], "y", AUTO, time="ds").predict_interval(
-            table[730:], 0.9
-        )
-        covered.append(np.diff(norm.cdf(np.ravel(ends), yhat[730], 40)))
-    assert 0.86 < np.mean(covered) < 0.96
+        model = qr.recalibrate("yhat", table[:730], "y", AUTO, time="ds")
+        lower, upper = norm.cdf(model.predict_dist(table[730:]).interval(0.9), yhat[730:], 40)
+        covered.append(upper - lower)
+    assert np.mean(covered, axis=0) == pytest.approx([0.91] * 7, abs=0.05)
 
 
 @pytest.mark.parametrize("bias_stays", [False, True])
