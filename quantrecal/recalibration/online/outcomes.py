@@ -75,7 +75,7 @@ def noting_batch(stream: Stream, rows: Rows) -> Stream:
     return replace(stream, batches=np.append(kept, batch))
 
 
-def require_near(time: Array, first: float, last: float, step: float) -> None:
+def require_near(time: Array, first: float, last: float, step: float, name: str = "time") -> None:
     """Refuse times that are absurdly far from those between `first` and `last`, and each other."""
     least_gap = max(_FAR_STEPS * step, _YEAR if last > _YEAR else 0)
     # Times before the first are checked as those after the last are, in a mirror.
@@ -88,10 +88,10 @@ def require_near(time: Array, first: float, last: float, step: float) -> None:
         if is_far.any():
             far = np.flatnonzero(times > chain[is_far.argmax()])
             raise InputError(
-                "time is absurdly far from the other times in row ",
+                f"{name} is absurdly far from the other times in row ",
                 Row(int(far[0])),
                 f" ({len(far):,} such rows): by about {gaps[is_far][0] / step:,.0f} steps. Check "
                 "it for a typing error or another unit. After so long a pause, calibrate afresh.",
-                argument="time",
+                argument=name,
                 count=len(far),
             )

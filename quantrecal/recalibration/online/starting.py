@@ -68,6 +68,8 @@ def start_stream(fitted: Fitted, sample: ScoredSample, method: Method, seed: int
     window = empty_window(rows, bool(names), predicts_mean(dist))
     first, last = np.quantile(rows.time, _BULK, method="nearest")
     require_near(rows.time, first, last, window.calendar.step)
+    first = np.quantile(rows.cutoff, _BULK[0], method="nearest")
+    require_near(rows.cutoff.clip(max=last), first, last, window.calendar.step, "cutoff")
     stream = Stream(
         window,
         names,

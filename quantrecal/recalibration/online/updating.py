@@ -49,7 +49,9 @@ def advance(
     stream = stream_of(fitted).knowing(new.labels.groups)
     rows, window = stream.read(dist, new).having(y=reported), stream.window
     if len(window):
-        require_near(rows.time, window.first_time, window.last_time, window.calendar.step)
+        first, last, step = window.first_time, window.last_time, window.calendar.step
+        require_near(rows.time, first, last, step)
+        require_near(rows.cutoff.clip(max=last), first - window.span * step, last, step, "cutoff")
     fitted = replace(fitted, stream=noting_batch(stream, rows))
     is_taken, is_known = last_copies(stream, rows), known_rows(stream, rows)
     knots = np.empty((len(y), len(window.settings.levels)))

@@ -117,6 +117,16 @@ def test_windows_a_day_or_a_week_apart_cover_the_steps_between_them(steps, strid
     assert by_step(model.predict_dist(new), new)["coverage"].between(0.9, 0.98).all()
 
 
+def test_an_absurdly_early_cutoff_is_refused():
+    table = walks(5, range(0, 30, 3), 3)
+    model, new = last_window(table)
+    table.loc[0, "cutoff"] = -1_000_000
+    with pytest.raises(ValueError, match="cutoff is absurdly far"):
+        last_window(table)
+    with pytest.raises(ValueError, match="cutoff is absurdly far"):
+        model.update(new.assign(cutoff=-1_000_000), "y")
+
+
 def test_series_that_end_early_are_forecast_from_their_own_ends():
     table = walks(200, [0, 6, 12, 18], 6)
     is_new, start = table["cutoff"] == 18, table["unique_id"] // 2
