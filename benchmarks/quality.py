@@ -1,6 +1,6 @@
 """Forecast quality beside crepes, MAPIE, quantile-forest and CatBoost, printed as Markdown.
 
-    python benchmarks/quality.py TABLES [--skip TABLE ...]
+    python benchmarks/quality.py TABLES [--skip TABLE ...] [--splits N]
 
 TABLES is `design` or `check`, for a half of `tables.py`, or a folder of Parquet tables with the
 response in column `y`.
@@ -80,10 +80,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables")
     parser.add_argument("--skip", nargs="*", default=[], help="tables to leave out of the means")
+    parser.add_argument("--splits", type=int, default=len(SEEDS))
     given = parser.parse_args()
     if not (tables := read_tables(given.tables)):
         parser.error(f"{given.tables} holds no Parquet tables.")
-    jobs = (delayed(measure)(*named, seed) for named in tables.items() for seed in SEEDS)
+    seeds = SEEDS[: given.splits]
+    jobs = (delayed(measure)(*named, seed) for named in tables.items() for seed in seeds)
     report([record for part in Parallel(-1)(jobs) for record in part], given.skip)
 
 

@@ -8,6 +8,7 @@ from scipy.signal import correlate
 from quantrecal.checks import Array
 from quantrecal.dependence.units import FEWEST_UNITS, LEAST_CORRELATION, SIGNIFICANT
 from quantrecal.dependence.variables import Variable
+from quantrecal.sample.splits import FEWEST_CLUSTERS
 
 #: With fewer rows, the order shows nothing.
 _FEWEST_ROWS = 50
@@ -59,7 +60,7 @@ def _highest_peak(z: Array) -> Peak | None:
     squares = np.cumsum(z * z)[::-1] + np.cumsum(z[::-1] ** 2)[::-1]
     pairs = np.arange(rows, 0, -1)
     variogram = (squares / 2 - correlate(z, z, method="fft")[rows - 1 :]) / pairs
-    lags = np.append(1, np.arange(FEWEST_UNITS, rows // 2 + 1))
+    lags = np.append(1, np.arange(FEWEST_CLUSTERS, rows // 2 + 1))
     beside = np.minimum(variogram[lags - 1], variogram[lags + 1])
     beside[0] = variogram[far]
     heights = beside - variogram[lags]

@@ -158,7 +158,7 @@ def _are_settings(codes: Array, traits: list[Variable]) -> bool:
     count = codes.max() + 1
     measured = [each for each in traits if not _is_regular(each)]
     coincide = not all(each.restates(measured[0]) for each in measured)
-    if count < FEWEST_UNITS and not coincide:
+    if traits and count < FEWEST_UNITS and not coincide:
         return True
     # Leave out traits that follow from another, as the season does from the month.
     factors: list[Variable] = []

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from statsmodels.duration.survfunc import SurvfuncRight
 
 from quantrecal.checks import Array
 from quantrecal.diagnostics.faults import FEWEST_ROWS
@@ -26,6 +25,8 @@ def risk_groups(dist: Distribution, y: Array) -> dict[str, Array]:
 
 def survival_curves(outcome: Outcome, dist: Distribution, weights: Array) -> dict[str, Any]:
     """The rows' mean `predicted` survival and the `observed` one, until few remain at risk."""
+    from statsmodels.duration.survfunc import SurvfuncRight
+
     y = outcome.values
     last = np.sort(y)[-min(FEWEST_ROWS, len(y))]
     times = np.unique(np.quantile(y[y <= last], np.linspace(0, 1, _TIMES), method="lower"))

@@ -35,7 +35,7 @@ def panel(rng, units=60, waves=10, jitter=0.2):
 
 
 @some_seeds
-@pytest.mark.parametrize(("units", "waves"), [(60, 10), (300, 2), (25, 40)])
+@pytest.mark.parametrize(("units", "waves"), [(60, 10), (300, 2), (25, 40), (15, 30)])
 def test_a_panel_in_order_of_wave_gives_its_units(units, waves, seed):
     table = panel(np.random.default_rng(seed), units, waves)
     assert same_partition(found_in(table).groups, table.index)

@@ -46,7 +46,8 @@ class Calendar(Record):
                 if not counts.all() and np.median(counts[counts > 0]) >= enough:
                     # The steps between two windows of forecasts lack rows, but are not closed.
                     ends = np.rint((np.array([cutoff, time]) - times[0]) * period / length)
-                    is_open = (counts > 0) | ~_are_passed(*ends.astype(int), period)
+                    first, last = ends.astype(int)
+                    is_open = (counts > 0) | ~_are_passed(first, last, period)
                     return cls(times[0], length / period, np.append(0.0, is_open.cumsum()))
         return cls(times[0], step, np.array([0.0, 1.0]))
 

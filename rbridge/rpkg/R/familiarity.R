@@ -18,8 +18,9 @@
 familiarity <- function(object, newdata = NULL, ..., new_data = NULL) {
   check_recalibrated(object)
   dist <- recalibrated_dist(object, rows_given(newdata, new_data), list(...))
+  batch <- list(kept = dist$complete)
   per_row(
-    list(kept = dist$complete), "familiarity", python_recalibration(dist$recalibration),
+    batch, "familiarity", python_recalibration(dist$recalibration),
     to_base(dist), to_covariates(dist$covariates)
   )
 }

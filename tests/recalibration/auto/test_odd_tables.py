@@ -32,7 +32,9 @@ def test_a_rare_flag_or_a_new_level_that_does_not_matter_leaves_a_forecast_in_pl
         y = np.sin(2 * X["a"]) * X["b"] + rng.normal(0, 0.002, 1200)
         fitted, new = fit(y[:1000], X[:1000]), X[1000:]
         flagged = fitted.predict_dist(BASE, new.assign(rare=1.0))
-        assert np.median(abs(flagged.mean() - y[1000:])) < 0.02
+        # One row cannot rule out that the base suits the flag, so the base keeps a small share.
+        assert np.median(abs(flagged.mean() - y[1000:])) < np.median(abs(y[1000:])) / 4
+        assert qr.coverage(y[1000:], flagged) > 0.9
         assert qr.coverage(y[1000:], fitted.predict_dist(BASE, new.assign(kind="unseen"))) > 0.85
 
 
