@@ -10,7 +10,7 @@ from typing import Any
 import joblib
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.multioutput import MultiOutputRegressor
+from sklearn.multioutput import MultiOutputRegressor, RegressorChain
 from sklearn.utils.validation import check_is_fitted
 
 from quantrecal import checks, frames
@@ -145,5 +145,9 @@ class _Estimator(PredictorAdapter):
 
     def _has_seen(self, X: Table, y: Array, outputs: Array | None = None) -> bool:
         """Trees and neighbours are read for their first output, and CatBoost's not at all."""
+        if isinstance(chain := self.regressor.model, RegressorChain):
+            table = frames.as_numpy(self._prepare(self.columns.match(X)[0]))
+            is_first = self.output.position == chain.order_[0]
+            return is_first and PredictorAdapter(chain.estimators_[0])._has_seen(table, y)
         is_readable = self.output.position == 0 and not isinstance(self.regressor, CatBoost)
         return (self.is_separate or is_readable) and super()._has_seen(X, y, outputs)

@@ -138,6 +138,8 @@ class CrossValidation:
         by_group = None
         if not isinstance(self.splits, Real):
             folds = cv.given_folds(self.splits, X, y, rows.groups)
+            # A mixed model may be tested on further rows of the groups that it knows.
+            cv.check_independent(folds, rows.groups if own.is_known is None else None, rows.time)
         elif own.is_known is None or rows.groups is None or rows.time is not None:
             folds = _folds(rows, self._count, refitter.counts_cases, rng)
         else:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator, check_cv
 
 from quantrecal.checks import Array
+from quantrecal.errors import InputError
 from quantrecal.frames import Table
 from quantrecal.sample.serial import time_blocks
 
@@ -17,6 +18,11 @@ CV: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
 #: The earliest of this many parts of a history is only trained on. A copy that had less would be
 #: too unlike the model.
 _PARTS_OF_HISTORY = 3
+
+_LEAKS = (
+    "cv must follow {}, but a fold trains on {}, so the intervals would be too narrow. "
+    "Give cv a number of folds instead."
+)
 
 
 class Fold(NamedTuple):
@@ -70,6 +76,16 @@ def given_folds(cv: CV, X: Table, y: Array, groups: Array | None) -> list[Fold]:
         is_untested[test] = False
         folds.append(Fold(train, test))
     return folds
+
+
+def check_independent(folds: list[Fold], groups: Array | None, time: Array | None) -> None:
+    """Refuse folds that train on the future, or without a time on the groups that they test."""
+    for train, test in folds:
+        if time is not None:
+            if time[train].max(initial=-np.inf) > time[test].min(initial=np.inf):
+                raise InputError(_LEAKS.format("time", "later rows than it tests"), argument="cv")
+        elif groups is not None and np.isin(groups[test], groups[train]).any():
+            raise InputError(_LEAKS.format("groups", "groups that it tests"), argument="cv")
 
 
 def testing_only(is_wanted: Array, folds: list[Fold]) -> list[Fold]:

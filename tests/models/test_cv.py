@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import ExtraTreesRegressor, VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, PoissonRegressor, Ridge
 from sklearn.model_selection import KFold, cross_val_predict
@@ -255,3 +255,17 @@ FIT = LinearRegression().fit(X, y)
 def test_refusals(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_an_ensemble_with_a_frozen_member_is_refused():
+    frozen = FrozenEstimator(KNeighborsRegressor(2).fit(X, y))
+    vote = VotingRegressor([("frozen", frozen), ("line", Ridge())]).fit(X, y)
+    with pytest.raises(ValueError, match="frozen member"):
+        qr.recalibrate(vote, X, y, GLOBAL, cv=5)
+
+
+@pytest.mark.parametrize("label", ["groups", "time"])
+def test_a_splitter_must_follow_the_declared_dependence(label):
+    labels, splitter = {label: np.arange(len(y)) // 10}, KFold(4, shuffle=True, random_state=0)
+    with pytest.raises(ValueError, match=f"cv must follow {label}"):
+        qr.recalibrate(Ridge().fit(X, y), X, y, GLOBAL, cv=list(splitter.split(X)), **labels)

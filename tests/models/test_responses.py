@@ -145,6 +145,7 @@ def booster(library):
         (KNeighborsRegressor, True),
         (lambda: GaussianProcessRegressor(alpha=1, optimizer=None), True),
         (lambda: RegressorChain(LinearRegression()), False),
+        (lambda: RegressorChain(RandomForestRegressor(10, random_state=0), order=[1, 0]), True),
         (lambda: TransformedTargetRegressor(transformer=StandardScaler()), False),
         (lambda: booster("xgboost"), True),
         (lambda: booster("catboost"), False),

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
@@ -71,6 +72,9 @@ class CloneRefitter(Refitter):
         """Clones get the columns that the model reads, and y on the scale that it predicts."""
         adapter, estimator = forecaster.adapter, forecaster.adapter.model
         assert isinstance(adapter, PredictorAdapter)
+        parts = estimator.get_params().values()
+        if any(isinstance(each, FrozenEstimator) and hasattr(each, "predict") for each in parts):
+            raise cannot_refit("It has a frozen member, which may have seen the rows left out.")
         params = {}
         if "offset" in inputs and has_fit_parameter(estimator, "offset"):
             params["offset"] = inputs["offset"]
