@@ -148,6 +148,8 @@ class HeldMean(Correction):
         for _ in range(_MOST_STEPS):
             low, high = np.where(last_error < 0, [last, high], [low, last])
             trial = np.where((low < trial) & (trial < high), trial, (low + high) / 2)
+            # Rounding hides the last bits of the moments, which depend on the batch.
+            trial = trial.round(6)
             unfinished = abs(last_error) > TOLERANCE
             rows, last, last_error, trial, low, high = (
                 each[unfinished] for each in (rows, last, last_error, trial, low, high)

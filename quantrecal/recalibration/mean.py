@@ -42,7 +42,7 @@ _NEGLIGIBLE = 0.5
 #: In sds. A forecast that would have to rise further lacks the outcomes on which the total rests.
 _FURTHEST_MOVE = 0.5
 #: An outcome beyond this normal score under every forecast is an outlier.
-_OUTLIER_SCORE = 5.5
+_OUTLIER_SCORE = 5.0
 #: As a normal score. No mean of a continuous forecast lies beyond its own quantile here.
 _CEILING = 1.5
 #: A new row may get a forecast this many times as wide as those of the validation rows.
@@ -99,6 +99,10 @@ def _candidates(forecast: Warped, learned: LearnedFactor | None) -> list[MeanEst
     # Bounds may have been put on the model's forecast afterwards.
     is_bounded = isinstance(forecast.base, Censored | Truncated)
     base = MeanEstimate("model" if is_bounded else "base")
+    if abs(np.median(forecast.unwarp(np.zeros(1)))) > _OUTLIER_SCORE:
+        # Typical outcomes are outliers to this base. Its means would replace so much of the error
+        # that the spread which was learned would no longer apply.
+        return [MeanEstimate("forecast")]
     if learned is not None:
         return [base, replace(base, by_row=learned.factor), MeanEstimate("forecast")]
     if not _may_explode(forecast):
@@ -140,9 +144,9 @@ class _Validation:
         # A model whose means explode must not be believed for the noise that they add.
         errors = standard_error(np.array([y - model, y]), rows.weights, rows.clusters)
         self.error = float(errors.min())
-        is_amount = bool(np.min(base.support()[0]) >= 0)
-        totals = claimed + _gap_in_every_row(rows, base, y, is_amount), claimed
-        credible = (_is_credible(each, self.outcome, self.error, is_amount) for each in totals)
+        self.is_amount = bool(np.min(base.support()[0]) >= 0)
+        totals = claimed + _gap_in_every_row(rows, base, y, self.is_amount), claimed
+        credible = (_is_credible(each, self.outcome, self.error, self.is_amount) for each in totals)
         self.wanted = totals[0] if all(credible) else self.outcome
         # The model is a control variate, by which the rows left out tell the total of all rows.
         by_position = np.empty(len(rows.table))
@@ -174,7 +178,7 @@ class _Validation:
         found, total = self._total(estimate), self.wanted if total is None else total
         if abs(total - found) <= TOLERANCE * self.error:
             return estimate
-        if estimate.source != "forecast" and np.min(self.forecast.support()[0]) >= 0:
+        if estimate.source != "forecast" and self.is_amount:
             fixed = self._average(self.exempt * MeanEstimate(estimate.source).of(self.forecast, 1))
             return replace(estimate, factor=float((total - fixed) / (found - fixed)))
         unit = self._average(estimate.shift_unit(self.forecast, self.exempt))

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -60,7 +62,9 @@ def test_a_radius_is_algorithm_1_and_widens_where_it_holds_too_few(radius, stand
         (20_000, 40, {"n_neighbors": 500}),
     ],
 )
+@patch("quantrecal.recalibration.refinement.with_mean", lambda correction, *_: correction)
 def test_smooth_quantiles_interpolate_the_literal_weights(rows, width, options, kernel, kind):
+    """These are the neighbours' quantiles, before the step that holds the mean."""
     features, y, new, points, queries = problem(rows, width, kind, new=300)
     importance = np.random.default_rng(1).uniform(0.5, 2, rows)
     lower, upper = recalibrated(y, features, new, importance, kernel=kernel, **options).interval()

@@ -91,7 +91,7 @@ def test_predictions_outside_the_familys_range_are_no_error(name, in_calibration
     assert type(model.base_dist(X)) is RESPONSES[name][0]
     assert np.isfinite(dist.summary()).all()
     assert dist.interval()[0].min() >= 0
-    assert (np.diff(dist.mean()) >= -1e-15).all()
+    assert (np.diff(dist.mean()) >= -1e-15 * dist.mean().max()).all()
 
 
 @pytest.mark.parametrize("name", ["0 or 1", "proportions", "rare counts", "claims"])

@@ -19,7 +19,7 @@ from quantrecal.recalibration.scoring import LAST_SCORE, ScoredSample
 
 #: So few rows cannot show that a base is too narrow. Where the correction is the wider, its share
 #: is therefore at least this over the number of rows.
-_TOO_FEW_ROWS = 12
+_TOO_FEW_ROWS = 9
 #: A smaller share is dropped.
 _LEAST_SHARE = 0.1
 #: The share of the loss that the last global correction may cost, for the sake of coverage.
