@@ -81,6 +81,10 @@ def chance(rows):
     return 0.2 + 0.5 * rows["x"].clip(0, 1).to_numpy()
 
 
+def decades(rows):
+    return qr.Normal(mean=10 ** (4 * rows["x"].to_numpy().clip(0, 1)), sd=100)
+
+
 def two_columns(rows):
     return rows[["x", "w"]]
 
@@ -89,7 +93,8 @@ def labelled(rows, tries, start=0):
     """With columns of trials, of twenty sites, and of each outcome's time and cutoff."""
     places = start + np.arange(len(rows))
     step = places // 20
-    return rows.assign(tries=tries, site=places % 20, step=step, made=step - 1 - places % 2)
+    labels = {"site": places % 20, "place": places, "step": step, "made": step - 1 - places % 2}
+    return rows.assign(tries=tries, **labels)
 
 
 @dataclass
@@ -126,7 +131,7 @@ class Case:
         return np.column_stack([dist.quantiles(PROBS), *dist.interval(0.9)])
 
     def _features(self, rows):
-        return rows[list(self.columns)] if self.columns else None
+        return rows.assign(rare=rows["x"] > 0.96)[list(self.columns)] if self.columns else None
 
 
 class JointCase(Case):
@@ -136,6 +141,17 @@ class JointCase(Case):
         joint = fitted.predict_dist(labelled(NEW, tries=7, start=ROWS))
         total = joint.total().quantiles(PROBS)
         return np.column_stack([*joint.box(0.9), total, np.sqrt(joint.volume(0.9))])
+
+
+class UnitsCase(Case):
+    """Fifty hidden units, which three traits identify."""
+
+    def _features(self, rows):
+        return np.column_stack([evenly(prime)[_unit(len(rows))] for prime in (31, 37, 41)])
+
+
+def _unit(rows):
+    return (50 * evenly(43)[:rows]).astype(int)
 
 
 def two_lines(rows):
@@ -191,7 +207,15 @@ VERSION_2 = VERSION_1 | {
         keywords={"time": "step", "groups": "site", "cutoff": "made"},
     ),
 }
+_SHOCKS = ndtri(evenly(47))
 CASES = VERSION_2 | {
+    "auto_sizes": Case(Auto(), decades(X).mean() * (1 + 0.1 * _NOISE), decades, ("x", "w")),
+    "auto_units": UnitsCase(Auto(), line(X) + _SHOCKS[_unit(ROWS)] + 0.2 * _NOISE),
+    "auto_factor": Case(Auto(), _COUNTS, poisson, ("x", "w")),
+    "auto_label": Case(Auto(), line(X) + np.where(X["x"] > 0.96, 1, 4) * _NOISE, columns=("rare",)),
+    "stream_cancelling": Case(
+        Global(), line(X) + np.diff(_SHOCKS)[:ROWS], line, keywords={"time": "place"}
+    ),
     "model_censored": Case(Auto(), _CURVED.clip(upper=11), keywords={"event": _CURVED < 11}),
     "model_responses": JointCase(Global(), np.c_[_CURVED, _HUMPS], two_lines, keywords={}),
     "model_responses_guaranteed": JointCase(

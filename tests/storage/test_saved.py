@@ -12,30 +12,13 @@ from quantrecal.storage.legacy import kinds as legacy
 from tests.saved.cases import CASES, VERSION_1, VERSION_2
 
 SAVED = Path(__file__).parents[1] / "saved"
-FILES = [("version_1", name) for name in VERSION_1] + [("version_2", name) for name in VERSION_2]
-NEWER_THAN_THE_FILES = {
-    "cancelling/1",
-    "blend/2",
-    "location_scale/2",
-    "fallback/2",
-    "familiarity/2",
-    "ranges/1",
-    "label/1",
-    "label_effect/1",
-    "rescaled/1",
-    "sizes/1",
-    "by_unit/1",
-    "known_units/1",
-    "held_mean/1",
-    "mean_estimate/1",
-    "factor/1",
-    "coupling/1",
-    "response_copula/1",
-}
+VERSIONS = {"version_1": VERSION_1, "version_2": VERSION_2, "version_3": CASES}
+FILES = [(version, name) for version, cases in VERSIONS.items() for name in cases]
+#: Their rows are replayed through today's filters, so test_saved_streams.py has these.
+REPLAYED = [("version_2", "stream"), ("version_2", "stream_panel")]
 
 
-# A stream's rows are replayed through today's filters, so test_saved_streams.py has those.
-@pytest.mark.parametrize(("version", "name"), [each for each in FILES if "stream" not in each[1]])
+@pytest.mark.parametrize(("version", "name"), [each for each in FILES if each not in REPLAYED])
 def test_quantiles(version, name):
     case = CASES[name]
     found = case.predict(case.load(SAVED / version / f"{name}.qr"))
@@ -60,7 +43,4 @@ def test_every_kind_of_record_is_in_some_file():
     for version, name in FILES:
         with (SAVED / version / f"{name}.qr").open("rb") as stream:
             found |= kinds_in(values.decode(*archive.read(stream)))
-    assert (
-        found
-        == {record.kind for record in (RECORDS | legacy.RECORDS).values()} - NEWER_THAN_THE_FILES
-    )
+    assert found == {record.kind for record in (RECORDS | legacy.RECORDS).values()}
