@@ -205,11 +205,12 @@ def test_each_level_of_an_undeclared_hierarchy_is_right(count, between, tmp_path
 
 def test_series_that_take_from_each_other_correlate_negatively():
     rng = np.random.default_rng(0)
-    rows = regions(5, 2, 300, rng, within=0.8)
+    # A correlation of zero is estimated to 0.02 from this many days, and drawn to 0.01.
+    rows = regions(5, 2, 2500, rng, within=0.8)
     rows["y"] *= np.where(rows["shop"] % 2, -1, 1)
     model = qr.recalibrate(standard, rows, "y", GLOBAL, groups="shop", time="day")
-    draws = model.simulate(pd.DataFrame({"shop": [0, 1, 2, 99], "day": 300}), 10_000, rng=0)
-    assert np.corrcoef(draws)[0, 1:] == pytest.approx([-0.8, 0, 0], abs=0.12)
+    draws = model.simulate(pd.DataFrame({"shop": [0, 1, 2, 99], "day": 2500}), 10_000, rng=0)
+    assert np.corrcoef(draws)[0, 1:] == pytest.approx([-0.8, 0, 0], abs=0.07)
 
 
 @pytest.mark.parametrize(("carried", "days", "most"), [(-0.9, 30, 2), (0, 90, 1.25)])
