@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from quantrecal.checks import Array
 from quantrecal.corrections.base import NewRows
@@ -101,7 +102,7 @@ def _adding(fitted: Fitted, method: Method, rows: Rows, dist: Distribution, part
 
 
 def empty_window(rows: Rows, is_panel: bool, pivots_on_mean: bool) -> Window:
-    """A window that suits rows like these. It reads none of their outcomes."""
+    """A window that suits rows like these. Their outcomes bear only on unseen horizons."""
     calendar = Calendar.learn(rows.time, rows.cutoff)
     horizons = calendar.horizons(rows.time, rows.cutoff)
     span, log_horizon, log_spread = float(horizons.max()), np.log(horizons), np.log(rows.spread)
@@ -123,7 +124,7 @@ def empty_window(rows: Rows, is_panel: bool, pivots_on_mean: bool) -> Window:
         prior[LOG_HORIZON] = max(_PRIOR_GROWTH - own_growth, 0)
     elif (np.diff(log_spread[rows.table["centre"].argsort()]) >= 0).all():
         # The base's spread follows from its centre, and so will not grow with the horizon.
-        prior[LOG_HORIZON] = _PRIOR_GROWTH
+        prior[LOG_HORIZON] = 0 if _surprises_pass(rows) else _PRIOR_GROWTH
     tempo = min(_OUTCOMES_IN_A_SPAN / span, 1.0)
     usual_rows = np.median(np.unique(rows.time, return_counts=True)[1])
     settings = Settings(
@@ -137,6 +138,28 @@ def empty_window(rows: Rows, is_panel: bool, pivots_on_mean: bool) -> Window:
     )
     start = Checkpoint.empty(prior, blank_sums(1))
     return Window(settings._asdict(), calendar, span, start, rows[:0], -np.inf, rows[:0])
+
+
+def _surprises_pass(rows: Rows) -> bool:
+    """Whether an error at a row's cutoff is shown not to carry into that row's outcome.
+
+    The share that carries is the impulse response, by a local projection (Jordà, 2005). It is 1 in
+    a random walk. Errors do not add up over the horizon if it is 0.
+    """
+    table = pd.DataFrame({name: rows.table[name] for name in ("series", "time", "cutoff", "y")})
+    earlier = table.assign(cutoff=rows.time, centre=rows.table["centre"], spread=rows.spread)
+    keys = ["series", "cutoff"]
+    pairs = table.merge(earlier.drop_duplicates(keys), on=keys, suffixes=("", "_before"))
+    before, after = (
+        ((pairs[name] - pairs["centre"]) / pairs["spread"]).to_numpy() for name in ("y_before", "y")
+    )
+    if len(pairs) < FEWEST_ROWS or not np.isfinite([before, after]).all() or np.ptp(before) == 0:
+        return False
+    before, after = before - before.mean(), after - after.mean()
+    carried = before @ after / (before @ before)
+    # This is two of White's standard errors.
+    margin = 2 * np.linalg.norm(before * (after - carried * before)) / (before @ before)
+    return bool(carried < margin and carried + margin < 1 / 2)
 
 
 def restarted(fitted: Fitted, features: Table) -> Fitted:

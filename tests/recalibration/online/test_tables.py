@@ -108,6 +108,20 @@ def test_a_step_beyond_calibrations_is_covered(steps):
     assert np.mean(found, axis=0) == pytest.approx([0.9] * 12, abs=0.025)
 
 
+@pytest.mark.parametrize(
+    ("carried", "followed", "growth"), [(0, False, 1), (1, True, 4), (0.9, False, 4)]
+)
+def test_one_step_errors_grow_only_where_a_surprise_may_carry(carried, followed, growth):
+    found = []
+    for rng in map(np.random.default_rng, range(5)):
+        y, day = lfilter([1], [1, -carried], rng.normal(size=301)), np.arange(300)
+        table = pd.DataFrame({"cutoff": day, "ds": day + 1, "yhat": followed * y[:-1], "y": y[1:]})
+        model = qr.recalibrate("yhat", table, "y", GLOBAL, time="ds")
+        near, far = model.predict_dist(pd.DataFrame({"ds": [301, 316], "yhat": 0.0})).std()
+        found.append(far / near)
+    assert np.median(found) == pytest.approx(growth, rel=0.25)
+
+
 @pytest.mark.parametrize(("steps", "stride", "unit"), [(3, 7, "D"), (12, 24, "h"), (48, 168, "h")])
 def test_windows_a_day_or_a_week_apart_cover_the_steps_between_them(steps, stride, unit):
     table = walks(40, [*range(0, 8 * stride, stride), 7 * stride + steps], steps)
