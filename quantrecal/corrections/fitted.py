@@ -65,7 +65,7 @@ class Fitted(Record):
     @property
     def account(self) -> tuple[str, ...]:
         """The `findings`, and the effective number of rows where it is not the actual one."""
-        if round(self.effective_rows) >= self.rows:
+        if self.effective_rows >= self.rows - 0.5:
             return self.findings
         return (*self.findings, f"worth {self.effective_rows:,.0f} independent rows")
 

@@ -38,6 +38,11 @@ predict_survival <- function(object, newdata = NULL, times, entry = NULL, ..., n
   per_row(batch, "survival", batch$dists[[1]], values, batch$y, columns = as.character(times))
 }
 
+# parsnip has a generic of the same name, which masks ours if tidymodels is attached later.
+#' @rawNamespace S3method(parsnip::predict_survival, recalibrated, predict_survival)
+#' @rawNamespace S3method(parsnip::predict_survival, quantrecal_dist, predict_survival)
+NULL
+
 #' @rdname predict_survival
 #' @export
 brier_score <- function(y, dist, times) {

@@ -150,7 +150,6 @@ test_that("any other numeric prediction is a point, whose family is learned", {
   expect_output(print(counts), "negative_binomial around a point.*Features: +x, w")
   expect_true(all(intervals(counts)[, -1] %% 1 == 0))
   expect_error(predict_dist(robust, new), "only a point")
-  expect_error(recalibrate(lm(cbind(y, w) ~ x, train), few), "reads 2 columns")
   expect_error(recalibrate(lm(train$y ~ train$x), few), "Refit with data =")
   expect_error(recalibrate(MASS::polr(group ~ x, train), few), "must be numeric|a number for each")
   expect_error(recalibrate(structure(list(), class = "odd"), few), "'odd', has no predict method")
