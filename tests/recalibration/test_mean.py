@@ -177,3 +177,10 @@ def test_a_few_skewed_rows_seldom_reject_a_right_total():
         dist = qr.AutoRecalibrator().fit(base, base.sample(1, rng)[:, 0]).predict_dist(base)
         rejected.append(dist.mean().sum() < 0.8 * base.mean().sum())
     assert np.mean(rejected) <= 0.05
+
+
+def test_the_quick_means_of_censored_counts_are_near_the_exact_ones():
+    levels = np.linspace(-2.5, 2.5, 11)
+    counts = qr.NegativeBinomial(mean=[12, 90, 400], size=[3, 50, 2])
+    exact = Warped(qr.Censored(counts, 5, 500), levels, 0.3 + 1.2 * levels[:, None])
+    assert_allclose(QuickWarped.like(exact).mean(), exact.mean(), rtol=0.02)
