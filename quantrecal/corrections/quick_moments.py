@@ -4,7 +4,6 @@ import numpy as np
 
 from quantrecal.checks import Array
 from quantrecal.corrections.warped import Warped
-from quantrecal.distributions.combinators.censored import Censored
 from quantrecal.distributions.combinators.rate import Rate
 from quantrecal.distributions.families.count_family import CountFamily
 from quantrecal.distributions.numerics.moments import normal_rule
@@ -30,11 +29,10 @@ class QuickWarped(Warped):
             counts = QuickWarped(self.base.base, self.levels, self.knots, self.reach)
             mean, variance = counts.moments()
             return mean / self.base.exposure, variance / np.square(self.base.exposure)
-        uncensored = self.base.base if isinstance(self.base, Censored) else self.base
-        if not isinstance(uncensored, CountFamily):
+        if not isinstance(self.base, CountFamily):
             return super().moments()
         # A Gamma is too poor a stand-in for a binomial, or for a mean far below the sd.
-        means, variances = uncensored.mean(), uncensored.var()
+        means, variances = self.base.mean(), self.base.var()
         is_large = (means >= _LARGE_MEAN) & (means <= variances) & (variances <= 2 * means**2)
         is_large &= abs(self.unwarp(np.zeros(1))) < _FURTHEST_MEDIAN
         if not is_large.any():
@@ -49,10 +47,8 @@ class QuickWarped(Warped):
             roots = (1 - ninths + np.sqrt(ninths) * scores).clip(min=0)
             return roots * roots * roots
 
-        large = self[is_large]
-        values = cubes(large.unwarp(nodes[:, None]))
+        values = cubes(self[is_large].unwarp(nodes[:, None]))
         values = means + gamma_means * (values / (weights @ cubes(nodes[:, None])) - 1)
-        values = values.clip(*large.base.support())
         mean = weights @ values
         moments[:, is_large] = mean, weights @ np.square(values - mean)
         # A correction may have moved a large count down among the small ones.

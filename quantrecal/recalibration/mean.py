@@ -71,6 +71,9 @@ def with_mean(
     A method that `is_shrunk` towards the base keeps the model's total while that is credible. The
     others follow the outcomes, and so may their total.
     """
+    if isinstance(rows.dist, Censored | Truncated) and rows.dist.base.is_count:
+        # The moments of bounded counts need a search at every node, which is too slow to iterate.
+        return correction
     forecast = QuickWarped.like(forecast)
     exempt = correction.base_shares(left_out.dist, left_out.features)
     validation = _Validation(rows, left_out, forecast, learned, exempt)

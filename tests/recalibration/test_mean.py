@@ -179,8 +179,8 @@ def test_a_few_skewed_rows_seldom_reject_a_right_total():
     assert np.mean(rejected) <= 0.05
 
 
-def test_the_quick_means_of_censored_counts_are_near_the_exact_ones():
-    levels = np.linspace(-2.5, 2.5, 11)
-    counts = qr.NegativeBinomial(mean=[12, 90, 400], size=[3, 50, 2])
-    exact = Warped(qr.Censored(counts, 5, 500), levels, 0.3 + 1.2 * levels[:, None])
-    assert_allclose(QuickWarped.like(exact).mean(), exact.mean(), rtol=0.02)
+def test_bounded_counts_have_the_mean_of_their_outcomes():
+    y = np.random.default_rng(0).poisson(9, 2000).clip(min=8)
+    base = qr.Censored(qr.Poisson(mean=7), low=8)
+    dist = qr.GlobalRecalibrator().fit(base, y).predict_dist(base)
+    assert_allclose(dist.mean(), y.mean(), rtol=0.02)
