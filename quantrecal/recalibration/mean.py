@@ -25,6 +25,7 @@ from quantrecal.corrections.warped import Warped, widened
 from quantrecal.distributions.base import Distribution
 from quantrecal.distributions.combinators.censored import Censored
 from quantrecal.distributions.combinators.truncated import Truncated
+from quantrecal.distributions.families.normal import Normal
 from quantrecal.neighbors.rule import END_OF_95
 from quantrecal.recalibration.outliers import MOST_EVIDENCE, winsorised
 from quantrecal.recalibration.scoring import ScoredSample
@@ -147,9 +148,11 @@ class _Validation:
         # A model whose means explode must not be believed for the noise that they add.
         errors = standard_error(np.array([y - model, y]), rows.weights, rows.clusters)
         self.error = float(errors.min())
-        self.is_amount = bool(np.min(base.support()[0]) >= 0)
-        totals = claimed + _gap_in_every_row(rows, base, y, self.is_amount), claimed
-        credible = (_is_credible(each, self.outcome, self.error, self.is_amount) for each in totals)
+        is_amount = bool(np.min(base.support()[0]) >= 0)
+        #: A normal's errors do not grow with its mean, so it is shifted even if it has a floor.
+        self.takes_factor = np.min(forecast.support()[0]) >= 0 and not isinstance(base, Normal)
+        totals = claimed + _gap_in_every_row(rows, base, y, is_amount), claimed
+        credible = (_is_credible(each, self.outcome, self.error, is_amount) for each in totals)
         self.wanted = totals[0] if all(credible) else self.outcome
         # The model is a control variate, by which the rows left out tell the total of all rows.
         by_position = np.empty(len(rows.table))
@@ -181,7 +184,7 @@ class _Validation:
         found, total = self._total(estimate), self.wanted if total is None else total
         if abs(total - found) <= TOLERANCE * self.error:
             return estimate
-        if estimate.source != "forecast" and self.is_amount:
+        if estimate.source != "forecast" and self.takes_factor:
             fixed = self._average(self.exempt * MeanEstimate(estimate.source).of(self.forecast, 1))
             return replace(estimate, factor=float((total - fixed) / (found - fixed)))
         unit = self._average(estimate.shift_unit(self.forecast, self.exempt))

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 from statsmodels.gam.api import BSplines, GLMGam
 from statsmodels.othermod.betareg import BetaModel
 
@@ -158,7 +158,8 @@ def held(monkeypatch):
 @pytest.mark.parametrize("name", FITS)
 def test_folds_are_forecast_as_statsmodels_own_refits_forecast_them(name, held):
     train, response, inputs = FITS[name]
-    fit, folds = quietly(train, DATA), list(KFold(3).split(DATA))
+    splitter = GroupKFold(3) if name == "gee" else KFold(3)
+    fit, folds = quietly(train, DATA), list(splitter.split(DATA, groups=DATA["unit"]))
     before = qr.recalibrate(fit, table(seed=1), response, GLOBAL, **inputs).base_dist(DATA).mean()
     model = qr.recalibrate(fit, recalibrator=GLOBAL, cv=folds)
     prediction = held[0].forecast.prediction

@@ -24,7 +24,9 @@ def test_quantiles(version, name):
     found = case.predict(case.load(SAVED / version / f"{name}.qr"))
     with np.load(SAVED / version / "quantiles.npz") as saved:
         expected = saved[name]
-    allowed = 1e-5 * np.ptp(expected, axis=1, keepdims=True)
+    # From format 3, a mean is solved for, to within 0.003 sd. The quantiles span about 6 sd.
+    share = 1e-5 if version in ("version_1", "version_2") else 5e-4
+    allowed = share * np.ptp(expected, axis=1, keepdims=True)
     assert (abs(found - expected) <= allowed).all()
 
 
