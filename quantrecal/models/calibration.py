@@ -202,6 +202,8 @@ def recalibrate(
         dist = reader.distribution(forecast)
         if held.is_parametric and held.in_sample is not None:
             sample = replace(sample, described_by=reader.distribution(held.in_sample))
+        if held.within_units is not None:
+            sample = replace(sample, within_units=reader.distribution(held.within_units))
         sample = allow_any_outcome(settings.description.bounds, reader.description, dist, sample)
         recalibrator.fit_sample(dist, sample, seen, score_column)
         fitted = Recalibrators({kind_of_rows(forecast.is_known): recalibrator})

@@ -63,6 +63,8 @@ class HeldOut(NamedTuple):
     #: Whether the fit has caught up with a drift that its latest copy missed. A stream must then
     #: start again, or it would correct for that drift twice.
     has_caught_up: bool = False
+    #: If the folds held whole hidden units, the forecast by copies that lacked only single rows.
+    within_units: Forecast | None = None
 
 
 def check_refit(cv: CV | None, refit: Refit) -> None:
@@ -135,17 +137,17 @@ class CrossValidation:
         rows = replace(rows, labels=labels, unused=forecaster.layout.unused(X, own.features))
         rng = np.random.default_rng(self.random_state)
 
-        by_group = None
+        by_group, by_row = None, None
         if not isinstance(self.splits, Real):
             folds = cv.given_folds(self.splits, X, y, rows.groups)
             # A mixed model may be tested on further rows of the groups that it knows.
             cv.check_independent(folds, rows.groups if own.is_known is None else None, rows.time)
         elif own.is_known is None or rows.groups is None or rows.time is not None:
-            folds = _folds(rows, self._count, refitter.counts_cases, rng)
+            folds, by_row = _folds(rows, self._count, refitter.counts_cases, rng)
         else:
             folds = cv.folds_within(rows.groups, _numbered(rows), self._count, rng)
             if self.for_new_groups and len(np.unique(rows.groups)) >= ENOUGH_NEW_GROUPS:
-                by_group = _folds(rows, self._count, False, rng)
+                by_group, _ = _folds(rows, self._count, False, rng)
         folds = cv.testing_only(weights > 0, folds)
         if labels.time is None and not isinstance(self.splits, Real) and cv.are_forward(folds):
             labels = replace(labels, time=np.arange(len(y), dtype=float), time_is_order=True)
@@ -159,6 +161,9 @@ class CrossValidation:
             latest = _in_order_of_series(rows, folds[-1].test)
             absorbed = copies.share_absorbed(forecast, latest)
             return held._replace(has_caught_up=absorbed > _CAUGHT_UP)
+        if by_row is not None:
+            within, is_out = copies.cross_predict(cv.testing_only(weights > 0, by_row))
+            return held._replace(weights=held.weights * is_out, within_units=within)
         if by_group is not None:
             # Where each group has a level of its own, no copy can forecast a new one.
             with suppress(FoldsFailedError):
@@ -171,21 +176,28 @@ class CrossValidation:
         return checks.whole_number("cv", self.splits, minimum=2)
 
 
-def _folds(rows: Sample, count: int, counts_cases: bool, rng: np.random.Generator) -> list[Fold]:
-    """Folds that keep dependent rows together, whether that was declared or is found."""
+def _folds(
+    rows: Sample, count: int, counts_cases: bool, rng: np.random.Generator
+) -> tuple[list[Fold], list[Fold] | None]:
+    """Folds that keep dependent rows together, whether that was declared or is found.
+
+    If features identify hidden units, new rows may be theirs, and folds of single rows come too.
+    """
     if rows.time is not None:
-        return cv.forward_folds(rows.time, rows.labels.cutoff, count)
+        return cv.forward_folds(rows.time, rows.labels.cutoff, count), None
     if rows.groups is not None:
-        return cv.dealt_folds(renumbered(rows.groups), count, rng)
+        return cv.dealt_folds(renumbered(rows.groups), count, rng), None
     if counts_cases and rows.table.size:
         # In a frequency table, a cell without one of its outcomes is no random part of it.
         cells = np.unique(np.nan_to_num(rows.table), axis=0, return_inverse=True)[1]
-        return cv.dealt_folds(cells.ravel(), count, rng)
+        return cv.dealt_folds(cells.ravel(), count, rng), None
     found = _hidden_dependence(rows)
     if found.time is not None:
-        return cv.block_folds(found.time, count)
-    units = next(each for each in (found.groups, found.copies, _numbered(rows)) if each is not None)
-    return cv.dealt_folds(renumbered(units), count, rng)
+        return cv.block_folds(found.time, count), None
+    distinct = _numbered(rows) if found.copies is None else found.copies
+    units = distinct if found.groups is None else found.groups
+    folds = cv.dealt_folds(renumbered(units), count, rng)
+    return folds, cv.dealt_folds(renumbered(distinct), count, rng) if found.traits else None
 
 
 def _in_order_of_series(rows: Sample, chosen: Array) -> Array:

@@ -36,6 +36,9 @@ class Sample:
     ruled_out: Array | None = None
     #: The `Distribution` by which learners describe the rows, if not the one that scores them.
     described_by: Any = None
+    #: Where cross-validation left out whole hidden units: the `Distribution` of each row by a copy
+    #: that saw the rest of its unit, as the model itself has.
+    within_units: Any = None
 
     #: For each end of the forecast's support that was inferred, how far y is known to reach.
     known_support: tuple[float | None, float | None] = (None, None)

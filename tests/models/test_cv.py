@@ -269,3 +269,17 @@ def test_a_splitter_must_follow_the_declared_dependence(label):
     labels, splitter = {label: np.arange(len(y)) // 10}, KFold(4, shuffle=True, random_state=0)
     with pytest.raises(ValueError, match=f"cv must follow {label}"):
         qr.recalibrate(Ridge().fit(X, y), X, y, GLOBAL, cv=list(splitter.split(X)), **labels)
+
+
+def test_a_hidden_units_error_that_the_model_has_learned_is_not_corrected_again():
+    rng = np.random.default_rng(0)
+    traits, errors = rng.normal(size=(40, 2)), rng.normal(size=40)
+
+    def draw(rows):
+        unit = rng.integers(0, 40, rows)
+        return traits[unit], errors[unit] + 0.2 * rng.normal(size=rows)
+
+    rows, (new, outcomes) = draw(600), draw(500)
+    forecast = qr.recalibrate(KNeighborsRegressor().fit(*rows), *rows, cv=5).predict_dist(new)
+    assert qr.coverage(outcomes, forecast) > 0.9
+    assert np.std(outcomes - forecast.mean()) < 0.3

@@ -25,7 +25,10 @@ def learn_default(rows: ScoredSample, seed: Seed, n_jobs: int | None) -> Learned
         correction = blend.correction
         if found.traits and (units := learn_known_units(rows, _columns_of(found.traits, rows))):
             # Folds that ignore the units validate a correction for further rows of the same ones.
-            known = learn_blend(rows.relabelled(groups=None), seed, n_jobs).correction
+            further = rows.relabelled(groups=None)
+            if rows.within_units is not None:
+                further = score(further, rows.within_units, seed, literal=False)
+            known = learn_blend(further, seed, n_jobs).correction
             correction = by_unit(units, known, correction, rows)
     return Learned(correction, blend.steps, found.findings, rows, blend.residuals, blend.forecast)
 
